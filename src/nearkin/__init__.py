@@ -1,0 +1,41 @@
+"""Exact, fast nearest-neighbor classification that shows who voted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+
+if TYPE_CHECKING:
+    from nearkin.estimators import KNeighborsClassifier, TableClassifier
+    from nearkin.model import Model, fit, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "KNeighborsClassifier",
+    "Model",
+    "Neighbor",
+    "TableClassifier",
+    "Verdict",
+    "classify",
+    "distance",
+    "fit",
+    "load",
+]
+
+# Importing scikit-learn or Polars takes longer than most jobs, so these names load on first use.
+_HOMES = {
+    "KNeighborsClassifier": "estimators",
+    "TableClassifier": "estimators",
+    "Model": "model",
+    "fit": "model",
+    "load": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+    return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
