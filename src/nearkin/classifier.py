@@ -1,0 +1,167 @@
+"""An index with labels. Every interface reaches the search and the vote through this class."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.labels import ClassWeight, encode_labels, row_weights
+from nearkin.search import Copies, Found, Measurer, Metric, Searcher, as_rows
+from nearkin.search.searcher import check_k
+from nearkin.verdict import Neighbor, Verdict
+from nearkin.vote import Poll
+from nearkin.weighting import Weighting
+
+
+class Classifier:
+    """Labelled rows, ready to vote. Safe to share between threads, and to pickle.
+
+    In every method `queries=None` means leave-one-out over the training rows, and `threads=None` means all cores.
+    """
+
+    def __init__(
+        self,
+        rows: Any,
+        labels: Any,
+        *,
+        metric: str | Metric | Measurer = "euclidean",
+        algorithm: str = "auto",
+        sample_weight: Any = None,
+        class_weight: ClassWeight = None,
+        threads: int | None = None,
+    ) -> None:
+        metric = metric if isinstance(metric, Metric) or callable(metric) else Metric.named(metric)
+        rows = as_rows(rows, "the training data") if isinstance(metric, Metric) else rows
+        self.classes, self.codes = encode_labels(labels)
+        if len(self.codes) != rows.shape[0]:
+            raise ValueError(f"there are {rows.shape[0]} training rows, but {len(self.codes)} labels")
+        weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
+
+        # A row of weight 0 is absent: the searcher never sees it, and numbers the others afresh.
+        self._present = None if weights is None or weights.all() else np.flatnonzero(weights)
+        self._codes, self._weights = self.codes, weights
+        if weights is not None and self._present is not None:
+            Searcher(rows, metric)  # so that a bad cell is reported by its own row number
+            self._absent = np.flatnonzero(weights == 0)
+            self._absent_rows, rows = rows[self._absent], rows[self._present]
+            self._codes, self._weights = self.codes[self._present], weights[self._present]
+        self.searcher = Searcher(rows, metric, algorithm=algorithm, kinds=self._codes, threads=threads)
+        self._group_weights: tuple[Floats, Floats] | None = None
+
+    def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None) -> Ints:
+        """Each query's winner, as a position in `classes`."""
+        winners = np.empty(self._count(queries), np.intp)
+
+        def keep(positions: Ints, found: Found) -> None:
+            winners[positions] = self.poll(found).tally(k, weights).winners
+
+        self.search(queries, k, keep, threads=threads)
+        return winners
+
+    def probabilities(
+        self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None
+    ) -> Floats:
+        """Each class's share of the vote, shaped (query, class)."""
+        shares = np.empty((self._count(queries), len(self.classes)))
+
+        def keep(positions: Ints, found: Found) -> None:
+            shares[positions] = self.poll(found).tally(k, weights).probabilities()
+
+        self.search(queries, k, keep, threads=threads)
+        return shares
+
+    def neighbors(self, queries: Any, k: int, *, threads: int | None = None) -> tuple[Floats, Ints]:
+        """Distances and rows, shaped (query, k), listed by distance and then by row."""
+        check_k(k, self.searcher.size, queries is None)
+        shape = (self._count(queries), k)
+        distances, rows = np.empty(shape), np.empty(shape, np.intp)
+
+        def keep(positions: Ints, found: Found) -> None:
+            distances[positions], nearest = found.nearest(k)
+            rows[positions] = self.as_given(nearest)
+
+        self.search(queries, k, keep, threads=threads)
+        return distances, rows
+
+    def verdicts(
+        self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None
+    ) -> list[Verdict]:
+        verdicts: dict[int, Verdict] = {}
+
+        def keep(positions: Ints, found: Found) -> None:
+            verdicts.update(zip(positions.tolist(), self.verdicts_of(found, k, weights), strict=True))
+
+        self.search(queries, k, keep, threads=threads)
+        return [verdicts[position] for position in range(len(verdicts))]
+
+    def search(
+        self, queries: Any, k: int, consume: Callable[[Ints, Found], None], *, threads: int | None = None
+    ) -> None:
+        """Call `consume(positions, found)` for each block of queries, in any order and from several threads."""
+        if queries is not None or self._present is None:
+            self.searcher.search(queries, k, lambda found: consume(found.queries, found), threads=threads)
+            return
+        for part, positions in ((None, self._present), (self._absent_rows, self._absent)):
+            self.searcher.search(
+                part, k, lambda found, at=positions: consume(at[found.queries], found), threads=threads
+            )  # type: ignore[misc]
+
+    def poll(self, found: Found) -> Poll:
+        """Put classes and weights to a block of neighbors."""
+        return Poll(found.distances, self._codes.take(found.rows), found.counts, self._masses(found), len(self.classes))
+
+    def as_given(self, rows: Ints) -> Ints:
+        """The searcher's row numbers as positions in the data given."""
+        return rows if self._present is None else self._present[rows]
+
+    def verdicts_of(self, found: Found, k: int, weights: Weighting) -> list[Verdict]:
+        tally = self.poll(found).tally(k, weights)
+        wanted = found.counts[: len(tally.votes)] * (tally.votes > 0)
+        slot, query, rows = found.expand(wanted)
+        votes = tally.votes[slot, query] * (1 if self._weights is None else self._weights[rows])
+        names = self.classes.tolist()
+        voters = map(
+            Neighbor,
+            self.as_given(rows).tolist(),
+            [names[code] for code in self._codes[rows].tolist()],
+            found.distances[slot, query].tolist(),
+            votes.tolist(),
+        )
+        outcomes = (tally.winners, tally.probabilities(), tally.tied, wanted.sum(axis=0))
+        return [
+            Verdict(
+                names[winner], shares[winner], dict(zip(names, shares, strict=True)), tied, tuple(islice(voters, count))
+            )
+            for winner, shares, tied, count in zip(*(part.tolist() for part in outcomes), strict=True)
+        ]
+
+    def _count(self, queries: Any) -> int:
+        if queries is None:
+            return len(self.codes)
+        return int((as_rows(queries, "the new data") if isinstance(self.searcher.metric, Metric) else queries).shape[0])
+
+    def _masses(self, found: Found) -> Floats | None:
+        if self._weights is None:
+            return None
+        if found.copies is None:
+            return self._weights[found.rows] * found.counts
+        if self._group_weights is None:
+            self._group_weights = _group_weights(found.copies, self._weights)
+        totals, others = self._group_weights
+        masses = (
+            totals[found.rows]
+            if found.own is None
+            else np.where(found.holds_own, others[found.own], totals[found.rows])
+        )
+        return masses * (found.counts > 0)
+
+
+def _group_weights(copies: Copies, weights: Floats) -> tuple[Floats, Floats]:
+    """The weight of each group of identical rows, by first row; and for each row, that of the rest of its group."""
+    totals = np.bincount(copies.first, weights, len(weights))
+    # Taking a row from the total would lose the rest to rounding if it outweighs them, so add those up instead.
+    heavy = weights > 0.75 * totals[copies.first]
+    light_totals = np.bincount(copies.first, weights * ~heavy, len(weights))
+    return totals, np.where(heavy, light_totals[copies.first], totals[copies.first] - weights)

@@ -1,0 +1,103 @@
+"""Turn labels into class numbers, and row and class weights into one weight a row."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
+
+# From this many labels on, hashing beats sorting them.
+_HASH_FROM = 2000
+_HASH_BITS = 16
+
+
+def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and each row's position among them."""
+    # NumPy would turn [1, "a"] into text, and tuples into a table.
+    mixed = isinstance(labels, list | tuple) and (len(kinds := set(map(type, labels))) > 1 or tuple in kinds)
+    values = np.fromiter(labels, object, len(labels)) if mixed else np.asarray(labels)
+    if values.ndim != 1:
+        raise ValueError(f"the labels must be one value a row, but their shape is {values.shape}")
+    if values.dtype.kind == "O":
+        return _encode_objects(values)
+    if values.dtype.kind in "fmM" and np.isnan(values).any():
+        raise ValueError(f"the label at row {np.isnan(values).argmax()} is missing (NaN)")
+    if len(values) >= _HASH_FROM and values.dtype.kind in "iubU":
+        return _encode_by_hash(np.ascontiguousarray(values))
+    return np.unique(values, return_inverse=True)
+
+
+def _encode_objects(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    listed = values.tolist()
+    distinct = list(dict.fromkeys(listed))
+    for label in distinct:
+        # NaN is unequal to itself, and comparing pandas' NA gives NA.
+        if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
+            row = next(row for row, other in enumerate(listed) if other is label)
+            raise ValueError(f"the label at row {row} is missing ({label})")
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=repr)
+    codes = {label: code for code, label in enumerate(distinct)}
+    return np.fromiter(distinct, object, len(distinct)), np.fromiter(map(codes.get, listed), np.intp, len(listed))
+
+
+def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """Sort only one label from each hash bucket, and the few that differ from it."""
+    words = values.view(np.uint32).reshape(len(values), -1) if values.dtype.kind == "U" else values[:, None]
+    hashes = np.zeros(len(values), np.uint32)
+    for column in words.T:
+        hashes += column.astype(np.uint32)
+        hashes *= np.uint32(0x9E3779B1)
+    buckets = (hashes >> (32 - _HASH_BITS)).astype(np.intp)
+    examples = np.zeros(1 << _HASH_BITS, values.dtype)
+    examples[buckets] = values
+    used = np.zeros(1 << _HASH_BITS, bool)
+    used[buckets] = True
+    differs = examples.take(buckets).view(words.dtype).reshape(words.shape) != words
+    strays = np.unique(np.flatnonzero(differs) // words.shape[1])
+    classes, codes = np.unique(np.concatenate([values[strays], examples[used]]), return_inverse=True)
+    bucket_codes = np.empty(1 << _HASH_BITS, np.intp)
+    bucket_codes[used] = codes[len(strays) :]
+    row_codes = bucket_codes.take(buckets)
+    row_codes[strays] = codes[: len(strays)]
+    return classes, row_codes
+
+
+def row_weights(classes: NDArray[Any], codes: Ints, sample_weight: Any, class_weight: ClassWeight) -> Floats | None:
+    """Row weight x class weight, or None if neither is given. "balanced" gives every class the same total."""
+    if sample_weight is None and class_weight is None:
+        return None
+    weights = np.array(1 if sample_weight is None else sample_weight, np.float64)
+    if weights.shape not in ((), codes.shape):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(codes)} training rows")
+    weights = np.full(codes.shape, weights)
+    _require_weights(weights, "sample_weight at row", range(len(codes)))
+    weights *= _class_factors(classes.tolist(), np.bincount(codes, weights, len(classes)), class_weight)[codes]
+    if not weights.any():
+        raise ValueError("every training row has a weight of zero")
+    return weights
+
+
+def _class_factors(classes: list[Any], totals: Floats, class_weight: ClassWeight) -> Floats:
+    if class_weight == "balanced":
+        return np.divide(totals.sum(), totals * np.count_nonzero(totals), np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, Mapping | None):
+        raise ValueError(f"class_weight must be 'balanced' or a mapping from class to weight, not {class_weight!r}")
+    given = class_weight or {}
+    # A fold of a cross-validation may lack a class, so a stray key is a mistake only if some class has no weight.
+    if (strays := given.keys() - set(classes)) and set(classes) - given.keys():
+        raise ValueError(f"class_weight names {min(strays, key=repr)!r}, which is not among the labels")
+    factors = np.array([given.get(label, 1) for label in classes], np.float64)
+    _require_weights(factors, "class_weight for", classes)
+    return factors
+
+
+def _require_weights(weights: Floats, name: str, places: Any) -> None:
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise ValueError(f"{name} {places[bad.argmax()]!r} is {weights[bad][0]}; it must be finite and not negative")

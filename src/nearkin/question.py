@@ -1,0 +1,53 @@
+"""One question at a time, from plain lists or arrays. Nothing is scaled or tuned."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.classifier import Classifier
+from nearkin.search import Metric, Searcher, as_rows
+from nearkin.search.rows import checked_copy, unit_copy
+from nearkin.verdict import Verdict
+from nearkin.weighting import Weighting
+
+
+def distance(a: Any, b: Any, metric: str = "euclidean", *, p: float = 2) -> float:
+    """How far apart two rows are: "euclidean", "manhattan", "chebyshev", "cosine", or "minkowski" with `p`.
+
+    >>> distance((0, 0), (3, 4))
+    5.0
+    """
+    chosen = Metric.named(metric, p)
+    first, second = _one_row(a, "a", chosen), _one_row(b, "b", chosen)
+    if first.size != second.size:
+        raise ValueError(f"a has {first.size} values, but b has {second.size}")
+    return float(Searcher(second, chosen).neighbors(first, 1)[0][0, 0])
+
+
+def classify(
+    subject: Any,
+    data: Any,
+    labels: Any,
+    k: int = 5,
+    *,
+    metric: str = "euclidean",
+    weights: Weighting = "uniform",
+    p: float = 2,
+) -> Verdict:
+    """Let the k rows of `data` nearest to `subject` vote, with "uniform" or "distance" `weights`.
+
+    >>> classify([0.2], [[0.0], [0.3], [1.0]], ["low", "low", "high"], k=3).label
+    'low'
+    """
+    chosen = Metric.named(metric, p)
+    return Classifier(data, labels, metric=chosen).verdicts(_one_row(subject, "the subject", chosen), k, weights)[0]
+
+
+def _one_row(values: Any, name: str, metric: Metric) -> NDArray[Any]:
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name} must be one row of numbers, but its shape is {np.shape(values)}")
+    row = as_rows(np.ma.atleast_2d(values) if np.ma.isMaskedArray(values) else [values], name)
+    # The search would find the same faults, but could not call the row by this name.
+    (unit_copy if metric.cosine else checked_copy)(row, name, 1)
+    return row

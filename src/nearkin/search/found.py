@@ -1,0 +1,100 @@
+"""What a search hands back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+
+TOLERANCE = 1e-12
+"""Distances, or votes, this close in relative terms are level."""
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Identical rows. An index holds only the first of each group, so ties among them cost nothing."""
+
+    first: Ints
+    """For each row, the first row of its group."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """For a first row, the size of its group; 0 for the others."""
+        return np.bincount(self.first, minlength=len(self.first))
+
+    @cached_property
+    def _members(self) -> tuple[Ints, Ints]:
+        return np.argsort(self.first, kind="stable"), np.cumsum(self.sizes) - self.sizes
+
+    def member(self, firsts: Ints, ranks: Ints) -> Ints:
+        """The row at each rank, counted in row order, within each group."""
+        in_group_order, starts = self._members
+        return in_group_order[starts[firsts] + ranks]
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The neighbors of a block of queries: at least the k nearest rows, and every row level with the k-th.
+
+    The tables are shaped (slot, query), as NumPy is quickest along the long axis. A query's slots run from near to
+    far, and level ones come in any order. Slots past those promised may hold any farther row, or be empty.
+    """
+
+    queries: Ints
+    """Each query's position in the caller's batch."""
+    rows: Ints
+    """A training row, which stands for its whole group where there are `copies`."""
+    distances: Floats
+    """Infinite in an empty slot."""
+    copies: Copies | None = None
+    own: Ints | None = None
+    """In leave-one-out, the row that each query is."""
+
+    @cached_property
+    def holds_own(self) -> Ints:
+        """1 in the slot that stands for the query itself."""
+        assert self.own is not None
+        return (self.rows == (self.own if self.copies is None else self.copies.first[self.own])).astype(np.intp)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many rows each slot stands for, the query itself left out."""
+        counts = 1 if self.copies is None else self.copies.sizes[self.rows]
+        if self.own is not None:
+            counts = counts - self.holds_own
+        return counts * (self.distances < np.inf)
+
+    def expand(self, wanted: Ints) -> tuple[Ints, Ints, Ints]:
+        """List the first `wanted` rows of each slot, but for the query itself: by query, distance, then row.
+
+        Returns each one's slot, query and row.
+        """
+        query, slot = np.nonzero(wanted.T)
+        rows = self.rows[slot, query]
+        if self.copies is not None:
+            amounts = wanted[slot, query]
+            query, slot, firsts = (np.repeat(part, amounts) for part in (query, slot, rows))
+            ranks = np.arange(len(firsts)) - np.repeat(np.cumsum(amounts) - amounts, amounts)
+            rows = self.copies.member(firsts, ranks)
+            if self.own is not None:
+                rows = self.copies.member(firsts, ranks + (self.holds_own[slot, query] & (rows >= self.own[query])))
+        distances = self.distances[slot, query]
+        level = (distances[1:] == distances[:-1]) & (query[1:] == query[:-1])
+        if level.any():
+            run = np.concatenate([[0], np.cumsum(~level)])
+            order = np.argsort(run * (int(rows.max()) + 1) + rows)
+            slot, rows = slot[order], rows[order]
+        return slot, query, rows
+
+    def nearest(self, k: int) -> tuple[Floats, Ints]:
+        """The first k neighbors by distance, then by row. Both tables are shaped (query, k)."""
+        if self.copies is None and self.own is None:
+            distances = self.distances[: k + 1]
+            if (distances[1:] > distances[:-1]).all():
+                return distances[:k].T, self.rows[:k].T
+        wanted = np.minimum(self.counts, k)
+        slot, query, rows = self.expand(wanted)
+        listed = wanted.sum(axis=0)
+        picks = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
+        return self.distances[slot[picks], query[picks]], rows[picks]

@@ -1,0 +1,77 @@
+"""How far apart two rows are.
+
+A distance is a *total*, folded from the gaps between two rows one column at a time, and then finished (by a root,
+say). Each fold is written once: NumPy calls `add` on arrays, and Numba compiles the same lines for vector registers.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from nearkin.arrays import Floats
+
+
+class Squares(NamedTuple):
+    power: float = 2.0
+
+    def add(self, total: Any, gap: Any) -> Any:
+        return total + gap * gap
+
+
+class Sizes(NamedTuple):
+    power: float = 1.0
+
+    def add(self, total: Any, gap: Any) -> Any:
+        return total + abs(gap)
+
+
+class Largest(NamedTuple):
+    power: float = 1.0
+
+    def add(self, total: Any, gap: Any) -> Any:
+        return np.maximum(total, abs(gap))
+
+
+class Powers(NamedTuple):
+    power: float
+
+    def add(self, total: Any, gap: Any) -> Any:
+        # Unlike np.power, this is the C library's pow on every processor, which is what the kernels call.
+        return total + np.float_power(abs(gap), self.power)
+
+
+Fold: TypeAlias = Squares | Sizes | Largest | Powers
+
+_FOLDS: dict[float, Fold] = {2: Squares(), 1: Sizes(), math.inf: Largest()}
+_ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A Minkowski distance, or cosine: half the squared distance between unit rows."""
+
+    fold: Fold
+    cosine: bool = False
+
+    NAMES = (*_ORDERS, "minkowski")
+
+    @classmethod
+    def named(cls, name: str, p: float = 2) -> Self:
+        """Look a metric up. Only "minkowski" reads `p`."""
+        if name not in cls.NAMES:
+            raise ValueError(f"unknown metric {name!r}: use euclidean, manhattan, chebyshev, minkowski or cosine")
+        order = _ORDERS.get(name, p)
+        if not isinstance(order, Real) or not order > 0:
+            raise ValueError(f"p must be a number above 0, not {p!r}")
+        return cls(_FOLDS.get(order, Powers(float(order))), cosine=name == "cosine")
+
+    def finish(self, totals: Floats) -> Floats:
+        """Turn totals into distances."""
+        if self.cosine:
+            return totals / 2
+        if self.fold.power == 1:
+            return totals
+        return np.sqrt(totals) if self.fold.power == 2 else np.float_power(totals, 1 / self.fold.power)

@@ -1,0 +1,141 @@
+"""The vote.
+
+There are k seats. Rows nearer than the k-th distance take one each, and all rows at that distance share the rest.
+A vote is seat x distance weight x row weight. A level vote goes to the class with the nearest voter, and failing
+that to the first such class, marked as tied.
+
+As in `Found`, tables are shaped (slot, query).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.search import TOLERANCE
+from nearkin.search.threads import spans
+from nearkin.weighting import Weighting, distance_weights, is_uniform
+
+# Cells of the (query, class) table added up at a time, so that many classes need neither much memory nor much cache.
+_TALLY_CELLS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The outcome for a block of queries."""
+
+    winners: Ints
+    tied: Flags
+    classes: Ints
+    """The class of each slot that reached a seat for some query."""
+    votes: Floats
+    """What one row in each slot casts, before its row weight."""
+    support: Floats
+    """The total for each slot's class, in units of the query's own."""
+    n_classes: int
+
+    def probabilities(self) -> Floats:
+        """Each class's share, shaped (query, class). The winner is always the argmax."""
+        queries = np.arange(len(self.winners))
+        shares = np.zeros((len(queries), self.n_classes))
+        shares[queries, self.classes] = self.support
+        shares /= shares.sum(axis=1, keepdims=True)
+        behind = np.flatnonzero(shares.argmax(axis=1) != self.winners)
+        shares[behind, self.winners[behind]] = np.nextafter(shares[behind].max(axis=1), 1)
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Poll:
+    """Who may vote on a block of queries. It can be counted for any k up to the one searched."""
+
+    distances: Floats
+    classes: Ints
+    counts: Ints
+    """How many rows each slot stands for."""
+    masses: Floats | None
+    """Their summed row weights, or None if every row weighs 1."""
+    n_classes: int
+
+    @classmethod
+    def merge(cls, polls: Sequence[Self]) -> Self:
+        """Join polls of the same queries over different training rows."""
+        order = np.concatenate([poll.distances for poll in polls]).argsort(axis=0)
+
+        def joined(name: str) -> np.ndarray:
+            return np.take_along_axis(np.concatenate([getattr(poll, name) for poll in polls]), order, axis=0)
+
+        masses = None if polls[0].masses is None else joined("masses")
+        return cls(joined("distances"), joined("classes"), joined("counts"), masses, polls[0].n_classes)
+
+    def kth_distance(self, k: int) -> Floats:
+        return self.distances[(self._rows_so_far < k).sum(axis=0), np.arange(self.distances.shape[1])]
+
+    def tally(self, k: int, weights: Weighting = "uniform") -> Tally:
+        kth = self.kth_distance(k)
+        seated = self.distances <= kth * (1 + TOLERANCE)
+        slots = slice(np.count_nonzero(seated.any(axis=1)))
+        distances, classes, counts = self.distances[slots], self.classes[slots], self.counts[slots]
+
+        # Seats are counted in parts, as many to a seat as there are rows sharing, so plain votes add up exactly.
+        inside = distances < kth * (1 - TOLERANCE)
+        sharing = seated[slots] & ~inside
+        parts = (counts * sharing).sum(axis=0)
+        votes = (inside * parts + sharing * (k - (counts * inside).sum(axis=0))).astype(np.float64)
+
+        masses = self.counts if self.masses is None else self.masses
+        if not is_uniform(weights):
+            masses = self._pooled_masses
+            votes *= _weigh(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth, seated[slots], counts > 0)
+        cast = votes * masses[slots]
+        support = _class_totals(classes, cast, self.n_classes)
+        most = support.max(axis=0)
+        if not (np.isfinite(most) & (most > 0)).all():
+            raise ValueError("the weights of some query's neighbors are all zero, or too large to add up")
+
+        leading = (support >= most * (1 - TOLERANCE)) & (cast > 0)
+        nearest = np.where(leading, distances, np.inf).min(axis=0)
+        leading &= distances <= nearest * (1 + TOLERANCE)
+        winners = np.where(leading, classes, self.n_classes).min(axis=0)
+        tied = (leading & (classes != winners)).any(axis=0)
+        return Tally(winners, tied, classes, votes / parts, support, self.n_classes)
+
+    @cached_property
+    def _rows_so_far(self) -> Ints:
+        return np.cumsum(self.counts, axis=0)
+
+    @cached_property
+    def _pooled_masses(self) -> Floats:
+        """Masses with each class's level slots gathered into one, so no sum depends on how an index grouped them."""
+        masses = np.array(self.counts if self.masses is None else self.masses, np.float64)
+        level = (self.distances[1:] == self.distances[:-1]) & (self.distances[1:] < np.inf)
+        queries = np.flatnonzero(level.any(axis=0))
+        if len(queries):
+            opens_run = np.ones((len(queries), len(masses)), bool)
+            opens_run[:, 1:] = ~level[:, queries].T
+            keys = np.cumsum(opens_run) * self.n_classes + self.classes[:, queries].T.ravel()
+            _, firsts, pools = np.unique(keys, return_index=True, return_inverse=True)
+            pooled = np.bincount(firsts[pools], masses[:, queries].T.ravel(), minlength=len(keys))
+            masses[:, queries] = pooled.reshape(opens_run.shape).T
+        return masses
+
+
+def _weigh(weights: Weighting, distances: Floats, kth: Floats, seated: Flags, filled: Flags) -> Floats:
+    factors = np.where(seated, distance_weights(weights, distances, kth), 0)
+    if not (factors >= 0).all():
+        raise ValueError("the weights function gave a negative weight, or NaN")
+    infinite = np.isinf(factors)
+    if not infinite.any():
+        return factors
+    return np.where((infinite & filled).any(axis=0), infinite, np.where(infinite, 0, factors))
+
+
+def _class_totals(classes: Ints, cast: Floats, n_classes: int) -> Floats:
+    totals = np.empty(cast.shape)
+    for span in spans(cast.shape[1], max(1, _TALLY_CELLS // n_classes)):
+        cells = classes[:, span] + np.arange(span.stop - span.start) * n_classes
+        totals[:, span] = np.bincount(cells.ravel(), cast[:, span].ravel())[cells]
+    return totals

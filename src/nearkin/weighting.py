@@ -1,0 +1,33 @@
+"""How much a voter's distance counts."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nearkin.arrays import Floats
+
+Weighting: TypeAlias = str | Callable[[Floats], Any] | None
+"""A name, or a function from distances shaped (query, voter) to weights of that shape. None is "uniform"."""
+
+# From distances shaped (slot, query), and each query's k-th distance, to weights. An infinite one takes the whole vote.
+_NAMED: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "distance": lambda distances, kth: 1 / distances,
+}
+NAMES = ("uniform", *_NAMED)
+
+
+def is_uniform(weights: Weighting) -> bool:
+    """Whether distance plays no part. Refuses an unknown weighting."""
+    if not (weights is None or callable(weights) or weights in NAMES):
+        raise ValueError(f"unknown weights {weights!r}: use {' or '.join(NAMES)}")
+    return weights is None or weights == "uniform"
+
+
+def distance_weights(weights: Weighting, distances: Floats, kth: Floats) -> Floats:
+    """Weights shaped (slot, query), for a weighting that is not uniform."""
+    assert weights is not None
+    with np.errstate(divide="ignore", over="ignore"):
+        if callable(weights):
+            return np.asarray(weights(distances.T), np.float64).T
+        return _NAMED[weights](distances, kth)
