@@ -1,0 +1,5 @@
+"""Estimators that follow scikit-learn's conventions."""
+
+from nearkin.estimators.neighbors import KNeighborsClassifier
+
+__all__ = ["KNeighborsClassifier"]

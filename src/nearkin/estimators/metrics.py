@@ -1,0 +1,41 @@
+"""From scikit-learn's `metric`, `p` and `metric_params` to a metric of the search."""
+
+import math
+import warnings
+from typing import Any
+
+from nearkin.search import Measurer, Metric
+from nearkin.search.foreign import Foreign
+
+_NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_ALIASES = {"p": "minkowski", "infinity": "chebyshev"}
+
+
+def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict[str, Any]]:
+    """The metric and its parameters, as scikit-learn reports them after `fit`."""
+    if not (isinstance(metric, str) or callable(metric)):
+        raise ValueError(f"metric must be a name or a function, not {metric!r}")
+    if not isinstance(metric_params, dict | None):
+        raise ValueError(f"metric_params must be a dict or None, not {metric_params!r}")
+    params = dict(metric_params or {})
+    if "p" in params and p is not None:
+        warnings.warn("metric_params holds p, so the parameter p is ignored", SyntaxWarning, stacklevel=3)
+    if metric != "minkowski":
+        return metric, params
+    order, column_weights = params.pop("p", p), params.pop("w", None)
+    Metric.named("minkowski", order)
+    if column_weights is None and order in _NAMED_ORDERS:
+        return _NAMED_ORDERS[order], params
+    return metric, {**params, "p": order, "w": column_weights}
+
+
+def search_metric(metric: Any, params: dict[str, Any]) -> Metric | Measurer:
+    """Our own metric where there is one, and otherwise SciPy's or scikit-learn's."""
+    if callable(metric):
+        return Foreign(metric, params)
+    name = _ALIASES.get(metric, metric)
+    if name not in Metric.NAMES or params.get("w") is not None:
+        return Foreign(name, params)
+    if strays := params.keys() - {"p", "w"}:
+        raise ValueError(f"metric_params holds {min(strays)!r}, which the metric {metric!r} does not take")
+    return Metric.named(name, params.get("p", 2))

@@ -1,0 +1,106 @@
+"""Labels as scikit-learn takes them: one a row, or several (multi-output)."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.multiclass import type_of_target
+
+from nearkin.arrays import Floats, Ints
+from nearkin.classifier import Classifier
+from nearkin.labels import encode_labels, row_weights
+from nearkin.search import Found
+from nearkin.vote import Tally
+from nearkin.weighting import Weighting
+
+
+def as_targets(y: Any) -> NDArray[Any]:
+    """Labels shaped (row,), or (row, output) if there are several outputs."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    targets = y.toarray() if issparse(y) else np.asarray(y)
+    if targets.dtype.kind == "U" and isinstance(y, list) and float in map(type, y):
+        targets = np.array(y, object)  # or NumPy would make a class named "nan" of a missing label
+    if targets.ndim == 2 and targets.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return targets[:, 0]
+    return targets
+
+
+def require_discrete(classes: NDArray[Any]) -> None:
+    """Refuse what scikit-learn would not take for classes. The distinct labels show it as well as all of them."""
+    if classes.dtype.kind in "iubU":
+        return
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise ValueError("the labels contain infinity")
+    if (kind := type_of_target(classes, input_name="y")) not in ("binary", "multiclass"):
+        raise ValueError(f"Unknown label type: {kind}. Classes must be text or whole numbers, not measurements.")
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """Several labels a row. Each combination of them is one class to the `Classifier`, so one search serves all."""
+
+    classes: list[NDArray[Any]]
+    combinations: Ints
+    """Positions in `classes`, shaped (combination, output)."""
+
+    @classmethod
+    def encode(cls, targets: NDArray[Any]) -> tuple[Self, Ints]:
+        """The outputs, and each row's combination."""
+        classes, codes = zip(*map(encode_labels, targets.T), strict=True)
+        for found in classes:
+            require_discrete(found)
+        combinations, labels = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+        return cls(list(classes), combinations), labels
+
+    def row_weights(self, labels: Ints, sample_weight: Any, class_weight: Any) -> Any:
+        """As elsewhere in scikit-learn, a row's class weights for every output are multiplied together."""
+        if class_weight is None:
+            return sample_weight
+        each = [class_weight] * len(self.classes) if class_weight == "balanced" else class_weight
+        if not isinstance(each, list) or len(each) != len(self.classes):
+            raise ValueError("with several outputs, class_weight must be 'balanced' or a list of one mapping for each")
+        weights = 1 if sample_weight is None else np.asarray(sample_weight)
+        for classes, codes, wanted in zip(self.classes, self.combinations.T, each, strict=True):
+            weights = weights * row_weights(classes, codes[labels], 1, wanted)
+        return weights
+
+    def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int) -> NDArray[Any]:
+        """Labels shaped (query, output)."""
+        winners = np.empty((len(self.classes), _count(classifier, queries)), np.intp)
+
+        def keep(positions: Ints, found: Found) -> None:
+            winners[:, positions] = [tally.winners for tally in self._tallies(classifier, found, k, weights)]
+
+        classifier.search(queries, k, keep, threads=threads)
+        return np.column_stack([classes[codes] for classes, codes in zip(self.classes, winners, strict=True)])
+
+    def probabilities(
+        self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int
+    ) -> list[Floats]:
+        """For each output, shares shaped (query, class)."""
+        shares = [np.empty((_count(classifier, queries), len(classes))) for classes in self.classes]
+
+        def keep(positions: Ints, found: Found) -> None:
+            for table, tally in zip(shares, self._tallies(classifier, found, k, weights), strict=True):
+                table[positions] = tally.probabilities()
+
+        classifier.search(queries, k, keep, threads=threads)
+        return shares
+
+    def _tallies(self, classifier: Classifier, found: Found, k: int, weights: Weighting) -> list[Tally]:
+        poll = classifier.poll(found)
+        return [
+            replace(poll, classes=codes[poll.classes], n_classes=len(classes)).tally(k, weights)
+            for classes, codes in zip(self.classes, self.combinations.T, strict=True)
+        ]
+
+
+def _count(classifier: Classifier, queries: Any) -> int:
+    return len(classifier.codes) if queries is None else int(queries.shape[0])
