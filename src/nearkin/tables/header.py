@@ -1,0 +1,165 @@
+"""Finding the header, if there is one, among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median_low
+
+from nearkin.tables.names import counted, distinct_names, name_key, unnamed
+from nearkin.tables.spellings import NO_QUANTITY
+
+# The header is looked for in this many rows. More would allow a longer preamble, and slow every small file.
+HEAD_ROWS = 60
+
+_QUANTITY = re.compile(r"[-+($€£]*[.,]?\d[-\d.,:/ ]*(?:e[-+]?\d+)?[%)]?", re.IGNORECASE)
+_NO_QUANTITY = frozenset(NO_QUANTITY)
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of a table beforehand: names in its header, its likely widths, and if it may well have none."""
+
+    names: tuple[str, ...] = ()
+    widths: tuple[int, ...] = ()
+    headerless: bool = False
+
+    def matches(self, rows: Rows) -> list[int]:
+        """How many of the names are in each row. A number proves nothing, since data holds numbers too."""
+        keys = {name_key(name) for name in self.names if name and not _is_quantity(name)}
+        if not keys:
+            return [0] * len(rows)
+        return [len(keys.intersection(name_key(cell) for cell in row if not cell.isdigit())) for row in rows]
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names of a table's columns, and the index of the row at which its data starts."""
+
+    names: list[str]
+    start: int
+    named: bool
+    notes: tuple[str, ...] = ()
+
+
+def find_header(rows: Rows, expected: Expected) -> Header:
+    """Read the layout from the first rows, whose cells are trimmed. One of them at least is not empty."""
+    top = _first_full_row(rows)
+    by_name = _row_with_names(rows, top, expected)
+    top = top if by_name is None else by_name
+    below = [row for row in rows[top + 1 :] if any(row)]
+    titles = sum(any(row) for row in rows[:top])
+    notes = [f"Skipped {counted(titles, 'line')} above the table."] if titles else []
+    if by_name is None and not _is_header(rows[top], below, expected):
+        return Header(unnamed(_width([rows[top], *below], expected)), top, False, tuple(notes))
+    header = _with_index(rows[top], below)
+    width = max(_extent(header), min(len(header), _width([header, *below], Expected())))
+    start = top + 1
+    if len(below) > 1 and rows[start] is below[0] and _is_units(below[0], below[1:]):
+        notes.append("Skipped a line of units below the header.")
+        start += 1
+    return Header(distinct_names(header[:width]), start, True, tuple(notes))
+
+
+def _is_quantity(cell: str) -> bool:
+    return _QUANTITY.fullmatch(cell) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return not _is_quantity(cell) and cell.lower() not in _NO_QUANTITY
+
+
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _extent(row: list[str]) -> int:
+    """A row's width without the empty cells at its end."""
+    return next((position for position in range(len(row), 0, -1) if row[position - 1]), 0)
+
+
+def _column(rows: Rows, position: int) -> list[str]:
+    return [row[position] for row in rows if position < len(row)]
+
+
+def _width(rows: Rows, expected: Expected) -> int:
+    """The table's width. Empty cells at the end of every row are a trailing separator, unless they are expected."""
+    usual = Counter(len(row) for row in rows).most_common(1)[0][0]
+    used = min(usual, max(_extent(row) for row in rows))
+    return min((width for width in expected.widths if used <= width <= usual), default=used)
+
+
+def _first_full_row(rows: Rows) -> int:
+    """The first row that is no title: it is over half as full as the others, or it holds a number where they do."""
+    usual = median_low(_filled(row) for row in rows if any(row))
+    fullest = max(_filled(row) for row in rows)
+    usual = fullest if usual == 1 else usual  # titles may outnumber the rows of a short table
+    for index, row in enumerate(rows):
+        if any(row) and (2 * _filled(row) > usual or _is_sparse_data(row, rows[index + 1 :])):
+            return index
+    return 0
+
+
+def _is_sparse_data(row: list[str], below: Rows) -> bool:
+    below = [other for other in below if any(other)]
+    return (
+        bool(below)
+        and len(row) == len(below[0])
+        and any(map(_is_quantity, row))
+        and not _is_header(below[0], below[1:], Expected(headerless=True))
+    )
+
+
+def _row_with_names(rows: Rows, top: int, expected: Expected) -> int | None:
+    """The row with most of the expected names. A title may hold one too, and so may the data."""
+    matches = expected.matches(rows[: top + 1])
+    if matches[top] and matches[top] == max(matches) and not _is_title(rows, top):
+        return top
+    matches = expected.matches(rows)
+    candidates = [index for index, count in enumerate(matches) if count and count == max(matches)]
+    best = max(candidates, key=lambda index: _filled(rows[index]), default=None)
+    if best is None or best <= top:
+        return best
+    return best if len(candidates) <= 2 and _is_header(rows[best], rows[best + 1 :], Expected()) else None
+
+
+def _is_title(rows: Rows, index: int) -> bool:
+    """Whether a row is narrower than the next, which is all names."""
+    following = next((row for row in rows[index + 1 :] if any(row)), [])
+    return _filled(following) > _filled(rows[index]) and not any(map(_is_quantity, following))
+
+
+def _holds_quantities(cells: list[str]) -> bool:
+    return sum(map(_is_quantity, cells)) > sum(map(_is_word, cells))
+
+
+def _is_header(row: list[str], below: Rows, expected: Expected) -> bool:
+    """Whether a row is unlike those below it: words over numbers or, if all is text, values that never recur."""
+    cells = row[: _extent(row)]
+    counting = cells[1:] if cells and not cells[0] else cells
+    if len(counting) > 2 and counting == [str(position) for position in range(len(counting))]:
+        return not expected.headerless  # what pandas writes for columns that have no names
+    words = [position for position, cell in enumerate(cells) if _is_word(cell)]
+    if any(_holds_quantities(_column(below, position)) for position in words):
+        return True
+    if any(map(_is_quantity, cells)) or not words:
+        return False
+    return not expected.headerless and not any(cells[position] in _column(below, position) for position in words)
+
+
+def _is_units(row: list[str], below: Rows) -> bool:
+    """Whether a row holds no number, but several words that stand over numbers and do not recur."""
+    if any(map(_is_quantity, row)):
+        return False
+    words = [position for position, cell in enumerate(row) if _is_word(cell)]
+    over_numbers = sum(_holds_quantities(_column(below, position)) for position in words)
+    recurs = any(row[position] in _column(below, position) for position in words)
+    return over_numbers >= 2 and len({row[position] for position in words}) > 1 and not recurs
+
+
+def _with_index(header: list[str], below: Rows) -> list[str]:
+    """The header, with a place for the row numbers that R writes without a name or a separator."""
+    numbered = [row[0] for row in below] == [str(number) for number in range(1, len(below) + 1)]
+    wider = all(len(row) == len(header) + 1 for row in below) and any(row[-1] for row in below)
+    return ["", *header] if numbered and wider and len(below) > 1 else header

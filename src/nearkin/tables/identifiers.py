@@ -1,0 +1,67 @@
+"""Telling a column that names rows from one that measures them. No rule here depends on the order of the rows."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ID_WORDS = {"id", "ids", "uid", "uuid", "guid"}
+_INDEX_NAMES = {"", "#", "index", "idx", "row", "rowid", "rowname", "rownames", "no", "nr", "key", "serial", "obs"}
+# "Sample number" is an id and "Reynolds number" is not, so it is the word before that decides.
+_NUMBER_WORDS = {"number", "num", "no", "nr", "code", "key"}
+_NUMBERED = {
+    *["account", "case", "client", "code", "customer", "employee", "id", "invoice", "member", "order", "patient"],
+    *["phone", "record", "reference", "row", "s", "sample", "serial", "sl", "sr", "student", "subject", "ticket"],
+}
+# Numbers that count from 0 or 1 without a repeat are a counter from this many rows; from elsewhere, from this many.
+# Lower values would take a designed experiment's x = 1..10, or one row for each age, for an id.
+_COUNTER_ROWS, _OFFSET_COUNTER_ROWS = 20, 100
+_YEARS = (1500, 2200)
+_SIX_DIGITS = 100_000
+
+
+def words_of(name: str) -> list[str]:
+    """A name's words in lower case: "PassengerId" has "passenger" and "id"."""
+    return re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def is_named_as_id(name: str) -> bool:
+    """Whether a column's name says that it holds ids or a saved index."""
+    words = words_of(name)
+    if not words:
+        return name in _INDEX_NAMES
+    return (
+        words[-1] in _ID_WORDS
+        or words[0] in _ID_WORDS
+        or "".join(words) in _INDEX_NAMES
+        or words[:2] == ["unnamed", "0"]
+        or (words[-1] in _NUMBER_WORDS and len(words) > 1 and words[-2] in _NUMBERED)
+        or (words[-1].endswith("id") and words[-1][:-2] in {*_NUMBERED, "user", "passenger", "person", "item"})
+    )
+
+
+def is_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def is_counter(values: NDArray[np.float64], low: float, high: float) -> bool:
+    """Whether whole numbers fill at least half of their range without one repeat, which measurements never do."""
+    enough = _COUNTER_ROWS if low in (0, 1) else _OFFSET_COUNTER_ROWS
+    if len(values) < enough or not len(values) - 1 <= high - low < 2 * len(values):
+        return False
+    years = _YEARS[0] <= low and high <= _YEARS[1]
+    return not years and is_whole(values) and len(np.unique(values)) == len(values)
+
+
+def is_serial_number(values: NDArray[np.float64]) -> bool:
+    """Whether values are long, whole, seldom repeated and not rounded as prices are.
+
+    A population looks the same, so this counts only for the first column of a file that has no names to go by.
+    """
+    return (
+        len(values) >= _COUNTER_ROWS
+        and np.mean(values >= _SIX_DIGITS) > 0.95
+        and is_whole(values)
+        and np.mean(values % 10 == 0) < 0.5
+        and len(np.unique(values)) > 0.9 * len(values)
+    )

@@ -1,0 +1,181 @@
+"""The column plan: how each column is compared. It is learnt once, and replayed on every later table."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.tables.cells import Cells, Floats, is_comparable, plain_numbers
+from nearkin.tables.names import counted, listed, match_names, quoted, suggest
+from nearkin.tables.table import Table, column_of
+
+Kind = Literal["number", "date", "boolean", "category"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that is compared.
+
+    Attributes:
+        name: As in the training table.
+        kind: Dates are compared as days since 1970, and booleans as 1 and 0.
+        categories: Their names in lower case and without spaces, sorted. A cell's code is its position here.
+        unit: What may follow a number, such as "mm".
+        day_first: How the training table wrote dates such as 01/02/2024, if it showed that.
+    """
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+    unit: str = ""
+    day_first: bool | None = None
+
+    def read(self, cells: Cells) -> Floats:
+        """The features of `cells`, which are this column in some table."""
+        if not is_comparable(cells.dtype) or (self.kind == "number" and cells.dtype in (pl.Date, pl.Datetime)):
+            raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {self.kind}")
+        match self.kind:
+            case "number":
+                return cells.checked(cells.numbers(self.unit), "number")
+            case "date":
+                return cells.checked(cells.dates(self.day_first), "date")
+            case "boolean":
+                return cells.booleans()
+            case "category":
+                return cells.codes(self._categories)
+
+    @cached_property
+    def _categories(self) -> pl.Series:
+        return pl.Series(self.categories, dtype=pl.String)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What was decided about each column of a training table.
+
+    Attributes:
+        columns: Those that are compared, in the table's order.
+        header: The names of all its columns, by which a table with no header is read.
+        label: The label column, unless the labels were given apart.
+        id: The column that names a row, if the user chose one.
+        set_aside: The columns that we left out, each with the reason.
+        named: False if the table had no header.
+        decimal: Its decimal mark, for a later table that does not show its own.
+    """
+
+    columns: tuple[Column, ...]
+    header: tuple[str, ...]
+    label: str | None
+    id: str | None
+    set_aside: dict[str, str]
+    named: bool = True
+    decimal: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns that are compared."""
+        return [column.name for column in self.columns]
+
+    @property
+    def categorical(self) -> NDArray[np.bool_]:
+        """Which features are the codes of categories."""
+        return np.array([column.kind == "category" for column in self.columns], dtype=bool)
+
+    @property
+    def layouts(self) -> list[list[str]]:
+        """The columns that a table without names may have: all, all but the label, or just those compared."""
+        return [list(self.header), [name for name in self.header if name != self.label], self.names]
+
+    def features(self, table: Table) -> Floats:
+        """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category."""
+        cells, found = self.cells(table), self.locate(table)
+        decimal = table.decimal or self.decimal
+        features = plain_numbers(cells.get_columns(), decimal)
+        complete = np.isfinite(features).all(axis=0)
+        for position, (column, dtype) in enumerate(zip(self.columns, cells.dtypes, strict=True)):
+            done = column.kind == "number" and complete[position] and not dtype.is_temporal()
+            if not done and column.name in found:
+                features[:, position] = column.read(Cells(table, found[column.name], features[:, position], decimal))
+        return np.ascontiguousarray(features)
+
+    def cells(self, table: Table) -> pl.DataFrame:
+        """The compared columns of `table` as written, under the plan's names and in its order."""
+        found, absent = self.locate(table), pl.Series(dtype=pl.String).clear(len(table) if table.partial else 0)
+        return pl.DataFrame({name: table.cells[found[name]] if name in found else absent for name in self.names})
+
+    def locate(self, table: Table) -> dict[str, str]:
+        """What `table` calls each training column that it has. It must have all that are compared."""
+        names = table.cells.columns
+        found = match_names(self.header, names) if table.named else {}
+        absent = [name for name in self.names if name not in found]
+        if table.partial:
+            for name in sorted(set(names) - set(found.values())):
+                raise ValueError(f"the model has no column {quoted(name)}. {suggest(name, self.names)}")
+        elif not table.named or (absent and not self.named and not found):
+            return self._by_position(table)
+        elif absent:
+            spare = [name for name in names if name not in found.values()] or names
+            raise ValueError(
+                f"{table.name} has no column {listed(absent)}, which the model compares. "
+                + suggest(absent[0], spare, otherwise=f"It has {listed(names)}.")
+            )
+        return found
+
+    def nothing_to_compare(self, features: Floats) -> NDArray[np.bool_]:
+        """Which rows hold only missing cells and unseen categories."""
+        return np.asarray((np.isnan(features) | ((features == -1) & self.categorical)).all(axis=1))
+
+    def unseen(self, table: Table, features: Floats) -> dict[str, list[str]]:
+        """The values in `table` that training did not have, by column. `features` are those of `table`."""
+        unseen = {}
+        for position in np.flatnonzero(self.categorical):
+            if (rows := features[:, position] == -1).any():
+                name = self.columns[position].name
+                values = column_of(table.cells, self.locate(table)[name]).filter(rows).cast(pl.String)
+                unseen[name] = values.str.strip_chars().unique(maintain_order=True).to_list()
+        return unseen
+
+    def to_json(self) -> dict[str, Any]:
+        """The plan as plain data."""
+        columns = [{**asdict(replace(c, categories=())), "categories": list(c.categories)} for c in self.columns]
+        return {**asdict(replace(self, columns=(), header=())), "columns": columns, "header": list(self.header)}
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        """The plan that `to_json` described. Anything else is a ValueError."""
+        try:
+            columns = tuple(Column(**{**item, "categories": tuple(item["categories"])}) for item in data["columns"])
+            plan = cls(**{**data, "columns": columns, "header": tuple(data["header"])})
+            sound = plan._is_sound()
+        except (TypeError, KeyError, AttributeError):
+            sound = False
+        if not sound:
+            raise ValueError("the column plan is damaged")
+        return plan
+
+    def _is_sound(self) -> bool:
+        lists = [self.header, self.names, *(column.categories for column in self.columns)]
+        text = [*self.set_aside, *self.set_aside.values(), *(column.unit for column in self.columns)]
+        return (
+            all(isinstance(item, str) for items in [*lists, text] for item in items)
+            and all(len(set(items)) == len(items) for items in lists)
+            and all(c.kind in get_args(Kind) and c.day_first in (None, True, False) for c in self.columns)
+            and all((c.kind == "category") == bool(c.categories) for c in self.columns)
+            and {*self.names, self.label, self.id} <= {*self.header, None}
+            and bool(self.columns)
+            and isinstance(self.named, bool)
+            and self.decimal in (None, ".", ",")
+        )
+
+    def _by_position(self, table: Table) -> dict[str, str]:
+        for layout in self.layouts:
+            if len(layout) == table.cells.width:
+                return dict(zip(layout, table.cells.columns, strict=True))
+        widths = " or ".join(str(width) for width in sorted({len(layout) for layout in self.layouts}))
+        raise ValueError(
+            f"{table.name} has {counted(table.cells.width, 'column')} and none of the model's column names. "
+            f"To be matched by position it needs {widths}, in the order of the training table."
+        )

@@ -1,0 +1,122 @@
+"""Cutting delimited text into blocks of whole records, in the strict CSV that Polars reads.
+
+People's files are looser: a quote may follow a space, or stand for inches in the middle of a cell. Polars also pads
+a short row without a word, so the cells of each record are counted here.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.tables import limits
+
+# Text is read this many characters at a time. More makes fewer and larger batches, and takes more memory.
+BLOCK_CHARACTERS = 4 << 20
+
+_QUOTE, _NEWLINE, _SPACE = b'"\n '
+
+
+@dataclass(frozen=True)
+class Records:
+    """Whole records as UTF-8: where each starts (and the last ends), its number of cells, and its line number."""
+
+    data: NDArray[np.uint8]
+    bounds: NDArray[np.intp]
+    widths: NDArray[np.intp]
+    lines: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    def text(self, index: int) -> str:
+        return self.data[self.bounds[index] : self.bounds[index + 1]].tobytes().decode()
+
+    def keep(self, wanted: NDArray[np.bool_]) -> Self:
+        if wanted.all():
+            return self
+        lengths = np.diff(self.bounds)
+        bounds = np.append(0, np.cumsum(lengths[wanted]))
+        return type(self)(self.data[np.repeat(wanted, lengths)], bounds, self.widths[wanted], self.lines[wanted])
+
+    def extents(self, separator: str) -> NDArray[np.intp]:
+        """Each record's number of cells, without the empty ones at its end."""
+        is_separator = self.data == ord(separator)
+        content = np.append(-1, np.flatnonzero((self.data > _SPACE) & ~is_separator & (self.data != _QUOTE)))
+        last = content[np.searchsorted(content, self.bounds[1:]) - 1]
+        separators = np.flatnonzero(is_separator & ~_quoted(self.data))
+        trailing = np.searchsorted(separators, self.bounds[1:]) - np.searchsorted(separators, last)
+        return np.where(last < self.bounds[:-1], 0, self.widths - trailing)
+
+
+def read_lines(stream: TextIO, name: str) -> str:
+    """The next block of whole lines, or "" at the end."""
+    text = stream.read(BLOCK_CHARACTERS)
+    if not text or text.endswith("\n"):
+        return text
+    rest = stream.readline(limits.MAX_ROW_CHARACTERS + 1)
+    limits.check(name, len(rest), limits.MAX_ROW_CHARACTERS, "characters in one row")
+    return text + rest if rest.endswith("\n") else f"{text}{rest}\n"
+
+
+def read_records(text: str, stream: TextIO, separator: str, name: str) -> Iterator[Records]:
+    """The records of `text`, which is the first block of lines, and then those of the rest of `stream`."""
+    line, unclosed = 1, ""
+    while text:
+        text, unclosed = unclosed + text, ""
+        data = np.frombuffer(text.encode(), np.uint8)
+        if '"' in text and not _is_strict(data, separator):
+            text, unclosed = _requoted(text, separator)
+            data = np.frombuffer(text.encode(), np.uint8)
+        records, line = _split(data, separator, line, has_quotes='"' in text)
+        yield records
+        text = read_lines(stream, name) if len(unclosed) <= limits.MAX_ROW_CHARACTERS else ""
+    if unclosed:
+        raise ValueError(f'{name}, line {line}: a quote (") is opened and never closed')
+
+
+def _quoted(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return np.logical_xor.accumulate(data == _QUOTE)
+
+
+def _is_strict(data: NDArray[np.uint8], separator: str) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled. The block ends in a newline, so -1 wraps to one."""
+    quotes = np.flatnonzero(data == _QUOTE)
+    is_edge = np.zeros(256, bool)
+    is_edge[[ord(separator), _NEWLINE, _QUOTE]] = True
+    return len(quotes) % 2 == 0 and bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
+
+
+def _requoted(text: str, separator: str) -> tuple[str, str]:
+    """`text` with strict quoting, and apart from it any last record whose quote is still open."""
+    edge, inside = re.escape(separator) + r"\n", r'"(?:[^"]++|"")*+'
+    cell = (
+        rf'(?<![^{edge}])(?: *+(?P<closed>{inside}") *+(?=[{edge}])|(?P<open> *+{inside}\Z)|[^{edge}"]*+"[^{edge}]*+)'
+    )
+    pieces, done, record = [], 0, (0, 0, 0)
+    for match in re.finditer(cell, text):
+        gap = text[done : match.start()]
+        if "\n" in gap:
+            record = (len(pieces), done, done + gap.rindex("\n") + 1)
+        if match["open"]:
+            count, gap_start, start = record
+            return "".join(pieces[:count]) + text[gap_start:start], text[start:]
+        pieces += [gap, match["closed"] or '"' + match[0].replace('"', '""') + '"']
+        done = match.end()
+    return "".join(pieces) + text[done:], ""
+
+
+def _split(data: NDArray[np.uint8], separator: str, line: int, *, has_quotes: bool) -> tuple[Records, int]:
+    """The records of a strict block that starts at `line`, and the line that follows it."""
+    newlines, is_separator = np.flatnonzero(data == _NEWLINE), data == ord(separator)
+    ends = np.arange(len(newlines))
+    if has_quotes:
+        outside = ~_quoted(data)
+        is_separator &= outside
+        ends = ends[outside[newlines]]
+    bounds = np.append(0, newlines[ends] + 1)
+    widths = np.diff(np.searchsorted(np.flatnonzero(is_separator), bounds)) + 1
+    return Records(data, bounds, widths, line + np.append(0, ends + 1)[:-1]), line + len(newlines)

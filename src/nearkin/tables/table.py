@@ -1,0 +1,84 @@
+"""A table whose cells are still as the user wrote them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.tables.names import counted, find_column, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells as written, and where they came from.
+
+    Attributes:
+        cells: Text for a CSV file or a workbook. Frames and Parquet files keep their types.
+        rows: Each row's zero-based position among the data rows as given.
+        name: What messages call the table.
+        notes: Lines for the user on what was done to read it.
+        named: False if there was no header, so that the column names are ours.
+        partial: True for values typed by hand, where a column that is left out is a missing cell.
+        decimal: The decimal mark, "." or ",", if the table shows which it uses.
+        lines: For a file, each row's line number or its row number in the sheet.
+        sample: For a file, its first batch, which settles how to read 1,234 and 01/02/2024 in every batch.
+    """
+
+    cells: pl.DataFrame
+    rows: NDArray[np.int64]
+    name: str = "the table"
+    notes: tuple[str, ...] = ()
+    named: bool = True
+    partial: bool = False
+    decimal: str | None = None
+    lines: NDArray[np.int64] | None = None
+    sample: pl.DataFrame | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, column: str | int) -> str:
+        """The column that a user means by a name or a position, as `find_column` reads them."""
+        try:
+            return find_column(column, self.cells.columns, self.name)
+        except ValueError as error:
+            if self.named or str(column).lstrip("-").isdigit():
+                raise
+            raise ValueError(
+                f"{self.name} has no header, so no column is called {quoted(column)}. "
+                f"Give the position of one of its {counted(self.cells.width, 'column')}, such as -1 for the last."
+            ) from error
+
+    def take(self, indices: NDArray[np.integer[Any]]) -> Self:
+        """The rows at `indices`, which keep their original positions."""
+        lines = None if self.lines is None else self.lines[indices]
+        return replace(self, cells=self.cells[indices], rows=self.rows[indices], lines=lines)
+
+    def place(self, index: int, column: str) -> str:
+        """Where a cell is, for a message."""
+        if self.partial:
+            return f"column {quoted(column)}"
+        detail = f"position {self.rows[index]}" if self.lines is None else f"line {self.lines[index]}"
+        return f"{self.name}, row {self.rows[index] + 1} ({detail}), column {quoted(column)}"
+
+
+def column_of(cells: pl.DataFrame, name: str) -> pl.Series:
+    """A column without its name, which Polars would take for a pattern if it looked like ^this$."""
+    return cells.get_column(name).alias("")
+
+
+def joined(batches: Sequence[Table]) -> Table:
+    """The batches of one file as one table."""
+    if len(batches) == 1:
+        return batches[0]
+    lines = [batch.lines for batch in batches if batch.lines is not None]
+    return replace(
+        batches[0],
+        cells=pl.concat([batch.cells for batch in batches]),
+        rows=np.concatenate([batch.rows for batch in batches]),
+        notes=tuple(note for batch in batches for note in batch.notes),
+        lines=np.concatenate(lines) if lines else None,
+    )

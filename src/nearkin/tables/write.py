@@ -1,0 +1,165 @@
+"""Writing results: whole or not at all, never over an input, and with text that stays text in a spreadsheet."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from nearkin.tables.cells import is_text
+from nearkin.tables.names import listed
+
+Destination = str | os.PathLike[str]
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
+_FORMULA = r"^\s*[=+@-]|^[\t\r]"
+# Signed numbers, and signs alone such as + or +/-, compute nothing.
+_HARMLESS = r"(?i)^\s*(?:[+-][$€£]?(?:[.,]?[0-9][0-9.,' ]*(?:e[+-]?[0-9]+)?[%€]?|inf|infinity|nan)|[+/-]+|[=@])\s*$"
+
+
+@contextmanager
+def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` only when the block ends without an error.
+
+    Until then an earlier file is untouched. On Linux the new one has no name either, so not even a kill leaves part
+    of it behind. A device or a pipe, such as /dev/stdout, is written directly. A failure to write is an OSError.
+    """
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_file():
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve()
+    draft = target.with_name(f".nearkin-{os.urandom(8).hex()}.tmp")
+    try:
+        with _open_draft(draft, path) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if not draft.exists():
+                _name_draft(file, draft)
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _open_draft(draft: Path, path: Destination) -> IO[bytes]:
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):  # not every file system has nameless files
+            return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    try:
+        return draft.open("x+b")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _name_draft(file: IO[bytes], draft: Path) -> None:
+    descriptors = os.open("/proc/self/fd", os.O_RDONLY)
+    try:
+        os.link(str(file.fileno()), draft, src_dir_fd=descriptors, follow_symlinks=True)
+    finally:
+        os.close(descriptors)
+
+
+def check_output(path: Destination | None, inputs: Iterable[Any]) -> None:
+    """Refuse, before any work, an output `path` that cannot be written or is one of `inputs` by any name or link."""
+    if path is None or os.fspath(path) == "-":
+        return
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if not target.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {target.parent}")
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and target.is_file() and _is_same_file(source, target):
+            raise ValueError(f"{path} is an input, and is never overwritten. Choose another name for the output.")
+
+
+def _is_same_file(source: Destination, target: Path) -> bool:
+    try:
+        status = os.fstat(sys.stdin.fileno()) if os.fspath(source) == "-" else Path(source).expanduser().stat()
+    except OSError:
+        return False
+    return os.path.samestat(status, target.stat())
+
+
+def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Destination | None = None) -> None:
+    """Write a frame, or batches of one, in bounded memory.
+
+    The format follows the name: .csv or .tsv, with .gz if wanted, or .parquet. With no `path`, or "-", CSV goes to
+    standard output. In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    frames = [frames] if isinstance(frames, pl.DataFrame) else frames
+    if path is None or os.fspath(path) == "-":
+        sys.stdout.flush()
+        _write_delimited(frames, sys.stdout.buffer, ",")
+        return
+    name = Path(path).name.lower()
+    separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
+    if separator is None and not name.endswith((".parquet", ".pq")):
+        raise ValueError(f"cannot write {path}: the name of a table must end in .csv, .tsv or .parquet")
+    with atomic_write(path) as file:
+        if separator is None:
+            _write_parquet(frames, file)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                _write_delimited(frames, packed, separator)
+        else:
+            _write_delimited(frames, file, separator)
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
+    for index, frame in enumerate(frames):
+        if nested := [name for name, dtype in frame.schema.items() if dtype.is_nested() or dtype == pl.Binary]:
+            raise ValueError(f"CSV and TSV cannot hold the values of {listed(nested)}. Write a .parquet file.")
+        names = pl.DataFrame([frame.columns], orient="row")
+        for part in [frame] if index else [names, frame]:
+            # Python does the writing, so that a closed pipe and a full disk raise their usual errors.
+            text = io.BytesIO()
+            _escaped(part).write_csv(text, separator=separator, include_header=False)
+            file.write(text.getbuffer())
+    file.flush()
+
+
+def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
+    frame = pl.DataFrame({str(position): column for position, column in enumerate(frame)})
+    frame = frame.with_columns(
+        *(pl.col(dtype).cast(pl.String) for dtype in set(frame.dtypes) if is_text(dtype)),
+        pl.col(pl.Duration).dt.to_string(),
+    )
+    text = pl.col(pl.String)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    risky = [flag.name for flag in frame.select(runs.any()) if flag.item()]
+    text = pl.col(risky)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return frame.with_columns(pl.when(runs).then("'" + text).otherwise(text).name.keep()) if risky else frame
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    from polars.io.plugins import register_io_source
+
+    batches = iter(frames)
+    first = next(batches)
+    failures: list[BaseException] = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        # Polars would wrap an error raised here in one of its own, so it is carried around instead.
+        try:
+            yield first
+            yield from batches
+        except Exception as error:
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(file)
+    if failures:
+        raise failures[0]
