@@ -1,0 +1,3 @@
+from nearkin.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,82 @@
+"""The list of commands, and how a run ends."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from nearkin import __version__
+from nearkin.cli.audit import audit
+from nearkin.cli.classify import classify
+from nearkin.cli.evaluate import evaluate
+from nearkin.cli.explain import explain
+from nearkin.cli.fit import fit
+from nearkin.cli.screen import note, showing_logs
+
+# Statuses as a shell reports them for a process ended by these signals.
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+for command in (classify, explain, evaluate, audit, fit):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True, epilog="Example: nearkin classify penguins.csv new.csv --label species")
+def nearkin(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Classify the rows of a table by the vote of their nearest labelled rows, and see who voted."""
+    if version:
+        print(f"nearkin {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    # Leaving by an exception lets a half-written file be cleared away.
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    try:
+        _run(sys.argv[1:] if arguments is None else arguments)
+    except typer.Exit as end:
+        return end.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _drop_output()
+        return _PIPE_CLOSED
+    except typer.TyperException as misuse:
+        note(f"nearkin: {misuse.format_message()}")
+        return misuse.exit_code
+    except (ValueError, OSError, MemoryError) as error:
+        note(f"nearkin: {_describe(error)}")
+        _drop_output()
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    command = typer.main.get_command(app)
+    with showing_logs(), command.make_context("nearkin", list(arguments)) as context:
+        command.invoke(context)
+    sys.stdout.flush()
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)
+
+
+def _drop_output() -> None:
+    """If standard output can take no more, keep Python from trying again, aloud, as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,47 @@
+"""nearkin evaluate"""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from nearkin.cli.screen import note, show, show_json, working
+from nearkin.cli.source import AsJson, Source, takes_source
+from nearkin.model import Evaluation
+from nearkin.tables import read_table
+
+
+@takes_source
+def evaluate(
+    source: Source,
+    test: Annotated[str | None, typer.Option(metavar="FILE", help="A labelled table to score on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how good the model is, and what it chose.
+
+    Scored rows take no part in the tuning. Without --test, they are held out of SOURCE in turn.
+
+    nearkin evaluate penguins.csv --label species
+    nearkin evaluate penguins.nkin --test next-year.csv --json
+    """
+    source.check_files(other=test)
+    model = source.model()
+    with working("Scoring"):
+        table = None if test is None else read_table(test, model.plan, encoding=source.encoding)
+        note(*table.notes if table else ())
+        evaluation = model.evaluate(table)
+    if as_json:
+        show_json(_as_data(evaluation))
+    else:
+        show(evaluation.page())
+
+
+def _as_data(evaluation: Evaluation) -> dict[str, Any]:
+    return vars(evaluation) | {
+        "classes": [asdict(score) for score in evaluation.classes],
+        "confusions": [
+            {"label": label, "prediction": prediction, "rows": rows}
+            for (label, prediction), rows in evaluation.confusions.items()
+        ],
+        "settings": {name: getattr(evaluation.settings, name) for name in ("k", "metric", "weights", "scale")},
+    }

@@ -1,0 +1,110 @@
+"""nearkin explain"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from nearkin.cli.screen import FIRST_ROW, note, show, show_json, working
+from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
+from nearkin.model import Explanation, Model
+from nearkin.tables import Table, read_batches, read_table
+from nearkin.tables.names import counted, name_key, quoted
+
+New = Annotated[str | None, typer.Argument(metavar="[NEW]", help="A table that holds the subject.")]
+Row = Annotated[
+    int | None, typer.Option(metavar="N", help="The subject's row, from 1: in NEW, or without NEW, in SOURCE.")
+]
+Values = Annotated[
+    list[str] | None, typer.Option("--value", metavar="COLUMN=VALUE", help="A cell of the subject. Repeat for more.")
+]
+
+
+@takes_source
+def explain(
+    source: Source,
+    new: New = None,
+    row: Row = None,
+    values: Values = None,
+    min_confidence: MinConfidence = 0,
+    max_distance: MaxDistance = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the verdict on one row, and the rows that voted.
+
+    nearkin explain penguins.csv new.csv --label species --row 2
+    nearkin explain penguins.nkin --value island=Dream --value bill_length_mm=49
+    """
+    subject = Subject(new, row, values)
+    source.check_files(other=new)
+    verdict = subject.explain(source.model(), source.encoding, min_confidence, max_distance)
+    if as_json:
+        voters = tuple(replace(voter, row=voter.row + FIRST_ROW) for voter in verdict.neighbors)
+        show_json(asdict(replace(verdict, neighbors=voters)))
+    else:
+        show(verdict.page(FIRST_ROW))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The row to explain: one of NEW, one of SOURCE, or one typed as options."""
+
+    new: str | None
+    row: int | None
+    values: list[str] | None
+
+    def __post_init__(self) -> None:
+        if bool(self.values) == (self.new is not None or self.row is not None):
+            raise ValueError("name one row to explain: give NEW or --row, or else type it with --value COLUMN=VALUE")
+        if self.row is not None and self.row < FIRST_ROW:
+            raise ValueError(f"there is no row {self.row}: rows are counted from {FIRST_ROW}")
+
+    def read(self, model: Model, encoding: str | None) -> Table:
+        """The subject as a table of one row."""
+        if self.values:
+            return read_table(_typed(self.values), model.plan)
+        if self.new is not None:
+            return _pick(read_batches(self.new, model.plan, encoding=encoding), self.row)
+        if not (found := np.flatnonzero(model.table.rows + FIRST_ROW == self.row)).size:
+            raise ValueError(f"{model.table.name} has no labelled row {self.row}")
+        return model.table.take(found)
+
+    def explain(
+        self, model: Model, encoding: str | None, min_confidence: float = 0, max_distance: float | None = None
+    ) -> Explanation:
+        """The verdict on the subject. A row of SOURCE is left out of its own vote."""
+        with working("Finding the voters"):
+            table = self.read(model, encoding)
+            if self.values or self.new is not None:
+                note(*table.notes)
+                return model.explain(table, min_confidence=min_confidence, max_distance=max_distance)[0]
+            label = model.classes.gather(model.codes[model.positions(table.rows)]).item()
+            note(f"Row {self.row} is labelled {quoted(label)}. It takes no part in its own vote.")
+            return model.explain_rows(table.rows, min_confidence=min_confidence, max_distance=max_distance)[0]
+
+
+def _typed(values: list[str]) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for typed in values:
+        name, equals, cell = typed.partition("=")
+        if not equals:
+            raise ValueError(f"--value takes COLUMN=VALUE, not {quoted(typed)}")
+        if name_key(name) in map(name_key, cells):
+            raise ValueError(f"--value gives {quoted(name)} twice")
+        cells[name] = cell
+    return cells
+
+
+def _pick(batches: Iterable[Table], row: int | None) -> Table:
+    """The row with this number, or the first."""
+    count = 0
+    for batch in batches:
+        found = np.arange(len(batch)) if row is None else np.flatnonzero(batch.rows == row - FIRST_ROW)
+        if len(found) > 1:
+            note(f"This is the first row of {batch.name}; --row chooses another.")
+        if len(found):
+            return batch.take(found[:1])
+        count += len(batch)
+    raise ValueError(f"{batch.name} has no row {row or FIRST_ROW}: it has {counted(count, 'row')}")

@@ -1,0 +1,103 @@
+"""Results go to standard output; notes and progress go to standard error."""
+
+import json
+import logging
+import math
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import typer
+
+from nearkin.model.page import Heading, Page, lines, printable
+
+FIRST_ROW = 1
+"""The command counts rows as people do. The library counts from 0."""
+
+# Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
+_PATIENCE = 0.7
+
+
+def show(page: Page) -> None:
+    """Print a result: fitted to the screen on a terminal, and whole in a pipe."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    for line in lines(page, width):
+        typer.echo(typer.style(line, bold=True) if isinstance(line, Heading) else line)
+
+
+def show_json(data: Any) -> None:
+    """Print data as JSON. Dates and the like become text."""
+    print(json.dumps(_json_safe(data), indent=2, default=str))
+
+
+def _json_safe(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {str(key): _json_safe(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_json_safe(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def note(*messages: str) -> None:
+    """Tell the user something that is not the result, a line each."""
+    for message in messages:
+        print(printable(message), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def showing_logs() -> Iterator[None]:
+    """Pass on what the library says it is doing, such as compiling."""
+    logger, handler = logging.getLogger("nearkin"), _Notes()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
+def working(activity: str) -> Iterator[Callable[[int, float | None], None]]:
+    """Show on a terminal that long work goes on. Yields a function that takes the rows done, and their share."""
+    state: dict[str, Any] = {"description": printable(activity), "total": None}
+    redraw: list[Callable[[], None]] = []
+
+    def advance(rows: int, share: float | None) -> None:
+        state["description"] = f"{printable(activity)}: {rows:,} rows"
+        if share is not None:
+            state.update(total=1, completed=share)
+        for draw in redraw:
+            draw()
+
+    def appear() -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+        display = Progress(
+            *columns, console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False
+        )
+        task = display.add_task(**state)
+        redraw.append(lambda: display.update(task, **state))
+        displays.enter_context(display)
+
+    timer = threading.Timer(_PATIENCE, appear)
+    with ExitStack() as displays:
+        try:
+            if sys.stderr.isatty():
+                timer.start()
+            yield advance
+        finally:
+            timer.cancel()
+            if timer.is_alive():
+                timer.join()

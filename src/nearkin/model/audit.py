@@ -1,0 +1,150 @@
+"""Training rows whose label is probably wrong."""
+
+from dataclasses import dataclass
+from math import isqrt
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.arrays import Ints
+from nearkin.model.electorate import content_ranks
+from nearkin.model.page import Grid, Heading, Page, Readable
+from nearkin.search import Found
+from nearkin.tables.names import counted
+
+if TYPE_CHECKING:
+    from nearkin.model.model import Model
+
+# A tuned k can be 1, and then a wrong label makes its neighbor look as wrong. So up to this many rows are asked.
+_JURY = 10
+# The neighbors named as evidence.
+_WITNESSES = 3
+ROWS_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Readable):
+    """Doubtful labels. In both frames `row` is numbered as `Neighbor.row` is, and `id` follows it if there is one."""
+
+    suspects: pl.DataFrame
+    """Rows that their neighbors contradict, most suspect first: `row`, `label`, `suggested`, the shares of the vote
+    for each (`label_share`, `suggested_share`), and `neighbors`, the nearest rows that have the suggested label."""
+    conflicts: pl.DataFrame
+    """Rows that are identical in every used column but differ in label: `group`, `row`, `label`."""
+    rows: int
+    """How many rows were checked."""
+    k: int
+    """How many neighbors were asked about each."""
+
+    def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
+        """`first_row` is the number by which to call the table's first row, and `most` the length of each list."""
+        return [*self._suspects(first_row, most), "", *self._conflicts(first_row, most)]
+
+    def _suspects(self, first_row: int, most: int) -> Page:
+        if self.suspects.is_empty():
+            return [Heading(f"No label is contradicted by its neighbors, in {counted(self.rows, 'row')}")]
+        named = ["id"] if "id" in self.suspects.columns else []
+        rows = [
+            [
+                suspect["row"] + first_row,
+                *(suspect[name] for name in named),
+                suspect["label"],
+                f"{suspect['label_share']:.0%}",
+                suspect["suggested"],
+                f"{suspect['suggested_share']:.0%}",
+                ", ".join(str(row + first_row) for row in suspect["neighbors"]),
+            ]
+            for suspect in self.suspects.head(most).iter_rows(named=True)
+        ]
+        return [
+            Heading(f"Neighbors contradict {len(self.suspects):,} of {counted(self.rows, 'label')}"),
+            f"Most suspect first, by the vote of each row's {counted(self.k, 'nearest neighbor')}.",
+            "",
+            Grid(["row", *named, "label", "vote", "suggested", "vote", "like rows"], rows),
+            *_rest(len(self.suspects) - most, "more row"),
+        ]
+
+    def _conflicts(self, first_row: int, most: int) -> Page:
+        if self.conflicts.is_empty():
+            return ["No identical rows have different labels."]
+        groups = self.conflicts["group"].n_unique()
+        sides = self.conflicts.filter(pl.col("group") < most).group_by("group", "label", maintain_order=True).agg("row")
+        rows = [[group + 1, label, _some(members, first_row)] for group, label, members in sides.iter_rows()]
+        return [
+            Heading(f"Identical rows have different labels, in {counted(groups, 'group')}"),
+            "",
+            Grid(["group", "label", "rows"], rows),
+            *_rest(groups - most, "more group"),
+        ]
+
+
+def _rest(count: int, noun: str) -> Page:
+    return [f"  and {counted(count, noun)}"] if count > 0 else []
+
+
+def _some(rows: list[int], first_row: int, most: int = 6) -> str:
+    return ", ".join(str(row + first_row) for row in rows[:most]) + (
+        f" and {len(rows) - most:,} more" * (len(rows) > most)
+    )
+
+
+def audit(model: "Model") -> Audit:
+    rows = len(model.codes)
+    if rows == 1:
+        raise ValueError("there is only one row, so it has no neighbors to check it")
+    k = min(max(model.settings.k, min(_JURY, isqrt(rows))), rows - 1)
+    return Audit(_suspects(model, k), _conflicts(model), rows, k)
+
+
+def _suspects(model: "Model", k: int) -> pl.DataFrame:
+    """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
+    classifier, settings = model.electorate.classifier, model.settings
+    blocks: list[pl.DataFrame] = []
+
+    def keep(positions: Ints, found: Found) -> None:
+        poll, own, each = classifier.poll(found), model.codes[positions], np.arange(len(positions))
+        jury = poll.tally(k, "uniform")
+        shares = jury.probabilities()
+        doubted = (jury.winners != own) & (poll.tally(min(settings.k, k), settings.weights).winners != own)
+        wanted = np.minimum(found.counts, _WITNESSES) * ((poll.classes == jury.winners) & doubted)
+        wanted[len(jury.votes) :] = 0
+        wanted[: len(jury.votes)] *= jury.votes > 0
+        slot, query, witnesses = found.expand(wanted)
+        block = {
+            "position": positions[query],
+            "suggested": jury.winners[query],
+            "label_share": shares[each, own][query],
+            "suggested_share": shares[each, jury.winners][query],
+            "distance": found.distances[slot, query],
+            "neighbors": model.table.rows[witnesses],
+        }
+        blocks.append(pl.DataFrame(block))
+
+    classifier.search(None, k, keep)
+    found = (
+        pl.concat(blocks)
+        .group_by("position")
+        .agg(pl.exclude("neighbors").first(), pl.col("neighbors").head(_WITNESSES))
+        .sort(pl.col("label_share") - pl.col("suggested_share"), "distance", "position")
+    )
+    return pl.DataFrame(_naming(model, found["position"].to_numpy())).with_columns(
+        model.classes.gather(found["suggested"]).alias("suggested"),
+        *found.select("label_share", "suggested_share", "neighbors"),
+    )
+
+
+def _conflicts(model: "Model") -> pl.DataFrame:
+    rows = pl.DataFrame({"content": content_ranks(model.features), "code": model.codes}).with_row_index("position")
+    rows = (
+        rows.filter((pl.col("code").min() != pl.col("code").max()).over("content"))
+        .with_columns(group=pl.col("position").min().over("content").rank("dense").cast(pl.Int64) - 1)
+        .sort("group", "code", "position")
+    )
+    return pl.DataFrame({"group": rows["group"], **_naming(model, rows["position"].to_numpy())})
+
+
+def _naming(model: "Model", positions: Ints) -> dict[str, Any]:
+    """The columns that tell the user which rows these are."""
+    ids = {} if model.plan.id is None else {"id": model.table.cells[model.plan.id].gather(positions)}
+    return {"row": model.table.rows[positions], **ids, "label": model.classes.gather(model.codes[positions])}

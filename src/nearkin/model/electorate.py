@@ -1,0 +1,85 @@
+"""Training rows placed in their tuned space. The model and each fold of its evaluation vote through one of these."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nearkin.arrays import Floats, Ints
+from nearkin.classifier import Classifier
+from nearkin.search import Found, Metric
+from nearkin.search.searcher import check_k
+from nearkin.tuning import Settings
+
+# Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
+_REACH_ROWS = 1000
+REACH_PERCENTILE = 99
+
+
+class Electorate:
+    """Takes features, and answers in class codes and positions among the training rows."""
+
+    def __init__(self, features: Floats, codes: Ints, settings: Settings) -> None:
+        check_k(settings.k, len(codes), leave_one_out=False)
+        self.features, self.settings = features, settings
+        self.metric = Metric.named(settings.metric)
+        self.classifier = Classifier(self.place(features), codes, metric=self.metric)
+
+    def place(self, features: Floats) -> Floats:
+        """The coordinates that are searched."""
+        return self.settings.space.transform(features)
+
+    def vote(self, features: Floats) -> tuple[Ints, Floats, Floats]:
+        """Each row's winning class, that class's share of the vote, and the distance to the nearest training row."""
+        winners, confidence, nearest = (
+            np.empty(len(features), np.intp),
+            np.empty(len(features)),
+            np.empty(len(features)),
+        )
+
+        def keep(positions: Ints, found: Found) -> None:
+            tally = self.classifier.poll(found).tally(self.settings.k, self.settings.weights)
+            winners[positions] = self.classifier.classes[tally.winners]
+            confidence[positions] = tally.probabilities().max(axis=1)
+            nearest[positions] = found.distances[0]
+
+        if len(features):
+            self.classifier.search(self.place(features), self.settings.k, keep)
+        return winners, confidence, nearest
+
+    def column_shares(self, subject: Floats, voters: Ints) -> Floats:
+        """How much of the distance between one row of features and its voters each column accounts for."""
+        places = self.place(np.vstack([subject, self.features[voters]]))
+        if self.metric.cosine:
+            places = places / np.linalg.norm(places, axis=1, keepdims=True)
+        gaps = np.abs(places[1:] - places[0])
+        if self.settings.metric == "chebyshev":
+            gaps *= gaps == gaps.max(axis=1, keepdims=True)
+        parts = self.metric.fold.add(0, gaps).sum(axis=0)
+        return np.bincount(self.settings.space.sources, parts, len(subject)) / float(parts.sum() or 1)
+
+    @cached_property
+    def reach(self) -> float:
+        """The distance within which nearly every training row has another."""
+        if len(self.features) == 1:
+            return 0.0
+        sample = shuffled(self.features)[:_REACH_ROWS]
+        nearest = np.empty(len(sample))
+
+        def keep(found: Found) -> None:
+            nearest[found.queries] = found.nearest(1)[0][:, 0]
+
+        self.classifier.searcher.search(None, 1, keep, own=sample)
+        return float(np.percentile(nearest, REACH_PERCENTILE, method="higher"))
+
+
+def content_ranks(features: Floats) -> Ints:
+    """A number for each row that depends on its values alone, and that only identical rows share."""
+    return pl.DataFrame(features, orient="row").select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
+
+
+def shuffled(features: Floats, codes: Ints | None = None) -> Ints:
+    """Row positions in a random order that is the same however the table was sorted."""
+    ranks = content_ranks(features)
+    by_content = np.lexsort([ranks] if codes is None else [codes, ranks])
+    return by_content[np.random.default_rng(0).permutation(len(features))]

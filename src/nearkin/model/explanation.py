@@ -1,0 +1,188 @@
+"""A verdict on a table's row: who voted, as they were written, and what sets them apart from the subject."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.arrays import Floats, Ints
+from nearkin.model.doubt import Doubt
+from nearkin.model.electorate import REACH_PERCENTILE
+from nearkin.model.page import Grid, Heading, Page, Readable
+from nearkin.search import Found
+from nearkin.tables import Table
+from nearkin.tables.names import counted
+from nearkin.verdict import Neighbor, Verdict
+
+if TYPE_CHECKING:
+    from nearkin.model.model import Model
+
+# What a page shows. Ties can seat thousands of voters, and an image has hundreds of columns.
+_VOTERS_SHOWN = 30
+_COLUMNS_SHOWN = 16
+_SHARES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Voter(Neighbor):
+    """A training row that voted."""
+
+    id: Any
+    """Its cell in the id column, or None if the model has none."""
+    cells: dict[str, Any]
+    """Its used columns, as written."""
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Readable, Verdict):
+    """A verdict on one row of a table. Its `label` is None when the answer is "I don't know"."""
+
+    neighbors: tuple[Voter, ...]
+    subject: dict[str, Any] = field(default_factory=dict)
+    """The row's used columns, as written, heaviest first."""
+    column_shares: dict[str, float] = field(default_factory=dict)
+    """The share of the distance to the voters that each column accounts for, largest first."""
+    far: bool = False
+    """Whether the subject is farther from the data than training rows are from each other."""
+    reason: str | None = None
+    """Why there is no answer."""
+    unseen: tuple[str, ...] = ()
+    """The columns in which the subject has a category that no training row has."""
+
+    def page(self, first_row: int = 0) -> Page:
+        """`first_row` is the number by which to call the table's first row."""
+        if not self.neighbors:
+            return [Heading(f"I don't know: {self.reason}.")]
+        return [*self._outcome(), "", *self._voters(first_row), "", *self._remarks()]
+
+    def _outcome(self) -> Page:
+        shares = sorted(self.probabilities.items(), key=lambda pair: -pair[1])
+        tally = [f"{label} {share:.0%}" for label, share in shares[:_SHARES_SHOWN] if share]
+        if self.reason:
+            return [Heading(f"I don't know: {self.reason}."), f"The vote: {', '.join(tally)}."]
+        page: Page = [Heading(f"{self.label}, with {self.confidence:.0%} of the vote")]
+        if len(tally) > 1:
+            page.append(f"Also: {', '.join(tally[1:])}.")
+        if self.tied:
+            page.append("The vote was tied, so the class that sorts first was chosen.")
+        return page
+
+    def _voters(self, first_row: int) -> Page:
+        names = list(self.neighbors[0].cells)
+        shown, total = names[:_COLUMNS_SHOWN], sum(voter.weight for voter in self.neighbors)
+        named = any(voter.id is not None for voter in self.neighbors)
+        rows = [["subject", "", "", "", *map(self.subject.get, shown)]] if self.subject else []
+        rows += [
+            [
+                voter.id if named else voter.row + first_row,
+                voter.label,
+                f"{voter.distance:.3f}" if 0.01 <= voter.distance < 1e6 else f"{voter.distance:.3g}",
+                f"{voter.weight / total:.1%}",
+                *map(voter.cells.get, shown),
+            ]
+            for voter in self.neighbors[:_VOTERS_SHOWN]
+        ]
+        page: Page = [Grid(["id" if named else "row", "label", "distance", "vote", *shown], rows)]
+        if len(self.neighbors) > _VOTERS_SHOWN:
+            page.append(f"  and {counted(len(self.neighbors) - _VOTERS_SHOWN, 'more voter')}")
+        if len(names) > len(shown):
+            page.append(f"  and {counted(len(names) - len(shown), 'more column')}")
+        return page
+
+    def _remarks(self) -> Page:
+        shares = [f"{name} {share:.0%}" for name, share in self.column_shares.items() if share >= 0.005]
+        page: Page = []
+        if shares:
+            page.append(f"The distance comes from {', '.join(shares[:_SHARES_SHOWN])}.")
+        elif not self.neighbors[-1].distance:
+            page.append("Every voter matches the subject in the columns that count.")
+        page += [f"No training row has {self.subject.get(name, 'this value')!r} for {name}." for name in self.unseen]
+        if self.far:
+            page.append(
+                Heading(
+                    "Take care: the subject is farther from the data than "
+                    f"{REACH_PERCENTILE}% of training rows are from their nearest neighbor."
+                )
+            )
+        return page
+
+
+def explain_features(model: "Model", features: Floats, table: Table | None, doubt: Doubt) -> list[Explanation]:
+    """Explain new rows. `table`, if there is one, holds them as written."""
+    electorate, settings = model.electorate, model.settings
+    asked = np.flatnonzero(~model.plan.nothing_to_compare(features))
+    verdicts = {}
+    if len(asked):
+        answers = electorate.classifier.verdicts(electorate.place(features[asked]), settings.k, settings.weights)
+        verdicts = dict(zip(asked.tolist(), answers, strict=True))
+    return _explain(model, verdicts, features, table, doubt)
+
+
+def explain_training_rows(model: "Model", positions: Ints, doubt: Doubt) -> list[Explanation]:
+    """Explain training rows, each left out of its own vote."""
+    classifier, k = model.electorate.classifier, max(1, min(model.settings.k, len(model.codes) - 1))
+    verdicts: dict[int, Verdict] = {}
+
+    def keep(found: Found) -> None:
+        answers = classifier.verdicts_of(found, k, model.settings.weights)
+        verdicts.update(zip(found.queries.tolist(), answers, strict=True))
+
+    classifier.searcher.search(None, k, keep, own=positions)
+    return _explain(model, verdicts, model.features[positions], model.table.take(positions), doubt)
+
+
+def _explain(
+    model: "Model", verdicts: dict[int, Verdict], features: Floats, table: Table | None, doubt: Doubt
+) -> list[Explanation]:
+    """Put verdicts, which speak in codes and positions, into the user's terms. A row without one was blank."""
+    classes, names = model.classes.to_list(), model.plan.names
+    subjects = [{} for _ in features] if table is None else _cells(model, table)
+    voters = _as_written(model, sorted({voter.row for verdict in verdicts.values() for voter in verdict.neighbors}))
+    unseen = (features == -1) & model.plan.categorical
+
+    def explain(row: int) -> Explanation:
+        strange = tuple(names[column] for column in np.flatnonzero(unseen[row]))
+        if (verdict := verdicts.get(row)) is None:
+            reason: str | None = "the row has no value to compare"
+            return Explanation(
+                None, 0.0, dict.fromkeys(classes, 0.0), False, (), subjects[row], {}, False, reason, strange
+            )
+        nearest = verdict.neighbors[0].distance
+        reason = doubt.reason(verdict.confidence, nearest)
+        shares = model.electorate.column_shares(features[row], np.array([voter.row for voter in verdict.neighbors]))
+        return Explanation(
+            label=None if reason else classes[verdict.label],
+            confidence=verdict.confidence,
+            probabilities={classes[code]: share for code, share in verdict.probabilities.items()},
+            tied=verdict.tied,
+            neighbors=tuple(
+                replace(voters[voter.row], distance=voter.distance, weight=voter.weight) for voter in verdict.neighbors
+            ),
+            subject=subjects[row],
+            column_shares=dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1])),
+            far=nearest > model.electorate.reach,
+            reason=reason,
+            unseen=strange,
+        )
+
+    return [explain(row) for row in range(len(features))]
+
+
+def _cells(model: "Model", table: Table) -> list[dict[str, Any]]:
+    """Each row's used columns as written, heaviest first."""
+    cells = model.plan.cells(table)
+    return pl.DataFrame({name: cells[name] for name in model.column_weights}).to_dicts()
+
+
+def _as_written(model: "Model", positions: list[int]) -> dict[int, Voter]:
+    """Training rows as voters that have yet to vote."""
+    picked = np.array(positions, np.intp)
+    table = model.table.take(picked)
+    ids = [None] * len(picked) if model.plan.id is None else table.cells[model.plan.id].to_list()
+    cells = _cells(model, table)
+    labels = model.classes.gather(model.codes[picked]).to_list()
+    return {
+        position: Voter(row, label, 0, 0, name, written)
+        for position, row, label, name, written in zip(positions, table.rows.tolist(), labels, ids, cells, strict=True)
+    }

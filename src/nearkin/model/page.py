@@ -1,0 +1,92 @@
+"""How results are set out for reading: a page is a list of lines and grids, the same at a prompt and in the command."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import accumulate
+from textwrap import wrap
+from typing import Any, TypeAlias
+
+from nearkin.tables.names import counted
+
+# Control characters, and those that reorder a line, could make a cell rewrite the screen around it.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?|-")
+_GUTTER = "  "
+
+
+class Heading(str):
+    """A line that stands out."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells in rows and columns."""
+
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    keep_last: int = 0
+    """How many of the last columns matter more than those before them, where not all fit."""
+
+
+Page: TypeAlias = list[str | Grid]
+
+
+class Readable:
+    """A result that prints as its page."""
+
+    def page(self) -> Page:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(lines(self.page()))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def printable(value: Any) -> str:
+    """A cell or a message as one line of harmless text."""
+    return "" if value is None else _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], str(value))
+
+
+def lines(page: Page, width: int | None = None) -> Iterator[str]:
+    """The page's lines, fitted to a screen if its width is given. Those that stand out are `Heading`s."""
+    for part in page:
+        if isinstance(part, Grid):
+            yield from _grid_lines(part, width)
+        else:
+            text = printable(part)
+            pieces = (wrap(text, width, break_on_hyphens=False) if width else []) or [text]
+            yield from map(Heading if isinstance(part, Heading) else str, pieces)
+
+
+def _grid_lines(grid: Grid, width: int | None) -> Iterator[str]:
+    columns = [_aligned(column, width and max(width // 3, 12)) for column in zip(grid.header, *grid.rows, strict=True)]
+    ends = list(accumulate(len(_GUTTER) + _width(column[0]) for column in columns))
+    dropped, tail = 0, len(columns) - grid.keep_last
+    while width and tail - dropped > 1 and ends[tail - dropped - 1] + ends[-1] - ends[tail - 1] > width:
+        dropped += 1
+    del columns[tail - dropped : tail]
+    header, *rows = ((_GUTTER + _GUTTER.join(row)).rstrip() for row in zip(*columns, strict=True))
+    yield Heading(header)
+    yield from rows
+    if dropped:
+        yield f"{_GUTTER}({counted(dropped, 'more column')} would not fit)"
+
+
+def _aligned(values: Sequence[Any], longest: int | None) -> list[str]:
+    """A header and its cells at one width: to the right if they are mostly figures, and otherwise to the left."""
+    cells = [
+        cell[: longest - 3] + "..." if longest and len(cell) > longest else cell for cell in map(printable, values)
+    ]
+    figures = [bool(_FIGURE.fullmatch(cell.strip())) for cell in cells[1:] if cell]
+    width, right = max(map(_width, cells)), 2 * sum(figures) > len(figures)
+    gaps = (" " * (width - _width(cell)) for cell in cells)
+    return [gap + cell if right else cell + gap for gap, cell in zip(gaps, cells, strict=True)]
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
