@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.labels import ClassWeight, encode_labels, row_weights
+from nearkin.labels import ClassWeight, checked_weights, class_factors, encode_labels
 from nearkin.search import Copies, Found, Measurer, Metric, Searcher, as_rows
 from nearkin.search.searcher import check_k
 from nearkin.verdict import Neighbor, Verdict
@@ -37,16 +37,23 @@ class Classifier:
         self.classes, self.codes = encode_labels(labels)
         if len(self.codes) != rows.shape[0]:
             raise ValueError(f"there are {rows.shape[0]} training rows, but {len(self.codes)} labels")
-        weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
+        weights = checked_weights(sample_weight, len(self.codes))
+        self._class_weights = None
+        if class_weight is not None:
+            totals = np.bincount(self.codes, weights, len(self.classes))
+            self._class_weights = class_factors(self.classes, totals, class_weight)
 
         # A row of weight 0 is absent: the searcher never sees it, and numbers the others afresh.
-        self._present = None if weights is None or weights.all() else np.flatnonzero(weights)
         self._codes, self._weights = self.codes, weights
-        if weights is not None and self._present is not None:
+        self._present: Ints | None = None
+        absent = np.asarray(self._full_weights(slice(None)) == 0)
+        if absent.any():
+            if absent.all():
+                raise ValueError("every training row has a weight of zero")
             Searcher(rows, metric)  # so that a bad cell is reported by its own row number
-            self._absent = np.flatnonzero(weights == 0)
+            self._present, self._absent = np.flatnonzero(~absent), np.flatnonzero(absent)
             self._absent_rows, rows = rows[self._absent], rows[self._present]
-            self._codes, self._weights = self.codes[self._present], weights[self._present]
+            self._codes, self._weights = self.codes[self._present], None if weights is None else weights[self._present]
         self.searcher = Searcher(rows, metric, algorithm=algorithm, kinds=self._codes, threads=threads)
         self._group_weights: tuple[Floats, Floats] | None = None
 
@@ -103,14 +110,14 @@ class Classifier:
         if queries is not None or self._present is None:
             self.searcher.search(queries, k, lambda found: consume(found.queries, found), threads=threads)
             return
-        for part, positions in ((None, self._present), (self._absent_rows, self._absent)):
-            self.searcher.search(
-                part, k, lambda found, at=positions: consume(at[found.queries], found), threads=threads
-            )  # type: ignore[misc]
+        present, absent = self._present, self._absent
+        self.searcher.search(None, k, lambda found: consume(present[found.queries], found), threads=threads)
+        self.searcher.search(self._absent_rows, k, lambda found: consume(absent[found.queries], found), threads=threads)
 
     def poll(self, found: Found) -> Poll:
         """Put classes and weights to a block of neighbors."""
-        return Poll(found.distances, self._codes.take(found.rows), found.counts, self._masses(found), len(self.classes))
+        classes, masses = self._codes.take(found.rows), self._masses(found)
+        return Poll(found.distances, classes, found.counts, masses, len(self.classes), self._class_weights)
 
     def as_given(self, rows: Ints) -> Ints:
         """The searcher's row numbers as positions in the data given."""
@@ -120,7 +127,7 @@ class Classifier:
         tally = self.poll(found).tally(k, weights)
         wanted = found.counts[: len(tally.votes)] * (tally.votes > 0)
         slot, query, rows = found.expand(wanted)
-        votes = tally.votes[slot, query] * (1 if self._weights is None else self._weights[rows])
+        votes = tally.votes[slot, query] * self._full_weights(rows)
         names = self.classes.tolist()
         voters = map(
             Neighbor,
@@ -141,6 +148,10 @@ class Classifier:
         if queries is None:
             return len(self.codes)
         return int((as_rows(queries, "the new data") if isinstance(self.searcher.metric, Metric) else queries).shape[0])
+
+    def _full_weights(self, rows: Ints | slice) -> Floats | float:
+        row_weights = 1.0 if self._weights is None else self._weights[rows]
+        return row_weights if self._class_weights is None else row_weights * self._class_weights[self._codes[rows]]
 
     def _masses(self, found: Found) -> Floats | None:
         if self._weights is None:

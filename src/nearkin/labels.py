@@ -70,31 +70,39 @@ def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 
 def row_weights(classes: NDArray[Any], codes: Ints, sample_weight: Any, class_weight: ClassWeight) -> Floats | None:
-    """Row weight x class weight, or None if neither is given. "balanced" gives every class the same total."""
-    if sample_weight is None and class_weight is None:
+    """Row weight x class weight, or None if neither is given."""
+    weights = checked_weights(sample_weight, len(codes))
+    if class_weight is None:
+        return weights
+    factors = class_factors(classes, np.bincount(codes, weights, len(classes)), class_weight)
+    return factors[codes] * (1 if weights is None else weights)
+
+
+def checked_weights(sample_weight: Any, count: int) -> Floats | None:
+    """A copy of the row weights, if there are any."""
+    if sample_weight is None:
         return None
-    weights = np.array(1 if sample_weight is None else sample_weight, np.float64)
-    if weights.shape not in ((), codes.shape):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(codes)} training rows")
-    weights = np.full(codes.shape, weights)
-    _require_weights(weights, "sample_weight at row", range(len(codes)))
-    weights *= _class_factors(classes.tolist(), np.bincount(codes, weights, len(classes)), class_weight)[codes]
-    if not weights.any():
-        raise ValueError("every training row has a weight of zero")
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (count,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} training rows")
+    weights = np.full(count, weights)
+    _require_weights(weights, "sample_weight at row", range(count))
     return weights
 
 
-def _class_factors(classes: list[Any], totals: Floats, class_weight: ClassWeight) -> Floats:
+def class_factors(classes: NDArray[Any], totals: NDArray[Any], class_weight: ClassWeight) -> Floats:
+    """Each class's weight, from its rows' total weight. "balanced" brings every class to the same total."""
+    names = classes.tolist()
     if class_weight == "balanced":
         return np.divide(totals.sum(), totals * np.count_nonzero(totals), np.zeros(len(totals)), where=totals > 0)
     if not isinstance(class_weight, Mapping | None):
         raise ValueError(f"class_weight must be 'balanced' or a mapping from class to weight, not {class_weight!r}")
     given = class_weight or {}
     # A fold of a cross-validation may lack a class, so a stray key is a mistake only if some class has no weight.
-    if (strays := given.keys() - set(classes)) and set(classes) - given.keys():
+    if (strays := given.keys() - set(names)) and set(names) - given.keys():
         raise ValueError(f"class_weight names {min(strays, key=repr)!r}, which is not among the labels")
-    factors = np.array([given.get(label, 1) for label in classes], np.float64)
-    _require_weights(factors, "class_weight for", classes)
+    factors = np.array([given.get(label, 1) for label in names], np.float64)
+    _require_weights(factors, "class_weight for", names)
     return factors
 
 

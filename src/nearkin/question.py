@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.classifier import Classifier
 from nearkin.search import Metric, Searcher, as_rows
-from nearkin.search.rows import checked_copy, unit_copy
+from nearkin.search.rows import check_cells
 from nearkin.verdict import Verdict
 from nearkin.weighting import Weighting
 
@@ -49,5 +49,5 @@ def _one_row(values: Any, name: str, metric: Metric) -> NDArray[Any]:
         raise ValueError(f"{name} must be one row of numbers, but its shape is {np.shape(values)}")
     row = as_rows(np.ma.atleast_2d(values) if np.ma.isMaskedArray(values) else [values], name)
     # The search would find the same faults, but could not call the row by this name.
-    (unit_copy if metric.cosine else checked_copy)(row, name, 1)
+    check_cells(row, name, metric.cosine)
     return row

@@ -1,16 +1,16 @@
 """The vote.
 
 There are k seats. Rows nearer than the k-th distance take one each, and all rows at that distance share the rest.
-A vote is seat x distance weight x row weight. A level vote goes to the class with the nearest voter, and failing
+A vote is seat x distance weight x row weight x class weight. A level vote goes to the class with the nearest voter, and failing
 that to the first such class, marked as tied.
 
 As in `Found`, tables are shaped (slot, query).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Tally:
     classes: Ints
     """The class of each slot that reached a seat for some query."""
     votes: Floats
-    """What one row in each slot casts, before its row weight."""
+    """What one row in each slot casts, before its row and class weights."""
     support: Floats
     """The total for each slot's class, in units of the query's own."""
     n_classes: int
@@ -59,17 +59,19 @@ class Poll:
     masses: Floats | None
     """Their summed row weights, or None if every row weighs 1."""
     n_classes: int
+    class_weights: Floats | None = None
 
     @classmethod
     def merge(cls, polls: Sequence[Self]) -> Self:
         """Join polls of the same queries over different training rows."""
         order = np.concatenate([poll.distances for poll in polls]).argsort(axis=0)
 
-        def joined(name: str) -> np.ndarray:
+        def joined(name: str) -> Any:
             return np.take_along_axis(np.concatenate([getattr(poll, name) for poll in polls]), order, axis=0)
 
         masses = None if polls[0].masses is None else joined("masses")
-        return cls(joined("distances"), joined("classes"), joined("counts"), masses, polls[0].n_classes)
+        tables = {name: joined(name) for name in ("distances", "classes", "counts")}
+        return replace(polls[0], masses=masses, **tables)
 
     def kth_distance(self, k: int) -> Floats:
         return self.distances[(self._rows_so_far < k).sum(axis=0), np.arange(self.distances.shape[1])]
@@ -92,6 +94,8 @@ class Poll:
             votes *= _weigh(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth, seated[slots], counts > 0)
         cast = votes * masses[slots]
         support = _class_totals(classes, cast, self.n_classes)
+        if self.class_weights is not None:
+            support *= self.class_weights[classes]
         most = support.max(axis=0)
         if not (np.isfinite(most) & (most > 0)).all():
             raise ValueError("the weights of some query's neighbors are all zero, or too large to add up")

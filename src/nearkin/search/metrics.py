@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.search.found import TOLERANCE
 
 
 class Squares(NamedTuple):
@@ -45,6 +46,9 @@ class Powers(NamedTuple):
 
 Fold: TypeAlias = Squares | Sizes | Largest | Powers
 
+SMALLEST_TOTAL = 1e-290
+"""Below this, terms lost to underflow could change a total."""
+
 _FOLDS: dict[float, Fold] = {2: Squares(), 1: Sizes(), math.inf: Largest()}
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
 
@@ -67,6 +71,18 @@ class Metric:
         if not isinstance(order, Real) or not order > 0:
             raise ValueError(f"p must be a number above 0, not {p!r}")
         return cls(_FOLDS.get(order, Powers(float(order))), cosine=name == "cosine")
+
+    @property
+    def slack(self) -> float:
+        """Totals further apart than this factor are not level, with room to spare for the rounding of a root."""
+        return math.exp(min(4 * TOLERANCE * self.fold.power, 1))
+
+    def require_range(self, kth_totals: Floats, unequal_totals: Floats) -> None:
+        """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
+        if kth_totals.max() == math.inf:
+            raise ValueError("distances are too large for float64: scale the data down")
+        if self.fold.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
+            raise ValueError("distances are too small for float64: scale the data up")
 
     def finish(self, totals: Floats) -> Floats:
         """Turn totals into distances."""

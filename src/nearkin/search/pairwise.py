@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.found import TOLERANCE
 from nearkin.search.metrics import Fold
+from nearkin.search.threads import spans
 
 Measure: TypeAlias = Callable[[Any, int], Floats]
 """(queries, k) to distances shaped (query, row). It may give infinity for a row that is neither among the k nearest
@@ -16,19 +16,29 @@ nor level with the k-th. Several threads call it at once."""
 Measurer: TypeAlias = Callable[[Any], Measure]
 """A metric from elsewhere: training rows to their `Measure`. Checking rows and queries is up to it."""
 
+# Totals folded at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
+_CHUNK_PAIRS = 1 << 14
+# Cells of the table turned into columns at a time, which bounds memory.
+_CHUNK_CELLS = 1 << 21
 
-def totals_between(fold: Fold, queries: Rows, columns: Rows) -> Floats:
-    """Totals shaped (query, row), from training rows shaped (column, row)."""
-    totals = np.zeros((len(queries), columns.shape[1]))
+
+def totals_between(fold: Fold, queries: Floats, rows: Rows, picks: Ints | None = None) -> Floats:
+    """Totals shaped (query, row), to all the rows or to those picked."""
+    totals = np.empty((len(queries), len(rows if picks is None else picks)))
     with np.errstate(over="ignore", under="ignore"):
-        for query_column, column in zip(queries.T[:, :, None], columns, strict=True):
-            totals = fold.add(totals, column - query_column)
+        for row_span in spans(totals.shape[1], min(_CHUNK_PAIRS // 4, 1 + _CHUNK_CELLS // rows.shape[1])):
+            columns = np.ascontiguousarray(rows[row_span if picks is None else picks[row_span]].T, np.float64)
+            for span in spans(len(queries), _CHUNK_PAIRS // columns.shape[1]):
+                chunk: Any = 0.0
+                for query_column, column in zip(queries[span].T[:, :, None], columns, strict=True):
+                    chunk = fold.add(chunk, column - query_column)
+                totals[span, row_span] = chunk
     return totals
 
 
-def collect(distances: Floats, k: int) -> tuple[Ints, Floats]:
-    """From (query, row) distances to the rows and distances of a `Found`."""
-    reach = np.partition(distances, k - 1, axis=1)[:, k - 1 : k] * (1 + 2 * TOLERANCE)
+def collect(distances: Floats, k: int, slack: float) -> tuple[Ints, Floats]:
+    """From values shaped (query, row), those within `slack` times the k-th: their rows and them, as in a `Found`."""
+    reach = np.partition(distances, k - 1, axis=1)[:, k - 1 : k] * slack
     query, rows = np.divmod(np.flatnonzero(distances <= reach), distances.shape[1])
     listed = np.bincount(query, minlength=len(distances))
     slot = np.arange(len(query)) - (np.cumsum(listed) - listed)[query]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.search.threads import run_all, spans
 
-# Cells copied at a time: few enough that the check which follows finds them in cache.
+# Cells checked at a time: few enough that the copy which follows finds them in cache.
 _COPY_CELLS = 1 << 18
 
 
@@ -19,7 +19,7 @@ def as_rows(data: Any, name: str) -> NDArray[Any]:
         data = data.astype(np.float64).filled(np.nan)
     try:
         table = np.asarray(data)
-        if table.dtype.kind in "OUS":
+        if table.dtype.kind in "OUS" or table.dtype.type is np.longdouble:
             table = table.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name}: {_first_fault(data) or error}") from None
@@ -48,41 +48,40 @@ def _first_fault(data: Any) -> str | None:
     return None
 
 
-def require_finite(table: NDArray[Any], name: str, first_row: int = 0) -> None:
-    if table.dtype.kind == "f" and not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(table))[0]
-        fault = "NaN" if np.isnan(table[row, column]) else "infinity"
-        raise ValueError(f"{name} contains {fault} at row {first_row + row}, column {column}")
+def check_cells(table: NDArray[Any], name: str, cosine: bool, first_row: int = 0) -> None:
+    """Refuse NaN and infinity, and under cosine a row of zeros."""
+    for span in _copy_spans(table):
+        cells, start = table[span], first_row + span.start
+        if cells.dtype.kind == "f" and not np.isfinite(cells).all():
+            row, column = np.argwhere(~np.isfinite(cells))[0]
+            fault = "NaN" if np.isnan(cells[row, column]) else "infinity"
+            raise ValueError(f"{name} contains {fault} at row {start + row}, column {column}")
+        if cosine and not (filled := (cells != 0).any(axis=1)).all():
+            raise ValueError(f"{name} is all zeros at row {start + filled.argmin()}, which has no cosine")
 
 
-def checked_copy(table: NDArray[Any], name: str, threads: int, *, wide: bool = False) -> Rows:
-    """Copy to float32 where the type fits in it, unless `wide`; else to float64."""
-    copy = np.empty(table.shape, np.float32 if np.can_cast(table.dtype, np.float32) and not wide else np.float64)
+def checked_copy(table: NDArray[Any], name: str, cosine: bool, threads: int) -> Rows:
+    """Rows for an index to keep: float32 where that loses nothing, and at length 1 under cosine."""
+    copy = np.empty(table.shape, np.float32 if np.can_cast(table.dtype, np.float32) and not cosine else np.float64)
 
     def copy_span(span: slice) -> None:
-        copy[span] = table[span]
-        if table.dtype.kind == "f":
-            require_finite(copy[span], name, span.start)
+        check_cells(table[span], name, cosine, span.start)
+        copy[span] = unit_rows(table[span]) if cosine else table[span]
 
-    run_all(copy_span, spans(len(table), max(1, _COPY_CELLS // table.shape[1])), threads)
+    run_all(copy_span, _copy_spans(table), threads)
     return copy
 
 
-def unit_copy(table: NDArray[Any], name: str, threads: int) -> Rows:
-    """Copy to float64 with each row at length 1, for cosine."""
-    copy = np.empty(table.shape)
+def unit_rows(table: NDArray[Any]) -> Floats:
+    """Each row at length 1."""
+    columns = np.array(table.T, np.float64, order="C")
+    # Dividing by the largest cell first keeps the squares in range, and makes exact multiples of a row equal.
+    columns /= np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    # NumPy adds across a table's rows in order, as every total must be, but along a lone column it adds in pairs.
+    squares = columns * columns
+    columns /= np.sqrt(squares.sum(axis=0) if len(table) > 1 else squares.cumsum()[-1])
+    return columns.T
 
-    def copy_span(span: slice) -> None:
-        rows = copy[span]
-        rows[:] = table[span]
-        require_finite(rows, name, span.start)
-        largest = np.abs(rows).max(axis=1, keepdims=True)
-        if not largest.all():
-            raise ValueError(f"{name} is all zeros at row {span.start + largest.argmin()}, which has no cosine")
-        # Dividing by the largest cell first keeps the squares in range, and makes exact multiples of a row equal.
-        rows /= largest
-        # A running sum goes from the first column to the last, as every other total does.
-        rows /= np.sqrt(np.cumsum(rows * rows, axis=1)[:, -1:])
 
-    run_all(copy_span, spans(len(table), max(1, _COPY_CELLS // table.shape[1])), threads)
-    return copy
+def _copy_spans(table: NDArray[Any]) -> list[slice]:
+    return spans(len(table), max(1, _COPY_CELLS // table.shape[1]))

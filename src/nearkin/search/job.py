@@ -1,0 +1,162 @@
+"""One call's queries: cut into blocks, put through an index on several threads, and handed on as `Found`."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search.found import TOLERANCE, Copies, Found
+from nearkin.search.metrics import SMALLEST_TOTAL, Metric
+from nearkin.search.pairwise import Measure, collect, totals_between
+from nearkin.search.rows import unit_rows
+from nearkin.search.threads import run_all, spans
+
+WIDEST = 2048
+"""Most slots in a compiled list. Admitting a row takes time in proportion to them; past this, NumPy is quicker."""
+
+# Slots beyond k for rows level with the k-th, and how many times wider the next try is when they prove too few.
+_SPARE, _WIDER = 8, 4
+# These two bound the memory of a block: distances in a pairwise one, and slots in a compiled one.
+_BLOCK_PAIRS, _BLOCK_SLOTS = 1 << 19, 1 << 17
+# Nanoseconds of work that pay for starting a thread, and the most in one block, since Ctrl-C waits for it.
+_THREAD_COST, _BLOCK_COST = 2e5, 2e8
+# An index that reads every row for a block wants at least this many queries to share that reading.
+_FEWEST_QUERIES = 32
+
+
+class Index(Protocol):
+    @property
+    def block(self) -> int:
+        """The most queries worth taking at once."""
+
+    def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
+        """Sorted totals and their rows, shaped (query, slot): the nearest `width` of those within slack of the k-th."""
+
+    def arrange(self, job: "Job") -> Ints | None:
+        """A quicker order to take the queries in, if there is one."""
+
+
+class Plan(NamedTuple):
+    index: Index
+    picks: Ints
+    """The rows that it holds."""
+    copies: Copies | None
+    cost: float
+    """Nanoseconds a query, roughly."""
+
+
+@dataclass(eq=False)
+class Job:
+    rows: Any
+    metric: Metric | None
+    queries: Any
+    own: Ints | None
+    k: int
+    """In leave-one-out, one more than was asked for."""
+    consume: Callable[[Found], None]
+    threads: int
+    _width: int = field(init=False, default=0)
+
+    @property
+    def count(self) -> int:
+        return int(self.queries.shape[0]) if self.own is None else len(self.own)
+
+    @property
+    def slack(self) -> float:
+        return self.metric.slack if self.metric else 1 + 2 * TOLERANCE
+
+    def block(self, positions: Ints) -> Floats:
+        """Some of the queries, as the indexes take them."""
+        if self.own is not None:
+            return np.asarray(self.rows.take(self.own[positions], axis=0), np.float64)
+        # `take` is the quicker, but would first copy the whole of a table that is not contiguous.
+        block = self.queries.take(positions, axis=0) if self.queries.flags.c_contiguous else self.queries[positions]
+        return np.ascontiguousarray(unit_rows(block) if self.metric and self.metric.cosine else block, np.float64)
+
+    def run_measure(self, measure: Measure) -> None:
+        def run(span: slice) -> None:
+            own = None if self.own is None else self.own[span]
+            distances = measure(self.queries[span] if own is None else self.rows[own], self.k)
+            if own is not None:
+                distances[np.arange(len(own)), own] = 0
+            rows, near = collect(distances, self.k, self.slack)
+            if not np.isfinite(near[self.k - 1]).all():
+                raise ValueError("the metric gave a query too few finite distances")
+            self.consume(Found(np.arange(span.start, span.stop), rows, near, None, own))
+
+        run_all(run, spans(self.count, max(1, _BLOCK_PAIRS // self.rows.shape[0])), self.threads)
+
+    def run_pairwise(self) -> None:
+        blocks = _cut(np.arange(self.count), _BLOCK_PAIRS // len(self.rows))
+        run_all(lambda positions: self._search_pairwise(positions, None), blocks, self.threads)
+
+    def run_plan(self, plan: Plan) -> None:
+        self._width = self.k + _SPARE
+        threads = min(self.threads, 1 + int(plan.cost * self.count / _THREAD_COST))
+        most = min(plan.index.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
+        rounds = math.ceil(self.count / (most * threads))
+        size = max(_FEWEST_QUERIES, 8 * math.ceil(self.count / (rounds * threads * 8)))
+        order = plan.index.arrange(self)
+        blocks = _cut(np.arange(self.count) if order is None else order, size)
+        # With fewer blocks than threads, the spare threads share each block's rows.
+        inner = max(1, threads // len(blocks))
+        run_all(lambda positions: self._search(plan, positions, self._width, inner), blocks, threads)
+
+    def _search(self, plan: Plan, positions: Ints, width: int, threads: int) -> None:
+        if width > WIDEST + _SPARE:
+            for block in _cut(positions, _BLOCK_PAIRS // len(plan.picks)):
+                self._search_pairwise(block, plan)
+            return
+        k = min(self.k, len(plan.picks))
+        for block in _cut(positions, _BLOCK_SLOTS // width + 8):
+            queries = self.block(block)
+            totals, rows = plan.index.find(queries, k, width, self.slack, threads)
+            reach = totals[:, k - 1] * self.slack
+            slots = bisect_left(range(totals.shape[1]), True, k, key=lambda slot: (totals[:, slot] > reach).all())
+            if slots < totals.shape[1] or np.isinf(reach).any():
+                self._deliver(block, queries, rows[:, :slots].T.copy(), totals[:, :slots].T.copy(), k, plan.copies)
+                continue
+            full = totals[:, -1] <= reach
+            if not full.all():
+                self._deliver(block[~full], queries[~full], rows[~full].T, totals[~full].T, k, plan.copies)
+            if full.mean() > 0.25:
+                self._width = max(self._width, min(width * _WIDER, WIDEST))
+            self._search(plan, block[full], width * _WIDER, threads)
+
+    def _search_pairwise(self, positions: Ints, plan: Plan | None) -> None:
+        assert self.metric
+        queries, picks = self.block(positions), plan.picks if plan else None
+        totals = totals_between(self.metric.fold, queries, self.rows, picks)
+        k = min(self.k, totals.shape[1])
+        rows, near = collect(totals, k, self.slack)
+        self._deliver(
+            positions, queries, rows if picks is None else picks[rows], near, k, plan.copies if plan else None
+        )
+
+    def _deliver(
+        self, positions: Ints, queries: Floats, rows: Ints, totals: Floats, k: int, copies: Copies | None
+    ) -> None:
+        assert self.metric
+        suspects = totals[:0]
+        if totals[0].min() < SMALLEST_TOTAL:
+            suspects = totals[self._unequal(queries, rows, totals < SMALLEST_TOTAL)]
+        self.metric.require_range(totals[k - 1], suspects)
+        own = None if self.own is None else self.own[positions]
+        self.consume(Found(positions, rows, self.metric.finish(totals), copies, own))
+
+    def _unequal(self, queries: Floats, rows: Ints, among: Any) -> tuple[Ints, Ints]:
+        """Of the slots marked, those whose row differs from the query."""
+        slot, query = np.divmod(np.flatnonzero(among), among.shape[1])
+        for span in spans(len(slot), max(1, _BLOCK_PAIRS // queries.shape[1])):
+            differs = self.rows.take(rows[slot[span], query[span]], axis=0) != queries.take(query[span], axis=0)
+            if differs.any():
+                return slot[span][differs.any(axis=1)], query[span][differs.any(axis=1)]
+        return slot[:0], query[:0]
+
+
+def _cut(positions: Ints, size: int) -> list[Ints]:
+    return [positions[span] for span in spans(len(positions), max(1, size))]

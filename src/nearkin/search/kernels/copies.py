@@ -1,0 +1,53 @@
+"""Find identical rows, so that an index can hold each once."""
+
+import numpy as np
+
+from nearkin.arrays import Ints, Rows
+from nearkin.search.found import Copies
+from nearkin.search.kernels.jit import kernel
+
+# With a sample of 4 * sqrt(n) rows, about 8 are repeats for each copy that the average row has.
+_SAMPLE_FACTOR = 4
+_REPEATS_WORTH_FINDING = 4
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+def find_copies(rows: Rows, kinds: Ints | None) -> Copies | None:
+    """Group rows that are identical and of one kind, unless a sample shows too few of them to matter."""
+    kinds = np.zeros(len(rows), np.intp) if kinds is None else kinds
+    sample = np.unique(np.random.default_rng(0).integers(len(rows), size=int(_SAMPLE_FACTOR * len(rows) ** 0.5)))
+    first = _first_copies(rows[sample], kinds[sample])
+    if np.count_nonzero(first != np.arange(len(sample))) < _REPEATS_WORTH_FINDING:
+        return None
+    return Copies(_first_copies(rows, kinds))
+
+
+def _first_copies(rows: Rows, kinds: Ints) -> Ints:
+    first = np.empty(len(rows), np.intp)
+    table = np.full(2 << len(rows).bit_length(), -1, np.int32)
+    _look_up(rows.view(f"u{rows.itemsize}"), np.ascontiguousarray(kinds, np.intp), table, first)
+    return first
+
+
+@kernel
+def _look_up(cells: Ints, kinds: Ints, table: Ints, first: Ints) -> None:
+    """A hash table of rows, with linear probing. Its size is a power of two."""
+    for row in range(len(cells)):
+        digest = np.uint64(kinds[row]) * _MIXER
+        for column in range(cells.shape[1]):
+            digest = (digest + cells[row, column]) * _MIXER
+            digest ^= digest >> _HALF
+        slot = np.int64((digest * _MIXER) >> _HALF)
+        while True:
+            slot = (slot + 1) & (len(table) - 1)
+            if table[slot] < 0:
+                table[slot] = row
+            other = table[slot]
+            same = kinds[other] == kinds[row]
+            for column in range(cells.shape[1]):
+                same &= cells[other, column] == cells[row, column]
+            if same:
+                first[row] = other
+                break

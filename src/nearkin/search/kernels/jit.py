@@ -1,0 +1,70 @@
+"""The one place that says how Numba compiles and caches."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import codegen, config, event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: totals must round as NumPy's do. No reference counts: kernels only borrow arrays.
+_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "metrics.py"]
+_BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{config.CPU_NAME} {_FEATURES} {config.BOUNDSCHECK}".encode()
+
+
+def processor_has(feature: str) -> bool:
+    return f"+{feature}" in _FEATURES.split(",")
+
+
+def helper(function: Function) -> Function:
+    """A part of a kernel, inlined where it is called."""
+    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls. It compiles on first need, once per machine and per kind of argument."""
+    variants: dict[tuple[Any, ...], Any] = {}
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        kinds = tuple([getattr(argument, "dtype", None) or type(argument) for argument in arguments])
+        if kinds in variants:
+            return variants[kinds](*arguments)
+        with event.install_listener("numba:compile", _Announcer()):
+            return variants.setdefault(kinds, _dispatcher(function, kinds))(*arguments)
+
+    return cast(Function, call)
+
+
+def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+    # Numba names its cache files after the function. It misses edits to other files, and processes that compile two
+    # variants at once can write the same file. A name that digests the sources and the variant avoids both.
+    variant = FunctionType(function.__code__, function.__globals__)
+    variant.__qualname__ += "_" + hashlib.sha256(_BUILD + repr(kinds).encode()).hexdigest()[:16]
+    dispatcher = numba.njit(variant, **_FLAGS)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        _announce()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("nearkin").info("Compiling the search for this machine. It takes a few seconds, once.")

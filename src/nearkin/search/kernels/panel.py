@@ -1,0 +1,68 @@
+"""The real distance, from one query to several rows at once.
+
+Each lane is one row, so each total is still added up from the first column to the last. A panel holds its rows
+column by column: with three rows, `x0 x1 x2 y0 y1 y2 z0 z1 z2`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from nearkin.arrays import Floats, Ints, Rows
+from nearkin.search.kernels.collector import Nearest, offer, reach
+from nearkin.search.kernels.jit import helper
+from nearkin.search.kernels.lanes import bits, convert, gather, load, row_starts, spread
+from nearkin.search.metrics import Fold
+
+PANEL = 32
+"""Most rows in a panel: enough sums in flight to hide an addition's latency."""
+
+BATCH = 8
+"""Rows read side by side from a table: their addresses fit in registers."""
+
+# Columns between looks at whether every row is out of reach already. A look that ends the sum is a missed branch.
+_GLANCE = 32
+
+
+def add_gap(fold: Fold, total: Any, gap: Any) -> Any:
+    """`fold.add`, which Numba cannot call as a method."""
+
+
+@overload(add_gap, strict=False, jit_options={"forceinline": True, "_nrt": False})  # type: ignore[untyped-decorator]
+def _fold_method(fold: Any, total: Any, gap: Any) -> Any:
+    return fold.instance_class.add
+
+
+@helper
+def visit_panel(
+    fold: Fold,
+    cells: Rows,
+    place: int,
+    picks: Ints,
+    start: int,
+    stop: int,
+    queries: Floats,
+    query: int,
+    nearest: Nearest,
+) -> None:
+    """Measure and offer the rows picks[start:stop], whose panel begins at `place` in `cells`."""
+    totals = spread(0.0, PANEL)
+    for column in range(queries.shape[1]):
+        values = convert(load(cells, place + column * (stop - start), PANEL), np.float64)
+        totals = add_gap(fold, totals, values - queries[query, column])
+        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= reach(nearest, query)):
+            return
+    offer(nearest, query, totals, picks, start, stop)
+
+
+@helper
+def visit_rows(fold: Fold, rows: Rows, picks: Ints, count: int, queries: Floats, query: int, nearest: Nearest) -> None:
+    """Measure and offer the rows picks[:count], straight from the table."""
+    for start in range(0, count, BATCH):
+        stop = start + BATCH if start + BATCH < count else count
+        places = row_starts(picks, start, stop, rows.shape[1], BATCH)
+        totals = spread(0.0, BATCH)
+        for column in range(rows.shape[1]):
+            totals = add_gap(fold, totals, gather(rows, places, column) - queries[query, column])
+        offer(nearest, query, totals, picks, start, stop)
