@@ -4,7 +4,7 @@ import math
 import warnings
 from typing import Any
 
-from nearkin.search import Measurer, Metric
+from nearkin.search import Metric
 from nearkin.search.foreign import Foreign
 
 _NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
@@ -29,7 +29,7 @@ def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict
     return metric, {**params, "p": order, "w": column_weights}
 
 
-def search_metric(metric: Any, params: dict[str, Any]) -> Metric | Measurer:
+def search_metric(metric: Any, params: dict[str, Any]) -> Metric | Foreign:
     """Our own metric where there is one, and otherwise SciPy's or scikit-learn's."""
     if callable(metric):
         return Foreign(metric, params)

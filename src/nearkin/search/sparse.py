@@ -1,0 +1,165 @@
+"""Our own metrics on sparse rows, equal to the bit to those on their dense form.
+
+A column where both rows are zero adds nothing to a total, so walking the stored cells of two rows in column order
+makes the very sum that the dense indexes make. That walk is slow, and a screen spares most rows from it.
+
+With f(gap) for one column's term, a total is `alone(query) + alone(row) - shared`. `alone` is a row's total from the
+origin, and `shared` sums f(a) + f(b) - f(a - b) over the columns that both rows store. Going through the query's
+columns in the transposed table gives `shared` for every row, at the cost of a sparse product.
+
+The margin: the estimate and the real total are sums of the same floats, so they differ only by the rounding of
+additions. No term passes through more than m = cells(query) + cells(row) + 4 of them, and the terms' sizes add up to
+at most 2 alone(query) + 2 alone(row) + total. With u = 2**-53 the two differ, to first order, by at most
+2mu (alone(query) + alone(row) + total). We allow four times that.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search.kernels.collector import Nearest, admit, empty_lists, reach
+from nearkin.search.kernels.jit import helper, kernel
+from nearkin.search.kernels.panel import add_gap
+from nearkin.search.metrics import SMALLEST_TOTAL, Fold, Largest, Metric, Sizes, Squares
+
+_SIZES = Sizes()
+
+
+class Cells(NamedTuple):
+    """A compressed table: line i holds `values[starts[i]:starts[i + 1]]`, at those `places`, in order."""
+
+    starts: Ints
+    places: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        # Unsigned, so that Numba need not allow for counting from the end.
+        return cls(table.indptr.astype(np.uint64), table.indices.astype(np.uint32), table.data)
+
+    def longest(self) -> int:
+        return int(np.diff(self.starts).max(initial=0))
+
+    def alone(self, fold: Fold) -> Floats:
+        totals = np.empty(len(self.starts) - 1)
+        _fold_lines(fold, self, totals)
+        return totals
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A `Measurer` for finite float64 CSR tables in canonical form. Rows and queries must be `prepared`."""
+
+    metric: Metric
+
+    def __call__(self, rows: Any) -> "_Index":
+        cells = Cells.of(rows)
+        return _Index(self.metric, cells, Cells.of(rows.tocsc()), cells.alone(self.metric.fold), cells.longest())
+
+    def prepared(self, table: Any) -> Any:
+        """Under cosine, which takes no empty row, this is what `unit_rows` makes of the dense form."""
+        if not self.metric.cosine:
+            return table
+        lengths = np.diff(table.indptr)
+        values = table.data / np.repeat(np.maximum.reduceat(np.abs(table.data), table.indptr[:-1]), lengths)
+        unit = csr_array((values, table.indices, table.indptr), table.shape)
+        unit.data /= np.repeat(np.sqrt(Cells.of(unit).alone(Squares())), lengths)
+        return unit
+
+
+@dataclass(frozen=True, eq=False)
+class _Index:
+    metric: Metric
+    rows: Cells
+    columns: Cells
+    alone: Floats
+    longest: int
+
+    def __call__(self, queries: Any, k: int) -> Floats:
+        fold, cells = self.metric.fold, Cells.of(queries)
+        # The largest gap is not a sum, so no screen holds for it.
+        margin = np.inf if isinstance(fold, Largest) else (self.longest + cells.longest() + 4) * 2.0**-50
+        nearest = empty_lists(queries.shape[0], k, k, self.metric.slack)
+        totals = np.zeros((queries.shape[0], len(self.alone)))
+        lost = _measure(fold, self.rows, self.columns, self.alone, cells, cells.alone(fold), margin, nearest, totals)
+        self.metric.require_range(nearest.totals[:, k - 1], np.array([lost]))
+        return self.metric.finish(totals)
+
+
+@kernel
+def _fold_lines(fold: Fold, cells: Cells, totals: Floats) -> None:
+    for line in range(len(totals)):
+        total = 0.0
+        for cell in range(cells.starts[line], cells.starts[line + 1]):
+            total = add_gap(fold, total, cells.values[cell])
+        totals[line] = total
+
+
+@kernel
+def _measure(
+    fold: Fold,
+    rows: Cells,
+    columns: Cells,
+    rows_alone: Floats,
+    queries: Cells,
+    queries_alone: Floats,
+    margin: float,
+    nearest: Nearest,
+    totals: Floats,
+) -> float:
+    """Fill `totals`, which starts as zeros, with infinity where a row is out of reach.
+
+    Returns a total that has underflowed between unequal rows, or else infinity.
+    """
+    underflow = np.inf
+    for query in range(len(totals)):
+        line, limit = totals[query], reach(nearest, query)
+        _add_shared(fold, columns, queries, query, line)
+        for row in range(len(line)):
+            apart = queries_alone[query] + rows_alone[row]
+            estimate, line[row] = apart - line[row], np.inf
+            # An estimate that has overflowed proves nothing, and fails this test.
+            if estimate - margin * apart > limit + margin * limit and estimate < np.inf:
+                continue
+            total = _total(fold, rows, row, queries, query, limit)
+            if total <= limit:
+                line[row] = total
+                admit(nearest, query, total, row)
+                limit = reach(nearest, query)
+            if total < SMALLEST_TOTAL and total <= limit and _total(_SIZES, rows, row, queries, query, 0.0) > 0:
+                underflow = total
+    return underflow
+
+
+@helper
+def _add_shared(fold: Fold, columns: Cells, queries: Cells, query: int, shared: Floats) -> None:
+    for cell in range(queries.starts[query], queries.starts[query + 1]):
+        column, value = queries.places[cell], queries.values[cell]
+        own_term = add_gap(fold, 0.0, value)
+        for held in range(columns.starts[column], columns.starts[column + 1]):
+            other = columns.values[held]
+            shared[columns.places[held]] += add_gap(fold, own_term, other) - add_gap(fold, 0.0, other - value)
+
+
+@helper
+def _total(fold: Fold, rows: Cells, row: int, queries: Cells, query: int, limit: float) -> float:
+    """The real total, or as much of it as passes `limit`."""
+    total = 0.0
+    held, last = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
+    for cell in range(queries.starts[query], queries.starts[query + 1]):
+        while held < last and rows.places[held] < queries.places[cell]:
+            total = add_gap(fold, total, rows.values[held])
+            held += 1
+        if held < last and rows.places[held] == queries.places[cell]:
+            total = add_gap(fold, total, rows.values[held] - queries.values[cell])
+            held += 1
+        else:
+            total = add_gap(fold, total, queries.values[cell])
+        if total > limit:
+            return total
+    for rest in range(held, last):
+        total = add_gap(fold, total, rows.values[rest])
+    return total
