@@ -14,19 +14,22 @@ from nearkin.cli.classify import classify
 from nearkin.cli.evaluate import evaluate
 from nearkin.cli.explain import explain
 from nearkin.cli.fit import fit
+from nearkin.cli.plot import plot
+from nearkin.cli.report import report
 from nearkin.cli.screen import note, showing_logs
 
 # Statuses as a shell reports them for a process ended by these signals.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (classify, explain, evaluate, audit, fit):
+for command in (classify, explain, evaluate, audit, fit, plot, report):
     app.command()(command)
 
 
 @app.callback(invoke_without_command=True, epilog="Example: nearkin classify penguins.csv new.csv --label species")
 def nearkin(
-    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", metavar="", help="Show the version.")] = False,
 ) -> None:
     """Classify the rows of a table by the vote of their nearest labelled rows, and see who voted."""
     if version:

@@ -1,0 +1,78 @@
+"""nearkin plot"""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearkin.cli.explain import New, Row, Subject, Values
+from nearkin.cli.screen import note, working
+from nearkin.cli.source import Source, takes_source
+from nearkin.model import is_model_file
+from nearkin.tables import atomic_write
+
+_FORMATS = ("png", "svg", "pdf")
+
+
+class Kind(StrEnum):
+    scatter = "scatter"
+    k = "k"
+    confusion = "confusion"
+    weights = "weights"
+
+
+@takes_source
+def plot(
+    source: Source,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    new: New = None,
+    x: Annotated[str | None, typer.Option("-x", metavar="COLUMN", help="The column across.")] = None,
+    y: Annotated[str | None, typer.Option("-y", metavar="COLUMN", help="The column up.")] = None,
+    regions: Annotated[bool, typer.Option("--regions", help="Shade what the model predicts at each spot.")] = False,
+    row: Row = None,
+    values: Values = None,
+    kind: Annotated[
+        Kind, typer.Option(help="The rows, accuracy against k, the confusion matrix, or the column weights.")
+    ] = Kind.scatter,
+) -> None:
+    """Draw the rows by class, on the two columns that separate them best unless -x and -y say which.
+
+    Name a row, as for explain, to see its voters.
+
+    nearkin plot penguins.csv --label species --regions -o regions.png
+    nearkin plot penguins.csv new.csv --label species --row 2 -o voters.svg
+    nearkin plot penguins.nkin --kind confusion -o confusion.pdf
+    """
+    format = output.suffix.lower().removeprefix(".")
+    subject = None if new is None and row is None and not values else Subject(new, row, values)
+    if format not in _FORMATS:
+        raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
+    if kind != Kind.scatter and (subject or regions or x or y):
+        raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
+    source.check_files(output, new)
+    if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
+        source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
+    model = source.model()
+    verdict = None if subject is None else subject.explain(model, source.encoding)
+
+    with working("Drawing"):
+        from nearkin import plot as figures
+        from nearkin.plot.canvas import offscreen, render
+
+        ax = offscreen()
+        if kind == Kind.k:
+            figures.accuracy_by_k(model, ax)
+        elif kind == Kind.confusion:
+            figures.confusion(model.evaluate(), ax)
+        elif kind == Kind.weights:
+            figures.column_weights(model, ax)
+        elif verdict is not None:
+            figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
+        else:
+            (figures.regions if regions else figures.scatter)(model, x=x, y=y, ax=ax)
+        picture = render(ax, format)
+    with atomic_write(output) as file:
+        file.write(picture)
+    note(f"Saved {output}.")

@@ -1,0 +1,107 @@
+"""Where a figure is drawn, what is written around it, and how it is saved."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from itertools import pairwise
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
+from matplotlib.figure import Figure
+
+from nearkin.plot.palette import FAINT_INK, INK
+from nearkin.plot.text import CHARACTER_WIDTH, literal
+
+SIZE = (7.6, 5.0)
+SMALL_TYPE = 8.5
+# Sentences, with their spaces and small letters, run narrower than names do.
+_PROSE_WIDTH = 0.52
+
+
+class _Sheet(Figure):
+    """A figure that we made, and so may resize and restyle."""
+
+
+def offscreen() -> Axes:
+    """Axes that pyplot knows nothing of, so they need no display and no closing."""
+    return _Sheet().add_subplot()
+
+
+def prepare(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+    """The caller's axes, or new ones that `pyplot.show` and notebooks will find."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(FigureClass=_Sheet).add_subplot()
+    if isinstance(ax.figure, _Sheet):
+        ax.figure.set_size_inches(size)
+        ax.figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def extent(ax: Axes) -> tuple[float, float]:
+    """The width and height of the axes, in points."""
+    return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
+
+
+def set_ticks(axis: Axis, ticks: Mapping[Any, str], length: float, size: float = 10) -> None:
+    """Write evenly spaced ticks on an axis that is `length` points long, aslant if they would touch."""
+    widest = max(((len(left) + len(right)) / 2 for left, right in pairwise(ticks.values())), default=0)
+    tight = isinstance(axis, XAxis) and (widest + 0.5) * CHARACTER_WIDTH * size * len(ticks) > length
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"} if tight else {}
+    axis.set_ticks(list(ticks), list(ticks.values()), fontsize=size, **slant, **literal())
+
+
+def heading(ax: Axes, title: str, detail: str = "") -> None:
+    detail = _wrapped(ax, detail, 9)
+    lift = 6 + 12 * len(detail.splitlines())
+    ax.set_title(_wrapped(ax, title, 12), loc="left", fontsize=12, pad=lift, **literal())
+    if detail:
+        ax.annotate(
+            detail, (0, 1), (0, 4), "axes fraction", "offset points", va="bottom", fontsize=9, color=INK, **literal()
+        )
+
+
+def footnote(ax: Axes, sentences: Sequence[str]) -> None:
+    """Write what a reader must know under the axes."""
+    if sentences:
+        note = ax.annotate(
+            _wrapped(ax, " ".join(sentences), SMALL_TYPE),
+            (0, 0),
+            xycoords=("axes fraction", ax.xaxis.label),
+            xytext=(0, -6),
+            textcoords="offset points",
+            va="top",
+            fontsize=SMALL_TYPE,
+            color=FAINT_INK,
+            **literal(),
+        )
+        make_room(ax, below=note.get_window_extent().height)
+
+
+def make_room(ax: Axes, *, beside: float = 0, below: float = 0) -> None:
+    """Shrink the axes by some pixels, unless a layout engine will."""
+    figure = ax.get_figure(root=True)
+    if figure is not None and figure.get_layout_engine() is None:
+        left, bottom, width, height = ax.get_position().bounds
+        narrower = min(beside / ax.figure.bbox.width, width / 2)
+        shorter = min(below / ax.figure.bbox.height, height / 2)
+        ax.set_position((left, bottom + shorter, width - narrower, height - shorter))
+        ax.set_in_layout(True)
+
+
+def render(ax: Axes, format: str, dpi: int = 200) -> bytes:
+    """The axes' figure as a file. Text stays text, and the same figure gives the same bytes."""
+    figure, file = ax.get_figure(root=True), BytesIO()
+    assert figure is not None
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "nearkin", "pdf.fonttype": 42}):
+        figure.savefig(file, format=format, dpi=dpi, metadata=undated)
+    return file.getvalue()
+
+
+def _wrapped(ax: Axes, text: str, size: float) -> str:
+    return textwrap.fill(text, max(20, int(extent(ax)[0] / (size * _PROSE_WIDTH))), break_on_hyphens=False)

@@ -1,0 +1,127 @@
+"""Lists, arrays, frames and table models, all seen as columns of numbers with a class for each row."""
+
+from collections.abc import Callable, Sequence, Sized
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+from nearkin.labels import encode_labels
+from nearkin.search import as_rows
+from nearkin.tables import find_column
+
+Column: TypeAlias = int | str
+"""A position, from 0, or a name."""
+NO_LABEL = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One column. NaN is a missing value; a category is its position in `categories`; a date is days from 1970."""
+
+    name: str
+    values: Floats
+    categories: Sequence[str] | None = None
+    dated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    names: Sequence[str]
+    variable: Callable[[int], Variable]
+    """The column at a position. Only those that are drawn need converting."""
+    classes: Sequence[Any]
+    """Empty if there are no labels."""
+    codes: Ints
+    """Each row's position in `classes`, or NO_LABEL."""
+    label: str | None = None
+
+    def position(self, column: Column) -> int:
+        return _position(column, self.names)
+
+    def class_variable(self) -> Variable:
+        """The labels as a column, to draw a lone column against."""
+        values = np.where(self.codes == NO_LABEL, np.nan, self.codes)
+        return Variable(self.label or "class", values, [str(label) for label in self.classes])
+
+
+def read_dataset(data: Any, labels: Any) -> Dataset:
+    """`labels` has one for each row, or is the name of a column of `data`, or None."""
+    names, columns = _columns(data)
+    if not len(columns[0]):
+        raise ValueError("the data has no rows")
+    label = str(getattr(labels, "name", None) or "") or None
+    if isinstance(labels, str):
+        labels, label = columns[position := _position(labels, names)], names[position]
+    classes, codes = ([], np.full(len(columns[0]), NO_LABEL)) if labels is None else _encode(labels)
+    if len(codes) != len(columns[0]):
+        raise ValueError(f"there are {len(columns[0])} rows, but {len(codes)} labels")
+    return Dataset(names, cache(lambda position: _variable(names[position], columns[position])), classes, codes, label)
+
+
+def sample_rows(count: int, most: int) -> Ints:
+    """At most so many row numbers, in no order, and always the same ones."""
+    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
+
+
+def _columns(data: Any) -> tuple[list[str], Sequence[Any]]:
+    if hasattr(data, "items") or hasattr(data, "columns"):
+        named = list(data.items()) if hasattr(data, "items") else [(name, data[name]) for name in data.columns]
+        if not named or not all(isinstance(column, Sized) for _, column in named):
+            raise ValueError("the data must be a table of rows and columns")
+        if len({len(column) for _, column in named}) > 1:
+            raise ValueError("the columns of the data differ in length")
+        return [str(name) for name, _ in named], [column for _, column in named]
+    table = data if isinstance(data, np.ndarray) else np.array(data, object)
+    if table.ndim != 2 or not table.shape[1] or np.ma.isMaskedArray(table):
+        table = as_rows(data, "the data")
+    return [f"column {position}" for position in range(table.shape[1])], list(np.asarray(table).T)
+
+
+def _position(column: Column, names: Sequence[str]) -> int:
+    if isinstance(column, Integral) and -len(names) <= column < len(names):
+        return int(column) % len(names)
+    return names.index(find_column(column, names, "the data"))
+
+
+def _variable(name: str, column: Any) -> Variable:
+    cells = np.asarray(column)
+    if cells.dtype.kind in "fiuO" and not (cells.dtype.kind == "O" and isinstance(cells[0], bool)):
+        with suppress(TypeError, ValueError):
+            values = cells.astype(np.float64)
+            values[np.isinf(values)] = np.nan
+            return Variable(name, values)
+    if cells.dtype.kind == "M":
+        return Variable(name, _days(cells), dated=True)
+    distinct, codes = _encode(cells)
+    if distinct and all(isinstance(value, date) for value in distinct):
+        naive = [value.replace(tzinfo=None) if hasattr(value, "tzinfo") else value for value in distinct]
+        return Variable(name, np.append(_days(np.array(naive, "datetime64[ms]")), np.nan)[codes], dated=True)
+    if all(type(value) in (int, float) for value in distinct):  # numbers with pandas' NA among them
+        return Variable(name, np.append(distinct, np.nan)[codes])
+    return Variable(name, np.where(codes == NO_LABEL, np.nan, codes), [str(value) for value in distinct])
+
+
+def _days(moments: NDArray[Any]) -> Floats:
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def _encode(labels: Any) -> tuple[list[Any], Ints]:
+    """As `encode_labels`, but a picture can show a row whose label is missing."""
+    try:
+        classes, codes = encode_labels(labels)
+    except ValueError:
+        if np.ndim(labels) != 1:
+            raise
+        cells = np.asarray(labels, object)
+        # NaN is unequal to itself, and comparing pandas' NA gives NA.
+        known = np.array([cell is not None and (cell == cell) is True for cell in cells.tolist()])
+        codes = np.full(len(cells), NO_LABEL)
+        classes, codes[known] = encode_labels(cells[known])
+    return classes.tolist(), codes

@@ -1,0 +1,96 @@
+"""The figures that lay rows out on two columns."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearkin.arrays import Floats
+from nearkin.model import Model
+from nearkin.plot.canvas import footnote, heading, prepare
+from nearkin.plot.data import Column, read_dataset
+from nearkin.plot.plane import Plane
+from nearkin.plot.shading import shade
+from nearkin.plot.sources import Source, read_source
+from nearkin.plot.voters import draw_vote, locate, needs_zoom, outcome
+
+
+def scatter(data: Any, labels: Any = None, x: Column | None = 0, y: Column | None = 1, ax: Axes | None = None) -> Axes:
+    """Draw two columns of `data`, one series for each class.
+
+    `data` is a list of rows, a 2-D array, a pandas or Polars frame, a dict of columns, or a table model. `labels`
+    has one for each row, or names a column of `data`. `x` and `y` are positions or names, and one that is None is
+    chosen to separate the classes best.
+
+    >>> ax = scatter([(1.0, 0.9), (0.8, 1.0), (0.0, 0.1)], ["A", "A", "B"])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['A', 'B']
+    """
+    if isinstance(data, Model):
+        plane = _plane(read_source(data, None, labels), x, y)
+    else:
+        plane = Plane.of(read_dataset(data, labels), x, y)
+    plane.draw(ax := prepare(ax))
+    footnote(ax, plane.notes())
+    return ax
+
+
+def regions(
+    model: Any,
+    data: Any = None,
+    labels: Any = None,
+    *,
+    x: Column | None = None,
+    y: Column | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the training rows over what the model predicts at each spot, shaded by its share of the vote.
+
+    `model` is a table model, or a fitted classifier followed by the `data` and `labels` that it was fitted on.
+    At each spot, the columns that are not drawn take the values that are typical of the rows nearby.
+    """
+    source = read_source(model, data, labels)
+    plane = _plane(source, x, y)
+    notes = shade(ax := prepare(ax), plane, source)
+    plane.draw(ax)
+    footnote(ax, notes + plane.notes())
+    return ax
+
+
+def verdict(
+    model: Any,
+    subject: Any,
+    data: Any = None,
+    labels: Any = None,
+    *,
+    x: Column | None = None,
+    y: Column | None = None,
+    regions: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one subject among the training rows, with a line to each voter, and the tally.
+
+    `model` is a table model, and `subject` one row or one result of its `explain`. Or `model` is a fitted
+    KNeighborsClassifier or the result of `nearkin.classify`, and then `data` and `labels` are the training rows.
+    With `regions`, the columns that are not drawn are held at the subject's values.
+    """
+    source = read_source(model, data, labels)
+    case = source.case(subject)
+    variables = map(source.dataset.variable, range(len(case.subject)))
+    marked = np.vstack([case.subject, np.column_stack([variable.values[case.voters] for variable in variables])])
+    plane = _plane(source, x, y, marked)
+    places = locate(plane, case)
+    if zoomed := needs_zoom(plane, places):
+        plane = plane.around(places)
+    ax = prepare(ax)
+    shading_notes = shade(ax, plane, source, case.subject) if regions else []
+    plane.draw(ax, places)
+    notes = draw_vote(ax, plane, case, places) + ["The view is zoomed in on them."] * zoomed
+    heading(ax, *outcome(case.verdict, source.dataset.label))
+    footnote(ax, notes + shading_notes + plane.notes())
+    return ax
+
+
+def _plane(source: Source, x: Column | None, y: Column | None, marked: Floats | None = None) -> Plane:
+    across, up = (None if column is None else source.column(column) for column in (x, y))
+    return Plane.of(source.dataset, across, up, marked)

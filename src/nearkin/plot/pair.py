@@ -1,0 +1,70 @@
+"""Find the two columns whose scatterplot tells the classes apart best."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from nearkin.arrays import Floats, Ints
+from nearkin.plot.data import NO_LABEL, Dataset, Variable, sample_rows
+
+# Rows looked at, and columns tried in pairs. More of either would seldom change the choice.
+_ROWS, _COLUMNS = 10_000, 30
+# More categories than this cannot be read along an axis.
+_MOST_CATEGORIES = 24
+# A cloud shows more than a few stripes do, so a column of categories must win by this much.
+_CATEGORY_HANDICAP = 0.05
+
+
+def choose_pair(dataset: Dataset, x: int | None, y: int | None) -> tuple[int, int | None]:
+    """Fill in whichever of two positions is None. The second stays None if there is no other column to take."""
+    if x is not None and y is not None:
+        return x, y
+    given = x if y is None else y
+    free = [position for position, name in enumerate(dataset.names) if position != given and name != dataset.label]
+    if len(free) < (2 if given is None else 1):
+        return (free or [0])[0] if given is None else given, None
+    judge = _Judge(dataset)
+    free = sorted(sorted(free, key=lambda position: -judge.score([position]))[:_COLUMNS])
+    pairs = combinations(free, 2) if given is None else [(other, given) if x is None else (x, other) for other in free]
+    return max(pairs, key=judge.score)
+
+
+class _Judge:
+    """Lays a grid over the picture, and asks how many of the other points in each point's cell share its class."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        labeled = np.flatnonzero(dataset.codes != NO_LABEL)
+        rows = labeled[sample_rows(len(labeled), _ROWS)]
+        self._codes = np.unique(dataset.codes[rows], return_inverse=True)[1]
+        self._shares = np.bincount(self._codes)[self._codes] / len(rows)
+        bins = int(np.clip(np.sqrt(len(rows) / 4), 2, _MOST_CATEGORIES))
+        variables = [dataset.variable(position) for position in range(len(dataset.names))]
+        self._stripes = [_stripes(variable, variable.values[rows], bins) for variable in variables]
+        self._handicaps = [_handicap(variable) for variable in variables]
+
+    def score(self, positions: Sequence[int]) -> float:
+        if not len(self._codes):
+            return 0
+        agreement = []
+        for grid in zip(*(self._stripes[position] for position in positions), strict=True):
+            cells = grid[0] * (grid[-1].max() + 1) + grid[-1]
+            cells = np.cumsum(np.bincount(cells) > 0)[cells]
+            kinds = cells * (self._codes.max() + 1) + self._codes
+            # A point's own place is taken by a row of no particular class, so a point that is alone proves nothing.
+            agreement.append((np.bincount(kinds)[kinds] - 1 + self._shares) / np.bincount(cells)[cells])
+        return float(np.mean(agreement)) - sum(self._handicaps[position] for position in positions)
+
+
+def _stripes(variable: Variable, values: Floats, bins: int) -> list[Ints]:
+    """Each row's stripe in three grids, shifted so that no one edge decides. Missing values share stripe 0."""
+    low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    if variable.categories is None or len(variable.categories) > _MOST_CATEGORIES:
+        values = (values - low) / (high - low or 1) * bins
+    return [np.nan_to_num(values + 1 + shift).astype(np.intp) for shift in (0, 1 / 3, 2 / 3)]
+
+
+def _handicap(variable: Variable) -> float:
+    if variable.categories is None:
+        return 0
+    return _CATEGORY_HANDICAP if len(variable.categories) <= _MOST_CATEGORIES else 1

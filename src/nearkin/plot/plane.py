@@ -1,0 +1,142 @@
+"""A dataset laid out on two of its columns: the ground that regions and verdicts are drawn on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearkin.arrays import Flags, Floats, Ints
+from nearkin.plot.axis import Axis
+from nearkin.plot.canvas import extent
+from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, sample_rows
+from nearkin.plot.legend import draw_legend, name_points
+from nearkin.plot.pair import choose_pair
+from nearkin.plot.palette import COLORS, UNLABELED, Style, styles
+from nearkin.plot.series import draw_series, marker_width
+from nearkin.plot.text import shown
+from nearkin.tables.names import counted
+
+# Up to this many points, each carries its label.
+FEW = 20
+# Rows from which the look of the whole is judged.
+_SAMPLE = 20_000
+# Missing values get a lane if there are more than this share. Fewer are left out, and counted in a note.
+_LANE_FROM = 0.02
+# Points are spread out if they would take fewer places than this share of their number.
+_PILED = 0.5
+# A class's name stands among its points only if it has this share of the points around that place.
+_OWN_GROUND = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    dataset: Dataset
+    columns: tuple[int, int | None]
+    """None stands for the labels, where the data has only one column."""
+    axes: tuple[Axis, Axis]
+    points: Floats
+    """Where each row stands, or NaN."""
+    styles: list[Style]
+    """One for each class, and a last one, at NO_LABEL, for rows without."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, x: Column | None, y: Column | None, marked: Floats | None = None) -> Self:
+        """`marked` holds more rows, with all columns, that must find a place."""
+        given = [None if column is None else dataset.position(column) for column in (x, y)]
+        columns = choose_pair(dataset, *given)
+        variables = [dataset.class_variable() if at is None else dataset.variable(at) for at in columns]
+        sample = sample_rows(len(dataset.codes), _SAMPLE)
+        pairs = np.nan_to_num(variables[0].values[sample]) + 1j * np.nan_to_num(variables[1].values[sample])
+        piled = len(sample) > FEW and len(np.unique(pairs)) < _PILED * len(sample)
+        across, up = (
+            fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
+            for at, variable in zip(columns, variables, strict=True)
+        )
+        rng = np.random.default_rng(0)
+        points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
+        return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """In step with `styles`."""
+        return [*map(shown, self.dataset.classes), "(no label)"]
+
+    @cached_property
+    def in_view(self) -> Flags:
+        (left, right), (bottom, top) = (axis.limits for axis in self.axes)
+        x, y = self.points.T
+        return np.asarray((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
+
+    def around(self, points: Floats) -> Self:
+        return replace(self, axes=(self.axes[0].around(points[:, 0]), self.axes[1].around(points[:, 1])))
+
+    def draw(self, ax: Axes, vote: Floats | None = None) -> None:
+        """Draw the points, the axes and the legend. `vote` holds the places of a subject and its voters."""
+        points, codes = self.points.compress(self.in_view, axis=0), self.dataset.codes[self.in_view]
+        codes[codes == NO_LABEL] = len(self.dataset.classes)
+        draw_series(ax, points, codes, self.styles, self.names)
+        ax.set(xlim=self.axes[0].limits, ylim=self.axes[1].limits)
+        if self.dataset.classes:
+            title = self.dataset.label and shown(self.dataset.label, 24)
+            draw_legend(ax, self.names, self.styles, np.bincount(codes), title, subject=vote is not None)
+        for axis, drawn, length, rule in zip(
+            self.axes, (ax.xaxis, ax.yaxis), extent(ax), (ax.axvline, ax.axhline), strict=True
+        ):
+            axis.mark(drawn, length)
+            if axis.lane:
+                rule(axis.low, color="#aaaaaa", linewidth=0.8, linestyle=":")
+        extra = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW + 1], 30).reshape(-1, 2)
+        if self.dataset.classes and len(points) <= FEW:
+            gap = marker_width(len(points)) / 2 + (vote is not None) * 2
+            name_points(ax, points, [self.names[code] for code in codes], gap=gap, keep_off=np.vstack([points, extra]))
+        elif len(self.dataset.classes) > len(COLORS):
+            homes = dict(
+                _homes(ax.transLimits.transform(points[rows := sample_rows(len(codes), _SAMPLE)]), codes[rows])
+            )
+            name_points(
+                ax, points[rows[list(homes.values())]], [self.names[code] for code in homes], gap=0, keep_off=extra
+            )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if absent := np.count_nonzero(np.isnan(self.points[:, 0] + self.points[:, 1])):
+            notes.append(f"Not shown: {counted(int(absent), 'row')} with a missing value.")
+        if any(axis.step for axis in self.axes):
+            notes.append("Points are spread a little, so that equal ones show.")
+        return notes
+
+
+def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> Axis:
+    """An axis for a column, with room for `marked` values. `piled` says that many points would hide each other."""
+    values = variable.values
+    lane = np.isnan(values).mean() > _LANE_FROM or (marked is not None and np.isnan(marked).any())
+    step = float(variable.categories is not None)
+    if piled and not step:
+        distinct = np.unique(values[sample_rows(len(values), _SAMPLE)])
+        gaps = np.diff(distinct[~np.isnan(distinct)])
+        step = float(gaps.min()) if len(gaps) else 0
+    return Axis.covering(variable, values if marked is None else np.append(values, marked), step=step, lane=bool(lane))
+
+
+def _styles(dataset: Dataset, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:
+    if not dataset.classes:
+        return [Style(COLORS[0], "o")]
+    count = len(dataset.classes)
+    rows = sample[(dataset.codes[sample] != NO_LABEL) & ~np.isnan(points[sample]).any(axis=1)]
+    sizes = np.bincount(dataset.codes[rows], minlength=count)
+    totals = [np.bincount(dataset.codes[rows], points[rows, at] / np.ptp(axes[at].limits), count) for at in (0, 1)]
+    return [*styles(sizes, np.column_stack(totals) / np.maximum(sizes, 1)[:, None]), UNLABELED]
+
+
+def _homes(shares: Floats, codes: Ints) -> Iterator[tuple[int, int]]:
+    """From the largest class down, those that have ground of their own, each with a point in the middle of it."""
+    sizes = np.bincount(codes)
+    for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), 300)]:
+        own = np.flatnonzero(codes == code)
+        home = own[np.hypot(*(shares[own] - np.median(shares[own], axis=0)).T).argmin()]
+        near = np.hypot(*(shares - shares[home]).T) < 0.01
+        if np.count_nonzero(near) >= 3 and np.mean(codes[near] == code) >= _OWN_GROUND:
+            yield int(code), int(home)

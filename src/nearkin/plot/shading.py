@@ -1,0 +1,124 @@
+"""Decision regions: the real model's answer at each spot of the plane.
+
+A spot gives values to only two columns. Holding the others at one value throughout would ask about rows that cannot
+exist, such as a penguin on an island where its species never lives, and the regions would contradict the points on
+them. So at each spot the others take the values that are typical of the rows drawn nearby.
+"""
+
+from collections.abc import Callable
+from math import isqrt
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from nearkin.arrays import Floats, Ints
+from nearkin.plot.axis import Axis
+from nearkin.plot.data import Dataset, Variable, sample_rows
+from nearkin.plot.plane import Plane
+from nearkin.plot.sources import Source
+from nearkin.search import Metric, Searcher
+
+# Spots asked along an axis. More give smoother borders, so only a model of many rows and columns gets fewer.
+_MOST_SPOTS, _FEWEST_SPOTS = 360, 60
+# Training cells that all the spots together may have to be compared with.
+_WORK = 2e10
+# Cells of spots, or of their shares of the vote, that are held at once.
+_BLOCK_CELLS = 1 << 21
+# The most rows that say what is typical at a spot, and the sample they come from. Fewer would make the regions patchy.
+_NEARBY, _SAMPLE = 25, 3000
+# How opaque the shading is for a level vote, and for a unanimous one. Any more would drown the points.
+_FAINTEST, _STRONGEST = 0.05, 0.27
+
+
+def shade(ax: Axes, plane: Plane, source: Source, subject: Floats | None = None) -> list[str]:
+    """With a subject, the other columns keep its values. Returns notes for the reader."""
+    winners, confidence = _survey(plane, source, subject)
+    level = 1 / max(2, len(plane.dataset.classes))
+    picture = to_rgba_array([style.color for style in plane.styles])[winners]
+    picture[..., 3] = np.interp(confidence, [level, 1], [_FAINTEST, _STRONGEST])
+    # A clear line parts two regions, even if they have one color.
+    picture[1:, :, 3] *= winners[1:] == winners[:-1]
+    picture[:, 1:, 3] *= winners[:, 1:] == winners[:, :-1]
+    limits = (*plane.axes[0].limits, *plane.axes[1].limits)
+    ax.imshow(picture, extent=limits, origin="lower", aspect="auto", interpolation="bilinear", zorder=0)
+
+    notes = ["Shading shows the predicted class, stronger where it has more of the vote."]
+    if others := len(_other_columns(plane)):
+        which = "the other column is" if others == 1 else f"the other {others:,} columns are"
+        how = "set to the median or commonest value of the rows nearby" if subject is None else "held as in the subject"
+        notes.append(f"At each spot, {which} {how}.")
+    return notes
+
+
+def _survey(plane: Plane, source: Source, subject: Floats | None) -> tuple[Ints, Floats]:
+    """The winner and its share at each pixel, shaped (up, across)."""
+    count, width = _spots_along(plane.dataset), len(plane.dataset.names)
+    (across, xs), (up, ys) = (
+        _spots(axis, count, used=column is not None) for axis, column in zip(plane.axes, plane.columns, strict=True)
+    )
+    spots = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    drawn, others = [column for column in plane.columns if column is not None], _other_columns(plane)
+    fill = _typical_nearby(plane, others) if subject is None and others else None
+    answers = []
+    for block in np.array_split(spots, 1 + len(spots) * max(width, len(plane.styles), _NEARBY) // _BLOCK_CELLS):
+        rows = np.empty((len(block), width)) if subject is None else np.tile(subject, (len(block), 1))
+        rows[:, drawn] = block[:, : len(drawn)]
+        if fill:
+            rows[:, others] = fill(block)
+        answers.append(source.vote(rows))
+    winners, confidence = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
+    return winners, confidence
+
+
+def _other_columns(plane: Plane) -> list[int]:
+    return [position for position in range(len(plane.dataset.names)) if position not in plane.columns]
+
+
+def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
+    """The values to ask about, and which of them each pixel along the axis shows."""
+    pixels = (np.arange(_MOST_SPOTS) + 0.5) / _MOST_SPOTS
+    if axis.step * count < np.ptp(axis.limits):
+        pixels = (np.floor(pixels * count) + 0.5) / count
+    values = axis.values_at(np.interp(pixels, [0, 1], axis.limits))
+    return np.unique(values if used else np.zeros(len(values)), return_inverse=True)
+
+
+def _spots_along(dataset: Dataset) -> int:
+    # In a few columns a tree looks at few rows, however many there are.
+    cells = len(dataset.codes) * len(dataset.names) if len(dataset.names) > 3 else 1
+    count = np.clip(np.sqrt(_WORK / cells), _FEWEST_SPOTS, _MOST_SPOTS)
+    # Each spot covers a whole number of pixels.
+    return int(_MOST_SPOTS // np.ceil(_MOST_SPOTS / count))
+
+
+def _typical_nearby(plane: Plane, others: list[int]) -> Callable[[Floats], Floats]:
+    """A function from spots to their values in the `others`."""
+
+    def shares(pairs: Floats) -> Floats:
+        places = np.column_stack([axis.shares(values) for axis, values in zip(plane.axes, pairs.T, strict=True)])
+        return np.nan_to_num(places, nan=-1)
+
+    rows = sample_rows(len(plane.points), _SAMPLE)
+    pairs = np.column_stack([axis.variable.values[rows] for axis in plane.axes])
+    searcher = Searcher(shares(pairs), Metric.named("euclidean"))
+    variables = [plane.dataset.variable(position) for position in others]
+
+    def fill(spots: Floats) -> Floats:
+        nearby = rows[searcher.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
+        return np.column_stack([_typical(variable, nearby) for variable in variables])
+
+    return fill
+
+
+def _typical(variable: Variable, groups: Ints) -> Floats:
+    """For each group of rows, the lower median or the commonest category. It is missing only if all are."""
+    values = np.sort(variable.values[groups], axis=1)
+    if variable.categories is None:
+        picks = np.maximum(np.count_nonzero(~np.isnan(values), axis=1) - 1, 0) // 2
+    else:
+        # In a sorted group, the commonest value is the one that gets farthest from the start of its run.
+        places = np.arange(values.shape[1])
+        starts = np.maximum.accumulate(places * (values != np.roll(values, 1, axis=1)), axis=1)
+        picks = (places - starts).argmax(axis=1)
+    return np.asarray(values[np.arange(len(values)), picks])

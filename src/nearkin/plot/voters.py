@@ -1,0 +1,80 @@
+"""One verdict: the subject, a line to each of its voters, and the tally."""
+
+from collections import Counter
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from nearkin.arrays import Floats
+from nearkin.model.page import percent
+from nearkin.plot.palette import INK, SUBJECT
+from nearkin.plot.plane import FEW, Plane
+from nearkin.plot.series import draw_markers, marker_width
+from nearkin.plot.sources import Case
+from nearkin.plot.text import shown
+from nearkin.tables.names import counted
+from nearkin.verdict import Verdict
+
+# Ties can seat thousands. Lines to more than this many would be one blot.
+_MOST_LINES = 200
+# The view closes in on voters that span less than this share of it.
+_ZOOM_BELOW = 0.06
+_CLASSES_TALLIED = 5
+
+
+def locate(plane: Plane, case: Case) -> Floats:
+    """Where the subject stands, and then each voter that gets a line."""
+    shares, subject = case.verdict.probabilities, np.zeros(2)
+    winner = plane.dataset.classes.index(max(shares, key=shares.__getitem__))
+    for at, (axis, column) in enumerate(zip(plane.axes, plane.columns, strict=True)):
+        subject[at] = axis.centers(np.array([winner if column is None else case.subject[column]], float))[0]
+    return np.vstack([subject, plane.points[case.voters[:_MOST_LINES]]])
+
+
+def needs_zoom(plane: Plane, places: Floats) -> bool:
+    spans = np.ptp(places, axis=0) / [np.ptp(axis.limits) for axis in plane.axes]
+    return len(plane.points) > FEW and bool(0 < spans.max() < _ZOOM_BELOW)
+
+
+def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
+    """Returns notes for the reader."""
+    subject, voters = places[0], places[1:]
+    votes = np.array([voter.weight for voter in case.verdict.neighbors[:_MOST_LINES]])
+    widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW else 0.6)
+    lines = LineCollection([[subject, voter] for voter in voters], colors=INK, linewidths=widths, zorder=3)
+    ax.add_collection(lines, autolim=False)
+    codes = plane.dataset.codes[case.voters[:_MOST_LINES]]
+    width = max(7.5 if len(voters) <= FEW else 6, marker_width(int(plane.in_view.sum())))
+    for code in np.unique(codes):
+        style = plane.styles[code]
+        edge, face = (style.color, "white") if style.hollow else (INK, style.color)
+        draw_markers(
+            ax, voters[codes == code], style, width, edgecolors=edge, facecolors=face, linewidths=0.9, zorder=4
+        )
+    ax.plot(*subject, **SUBJECT, zorder=5)
+
+    notes = ["Lines join the subject to its voters"]
+    if len(case.voters) > len(voters):
+        notes = [f"Lines join the subject to the nearest {len(voters)} of its {len(case.voters):,} voters"]
+    if len(plane.dataset.names) > 2:
+        notes[0] += f", which are nearest in all {len(plane.dataset.names):,} columns, not only in these two"
+    return [notes[0] + "."]
+
+
+def outcome(verdict: Verdict, label: str | None) -> list[str]:
+    """The answer, and the tally."""
+    answer = f"{shown(verdict.label)}, with {percent(verdict.confidence)} of the vote{' (tied)' * verdict.tied}"
+    if label is not None:
+        answer = f"{shown(label)}: {answer}"
+    if verdict.label is None:
+        answer = f"I don't know: {getattr(verdict, 'reason', 'no class was chosen')}"
+    voters = Counter(voter.label for voter in verdict.neighbors)
+    ranked = sorted(voters, key=lambda name: -verdict.probabilities[name])
+    tally = [
+        f"{counted(voters[name], 'voter')} for {shown(name)} ({percent(verdict.probabilities[name])})"
+        for name in ranked[:_CLASSES_TALLIED]
+    ]
+    if len(ranked) > len(tally):
+        tally.append(f"and {len(ranked) - len(tally):,} more")
+    return [answer, ", ".join(tally)]
