@@ -1,8 +1,8 @@
 """The vote.
 
 There are k seats. Rows nearer than the k-th distance take one each, and all rows at that distance share the rest.
-A vote is seat x distance weight x row weight x class weight. A level vote goes to the class with the nearest voter, and failing
-that to the first such class, marked as tied.
+A vote is seat x distance weight x row weight x class weight. A level vote goes to the class with the nearest voter,
+and failing that to the first such class, marked as tied.
 
 As in `Found`, tables are shaped (slot, query).
 """

@@ -129,7 +129,7 @@ def test_a_few_extreme_cells_do_not_spoil_the_rest(algorithm):
 def chosen(rows, count):
     classifier = Classifier(rows, np.zeros(len(rows)))
     classifier.predict(rows[:count] + 0.01, 5)
-    return type(classifier.searcher._chooser.current.index)
+    return type(classifier.searcher._chooser.current.finder)
 
 
 def test_the_index_is_chosen_from_the_data_and_not_its_width():

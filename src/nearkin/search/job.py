@@ -41,7 +41,7 @@ class Index(Protocol):
 
 
 class Plan(NamedTuple):
-    index: Index
+    finder: Index
     picks: Ints
     """The rows that it holds."""
     copies: Copies | None
@@ -97,10 +97,10 @@ class Job:
     def run_plan(self, plan: Plan) -> None:
         self._width = self.k + _SPARE
         threads = min(self.threads, 1 + int(plan.cost * self.count / _THREAD_COST))
-        most = min(plan.index.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
+        most = min(plan.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
         rounds = math.ceil(self.count / (most * threads))
         size = max(_FEWEST_QUERIES, 8 * math.ceil(self.count / (rounds * threads * 8)))
-        order = plan.index.arrange(self)
+        order = plan.finder.arrange(self)
         blocks = _cut(np.arange(self.count) if order is None else order, size)
         # With fewer blocks than threads, the spare threads share each block's rows.
         inner = max(1, threads // len(blocks))
@@ -114,7 +114,7 @@ class Job:
         k = min(self.k, len(plan.picks))
         for block in _cut(positions, _BLOCK_SLOTS // width + 8):
             queries = self.block(block)
-            totals, rows = plan.index.find(queries, k, width, self.slack, threads)
+            totals, rows = plan.finder.find(queries, k, width, self.slack, threads)
             reach = totals[:, k - 1] * self.slack
             slots = bisect_left(range(totals.shape[1]), True, k, key=lambda slot: (totals[:, slot] > reach).all())
             if slots < totals.shape[1] or np.isinf(reach).any():

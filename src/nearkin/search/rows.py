@@ -16,7 +16,7 @@ _COPY_CELLS = 1 << 18
 def as_rows(data: Any, name: str) -> NDArray[Any]:
     """View lists, an array or a frame as a table of real numbers, without copying an array."""
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     try:
         table = np.asarray(data)
         if table.dtype.kind in "OUS" or table.dtype.type is np.longdouble:

@@ -147,6 +147,6 @@ class Searcher:
             from nearkin.search.kernels.choice import Chooser
 
             # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
-            self.rows = np.require(self.rows, requirements="CWEA")
+            self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
             self._chooser = Chooser(self.rows, metric.fold, self.kinds, self.algorithm)
         return self._chooser

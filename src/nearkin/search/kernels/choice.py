@@ -44,7 +44,7 @@ class Chooser:
 
     def plan(self, job: Job) -> Plan:
         # Each call reads the rows once, however few its queries.
-        reading = 0 if isinstance(self.current.index, Tree) else self.size * self.width * 0.3
+        reading = 0 if isinstance(self.current.finder, Tree) else self.size * self.width * 0.3
         if self.tree_untried or self.scan_untried:
             self.spent += job.count * self.current.cost + reading
             self._upgrade(job)
@@ -78,7 +78,7 @@ class Chooser:
         cost = self._tree_cost(tree, queries, job.k)
         if cost < rival_cost or self.width <= _FEW_COLUMNS:
             self.current = self._plan(tree, cost)
-        return self.current.index is tree
+        return self.current.finder is tree
 
     def _try_scan(self, job: Job) -> None:
         """Take the coarsest packing whose screen bites, and keep the sweep if none does."""

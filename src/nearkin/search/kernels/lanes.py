@@ -130,7 +130,7 @@ def spread(_: Any, value: Any, count: Any) -> Any:
 @instruction
 def load(_: Any, array: Any, place: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(address(context, builder, array, *values[:2], count.literal_value), align=4)
+        return builder.load(address(context, builder, array, values[0], values[1], count.literal_value), align=4)
 
     return Lanes(array.dtype, count.literal_value)(array, types.intp, count), emit
 
@@ -141,7 +141,7 @@ def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         converted = _as_lanes(context, builder, values[2], lanes, Lanes(array.dtype, lanes.count))
-        builder.store(converted, address(context, builder, array, *values[:2], lanes.count), align=4)
+        builder.store(converted, address(context, builder, array, values[0], values[1], lanes.count), align=4)
 
     return types.void(array, types.intp, lanes), emit
 

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from nearkin.classifier import Classifier
+from nearkin.labels import encode_labels
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    count=st.sampled_from([1, 3, 2000]),
+    dtype=st.sampled_from([np.int64, np.uint8, np.int16, bool, float, str, object]),
+    size=st.sampled_from([10, 5000]),
+)
+def test_encoding_agrees_with_sorting(seed, count, dtype, size):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(rng.integers(-(2**40), 2**40, count), size).astype(dtype)
+    for actual, expected in zip(encode_labels(labels), np.unique(labels, return_inverse=True), strict=True):
+        assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("labels", [[1, "1", 1], [(1, 2), (0, 5), (1, 2)]])
+def test_labels_come_back_as_given(labels):
+    classes, codes = encode_labels(labels)
+    assert classes[codes].tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sample_weight": [1, -1]}, "sample_weight at row 1 is -1"),
+        ({"sample_weight": [1, 1, 1]}, "2 training rows"),
+        ({"sample_weight": [0, 0]}, "weight of zero"),
+        ({"class_weight": {"a": np.nan}}, "class_weight for 'a' is nan"),
+        ({"class_weight": {"A": 2}}, "'A', which is not among the labels"),
+        ({"class_weight": "even"}, "'balanced' or a mapping"),
+    ],
+)
+def test_bad_weights_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        Classifier([[0], [1]], ["a", "b"], **options)
