@@ -1,6 +1,9 @@
 """One column's cells as float64: as numbers, dates, booleans or the codes of categories."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,16 +11,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.dates import Dates, parse_dates, typed_days
+from nearkin.tables.dates import Moment, iso_days, order_shown, parse_date, typed_days
 from nearkin.tables.names import quoted
-from nearkin.tables.numbers import Numbers, marks_shown, parse_numbers
-from nearkin.tables.spellings import NO_QUANTITY, Spellings, positions_in
+from nearkin.tables.numbers import Number, marks_shown, parse_number
+from nearkin.tables.pool import worth_a_query
+from nearkin.tables.spellings import NO_QUANTITY, Spellings
 from nearkin.tables.table import Table, column_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
+_DOUBTS = {
+    "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
+    "date": "could have the day or the month first. Write the dates as 2024-01-31.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,36 +42,65 @@ class Reading:
 
 
 def is_text(dtype: pl.DataType) -> bool:
-    return dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Null)
 
 
 def is_comparable(dtype: pl.DataType) -> bool:
-    return is_text(dtype) or dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+    return is_text(dtype) or dtype.is_numeric() or dtype.is_temporal() or isinstance(dtype, pl.Boolean)
 
 
 def plain_numbers(columns: Sequence[pl.Series], decimal: str | None) -> Floats:
-    """The cells of these columns that are numbers beyond doubt, and NaN for the rest, in one pass over all of them.
+    """A matrix of the cells that are numbers beyond doubt, with NaN for the rest.
 
     For most tables this is all the parsing there is. `Cells` looks only at what it leaves.
     """
-    frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
-    # One expression for each type is much cheaper to plan than one for each column.
-    dtypes = set(frame.dtypes)
-    numbers = frame.with_columns(_plain_number(pl.col(dtype), dtype, decimal) for dtype in dtypes)
-    return numbers.to_numpy(order="fortran", writable=True)
+    numbers = np.empty((len(columns[0]), len(columns)), order="F")
+
+    def fill(position: int) -> None:
+        numbers[:, position] = _plain_number(columns[position], decimal)
+
+    if worth_a_query(len(numbers)):
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            list(threads.map(fill, range(len(columns))))
+    else:
+        list(map(fill, range(len(columns))))
+    return numbers
 
 
-def _plain_number(column: pl.Expr, dtype: pl.DataType, decimal: str | None) -> pl.Expr:
-    if dtype.is_temporal():
-        return typed_days(column, dtype)
-    if not is_comparable(dtype):
-        return column.is_null().cast(pl.Float64) * np.nan
+def _plain_number(column: pl.Series, decimal: str | None) -> Floats | float:
+    dtype = column.dtype
     if is_text(dtype):
-        column = column.cast(pl.String).str.strip_chars()
+        column = (column if isinstance(dtype, pl.String) else column.cast(pl.String)).alias("")
+        long = worth_a_query(len(column))
+        if long and (first := column[0]) and first != first.strip():
+            column = column.str.strip_chars()
         if decimal == ",":
+            if not long:
+                return np.nan
             # A point may group thousands here, so a cell that has one is spoiled and left for a closer look.
             column = column.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    return column.cast(pl.Float64, strict=False)
+    elif dtype.is_temporal():
+        return typed_days(column.alias(""))
+    elif not is_comparable(dtype):
+        return np.nan
+    return (column if isinstance(dtype, pl.Float64) else column.cast(pl.Float64, strict=False)).to_numpy()
+
+
+class _Rest:
+    """The cells of a column that a quick pass left as NaN, to be read one distinct spelling at a time."""
+
+    def __init__(self, cells: "Cells", quick: Floats) -> None:
+        self.quick, self.rows = quick, ~np.isfinite(quick)
+        self.spellings = cells.spellings if self.rows.all() else Spellings(cells.written.gather(self.rows.nonzero()[0]))
+
+    def reading(self, values: Floats, unsure: Mask) -> Reading:
+        """Spread what was read from each spelling back over the column."""
+        reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows))
+        filled = np.array([text not in NO_QUANTITY for text in self.spellings.tidy], bool)
+        reading.values[self.rows] = values[self.spellings.codes]
+        reading.stray[self.rows] = (filled & ~np.isfinite(values))[self.spellings.codes]
+        reading.unsure[self.rows] = unsure[self.spellings.codes]
+        return reading
 
 
 class Cells:
@@ -78,111 +115,93 @@ class Cells:
     def spellings(self) -> Spellings:
         return Spellings(self.written)
 
+    @cached_property
+    def all_plain(self) -> bool:
+        """Whether `plain` is all there is to read."""
+        return not is_text(self.dtype) or bool(np.isfinite(self.plain).all())
+
     def numbers(self, unit: str = "") -> Reading:
         """The column as numbers, which may be followed by `unit` or by the unit that ends the column's name."""
-        if not is_text(self.dtype) or not self._rest.any():
+        if self.all_plain:
             return Reading(self.plain, np.isinf(self.plain), np.zeros(len(self.plain), bool))
-        parsed, named_unit = self._parsed, self.name.lower().strip(" )]").replace("_", " ").replace("(", " ")
-        units = ["", unit, *named_unit.replace("[", " ").split()[1:][-1:]]
-        point, comma = parsed.with_point, parsed.with_comma
-        unsure = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        mark = self._decimal_mark() if unsure.any() else None
-        values = np.where(np.isnan(point) | (unsure & (mark == ",")), comma, point)
-        values[~parsed.units.is_in(units).to_numpy()] = np.nan
+        rest, numbers = self._numbers
+        units = {"", unit, *re.findall(r"[^\s_()\[\]]+", self.name.casefold())[1:][-1:]}
+        point, comma = np.array([number[:2] if number.unit in units else Number()[:2] for number in numbers]).T
+        twofold = np.isfinite(point) & np.isfinite(comma) & (point != comma)
+        mark = self._decimal_mark() if twofold.any() else None
+        values: Floats = np.asarray(np.where(np.isnan(point) | (twofold & (mark == ",")), comma, point))
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
-        return self._reading(
-            self._rest, self._rest_spellings, values, unsure & (mark is None) & (abs(point) > abs(comma))
-        )
+        return rest.reading(values, twofold & (mark is None) & (abs(point) > abs(comma)))
 
     def usual_unit(self) -> str:
         """The unit that follows most of the column's cells, or ""."""
-        if not is_text(self.dtype) or not self._rest.any():
+        if self.all_plain:
             return ""
-        units = Spellings(self._parsed.units)
-        counts = np.bincount(units.codes, self._rest_spellings.counts) * (units.written != "").to_numpy()
-        filled = len(self.plain) - self._rest_spellings.counts[self._no_quantity(self._rest_spellings)].sum()
-        return str(units.written[int(counts.argmax())]) if 2 * counts.max() > filled else ""
+        rest, numbers = self._numbers
+        rows = Counter({"": len(self.plain) - len(rest.spellings.codes)})
+        for text, number, count in zip(rest.spellings.tidy, numbers, rest.spellings.counts.tolist(), strict=True):
+            rows[number.unit] += 0 if text in NO_QUANTITY else count
+        unit, count = rows.most_common(1)[0]
+        return unit if 2 * count > rows.total() else ""
 
     def dates(self, day_first: bool | None) -> Reading:
         """The column as days since 1970. `day_first` is the order to use if the column does not show its own."""
         if self.dtype.is_temporal():
             return self.numbers()
-        dates, shown = self._dates, self.day_first()
+        rest, moments = self._dates
+        by_day, by_month = np.array(moments).reshape(-1, 2).T
+        either = np.fmax(by_day, by_month)
+        twofold = ~np.isnan(either) & (by_day != by_month)
+        shown = self.day_first() if twofold.any() else None
         order = day_first if shown is None else shown
-        values = dates.day_first if order else dates.month_first
-        unsure = (order is None) & (dates.day_first != values) & ~np.isnan(np.fmax(dates.day_first, values))
-        values = np.where(unsure, np.fmax(dates.day_first, values), values)
-        return self._reading(np.ones(len(self.plain), bool), self.spellings, values, unsure)
+        return rest.reading(either if order is None else by_day if order else by_month, twofold & (order is None))
 
     def day_first(self) -> bool | None:
         """Whether the column's dates put the day before the month. None if they do not show it."""
-        if not is_text(self.dtype):
-            return None
         sample = self._sample()
-        return (self._dates if sample is None else parse_dates(Spellings(sample).tidy)).order_shown()
+        return order_shown(self._dates[1] if sample is None else map(parse_date, sample.tidy))
 
     def booleans(self) -> Floats:
         """The column as 1 and 0. A word that is neither yes nor no is missing."""
-        if self.dtype == pl.Boolean:
-            return self.plain
-        truth = self.spellings.keys.replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
-        return truth.to_numpy()[self.spellings.codes]
+        return self.plain if self.dtype == pl.Boolean else self._by_key(lambda key: TRUTH.get(key, np.nan))
 
-    def codes(self, categories: pl.Series) -> Floats:
-        """Each cell's position among `categories`, or -1 if it is none of them."""
-        keys = self.spellings.keys
-        return np.where(keys.is_null().to_numpy(), np.nan, positions_in(keys, categories))[self.spellings.codes]
+    def codes(self, categories: Mapping[str, int]) -> Floats:
+        """Each cell's code among `categories`, or -1 if it is none of them."""
+        return self._by_key(lambda key: categories.get(key, -1))
 
     def checked(self, reading: Reading, kind: str, advice: str = "") -> Floats:
         """The values of `reading`, unless a cell is not a `kind` or can be read in two ways."""
         if reading.stray.any():
             index = int(reading.stray.argmax())
             finite = "finite " if np.isinf(self.plain[index]) else ""
-            raise self.error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
+            raise self._error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
         if reading.unsure.any():
-            doubt = {
-                "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
-                "date": "could have the day or the month first. Write the dates as 2024-01-31.",
-            }
-            raise self.error(int(reading.unsure.argmax()), doubt[kind])
+            raise self._error(int(reading.unsure.argmax()), _DOUBTS[kind])
         return reading.values
 
-    def error(self, index: int, complaint: str) -> ValueError:
+    def _error(self, index: int, complaint: str) -> ValueError:
         return ValueError(f"{self.table.place(index, self.name)}: {quoted(self.written[index])} {complaint}")
 
-    @cached_property
-    def _rest(self) -> Mask:
-        return ~np.isfinite(self.plain)
+    def _by_key(self, value: Callable[[str], float]) -> Floats:
+        values = np.array([np.nan if key is None else value(key) for key in self.spellings.keys], float)
+        return values[self.spellings.codes]
 
     @cached_property
-    def _rest_spellings(self) -> Spellings:
-        return self.spellings if self._rest.all() else Spellings(self.written.filter(self._rest))
+    def _numbers(self) -> tuple[_Rest, list[Number]]:
+        rest = _Rest(self, self.plain)
+        return rest, [parse_number(text) for text in rest.spellings.tidy]
 
     @cached_property
-    def _parsed(self) -> Numbers:
-        return parse_numbers(self._rest_spellings.tidy)
+    def _dates(self) -> tuple[_Rest, list[Moment]]:
+        quick = iso_days(self.written) if worth_a_query(len(self.plain)) else np.full(len(self.plain), np.nan)
+        rest = _Rest(self, quick)
+        return rest, [parse_date(text) for text in rest.spellings.tidy]
 
-    @cached_property
-    def _dates(self) -> Dates:
-        return parse_dates(self.spellings.tidy)
-
-    def _sample(self) -> pl.Series | None:
+    def _sample(self) -> Spellings | None:
+        """The column in the file's first batch, if that is not these very cells."""
         sample = self.table.sample
-        return None if sample is None or sample is self.table.cells else column_of(sample, self.name)
+        return None if sample is None or sample is self.table.cells else Spellings(column_of(sample, self.name))
 
     def _decimal_mark(self) -> str | None:
-        sample = self._sample()
-        shown = marks_shown((self.written if sample is None else sample).cast(pl.String))
+        shown = marks_shown((self._sample() or self.spellings).tidy)
         return shown.pop() if len(shown) == 1 else self.decimal
-
-    @staticmethod
-    def _no_quantity(spellings: Spellings) -> Mask:
-        return spellings.tidy.is_in(NO_QUANTITY).to_numpy()
-
-    def _reading(self, rows: Mask, spellings: Spellings, values: Floats, unsure: Mask) -> Reading:
-        """Spread what was read from the distinct spellings of `rows` back over the column."""
-        reading = Reading(self.plain.copy(), np.zeros_like(rows), np.zeros_like(rows))
-        reading.values[rows] = values[spellings.codes]
-        reading.stray[rows] = (~np.isfinite(values) & ~self._no_quantity(spellings))[spellings.codes]
-        reading.unsure[rows] = unsure[spellings.codes]
-        return reading

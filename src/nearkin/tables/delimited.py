@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO
 
 import numpy as np
@@ -15,6 +15,7 @@ from nearkin.tables import limits
 from nearkin.tables.header import HEAD_ROWS, Expected, Rows, find_header
 from nearkin.tables.names import counted, quoted
 from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.pool import pool_works
 from nearkin.tables.records import Records, read_lines, read_records
 from nearkin.tables.table import Table
 
@@ -57,7 +58,8 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     for index, block in enumerate(chain([first.keep(np.arange(len(first)) >= header.start)], blocks)):
         records = _checked(block, len(header.names), separator, name)
         cells = _cells(records, header.names, separator)
-        decimal = decimal if index else decimal_mark(cells, separator)
+        if index == 0:
+            decimal = "." if separator == "," and '"' not in text else decimal_mark(cells, separator)
         table = Table(cells, np.arange(len(cells)), name, named=header.named, decimal=decimal, lines=records.lines)
         yield table if index else replace(table, notes=header.notes)
 
@@ -95,12 +97,7 @@ def _without_blanks(records: Records) -> Records:
 
 def _head(records: Records, separator: str, name: str) -> Rows:
     limits.check(name, int(records.widths[:HEAD_ROWS].max()), limits.MAX_COLUMNS, "columns")
-    cell = re.compile(rf'("(?:[^"]++|"")*+"|[^{re.escape(separator)}\n]*+)[{re.escape(separator)}\n]')
-    texts = (records.text(index) for index in range(min(HEAD_ROWS, len(records))))
-    return [
-        [(text[1:-1].replace('""', '"') if text.startswith('"') else text).strip() for text in cell.findall(record)]
-        for record in texts
-    ]
+    return [[cell.strip() for cell in row] for row in islice(records.cells(separator), HEAD_ROWS)]
 
 
 def _checked(records: Records, width: int, separator: str, name: str) -> Records:
@@ -110,7 +107,7 @@ def _checked(records: Records, width: int, separator: str, name: str) -> Records
     extents = records.extents(separator)
     short = records.widths < width
     skipped = short & (extents == 0)
-    for index in np.flatnonzero((short & ~skipped) | (extents > width)):
+    for index in np.flatnonzero((short & ~skipped) | (extents > width)).tolist():
         if not (short[index] and records.text(index).startswith(_REMARKS)):
             advice = "Every row needs one for each column, even if empty." if short[index] else ""
             raise ValueError(
@@ -122,6 +119,10 @@ def _checked(records: Records, width: int, separator: str, name: str) -> Records
 
 
 def _cells(records: Records, names: list[str], separator: str) -> pl.DataFrame:
+    if not pool_works():
+        columns = zip(*(row[: len(names)] for row in records.cells(separator)), strict=True)
+        text = ([cell or None for cell in column] for column in chain(columns, repeat(())))
+        return pl.DataFrame(dict(zip(names, text, strict=False)), schema=dict.fromkeys(names, pl.String))
     # With a header of our own, Polars takes nothing from the first record, and never mistakes it for packed data.
     header = separator.join(f"c{position}" for position in range(len(names))) + "\n"
     source = header.encode() + records.data.data

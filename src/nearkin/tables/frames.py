@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nearkin.tables import limits
 from nearkin.tables.names import distinct_names, unnamed
 from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table
 
 _NAME = "the table"
@@ -47,8 +49,8 @@ def coded_categories(source: Any) -> list[str]:
         declared = [to_series(kind.categories).alias(str(name)) for name, kind in kinds.items() if kind == "category"]
     else:
         return []
-    numeric = (column.alias("").cast(pl.String).cast(pl.Float64, strict=False).count() for column in declared)
-    return [column.name for column, count in zip(declared, numeric, strict=True) if count]
+    numbers = {column.name: column.cast(pl.String).cast(pl.Float64, strict=False) for column in declared}
+    return [name for name, column in numbers.items() if column.null_count() < len(column)]
 
 
 def to_series(values: Any) -> pl.Series:
@@ -59,17 +61,23 @@ def to_series(values: Any) -> pl.Series:
         if getattr(values.dtype, "tz", None) is not None:
             values = values.array.tz_convert(None)
         elif not isinstance(values.dtype, np.dtype) or values.dtype == object:
-            values = np.where(np.asarray(values.isna()), None, np.asarray(values.astype(object)))
+            values = values.astype(object).to_numpy(na_value=None)
     array = np.asarray(values, dtype=object if isinstance(values, Sequence) else None)
     if array.ndim != 1:
         raise ValueError(f"a column must hold one value for each row, but this has shape {array.shape}")
     if array.dtype.kind in "mM":
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
     if array.dtype.kind in "biuf":
-        return pl.Series(array.astype(np.float64 if array.dtype.kind == "f" and array.itemsize != 4 else array.dtype))
+        return pl.Series(_native(array).copy())
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: a column holds complex numbers")
     return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+
+
+def _native(array: NDArray[Any]) -> NDArray[Any]:
+    """Numbers in a type that Polars has. Callers copy it, so that the user's later edits do not reach a model."""
+    unusual = array.dtype.kind == "f" and array.itemsize not in (4, 8)
+    return array.astype(np.float64 if unusual else array.dtype.newbyteorder("="), copy=False)
 
 
 def _from_objects(items: list[Any]) -> pl.Series:
@@ -107,4 +115,6 @@ def _from_rows(source: Any) -> pl.DataFrame:
         raise ValueError(f"expected a path, a frame or rows of values, not {type(source).__name__} {array.shape}")
     array = np.atleast_2d(array)
     limits.check_shape(_NAME, *array.shape)
+    if array.dtype.kind in "iuf" and array.size and pool_works():
+        return pl.from_numpy(_native(array).copy("F"), unnamed(array.shape[1]), orient="row")
     return _from_columns(list(zip(unnamed(array.shape[1]), array.T, strict=True)))

@@ -1,18 +1,20 @@
 """Finding the header, if there is one, among the first rows of a text file or a sheet."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from statistics import median_low
+from itertools import pairwise
 
 from nearkin.tables.names import counted, distinct_names, name_key, unnamed
 from nearkin.tables.spellings import NO_QUANTITY
 
 # The header is looked for in this many rows. More would allow a longer preamble, and slow every small file.
 HEAD_ROWS = 60
+# A row such as 1, 2, 3 is taken for names only if this many rows below it are nothing of the kind.
+_ROWS_TO_COMPARE = 10
 
 _QUANTITY = re.compile(r"[-+($€£]*[.,]?\d[-\d.,:/ ]*(?:e[-+]?\d+)?[%)]?", re.IGNORECASE)
-_NO_QUANTITY = frozenset(NO_QUANTITY)
 
 Rows = list[list[str]]
 
@@ -63,11 +65,11 @@ def find_header(rows: Rows, expected: Expected) -> Header:
 
 
 def _is_quantity(cell: str) -> bool:
-    return _QUANTITY.fullmatch(cell) is not None
+    return _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 
 
 def _is_word(cell: str) -> bool:
-    return not _is_quantity(cell) and cell.lower() not in _NO_QUANTITY
+    return not _is_quantity(cell) and cell.lower() not in NO_QUANTITY
 
 
 def _filled(row: list[str]) -> int:
@@ -91,24 +93,18 @@ def _width(rows: Rows, expected: Expected) -> int:
 
 
 def _first_full_row(rows: Rows) -> int:
-    """The first row that is no title: it is over half as full as the others, or it holds a number where they do."""
-    usual = median_low(_filled(row) for row in rows if any(row))
-    fullest = max(_filled(row) for row in rows)
-    usual = fullest if usual == 1 else usual  # titles may outnumber the rows of a short table
-    for index, row in enumerate(rows):
-        if any(row) and (2 * _filled(row) > usual or _is_sparse_data(row, rows[index + 1 :])):
+    """The first row that is no title: it is over half as full as the others, or it is data with many gaps."""
+    indices = [index for index, row in enumerate(rows) if any(row)]
+    counts = sorted(_filled(rows[index]) for index in indices)
+    # In a short table the titles may outnumber the rows, so it is the fuller rows that set the standard.
+    usual = counts[3 * len(counts) // 4]
+    top = next(index for index in indices if 2 * _filled(rows[index]) > usual)
+    if _is_header(rows[top], rows[top + 1 :], Expected(headerless=True)):
+        return top
+    for index in indices[: indices.index(top)]:
+        if len(rows[index]) == len(rows[top]) and _is_like(rows[index], rows[top:]):
             return index
-    return 0
-
-
-def _is_sparse_data(row: list[str], below: Rows) -> bool:
-    below = [other for other in below if any(other)]
-    return (
-        bool(below)
-        and len(row) == len(below[0])
-        and any(map(_is_quantity, row))
-        and not _is_header(below[0], below[1:], Expected(headerless=True))
-    )
+    return top
 
 
 def _row_with_names(rows: Rows, top: int, expected: Expected) -> int | None:
@@ -134,28 +130,42 @@ def _holds_quantities(cells: list[str]) -> bool:
     return sum(map(_is_quantity, cells)) > sum(map(_is_word, cells))
 
 
+def _is_like(row: list[str], below: Rows) -> bool:
+    """Whether each filled cell of a row is a number over numbers, or a value that its column holds again."""
+    columns = ((cell, _column(below, position)) for position, cell in enumerate(row) if cell)
+    return all(cell in column or (_is_quantity(cell) and _holds_quantities(column)) for cell, column in columns)
+
+
 def _is_header(row: list[str], below: Rows, expected: Expected) -> bool:
     """Whether a row is unlike those below it: words over numbers or, if all is text, values that never recur."""
-    cells = row[: _extent(row)]
-    counting = cells[1:] if cells and not cells[0] else cells
-    if len(counting) > 2 and counting == [str(position) for position in range(len(counting))]:
-        return not expected.headerless  # what pandas writes for columns that have no names
-    words = [position for position, cell in enumerate(cells) if _is_word(cell)]
-    if any(_holds_quantities(_column(below, position)) for position in words):
-        return True
-    if any(map(_is_quantity, cells)) or not words:
+    words = {position: cell for position, cell in enumerate(row) if _is_word(cell)}
+    over_numbers = sum(_holds_quantities(_column(below, position)) for position in words)
+    recurs = any(cell in _column(below, position) for position, cell in words.items())
+    if numbers := sum(map(_is_quantity, row)):
+        # Columns may be named by years or wavelengths, or 0, 1, 2 as pandas names them.
+        steps = _is_series(row) and len(below) >= _ROWS_TO_COMPARE and not any(map(_is_series, below))
+        return not recurs and (over_numbers >= numbers or steps)
+    return over_numbers > 0 or (bool(words) and not recurs and not expected.headerless)
+
+
+def _is_series(row: list[str]) -> bool:
+    """Whether a row's numbers are three or more, whole, and rise in equal steps."""
+    cells = [cell for cell in row if _is_quantity(cell)]
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         return False
-    return not expected.headerless and not any(cells[position] in _column(below, position) for position in words)
+    steps = {second - first for first, second in pairwise(map(int, cells))}
+    return len(steps) == 1 and min(steps) > 0
 
 
 def _is_units(row: list[str], below: Rows) -> bool:
-    """Whether a row holds no number, but several words that stand over numbers and do not recur."""
-    if any(map(_is_quantity, row)):
+    """Whether a row holds only dashes, or holds different words over numbers and nothing that looks like data."""
+    words = {position: cell for position, cell in enumerate(row) if cell.strip("-")}
+    if not words:
+        return not any(set(other) & set(row) - {""} for other in below)
+    if any(map(_is_quantity, row)) or any(cell in _column(below, position) for position, cell in words.items()):
         return False
-    words = [position for position, cell in enumerate(row) if _is_word(cell)]
-    over_numbers = sum(_holds_quantities(_column(below, position)) for position in words)
-    recurs = any(row[position] in _column(below, position) for position in words)
-    return over_numbers >= 2 and len({row[position] for position in words}) > 1 and not recurs
+    units = [cell for position, cell in words.items() if _is_word(cell) and _holds_quantities(_column(below, position))]
+    return len(set(units)) > 1 or any(unit[0] in "([" for unit in units)
 
 
 def _with_index(header: list[str], below: Rows) -> list[str]:

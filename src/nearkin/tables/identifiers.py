@@ -58,7 +58,7 @@ def is_serial_number(values: NDArray[np.float64]) -> bool:
 
     A population looks the same, so this counts only for the first column of a file that has no names to go by.
     """
-    return (
+    return bool(
         len(values) >= _COUNTER_ROWS
         and np.mean(values >= _SIX_DIGITS) > 0.95
         and is_whole(values)

@@ -1,5 +1,7 @@
 """Labels: which spellings are one class, and which cells hold no label."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +11,13 @@ from numpy.typing import NDArray
 from nearkin.tables import limits
 from nearkin.tables.cells import TRUTH, is_comparable, is_text
 from nearkin.tables.names import listed, quoted
-from nearkin.tables.spellings import MISSING, Spellings, plain, positions_in, squeezed
+from nearkin.tables.spellings import MISSING, Spellings, plain, squeezed
 
 UNSEEN, UNLABELED = -1, -2
 
 # Among short codes such as ZA and BW, EMEA and APAC, or Mg and K, "NA" is one more code.
-_CODE = "^(?:[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2})$"
+_CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
+_DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _MERGES_SHOWN = 3
 
 
@@ -31,67 +34,71 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
 
     With `literal`, only an empty cell has no label.
     """
-    if not is_comparable(cells.dtype):
-        raise ValueError(f"labels must be text, numbers, booleans or dates, not {cells.dtype}")
-    if not is_text(cells.dtype):
-        classes = cells.drop_nulls().drop_nans().unique().sort()
-        limits.check("the label column", len(classes), limits.MAX_CLASSES, "classes")
-        return Labels(classes, match_labels(cells, classes)), []
-    spellings = Spellings(cells)
-    keys = _keys(spellings.written)
-    markers = [""] if literal else [key for key in MISSING if key != "na" or not _are_codes(spellings)]
-    forms = pl.DataFrame({"key": keys, "text": spellings.written.str.strip_chars(), "count": spellings.counts})
-    forms = forms.filter(~keys.is_in(markers)).group_by("key", "text").agg(pl.sum("count"))
-    limits.check("the label column", forms["key"].n_unique(), limits.MAX_CLASSES, "classes")
+    spellings = _spellings(cells)
+    limits.check("the label column", len(spellings.written), limits.MAX_CLASSES, "classes")
+    keys = [_key(text) for text in spellings.written]
+    markers = {""} if literal and is_text(cells.dtype) else MISSING - {"na"} if _are_codes(spellings) else MISSING
+    forms: dict[str, Counter[str]] = {}
+    for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
+        if key not in markers:
+            forms.setdefault(key, Counter())[text.strip()] += count
     # The commonest spelling speaks for its class. Classes that are numbers are sorted as numbers.
-    forms = forms.sort("count", "text", descending=[True, False])
-    chosen = forms.unique("key", keep="first").sort(pl.col("key").cast(pl.Float64, strict=False), "key")
-    codes = positions_in(keys, chosen["key"])
-    labels = Labels(chosen["text"].alias(""), np.where(codes < 0, UNLABELED, codes)[spellings.codes])
-    return labels, _notes(forms, chosen, spellings.written.filter((codes < 0) & (keys == "na").to_numpy()))
+    order = sorted(forms, key=lambda key: (float(key) if _DECIMAL.fullmatch(key) else np.inf, key))
+    chosen = {key: min(forms[key], key=lambda text: (-forms[key][text], text)) for key in order}
+    code_of = {key: code for code, key in enumerate(order)}
+    codes = np.array([code_of.get(key, UNLABELED) for key in keys], np.intp)[spellings.codes]
+    if not is_text(cells.dtype):
+        return _typed(cells, codes, len(order)), []
+    notes = _notes(forms, chosen)
+    if "na" in keys and "na" in markers:
+        notes.append("The label NA is read as missing. If it is a class, name the label column in --categories.")
+    return Labels(pl.Series(list(chosen.values()), dtype=pl.String), codes), notes
 
 
 def match_labels(cells: pl.Series, classes: pl.Series) -> NDArray[np.intp]:
     """Each cell's position among `classes`: UNSEEN if it is none of them, and UNLABELED if it holds no label."""
-    if not is_comparable(cells.dtype):
+    spellings = _spellings(cells)
+    code_of = dict.fromkeys(MISSING, UNLABELED)
+    code_of |= {_key(text): code for code, text in enumerate(classes.cast(pl.String).to_list())}
+    return np.array([code_of.get(_key(text), UNSEEN) for text in spellings.written], np.intp)[spellings.codes]
+
+
+def _spellings(cells: pl.Series) -> Spellings:
+    if not is_comparable(cells.dtype) or cells.dtype == pl.Duration:
         raise ValueError(f"labels must be text, numbers, booleans or dates, not {cells.dtype}")
-    spellings = Spellings(cells.alias(""))
-    keys = _keys(spellings.written)
-    known = _keys(classes.alias("").cast(pl.String))
-    first = known.arg_unique()
-    codes = np.append(first.to_numpy().astype(np.intp), UNSEEN)[positions_in(keys, known.gather(first))]
-    codes[(codes == UNSEEN) & keys.is_in(MISSING).to_numpy()] = UNLABELED
-    return codes[spellings.codes]
+    return Spellings(cells.alias(""))
 
 
-def _keys(text: pl.Series) -> pl.Series:
+def _key(text: str) -> str:
     """What the spellings of one class share. Single letters keep their case: they may be what is being recognised."""
-    keys = squeezed(plain(text))
-    return keys.zip_with(keys.str.len_chars() == 1, keys.str.to_lowercase())
+    key = squeezed(plain(text))
+    return key if len(key) == 1 else key.casefold()
+
+
+def _typed(cells: pl.Series, codes: NDArray[np.intp], count: int) -> Labels:
+    """Labels whose classes keep the type of `cells`, in that type's own order."""
+    labelled = np.flatnonzero(codes != UNLABELED)
+    examples = np.empty(count, np.intp)
+    examples[codes[labelled]] = labelled
+    order = np.argsort(cells.gather(examples).to_physical().to_numpy(), kind="stable")
+    codes[labelled] = np.argsort(order)[codes[labelled]]
+    return Labels(cells.gather(examples[order]), codes)
 
 
 def _are_codes(spellings: Spellings) -> bool:
     """Whether the labels are short codes. M and F, or YES and NO, are not: beside them, NA is a gap."""
-    if not (spellings.tidy == "na").any():
-        return False
-    real = ~spellings.tidy.is_in(MISSING)
-    others, lower = spellings.written.filter(real).str.strip_chars(), spellings.tidy.filter(real)
-    yes_and_no = len(others) > 1 and lower.is_in(list(TRUTH)).all()
-    return bool(others.str.contains(_CODE).all() and (others.str.len_chars() > 1).any() and not yes_and_no)
+    others = {text.strip() for text in spellings.written if _key(text) not in MISSING}
+    yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
+    return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
 
 
-def _notes(forms: pl.DataFrame, chosen: pl.DataFrame, gaps: pl.Series) -> list[str]:
+def _notes(forms: dict[str, Counter[str]], chosen: dict[str, str]) -> list[str]:
     notes = []
-    if len(forms) > len(chosen):
-        merged = forms.join(chosen, on="key").filter(pl.col("text") != pl.col("text_right")).sort("key", "text")
-        pairs = [
-            f"{quoted(row['text'])} as {quoted(row['text_right'])}" for row in merged.head(_MERGES_SHOWN).to_dicts()
-        ]
-        more = f", and {len(merged) - len(pairs):,} more" if len(merged) > len(pairs) else ""
-        notes.append(f"Labels that differ only in spaces or case are one class: read {', '.join(pairs)}{more}.")
-    stopped = chosen.filter(chosen["key"].is_in((chosen["key"] + ".").implode()))["text"]
-    if len(stopped):
-        notes.append(f"These labels differ from another only by a full stop, and stay apart: {listed(list(stopped))}.")
-    if len(gaps):
-        notes.append("The label NA is read as missing. If it is a class, name the label column in --categories.")
+    merged = [(text, name) for key, name in chosen.items() for text in sorted(forms[key]) if text != name]
+    if merged:
+        pairs = ", ".join(f"{quoted(text)} as {quoted(name)}" for text, name in merged[:_MERGES_SHOWN])
+        more = f", and {len(merged) - _MERGES_SHOWN:,} more" if len(merged) > _MERGES_SHOWN else ""
+        notes.append(f"Labels that differ only in spaces or case are one class: read {pairs}{more}.")
+    if stopped := [name for key, name in chosen.items() if key.endswith(".") and key[:-1] in chosen]:
+        notes.append(f"These labels differ from another only by a full stop, and stay apart: {listed(stopped)}.")
     return notes

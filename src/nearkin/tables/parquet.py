@@ -10,8 +10,8 @@ from nearkin.tables import limits
 from nearkin.tables.numbers import decimal_mark
 from nearkin.tables.table import Table
 
-# Cells in a batch. More means fewer passes over a large row group, and more memory.
-BATCH_CELLS = 2_000_000
+# A batch's most rows and cells. More means fewer passes over a large row group, and more memory.
+BATCH_ROWS, BATCH_CELLS = 1 << 17, 1 << 22
 
 
 def read_parquet(file: IO[bytes], name: str, *, whole: bool) -> Iterator[tuple[Table, float]]:
@@ -22,7 +22,7 @@ def read_parquet(file: IO[bytes], name: str, *, whole: bool) -> Iterator[tuple[T
         limits.check_shape(name, height if whole else 0, width)
         if not width:
             raise ValueError(f"{name} is empty")
-        step, decimal = max(1, BATCH_CELLS // width), None
+        step, decimal = min(BATCH_ROWS, BATCH_CELLS // width), None
         # Each slice is a query of its own, so the pages that Polars maps for it are let go before the next.
         for start in range(0, max(height, 1), step):
             cells = scan.slice(start, step).collect()

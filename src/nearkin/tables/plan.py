@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.tables.cells import Cells, Floats, is_comparable, plain_numbers
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
+from nearkin.tables.spellings import Spellings
 from nearkin.tables.table import Table, column_of
 
 Kind = Literal["number", "date", "boolean", "category"]
@@ -45,11 +46,11 @@ class Column:
             case "boolean":
                 return cells.booleans()
             case "category":
-                return cells.codes(self._categories)
+                return cells.codes(self._codes)
 
     @cached_property
-    def _categories(self) -> pl.Series:
-        return pl.Series(self.categories, dtype=pl.String)
+    def _codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.categories)}
 
 
 @dataclass(frozen=True)
@@ -91,20 +92,19 @@ class Plan:
 
     def features(self, table: Table) -> Floats:
         """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category."""
-        cells, found = self.cells(table), self.locate(table)
-        decimal = table.decimal or self.decimal
-        features = plain_numbers(cells.get_columns(), decimal)
-        complete = np.isfinite(features).all(axis=0)
-        for position, (column, dtype) in enumerate(zip(self.columns, cells.dtypes, strict=True)):
-            done = column.kind == "number" and complete[position] and not dtype.is_temporal()
+        found, decimal = self.locate(table), table.decimal or self.decimal
+        written = self._written(table, found)
+        features = plain_numbers(written, decimal)
+        complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
+        for position, column in enumerate(self.columns):
+            done = column.kind == "number" and complete[position] and not written[position].dtype.is_temporal()
             if not done and column.name in found:
                 features[:, position] = column.read(Cells(table, found[column.name], features[:, position], decimal))
         return np.ascontiguousarray(features)
 
     def cells(self, table: Table) -> pl.DataFrame:
         """The compared columns of `table` as written, under the plan's names and in its order."""
-        found, absent = self.locate(table), pl.Series(dtype=pl.String).clear(len(table) if table.partial else 0)
-        return pl.DataFrame({name: table.cells[found[name]] if name in found else absent for name in self.names})
+        return pl.DataFrame(dict(zip(self.names, self._written(table, self.locate(table)), strict=True)))
 
     def locate(self, table: Table) -> dict[str, str]:
         """What `table` calls each training column that it has. It must have all that are compared."""
@@ -112,8 +112,8 @@ class Plan:
         found = match_names(self.header, names) if table.named else {}
         absent = [name for name in self.names if name not in found]
         if table.partial:
-            for name in sorted(set(names) - set(found.values())):
-                raise ValueError(f"the model has no column {quoted(name)}. {suggest(name, self.names)}")
+            if unknown := [name for name in names if name not in found.values()]:
+                raise ValueError(f"the model has no column {quoted(unknown[0])}. {suggest(unknown[0], self.names)}")
         elif not table.named or (absent and not self.named and not found):
             return self._by_position(table)
         elif absent:
@@ -134,8 +134,8 @@ class Plan:
         for position in np.flatnonzero(self.categorical):
             if (rows := features[:, position] == -1).any():
                 name = self.columns[position].name
-                values = column_of(table.cells, self.locate(table)[name]).filter(rows).cast(pl.String)
-                unseen[name] = values.str.strip_chars().unique(maintain_order=True).to_list()
+                values = Spellings(column_of(table.cells, self.locate(table)[name]).gather(rows.nonzero()[0]))
+                unseen[name] = sorted({text.strip() for text in values.written})
         return unseen
 
     def to_json(self) -> dict[str, Any]:
@@ -169,6 +169,11 @@ class Plan:
             and isinstance(self.named, bool)
             and self.decimal in (None, ".", ",")
         )
+
+    def _written(self, table: Table, found: dict[str, str]) -> list[pl.Series]:
+        columns = table.cells.to_dict()
+        absent = pl.Series([None] * len(table) if table.partial else [], dtype=pl.String)
+        return [columns[found[name]] if name in found else absent for name in self.names]
 
     def _by_position(self, table: Table) -> dict[str, str]:
         for layout in self.layouts:

@@ -21,6 +21,7 @@ from nearkin.tables.frames import from_memory
 from nearkin.tables.header import Expected
 from nearkin.tables.parquet import read_parquet
 from nearkin.tables.plan import Plan
+from nearkin.tables.pool import require_pool
 from nearkin.tables.table import Table, joined
 
 Progress = Callable[[int, float | None], None]
@@ -119,6 +120,8 @@ def _file_batches(
         start, stream = _peek(gzip.GzipFile(fileobj=stream))
     if start == _OLD_EXCEL:
         raise ValueError(f"{name} is an old or password-protected Excel file. Save it as a plain xlsx or CSV file.")
+    if start in (_PARQUET, _ZIP):
+        require_pool(name)
     if start == _PARQUET and size and not packed:
         yield from read_parquet(file, name, whole=whole)
     elif start == _PARQUET:

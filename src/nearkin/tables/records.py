@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from nearkin.tables import limits
 
-# Text is read this many characters at a time. More makes fewer and larger batches, and takes more memory.
-BLOCK_CHARACTERS = 4 << 20
+# Text is read in blocks of about this many rows, within these sizes; the first block is of the least size. Larger
+# blocks spread the fixed cost of each column over more rows, and take more memory.
+BLOCK_ROWS = 1 << 16
+LEAST_CHARACTERS, MOST_CHARACTERS = 1 << 20, 16 << 20
 
 _QUOTE, _NEWLINE, _SPACE = b'"\n '
 
@@ -35,6 +37,15 @@ class Records:
     def text(self, index: int) -> str:
         return self.data[self.bounds[index] : self.bounds[index + 1]].tobytes().decode()
 
+    def cells(self, separator: str) -> Iterator[list[str]]:
+        """Each record's cells, for the few that are looked at in Python."""
+        cell = re.compile(rf'("(?:[^"]++|"")*+"|[^{separator}\n]*+)[{separator}\n]')
+        for record in map(self.text, range(len(self))):
+            if '"' in record:
+                yield [text[1:-1].replace('""', '"') if text[:1] == '"' else text for text in cell.findall(record)]
+            else:
+                yield record[:-1].split(separator)
+
     def keep(self, wanted: NDArray[np.bool_]) -> Self:
         if wanted.all():
             return self
@@ -52,9 +63,9 @@ class Records:
         return np.where(last < self.bounds[:-1], 0, self.widths - trailing)
 
 
-def read_lines(stream: TextIO, name: str) -> str:
+def read_lines(stream: TextIO, name: str, size: int = 0) -> str:
     """The next block of whole lines, or "" at the end."""
-    text = stream.read(BLOCK_CHARACTERS)
+    text = stream.read(min(max(size, LEAST_CHARACTERS), MOST_CHARACTERS))
     if not text or text.endswith("\n"):
         return text
     rest = stream.readline(limits.MAX_ROW_CHARACTERS + 1)
@@ -73,7 +84,8 @@ def read_records(text: str, stream: TextIO, separator: str, name: str) -> Iterat
             data = np.frombuffer(text.encode(), np.uint8)
         records, line = _split(data, separator, line, has_quotes='"' in text)
         yield records
-        text = read_lines(stream, name) if len(unclosed) <= limits.MAX_ROW_CHARACTERS else ""
+        size = BLOCK_ROWS * len(data) // len(records) if len(records) else len(unclosed)
+        text = read_lines(stream, name, size) if len(unclosed) <= limits.MAX_ROW_CHARACTERS else ""
     if unclosed:
         raise ValueError(f'{name}, line {line}: a quote (") is opened and never closed')
 
@@ -96,7 +108,8 @@ def _requoted(text: str, separator: str) -> tuple[str, str]:
     cell = (
         rf'(?<![^{edge}])(?: *+(?P<closed>{inside}") *+(?=[{edge}])|(?P<open> *+{inside}\Z)|[^{edge}"]*+"[^{edge}]*+)'
     )
-    pieces, done, record = [], 0, (0, 0, 0)
+    pieces: list[str] = []
+    done, record = 0, (0, 0, 0)  # where the current record starts: in `pieces`, in which gap, and in `text`
     for match in re.finditer(cell, text):
         gap = text[done : match.start()]
         if "\n" in gap:

@@ -1,28 +1,43 @@
-"""The distinct spellings in a column of text, so that each is examined once however many rows hold it."""
+"""The distinct spellings in a column, so that each is examined once however many rows hold it."""
 
+import re
+import unicodedata
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.tables.pool import worth_a_query
+
 # These mean "no value" in any column. "None" and "-" are real categories, but they are no number and no date.
-MISSING = ["", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"]
-NO_QUANTITY = [
-    *MISSING,
+MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"})
+NO_QUANTITY = MISSING | {
     *["none", "nil", "nat", "missing", "n.a.", "-nan", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"],
     *["#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
-]
-_INVISIBLE = "[\x00\x1a\u200b\ufeff]"
+}
+_INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+# How many spellings show what a long column holds. More would be surer and slower.
+GLANCE = 1_000
 
 
 class Spellings:
-    """`written[codes]` is the column, with "" for null."""
+    """`written[codes]` is the column, with "" for null. The order of `written` means nothing."""
 
     def __init__(self, cells: pl.Series) -> None:
-        text = cells.cast(pl.String).fill_null("")
-        self.written = text.unique()
-        self.codes: NDArray[np.intp] = positions_in(text, self.written)
+        text = cells.cast(pl.String)
+        self.written: list[str]
+        self.codes: NDArray[np.intp]
+        if worth_a_query(len(text)):
+            text = text.fill_null("")
+            distinct = text.unique()
+            self.written = distinct.to_list()
+            self.codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+        else:
+            seen: dict[str, int] = {}
+            self.codes = np.array([seen.setdefault(cell or "", len(seen)) for cell in text.to_list()], np.intp)
+            self.written = list(seen)
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
@@ -30,28 +45,33 @@ class Spellings:
         return np.bincount(self.codes, minlength=len(self.written))
 
     @cached_property
-    def tidy(self) -> pl.Series:
-        """Each spelling in lower case and Unicode's plainest form, with no space around it."""
-        return plain(self.written).str.to_lowercase()
+    def tidy(self) -> list[str]:
+        """Each spelling, plain and in lower case."""
+        return [plain(text).casefold() for text in self.written]
 
     @cached_property
-    def keys(self) -> pl.Series:
-        """The category that each spelling names, or null for a missing cell. A closing full stop does not count."""
-        keys = squeezed(self.tidy).str.replace(r"([^.])\.$", "${1}")
-        return keys.set(keys.is_in(MISSING), None)
+    def keys(self) -> list[str | None]:
+        """The category that each spelling names, or None for a missing cell. A closing full stop does not count."""
+        keys = (squeezed(text).rstrip(".") or text for text in self.tidy)
+        return [None if key in MISSING else key for key in keys]
 
 
-def plain(text: pl.Series) -> pl.Series:
+def glance(cells: pl.Series) -> list[str]:
+    """A fair sample of a long column's spellings, plain and in lower case, that is the same in any order of rows."""
+    distinct = cells.cast(pl.String).drop_nulls().unique()
+    return [plain(text).casefold() for text in distinct.gather(distinct.hash().arg_sort().head(GLANCE))]
+
+
+def plain(text: str) -> str:
     """Text in Unicode's plainest form, without invisible characters or space around it."""
-    return text.str.normalize("NFKC").str.replace_all(_INVISIBLE, "").str.strip_chars()
+    if not (text.isascii() and text.isprintable()):
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return text.strip()
 
 
-def squeezed(text: pl.Series) -> pl.Series:
+def squeezed(text: str) -> str:
     """Text without its spaces, and with 3.0 as 3: a column of whole numbers is often saved that way."""
-    return text.str.replace_all(r"\s", "").str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
-
-
-def positions_in(text: pl.Series, known: pl.Series) -> NDArray[np.intp]:
-    """Where each item of `text` is among the distinct items `known`, or -1."""
-    found = text.cast(pl.Enum(known), strict=False).to_physical()
-    return found.cast(pl.Int64).fill_null(-1).to_numpy().astype(np.intp)
+    text = "".join(text.split())
+    whole = _WHOLE.fullmatch(text)
+    text = whole[1] if whole else text
+    return "0" if text == "-0" else text

@@ -1,5 +1,6 @@
 """Deciding what one training column is. No decision depends on the order of the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,11 @@ import polars as pl
 
 from nearkin.tables import identifiers
 from nearkin.tables.cells import TRUTH, Cells, Floats, Reading, is_comparable, is_text
+from nearkin.tables.dates import parse_date
+from nearkin.tables.numbers import parse_number
 from nearkin.tables.plan import Column
+from nearkin.tables.pool import worth_a_query
+from nearkin.tables.spellings import GLANCE, Spellings, glance
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
@@ -43,30 +48,38 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Fi
         return _categories(cells)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean):
         return _quantity(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.plain)
-    unit = cells.usual_unit()
-    numbers = cells.numbers(unit)
-    if kind is None and not wanted and (finding := _named_id(cells, numbers)):
-        return finding
-    if kind == "number" or _fits(cells, numbers):
-        values = cells.checked(numbers, "number", "" if kind else _ADVICE)
-        return _quantity(Column(cells.name, "number", unit=unit), values)
-    dates = cells.dates(None)
-    if _fits(cells, dates):
+    if kind is None and not wanted and identifiers.is_named_as_id(cells.name) and not _has_fractions(cells):
+        many = _distinct(cells) > _DISTINCT_FOR_AN_ID * (len(cells.plain) - cells.written.null_count())
+        return Finding(objection=AN_ID) if many else _categories(cells)
+    # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
+    is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() < len(cells.plain)
+    sample = glance(cells.written) if is_mostly_text and worth_a_query(len(cells.plain)) else []
+    if kind == "number" or _may_be(lambda text: parse_number(text).is_number(), sample):
+        unit = cells.usual_unit()
+        numbers = cells.numbers(unit)
+        if kind == "number" or _fits(cells, numbers):
+            values = cells.checked(numbers, "number", "" if kind else _ADVICE)
+            return _quantity(Column(cells.name, "number", unit=unit), values)
+    if _may_be(lambda text: parse_date(text).is_date(), sample) and _fits(cells, dates := cells.dates(None)):
         values = cells.checked(dates, "date", _ADVICE)
         return _quantity(Column(cells.name, "date", day_first=cells.day_first()), values)
-    return _text(cells)
+    objection = None if wanted else _objection_to_text(cells, sample)
+    return Finding(objection=objection) if objection else _categories_or_booleans(cells)
 
 
-def _named_id(cells: Cells, numbers: Reading) -> Finding | None:
-    if not identifiers.is_named_as_id(cells.name):
-        return None
-    if not numbers.stray.any() and not identifiers.is_whole(numbers.values[~np.isnan(numbers.values)]):
-        return None  # a measurement, such as a pipe's inner diameter
-    finding = _categories(cells)
-    if finding.column is None or finding.values is None:
-        return finding
-    many = len(finding.column.categories) > _DISTINCT_FOR_AN_ID * np.isfinite(finding.values).sum()
-    return Finding(objection=AN_ID) if many else finding
+def _has_fractions(cells: Cells) -> bool:
+    """Whether the column is a measurement whatever its name: ID may be a pipe's inner diameter."""
+    numbers = cells.plain if cells.decimal != "," else cells.numbers().values
+    numbers = numbers[np.isfinite(numbers)]
+    return 2 * len(numbers) > len(cells.plain) and not identifiers.is_whole(numbers)
+
+
+def _distinct(cells: Cells) -> int:
+    return cells.written.drop_nulls().n_unique() if worth_a_query(len(cells.plain)) else len(cells.spellings.written)
+
+
+def _may_be(is_one: Callable[[str], bool], sample: list[str]) -> bool:
+    return len(sample) < GLANCE or sum(map(is_one, sample)) >= len(sample) / 4
 
 
 def _fits(cells: Cells, reading: Reading) -> bool:
@@ -79,7 +92,7 @@ def _fits(cells: Cells, reading: Reading) -> bool:
         return False
     if len(np.unique(values)) <= _SHORT_SCALE:
         return strays <= max(1, _STRAYS_IN_A_SCALE * len(values))
-    words = cells.written.filter(reading.stray).n_unique()
+    words = len(Spellings(cells.written.gather(reading.stray.nonzero()[0])).written)
     return strays <= _STRAYS_IN_A_MEASUREMENT * len(values) or words <= _SHORT_SCALE
 
 
@@ -94,27 +107,30 @@ def _quantity(column: Column, values: Floats) -> Finding:
 
 
 def _categories(cells: Cells) -> Finding:
-    names = cells.spellings.keys.drop_nulls().unique().sort()
-    if names.is_empty():
+    names = sorted({key for key in cells.spellings.keys if key is not None})
+    if not names:
         return Finding(objection=EMPTY)
-    column = Column(cells.name, "category", tuple(names.to_list()))
-    return Finding(column, cells.codes(names), CONSTANT if len(names) == 1 else None)
+    codes = cells.codes({name: code for code, name in enumerate(names)})
+    return Finding(Column(cells.name, "category", tuple(names)), codes, CONSTANT if len(names) == 1 else None)
 
 
-def _text(cells: Cells) -> Finding:
-    finding = _categories(cells)
-    if finding.column is None or finding.values is None:
-        return finding
-    names = finding.column.categories
-    if any(words.issuperset(names) for words in _BOOLEAN_WORDS) and len({TRUTH[name] for name in names}) == 2:
+def _categories_or_booleans(cells: Cells) -> Finding:
+    names = {key for key in cells.spellings.keys if key is not None}
+    if any(names <= words for words in _BOOLEAN_WORDS) and len({TRUTH[name] for name in names}) == 2:
         return Finding(Column(cells.name, "boolean"), cells.booleans())
-    filled = int(np.isfinite(finding.values).sum())
-    return Finding(finding.column, finding.values, finding.objection or _objection_to_text(cells, len(names), filled))
+    return _categories(cells)
 
 
-def _objection_to_text(cells: Cells, distinct: int, filled: int) -> str | None:
-    scattered = distinct == filled >= _FEW_ROWS or (distinct >= _FEW_VALUES and distinct > _MOSTLY_DISTINCT * filled)
+def _objection_to_text(cells: Cells, sample: list[str]) -> str | None:
+    """Why text is not worth comparing as categories, if it is not."""
+    if len(sample) == GLANCE and _distinct(cells) > _MOSTLY_DISTINCT * len(cells.plain):
+        scattered = True
+    else:
+        sample, keys = cells.spellings.tidy, cells.spellings.keys
+        distinct = len(set(keys) - {None})
+        filled = cells.spellings.counts[[key is not None for key in keys]].sum()
+        scattered = distinct == filled >= _FEW_ROWS or _FEW_VALUES <= distinct > _MOSTLY_DISTINCT * filled
     if not scattered and _PROSE_NAMES.isdisjoint(identifiers.words_of(cells.name)):
         return None
-    spaces = cells.spellings.tidy.str.count_matches(" ", literal=True).to_numpy().mean()
-    return FREE_TEXT if spaces >= 2 else ALL_DIFFERENT if scattered else None
+    is_prose = sum(text.count(" ") for text in sample) >= 2 * len(sample)
+    return FREE_TEXT if is_prose else ALL_DIFFERENT if scattered else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +56,9 @@ class Table:
     def take(self, indices: NDArray[np.integer[Any]]) -> Self:
         """The rows at `indices`, which keep their original positions."""
         lines = None if self.lines is None else self.lines[indices]
-        return replace(self, cells=self.cells[indices], rows=self.rows[indices], lines=lines)
+        # Column by column, which unlike gathering a frame works after a fork.
+        cells = pl.DataFrame({column.name: column.alias("").gather(indices) for column in self.cells})
+        return replace(self, cells=cells, rows=self.rows[indices], lines=lines)
 
     def place(self, index: int, column: str) -> str:
         """Where a cell is, for a message."""
@@ -77,7 +80,7 @@ def joined(batches: Sequence[Table]) -> Table:
     lines = [batch.lines for batch in batches if batch.lines is not None]
     return replace(
         batches[0],
-        cells=pl.concat([batch.cells for batch in batches]),
+        cells=reduce(pl.DataFrame.vstack, [batch.cells for batch in batches]),
         rows=np.concatenate([batch.rows for batch in batches]),
         notes=tuple(note for batch in batches for note in batch.notes),
         lines=np.concatenate(lines) if lines else None,

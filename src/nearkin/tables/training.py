@@ -56,6 +56,7 @@ def read_training(
         encoding: That of a text file, if it is not UTF-8.
     """
     table = read_whole(source, Expected(names=() if label is None else (str(label),)), encoding)
+    table = replace(table, sample=None)  # all rows are evidence, so that their order cannot matter
     if not len(table):
         raise ValueError(f"{table.name} has no rows")
     label = None if label is None else table.find(label)

@@ -84,7 +84,7 @@ def _load(book: "ExcelReader", title: str) -> pl.DataFrame:
 
 
 def _as_shown(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Mend fastexcel's text, which rounds numbers to nine decimals, and gives every date a time and each time a date."""
+    """Mend fastexcel's text, which rounds numbers to nine decimals, and gives dates a time and times a date."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     text = numbers.cast(pl.String).zip_with(rounded, text)
     return text.str.replace(r"^1899-12-31 ", "").str.replace(r"^([0-9]{4}-[0-9-]{5}) 00:00:00$", "${1}")

@@ -1,0 +1,42 @@
+"""When to hand work to Polars' pool of threads.
+
+The threads do not survive a fork, and in the child any query then waits for them for ever. Casting, gathering or
+listing a single Series needs no thread. So reading text and replaying a plan use only those, and bring in the pool
+just as a short cut for long columns. For short ones, planning a query would cost more than the work.
+"""
+
+import os
+import threading
+from functools import cache
+
+import polars as pl
+
+# From this many cells, a query is quicker than a loop in Python.
+LONG_COLUMN = 2_000
+_PATIENCE_SECONDS = 1.0
+_FIRST_PROCESS = os.getpid()
+
+
+def worth_a_query(cells: int) -> bool:
+    return cells >= LONG_COLUMN and pool_works()
+
+
+def pool_works() -> bool:
+    return os.getpid() == _FIRST_PROCESS or _answers(os.getpid())
+
+
+def require_pool(name: str) -> None:
+    if not pool_works():
+        raise ValueError(
+            f"{name} cannot be read in a forked process, where Polars has lost its threads. "
+            "Read it before the fork, or start processes with the 'spawn' method."
+        )
+
+
+@cache
+def _answers(process: int) -> bool:
+    """Whether the pool answers in a forked process, as it does if it was not yet started in the parent."""
+    probe = threading.Thread(target=lambda: pl.read_csv(b"a,b\n1,2\n").select(pl.all() + 1), daemon=True)
+    probe.start()
+    probe.join(_PATIENCE_SECONDS)
+    return not probe.is_alive()
