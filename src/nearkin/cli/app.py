@@ -1,7 +1,6 @@
 """The list of commands, and how a run ends."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -18,8 +17,8 @@ from nearkin.cli.plot import plot
 from nearkin.cli.report import report
 from nearkin.cli.screen import note, showing_logs
 
-# Statuses as a shell reports them for a process ended by these signals.
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+# As a shell reports a process that wrote to a closed pipe.
+_PIPE_CLOSED = 141
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (classify, explain, evaluate, audit, fit, plot, report):
@@ -39,16 +38,12 @@ def nearkin(
         print(context.get_help())
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
-    # Leaving by an exception lets a half-written file be cleared away.
-    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+def run(arguments: Sequence[str] | None) -> int:
+    """Run the command, turning a user's mistake into one line and an exit status."""
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _invoke(sys.argv[1:] if arguments is None else arguments)
     except typer.Exit as end:
         return end.exit_code
-    except KeyboardInterrupt:
-        return _INTERRUPTED
     except BrokenPipeError:
         _drop_output()
         return _PIPE_CLOSED
@@ -59,12 +54,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"nearkin: {_describe(error)}")
         _drop_output()
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, before)
     return 0
 
 
-def _run(arguments: Sequence[str]) -> None:
+def _invoke(arguments: Sequence[str]) -> None:
     command = typer.main.get_command(app)
     with showing_logs(), command.make_context("nearkin", list(arguments)) as context:
         command.invoke(context)

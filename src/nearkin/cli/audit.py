@@ -42,7 +42,7 @@ def audit(
     write_table(_as_table(result), output)
     note(
         f"Neighbors contradict {len(result.suspects):,} of {counted(result.rows, 'label')}; "
-        f"{counted(len(result.conflicts), 'row')} have a copy with another label."
+        f"{len(result.conflicts) or 'no'} rows have a copy with another label."
     )
 
 

@@ -12,7 +12,7 @@ from nearkin.cli.screen import note, show, working
 from nearkin.cli.source import MaxDistance, MinConfidence, Source, takes_source
 from nearkin.model.batches import Classification
 from nearkin.model.doubt import Doubt
-from nearkin.model.page import Grid, Page
+from nearkin.model.page import Grid, Page, percent
 from nearkin.tables import read_batches, write_table
 from nearkin.tables.names import counted
 
@@ -59,7 +59,7 @@ def _first_rows(frames: Iterable[pl.DataFrame]) -> Page:
     count = 0
     for frame in frames:
         for *cells, share in frame.head(_ROWS_ON_SCREEN - len(rows)).iter_rows():
-            rows.append([*cells, None if share is None else f"{share:.0%}"])
+            rows.append([*cells, None if share is None else percent(share)])
         count += len(frame)
     rest = [f"  and {counted(count - len(rows), 'more row')}: -o FILE writes them all"] if count > len(rows) else []
     return [Grid(frame.columns, rows, keep_last=2), *rest]

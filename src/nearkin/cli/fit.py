@@ -24,5 +24,5 @@ def fit(
     model = source.model()
     with working(f"Saving {output}"):
         model.save(output)
-    show(model.page())
+    show(model.summary())
     note(f"Saved {output}. It contains the training rows.")

@@ -12,6 +12,7 @@ import typer
 from nearkin.cli.screen import note, working
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.tables import check_output
+from nearkin.tables.names import match_names
 from nearkin.tuning import SCALES
 from nearkin.weighting import NAMES as WEIGHTINGS
 
@@ -20,7 +21,7 @@ def _reading(description: str, metavar: str = "COLUMN", *names: str) -> Any:
     return typer.Option(*names, help=description, metavar=metavar, rich_help_panel="Reading the table")
 
 
-def _setting(description: str, metavar: str | None, *names: str) -> Any:
+def _setting(description: str, metavar: str, *names: str) -> Any:
     return typer.Option(*names, help=description, metavar=metavar, rich_help_panel="Settings (tuned unless given)")
 
 
@@ -31,7 +32,7 @@ MinConfidence = Annotated[
 MaxDistance = Annotated[
     float | None, typer.Option(metavar="DISTANCE", help="Give no answer if no training row is this near.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
@@ -52,22 +53,31 @@ class Source:
     metric: Annotated[str | None, _setting("euclidean, manhattan, chebyshev or cosine.", "NAME")] = None
     weights: Annotated[str | None, _setting(f"How distance counts in a vote: {', '.join(WEIGHTINGS)}.", "NAME")] = None
     scale: Annotated[str | None, _setting(f"How numbers are scaled: {', '.join(SCALES)}.", "NAME")] = None
-    plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", None, "--plain")] = False
+    plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", "", "--plain")] = False
 
     def model(self) -> Model:
         """Open the model, or fit one and tell the user what was set aside."""
         options = {name: value for name, value in vars(self).items() if value is not None and value is not False}
         path = options.pop("path")
         if is_model_file(path):
-            # The encoding may be meant for another table.
-            if fixed := [name for name in options if name != "encoding"]:
-                flag = "-k" if fixed[0] == "k" else f"--{fixed[0]}"
-                raise ValueError(f"{path} is a saved model, so {flag} is settled: leave it out, or fit the table again")
-            with working(f"Opening {path}"):
-                return load(path)
+            return self._saved(options)
         with working(f"Learning from {'standard input' if path == '-' else path}"):
             model = fit(path, **options)
         note(*model.notes)
+        return model
+
+    def _saved(self, options: dict[str, Any]) -> Model:
+        with working(f"Opening {self.path}"):
+            model = load(self.path)
+        # The encoding may be meant for another table, and to repeat the label does no harm.
+        options.pop("encoding", None)
+        if self.label and match_names([self.label], [model.plan.label or ""]):
+            del options["label"]
+        for name in options:
+            flag = "-k" if name == "k" else f"--{name}"
+            raise ValueError(
+                f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."
+            )
         return model
 
     def check_files(self, output: Path | None = None, other: str | None = None) -> None:
@@ -76,6 +86,8 @@ class Source:
             raise ValueError("only one table can come from standard input")
         if other is not None and other != "-":
             Path(other).expanduser().stat()
+            if is_model_file(other):
+                raise ValueError(f"{other} is a saved model, not a table. A model comes first, as SOURCE.")
         check_output(output, [self.path, other])
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from nearkin.arrays import Ints
 from nearkin.model.electorate import content_ranks
-from nearkin.model.page import Grid, Heading, Page, Readable
+from nearkin.model.page import Grid, Heading, Page, Readable, percent
 from nearkin.search import Found
 from nearkin.tables.names import counted
 
@@ -50,9 +50,9 @@ class Audit(Readable):
                 suspect["row"] + first_row,
                 *(suspect[name] for name in named),
                 suspect["label"],
-                f"{suspect['label_share']:.0%}",
+                percent(suspect["label_share"]),
                 suspect["suggested"],
-                f"{suspect['suggested_share']:.0%}",
+                percent(suspect["suggested_share"]),
                 ", ".join(str(row + first_row) for row in suspect["neighbors"]),
             ]
             for suspect in self.suspects.head(most).iter_rows(named=True)
@@ -93,13 +93,15 @@ def audit(model: "Model") -> Audit:
     rows = len(model.codes)
     if rows == 1:
         raise ValueError("there is only one row, so it has no neighbors to check it")
-    k = min(max(model.settings.k, min(_JURY, isqrt(rows))), rows - 1)
+    # Were half the table asked, the other classes would outvote every row.
+    k = min(max(model.settings.k, min(_JURY, isqrt(rows))), max(1, (rows - 1) // 2))
     return Audit(_suspects(model, k), _conflicts(model), rows, k)
 
 
 def _suspects(model: "Model", k: int) -> pl.DataFrame:
     """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
     classifier, settings = model.electorate.classifier, model.settings
+    comparable = ~model.plan.nothing_to_compare(model.features)
     blocks: list[pl.DataFrame] = []
 
     def keep(positions: Ints, found: Found) -> None:
@@ -107,6 +109,7 @@ def _suspects(model: "Model", k: int) -> pl.DataFrame:
         jury = poll.tally(k, "uniform")
         shares = jury.probabilities()
         doubted = (jury.winners != own) & (poll.tally(min(settings.k, k), settings.weights).winners != own)
+        doubted &= comparable[positions]
         wanted = np.minimum(found.counts, _WITNESSES) * ((poll.classes == jury.winners) & doubted)
         wanted[len(jury.votes) :] = 0
         wanted[: len(jury.votes)] *= jury.votes > 0

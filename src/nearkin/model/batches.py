@@ -3,6 +3,7 @@
 import polars as pl
 
 from nearkin.model.doubt import Doubt
+from nearkin.model.faults import locating_faults
 from nearkin.model.model import Model
 from nearkin.tables import Table
 from nearkin.tables.names import counted, listed
@@ -23,13 +24,16 @@ class Classification:
     def answer(self, batch: Table) -> pl.DataFrame:
         """The batch as written, then its predictions and confidences."""
         features = self.model.plan.features(batch)
-        answers = self.model.predict_features(features, **vars(self.doubt))
+        with locating_faults(self.model, batch, features):
+            answers = self.model.predict_features(features, **vars(self.doubt))
         self.rows += len(answers)
         self._blank += answers["confidence"].null_count()
         self._unanswered += answers["prediction"].null_count()
         self._notes.update(dict.fromkeys(batch.notes))
         for column, values in self.model.plan.unseen(batch, features).items():
             self._unseen[column] = list(dict.fromkeys([*self._unseen.get(column, []), *values]))[: _EXAMPLES + 1]
+        # A level vote is settled in the last binary place, which would print as 0.4000000000000001.
+        answers = answers.with_columns(answers["confidence"].round(12))
         return batch.cells.hstack(answers.rename(self._free_names(batch, answers.columns)))
 
     def notes(self) -> list[str]:

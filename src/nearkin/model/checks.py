@@ -5,45 +5,54 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from nearkin.arrays import Floats, Ints
 from nearkin.tables import Training
-from nearkin.tables.names import counted, listed
+from nearkin.tables.names import counted, listed, quoted
+from nearkin.tables.training import Columns
 
-# With fewer rows than this, one example of each class is a likely thing to mean.
-_ROWS_TO_JUDGE = 20
-# More distinct fractions than this are measurements. Fewer may be grades, such as half stars or shoe sizes.
+# Up to this many different numbers may be grades, such as half stars or shoe sizes.
 _MOST_GRADES = 30
+# The share of the classes that must be numbers, which leaves room for a stray word among measurements.
+_NUMERIC_SHARE = 0.9
 
 
-def check_labels(training: Training) -> Training:
-    """Refuse a label that is a measurement, and add notes on classes that are too few or too small."""
+def check_labels(training: Training, categories: Columns) -> Training:
+    """Refuse a label that is a measurement, unless it is among `categories`, and add notes on poor classes."""
     classes, label = training.labels.classes, training.plan.label
     sizes = np.bincount(training.labels.codes)
-    lone = classes.filter(sizes == 1).to_list()
-    mostly_lone = 2 * len(lone) > len(classes)
-    if _is_measurement(classes, sizes.sum(), mostly_lone):
-        raise ValueError(
-            f"the label{f' {label!r}' if label else ''} looks like a measurement, not a class: it has "
-            f"{len(classes):,} different numbers in {counted(sizes.sum(), 'row')}. "
-            "Choose another column, or group its values into ranges first."
-        )
+    named = [categories] if isinstance(categories, str | int) else categories
+    meant = any(training.table.find(column) == label for column in named)
+    notes = [] if meant else _check_numbers(_as_numbers(classes), sizes, label)
     if len(classes) == 1:
-        note = f"Every row has the label {listed(classes.to_list())}, so every prediction will be that."
-    elif lone:
-        note = f"There is only one row of {'each of ' * (len(lone) > 1)}{listed(lone)}, which is too few to test."
-    else:
-        return training
-    return replace(training, notes=(*training.notes, note))
+        notes.append(f"Every row has the label {quoted(classes[0])}, so every prediction will be that.")
+    elif lone := classes.filter(sizes == 1).to_list():
+        notes.append(f"There is only one row of {'each of ' * (len(lone) > 1)}{listed(lone)}: too few to test.")
+    return replace(training, notes=(*training.notes, *notes))
 
 
-def _is_measurement(classes: pl.Series, rows: int, mostly_lone: bool) -> bool:
+def _check_numbers(numbers: Floats, sizes: Ints, label: str | None) -> list[str]:
+    # Whole numbers with no gaps between them are how classes are usually numbered.
+    if len(numbers) < max(3, _NUMERIC_SHARE * len(sizes)) or (np.diff(numbers) == 1).all():
+        return []
+    fractions, many = (numbers != np.round(numbers)).any(), len(numbers) > _MOST_GRADES
+    mostly_lone = 2 * np.count_nonzero(sizes == 1) > len(sizes)
+    which = "label" if label is None else f"label {quoted(label)}"
+    count = f"{len(numbers):,} different numbers in {counted(sizes.sum(), 'row')}"
+    if sum([fractions, many, mostly_lone]) >= 2:
+        insist = "" if label is None else " If each number is a class, name the label in --categories too."
+        raise ValueError(
+            f"the {which} looks like a measurement, not a class: it has {count}. Group them into ranges first.{insist}"
+        )
+    return (
+        [f"The {which} has {count}, and each is a class. If it is a measurement, group it into ranges."] if many else []
+    )
+
+
+def _as_numbers(classes: pl.Series) -> Floats:
+    """The classes that are numbers, in order."""
     if classes.dtype == pl.String:
         classes = classes.str.replace(",", ".", literal=True)
     elif not classes.dtype.is_numeric():
-        return False
-    numbers = classes.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    # Leave room for a missing marker or two, which count as classes.
-    if len(numbers) < 0.9 * len(classes):
-        return False
-    if (numbers != np.round(numbers)).any():
-        return len(numbers) > _MOST_GRADES or (mostly_lone and len(numbers) > 2)
-    return rows >= _ROWS_TO_JUDGE and 4 * len(numbers) > rows and len(numbers) > _MOST_GRADES and mostly_lone
+        return np.empty(0)
+    numbers = classes.cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.is_finite()).sort().to_numpy()

@@ -1,6 +1,6 @@
 """Training rows placed in their tuned space. The model and each fold of its evaluation vote through one of these."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,14 @@ from nearkin.arrays import Floats, Ints
 from nearkin.classifier import Classifier
 from nearkin.search import Found, Metric
 from nearkin.search.searcher import check_k
+from nearkin.search.threads import spans
 from nearkin.tuning import Settings
 
+# Coordinates made at a time. Categories can make many from one column; fewer would give the search too small a job.
+_PLACED_CELLS = 1 << 23
 # Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
 _REACH_ROWS = 1000
-REACH_PERCENTILE = 99
+_REACH_PERCENTILE = 99
 
 
 class Electorate:
@@ -37,14 +40,15 @@ class Electorate:
             np.empty(len(features)),
         )
 
-        def keep(positions: Ints, found: Found) -> None:
+        def keep(start: int, positions: Ints, found: Found) -> None:
+            positions = start + positions
             tally = self.classifier.poll(found).tally(self.settings.k, self.settings.weights)
             winners[positions] = self.classifier.classes[tally.winners]
             confidence[positions] = tally.probabilities().max(axis=1)
             nearest[positions] = found.distances[0]
 
-        if len(features):
-            self.classifier.search(self.place(features), self.settings.k, keep)
+        for span in spans(len(features), max(1, _PLACED_CELLS // len(self.settings.space.sources))):
+            self.classifier.search(self.place(features[span]), self.settings.k, partial(keep, span.start))
         return winners, confidence, nearest
 
     def column_shares(self, subject: Floats, voters: Ints) -> Floats:
@@ -70,7 +74,7 @@ class Electorate:
             nearest[found.queries] = found.nearest(1)[0][:, 0]
 
         self.classifier.searcher.search(None, 1, keep, own=sample)
-        return float(np.percentile(nearest, REACH_PERCENTILE, method="higher"))
+        return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))
 
 
 def content_ranks(features: Floats) -> Ints:

@@ -6,13 +6,16 @@ from math import sqrt
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from nearkin.arrays import Ints
-from nearkin.model.folds import FOLDS, folds, predict_fold
+from nearkin.model.faults import locating_faults
+from nearkin.model.folds import folds, predict_fold
 from nearkin.model.page import Grid, Heading, Page, Readable
 from nearkin.model.summary import describe_settings
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
-from nearkin.tables.names import counted, listed
+from nearkin.tables.frames import to_series
+from nearkin.tables.names import counted, listed, quoted
 from nearkin.tuning import Settings
 
 if TYPE_CHECKING:
@@ -78,7 +81,7 @@ class Evaluation(Readable):
         low, high = self.interval
         return [
             Heading(f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"),
-            f"Always guessing {self.baseline_label} gets {self.baseline:.1%}. "
+            f"Always guessing {quoted(self.baseline_label)} gets {self.baseline:.1%}. "
             f"Balanced accuracy is {self.balanced_accuracy:.1%}.",
             f"Scored on {counted(self.rows, 'row')}, {self.method}.",
             *self.notes,
@@ -124,16 +127,12 @@ def cross_validate(model: "Model") -> Evaluation:
     predicted = np.concatenate([predict_fold(model, rows) for rows in held_out])
     method = f"by {len(held_out)}-fold cross-validation, tuned afresh without each fold"
     if len(predicted) < len(model.codes):
-        method = f"a sample of the {len(model.codes):,} held out of tuning and voting, at most 1/{FOLDS} at a time"
+        method = f"sampled from {len(model.codes):,} and held out of the tuning"
     return _evaluation(model, model.codes[np.concatenate(held_out)], predicted, method, {}, [])
 
 
-def score_test(model: "Model", test: Table) -> Evaluation:
-    column = model.plan.locate(test).get(model.plan.label or "") if model.plan.label is not None else None
-    if column is None:
-        lack = "the model was given its labels apart" if model.plan.label is None else f"it has no {model.plan.label!r}"
-        raise ValueError(f"{test.name} cannot be scored without a column of labels: {lack}")
-    written = test.cells[column]
+def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
+    written = _test_labels(model, test, labels)
     codes, features = match_labels(written, model.classes), model.plan.features(test)
     unseen = dict(Counter(written.filter(codes == UNSEEN).to_list()).most_common())
     blank = model.plan.nothing_to_compare(features) & (codes >= 0)
@@ -149,8 +148,24 @@ def score_test(model: "Model", test: Table) -> Evaluation:
         "no value to compare": blank,
     }
     notes = [f"Left out {counted(rows.sum(), 'row')} with {cause}." for cause, rows in causes.items() if rows.any()]
-    predicted = model.electorate.vote(features[scored])[0]
-    return _evaluation(model, codes[scored], predicted, f"from {test.name}", unseen, notes)
+    with locating_faults(model, test, features):
+        predicted = model.electorate.vote(features[scored])[0]
+    if unseen:
+        overall = (predicted == codes[scored]).sum() / (scored.sum() + sum(unseen.values()))
+        notes.append(f"With the unseen labels counted as mistakes, the accuracy is {overall:.1%}.")
+    return _evaluation(model, codes[scored], predicted, f"those of {test.name}", unseen, notes)
+
+
+def _test_labels(model: "Model", test: Table, labels: Any) -> pl.Series:
+    if labels is not None:
+        if len(written := to_series(labels)) != len(test):
+            raise ValueError(f"{test.name} has {counted(len(test), 'row')} but {counted(len(written), 'label')}")
+        return written
+    if model.plan.label is None:
+        raise ValueError("the model was given its labels apart from its table, so give the test's as labels= too")
+    if (column := model.plan.locate(test).get(model.plan.label)) is None:
+        raise ValueError(f"{test.name} has no column {quoted(model.plan.label)}, so there is nothing to score against")
+    return test.cells[column]
 
 
 def _evaluation(

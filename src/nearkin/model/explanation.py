@@ -8,9 +8,8 @@ import polars as pl
 
 from nearkin.arrays import Floats, Ints
 from nearkin.model.doubt import Doubt
-from nearkin.model.electorate import REACH_PERCENTILE
-from nearkin.model.page import Grid, Heading, Page, Readable
-from nearkin.search import Found
+from nearkin.model.page import Grid, Heading, Page, Readable, percent
+from nearkin.search import TOLERANCE, Found
 from nearkin.tables import Table
 from nearkin.tables.names import counted
 from nearkin.verdict import Neighbor, Verdict
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
 _VOTERS_SHOWN = 30
 _COLUMNS_SHOWN = 16
 _SHARES_SHOWN = 6
+
+_BLANK = "the row has no value to compare"
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,13 @@ class Explanation(Readable, Verdict):
     """The share of the distance to the voters that each column accounts for, largest first."""
     far: bool = False
     """Whether the subject is farther from the data than training rows are from each other."""
+    reach: float = 0.0
+    """The distance within which 99% of training rows have another. A subject is `far` if no voter is that near."""
     reason: str | None = None
     """Why there is no answer."""
     unseen: tuple[str, ...] = ()
     """The columns in which the subject has a category that no training row has."""
+    label_column: str | None = None
 
     def page(self, first_row: int = 0) -> Page:
         """`first_row` is the number by which to call the table's first row."""
@@ -58,32 +62,38 @@ class Explanation(Readable, Verdict):
 
     def _outcome(self) -> Page:
         shares = sorted(self.probabilities.items(), key=lambda pair: -pair[1])
-        tally = [f"{label} {share:.0%}" for label, share in shares[:_SHARES_SHOWN] if share]
+        level = len(shares) > 1 and shares[1][1] >= self.confidence * (1 - TOLERANCE)
+        tally = [f"{label} ({percent(share)})" for label, share in shares[:_SHARES_SHOWN] if share]
         if self.reason:
             return [Heading(f"I don't know: {self.reason}."), f"The vote: {', '.join(tally)}."]
-        page: Page = [Heading(f"{self.label}, with {self.confidence:.0%} of the vote")]
+        page: Page = [
+            Heading(f"{self.label_column or 'label'}: {self.label}, with {percent(self.confidence)} of the vote")
+        ]
         if len(tally) > 1:
             page.append(f"Also: {', '.join(tally[1:])}.")
         if self.tied:
             page.append("The vote was tied, so the class that sorts first was chosen.")
+        elif level:
+            page.append("The vote was level, so it went to the class with the nearest voter.")
         return page
 
     def _voters(self, first_row: int) -> Page:
         names = list(self.neighbors[0].cells)
         shown, total = names[:_COLUMNS_SHOWN], sum(voter.weight for voter in self.neighbors)
+        farthest = self.neighbors[-1].distance
         named = any(voter.id is not None for voter in self.neighbors)
         rows = [["subject", "", "", "", *map(self.subject.get, shown)]] if self.subject else []
         rows += [
             [
                 voter.id if named else voter.row + first_row,
                 voter.label,
-                f"{voter.distance:.3f}" if 0.01 <= voter.distance < 1e6 else f"{voter.distance:.3g}",
+                f"{voter.distance:.3f}" if 0.01 <= farthest < 1e6 else f"{voter.distance:.3g}",
                 f"{voter.weight / total:.1%}",
                 *map(voter.cells.get, shown),
             ]
             for voter in self.neighbors[:_VOTERS_SHOWN]
         ]
-        page: Page = [Grid(["id" if named else "row", "label", "distance", "vote", *shown], rows)]
+        page: Page = [Grid(["id" if named else "row", self.label_column or "label", "distance", "vote", *shown], rows)]
         if len(self.neighbors) > _VOTERS_SHOWN:
             page.append(f"  and {counted(len(self.neighbors) - _VOTERS_SHOWN, 'more voter')}")
         if len(names) > len(shown):
@@ -91,7 +101,7 @@ class Explanation(Readable, Verdict):
         return page
 
     def _remarks(self) -> Page:
-        shares = [f"{name} {share:.0%}" for name, share in self.column_shares.items() if share >= 0.005]
+        shares = [f"{name} ({share:.0%})" for name, share in self.column_shares.items() if share >= 0.005]
         page: Page = []
         if shares:
             page.append(f"The distance comes from {', '.join(shares[:_SHARES_SHOWN])}.")
@@ -100,10 +110,10 @@ class Explanation(Readable, Verdict):
         page += [f"No training row has {self.subject.get(name, 'this value')!r} for {name}." for name in self.unseen]
         if self.far:
             page.append(
-                Heading(
-                    "Take care: the subject is farther from the data than "
-                    f"{REACH_PERCENTILE}% of training rows are from their nearest neighbor."
-                )
+                Heading("Take care: the subject is farther from the data than training rows are from each other.")
+            )
+            page.append(
+                f"Its nearest is {self.neighbors[0].distance:.3g} away; theirs is usually within {self.reach:.3g}."
             )
         return page
 
@@ -144,10 +154,8 @@ def _explain(
     def explain(row: int) -> Explanation:
         strange = tuple(names[column] for column in np.flatnonzero(unseen[row]))
         if (verdict := verdicts.get(row)) is None:
-            reason: str | None = "the row has no value to compare"
-            return Explanation(
-                None, 0.0, dict.fromkeys(classes, 0.0), False, (), subjects[row], {}, False, reason, strange
-            )
+            nothing = dict.fromkeys(classes, 0.0)
+            return Explanation(None, 0.0, nothing, False, (), subjects[row], reason=_BLANK, unseen=strange)
         nearest = verdict.neighbors[0].distance
         reason = doubt.reason(verdict.confidence, nearest)
         shares = model.electorate.column_shares(features[row], np.array([voter.row for voter in verdict.neighbors]))
@@ -162,8 +170,10 @@ def _explain(
             subject=subjects[row],
             column_shares=dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1])),
             far=nearest > model.electorate.reach,
+            reach=model.electorate.reach,
             reason=reason,
             unseen=strange,
+            label_column=model.plan.label,
         )
 
     return [explain(row) for row in range(len(features))]

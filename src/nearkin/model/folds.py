@@ -14,7 +14,7 @@ from nearkin.tuning import tune
 if TYPE_CHECKING:
     from nearkin.model.model import Model
 
-FOLDS = 5
+_FOLDS = 5
 # Scoring this many rows pins the accuracy to within a point. Each further fold would cost another tuning.
 ENOUGH_ROWS = 10_000
 
@@ -29,7 +29,7 @@ def folds(features: Floats, codes: Ints, k: int) -> list[Ints]:
     # Classes line up by first appearance, so that their names play no part.
     first_seen = np.unique(codes[order], return_index=True)[1]
     order = order[np.argsort(first_seen[codes[order]], kind="stable")]
-    count = max(min(FOLDS, len(codes)), ceil(len(codes) / (len(codes) - k)), len(codes) // ENOUGH_ROWS)
+    count = max(min(_FOLDS, len(codes)), ceil(len(codes) / (len(codes) - k)), len(codes) // ENOUGH_ROWS)
     turns = min(count, ceil(ENOUGH_ROWS * count / len(codes)))
     return [order[fold::count] for fold in range(turns)]
 

@@ -14,6 +14,7 @@ from nearkin.model.doubt import Doubt
 from nearkin.model.electorate import Electorate
 from nearkin.model.evaluation import Evaluation, cross_validate, score_test
 from nearkin.model.explanation import Explanation, explain_features, explain_training_rows
+from nearkin.model.faults import locating_faults
 from nearkin.model.file import read_model, write_model
 from nearkin.model.page import Heading, Page, Readable
 from nearkin.model.summary import describe_settings
@@ -52,22 +53,34 @@ class Model(Readable):
         weights = zip(self.plan.names, self.settings.space.column_weights.tolist(), strict=True)
         return dict(sorted(weights, key=lambda pair: -pair[1]))
 
-    def predict(self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None) -> pl.DataFrame:
+    def predict(
+        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, encoding: str | None = None
+    ) -> pl.DataFrame:
         """One row of `prediction` and `confidence` for each row of `new`, in order.
 
         The prediction is null if the row has nothing to compare, if the winner's share of the vote is under
         `min_confidence`, or if the nearest training row is farther than `max_distance`.
         """
-        return self.predict_features(self.read_features(new), min_confidence=min_confidence, max_distance=max_distance)
+        table = read_table(new, self.plan, encoding=encoding)
+        with locating_faults(self, table, features := self.plan.features(table)):
+            return self.predict_features(features, min_confidence=min_confidence, max_distance=max_distance)
 
-    def explain(self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None) -> list[Explanation]:
+    def explain(
+        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, encoding: str | None = None
+    ) -> list[Explanation]:
         """One verdict for each row of `new`, with its voters as they were written."""
-        table = read_table(new, self.plan)
-        return explain_features(self, self.plan.features(table), table, Doubt(min_confidence, max_distance))
+        table = read_table(new, self.plan, encoding=encoding)
+        with locating_faults(self, table, features := self.plan.features(table)):
+            return explain_features(self, features, table, Doubt(min_confidence, max_distance))
 
-    def evaluate(self, test: Any = None) -> Evaluation:
-        """Score the model on a labelled `test` table, or else by cross-validation, tuning afresh in each fold."""
-        return cross_validate(self) if test is None else score_test(self, read_table(test, self.plan))
+    def evaluate(self, test: Any = None, *, labels: Any = None, encoding: str | None = None) -> Evaluation:
+        """Score the model on a labelled `test` table, or else by cross-validation, tuning afresh in each fold.
+
+        `labels` are the test's, if it has no column of them.
+        """
+        if test is None:
+            return cross_validate(self)
+        return score_test(self, read_table(test, self.plan, encoding=encoding), labels)
 
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
@@ -118,6 +131,10 @@ class Model(Readable):
         return self.electorate.classifier.probabilities(places, self.settings.k, self.settings.weights)
 
     def page(self) -> Page:
+        return [*self.summary(), *self.notes]
+
+    def summary(self) -> Page:
+        """What the model is, and its settings."""
         rows, columns = counted(len(self.codes), "row"), counted(len(self.plan.names), "column")
         classes = f"{len(self.classes):,} class{'es' * (len(self.classes) > 1)}"
         return [
@@ -162,7 +179,7 @@ def fit(
         numbers=numbers,
         encoding=encoding,
     )
-    training = check_labels(training)
+    training = check_labels(training, categories)
     given: dict[str, Any] = {"k": k, "metric": metric, "weights": weights, "scale": scale, "plain": bool(plain)}
     settings = tune(training.features, training.plan.categorical, training.labels.codes, **given)
     return Model(training, settings, given)

@@ -13,7 +13,7 @@ from nearkin.tables.names import counted
 
 # Control characters, and those that reorder a line, could make a cell rewrite the screen around it.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?|-")
+_FIGURE = re.compile(r"[-+<>]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?|-")
 _GUTTER = "  "
 
 
@@ -50,6 +50,11 @@ class Readable:
 def printable(value: Any) -> str:
     """A cell or a message as one line of harmless text."""
     return "" if value is None else _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], str(value))
+
+
+def percent(share: float) -> str:
+    """A share in whole percent, which reads 0% or 100% only if it is."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def lines(page: Page, width: int | None = None) -> Iterator[str]:

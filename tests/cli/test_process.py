@@ -1,0 +1,95 @@
+"""What only a real process shows: its imports, its pipes, signals and a full disk."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+COMMAND = [sys.executable, "-m", "nearkin"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+STREAM = ["classify", "six.csv", "-", "--label", "label", "-k", "3", "--plain"]
+# Long rows, so that a few fill more than one batch.
+ROW = b"0.2,0.4," + b"z" * 1000 + b"\n"
+
+
+def feed_forever(process, fed):
+    """Write a table that never ends. `fed` is set once the command has taken in many megabytes of it."""
+
+    def feed():
+        try:
+            process.stdin.write(b"x,y,remark\n" + ROW * 40_000)
+            fed.set()
+            while True:
+                process.stdin.write(ROW * 100)
+        except (OSError, ValueError):
+            fed.set()
+
+    threading.Thread(target=feed, daemon=True).start()
+
+
+def test_a_small_job_loads_no_heavy_library(folder):
+    code = "import sys, nearkin.cli; nearkin.cli.main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    arguments = ["classify", "penguins.csv", "new-penguins.csv", "--label", "species"]
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    assert "Gentoo" in done.stdout
+    assert not set(done.stderr.split()) & {"numba", "scipy", "sklearn", "pandas", "matplotlib", "rich", "jinja2"}
+
+
+def test_answers_flow_before_the_input_ends_and_a_closed_pipe_ends_the_run_quietly(folder):
+    with subprocess.Popen([*COMMAND, *STREAM], **PIPES) as process:
+        feed_forever(process, threading.Event())
+        assert process.stdout.readline() == b"x,y,remark,prediction,confidence\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_a_run_that_is_stopped_leaves_the_earlier_file_whole(folder, name, status, output):
+    (folder / output).write_text("earlier")
+    before = set(folder.iterdir())
+
+    def hear_ctrl_c():  # a test run in the background inherits a shell's deafness to it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen([*COMMAND, *STREAM, "-o", output], **PIPES, preexec_fn=hear_ctrl_c) as process:
+        feed_forever(process, fed := threading.Event())
+        fed.wait()
+        process.send_signal(getattr(signal, name))
+        try:
+            assert (process.wait(timeout=60), process.stderr.read()) == (status, b"")
+        finally:
+            process.kill()
+    assert (folder / output).read_text() == "earlier"
+    assert name == "SIGKILL" or set(folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit penguins.csv -o out.nkin",
+        "classify penguins.csv penguins.csv -o out.csv",
+        "classify penguins.csv penguins.csv -o out.parquet",
+    ],
+)
+def test_a_write_that_fails_half_way_leaves_the_earlier_file_whole(folder, line):
+    import resource
+
+    output = folder / line.split()[-1]
+    output.write_text("earlier")
+    before = set(folder.iterdir())
+    done = subprocess.run(
+        [*COMMAND, *line.split(), "--label", "species", "--plain"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "too large" in done.stderr
+    assert (output.read_text(), set(folder.iterdir())) == ("earlier", before)

@@ -1,0 +1,96 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn import metrics
+
+import nearkin
+from nearkin.model import folds
+
+
+def test_scores_on_a_test_table_are_those_of_scikit_learn():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.random(300), "kind": random.choice(list("abc"), 300, p=[0.2, 0.5, 0.3])})
+    model, test = nearkin.fit(table[:200], label="kind", k=3), table[200:]
+    actual, predicted = test["kind"].to_list(), model.predict(test)["prediction"].to_list()
+    precision, recall, _, sizes = metrics.precision_recall_fscore_support(actual, predicted)
+    result = model.evaluate(test)
+    assert result.accuracy == pytest.approx(metrics.accuracy_score(actual, predicted))
+    assert result.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(actual, predicted))
+    assert result.interval == pytest.approx(binomtest(round(result.accuracy * 100), 100).proportion_ci(method="wilson"))
+    assert (result.baseline_label, result.baseline) == ("b", actual.count("b") / 100)
+    assert (result.confusion == metrics.confusion_matrix(actual, predicted)).all()
+    assert np.allclose([(s.precision, s.recall, s.rows) for s in result.classes], np.c_[precision, recall, sizes])
+    assert model.evaluate(test.drop("kind"), labels=actual).accuracy == result.accuracy
+
+
+def test_random_labels_with_noise_columns_score_at_chance():
+    random = np.random.default_rng(0)
+    model = nearkin.fit(random.normal(size=(300, 50)), labels=random.integers(0, 2, 300))
+    low, high = model.evaluate().interval
+    assert low < 0.5 < high
+
+
+def test_each_fold_is_answered_as_by_a_model_that_never_saw_it(penguins):
+    random = np.random.default_rng(0)
+    # Rare categories, some of which only a held-out row has.
+    table = penguins.with_columns(nest=pl.Series([f"n{number}" for number in random.geometric(0.1, len(penguins))]))
+    model = nearkin.fit(table, label="species", categories="nest")
+    for held_out in folds.folds(model.features, model.codes, 1)[:2]:
+        stranger = nearkin.fit(table[np.delete(np.arange(len(table)), held_out)], label="species", categories="nest")
+        expected = stranger.predict(table[held_out])["prediction"].to_list()
+        assert model.classes.gather(folds.predict_fold(model, held_out)).to_list() == expected
+
+
+def test_the_score_depends_on_neither_row_order_nor_class_names(penguins):
+    renamed = penguins.reverse().with_columns(pl.col("species").replace("Adelie", "Zebra"))
+    first, second = (
+        nearkin.fit(table, "species", use="year", k=1, plain=True).evaluate() for table in (penguins, renamed)
+    )
+    assert sorted(first.confusions.values()) == sorted(second.confusions.values())
+
+
+@given(st.integers(2, 60), st.integers(1, 8), st.integers(0, 99))
+def test_folds_hold_every_row_once_share_each_class_evenly_and_leave_k_rows(rows, k, seed):
+    random, k = np.random.default_rng(seed), min(k, rows - 1)
+    codes = np.unique(random.integers(0, 3, rows), return_inverse=True)[1]
+    parts = folds.folds(random.integers(0, 3, (rows, 2)).astype(float), codes, k)
+    assert sorted(np.concatenate(parts)) == list(range(rows))
+    assert all(0 < len(part) <= rows - k for part in parts)
+    assert np.ptp([np.bincount(codes[part], minlength=3) for part in parts], axis=0).max() <= 1
+
+
+def test_a_large_table_is_scored_on_a_sample_and_says_so(penguins, monkeypatch):
+    monkeypatch.setattr(folds, "ENOUGH_ROWS", 43)
+    result = nearkin.fit(penguins, "species", plain=True).evaluate()
+    assert result.rows == 43
+    assert "sampled from 344" in repr(result)
+
+
+def test_labels_that_the_model_never_saw_are_named(model, penguins):
+    with pytest.raises(ValueError, match=r"never seen: 'Adelie\.', .*it knows 'Adelie'"):
+        model.evaluate(penguins.with_columns(pl.col("species") + "."))
+    result = model.evaluate(penguins.with_columns(pl.col("species").replace("Chinstrap", "Emperor")))
+    assert (result.unseen_labels, result.rows) == ({"Emperor": 68}, 276)
+    assert "Left out 68 rows with a label that the model has never seen: 'Emperor'" in repr(result)
+    assert f"counted as mistakes, the accuracy is {result.accuracy * 276 / 344:.1%}" in repr(result)
+
+
+def test_a_test_table_needs_the_label(model, penguins):
+    with pytest.raises(ValueError, match="has no column 'species'"):
+        model.evaluate(penguins.drop("species"))
+
+
+def test_six_rows_can_be_scored_but_not_if_all_must_vote(six):
+    assert nearkin.fit(six, label="label").evaluate().accuracy == 1
+    with pytest.raises(ValueError, match="none can be held out"):
+        nearkin.fit(six, label="label", k=6).evaluate()
+
+
+def test_many_classes_print_as_their_worst_confusions():
+    random = np.random.default_rng(0)
+    text = repr(nearkin.fit(random.random((400, 2)), labels=np.arange(400) % 50, plain=True).evaluate())
+    assert "Most confused" in text
+    assert max(map(len, text.splitlines())) < 100

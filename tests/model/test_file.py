@@ -1,0 +1,177 @@
+import hashlib
+import io
+import json
+import zipfile
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nearkin
+from nearkin.model import file as model_file
+
+# Never write this file again: it stands for the models that users have saved.
+FORMAT_1 = Path(__file__).with_name("format-1.nkin")
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "penguins.nkin"
+    model.save(path)
+    return path
+
+
+def rewritten(saved, changes, *, seal=True, compression=zipfile.ZIP_STORED):
+    """A copy with some members changed, and with a checksum to match if `seal`."""
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members |= {name: change(members[name]) for name, change in changes.items()}
+    if seal:
+        del members["sha256.txt"]
+        members["sha256.txt"] = "".join(f"{hashlib.sha256(v).hexdigest()}  {name}\n" for name, v in members.items())
+    path = saved.with_name("changed.nkin")
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return path
+
+
+def array(change):
+    def apply(data):
+        np.save(file := io.BytesIO(), change(np.load(io.BytesIO(data))))
+        return file.getvalue()
+
+    return apply
+
+
+def table(change):
+    def apply(data):
+        change(pl.read_parquet(data)).write_parquet(file := io.BytesIO())
+        return file.getvalue()
+
+    return apply
+
+
+def header(**values):
+    return lambda data: json.dumps(json.loads(data) | values).encode()
+
+
+def test_a_loaded_model_is_the_model_that_was_saved(model, saved, penguins):
+    loaded = nearkin.load(saved)
+    assert loaded.predict(penguins).equals(model.predict(penguins))
+    assert loaded.explain(penguins[:20]) == model.explain(penguins[:20])
+    assert repr((loaded, loaded.evaluate(), loaded.audit())) == repr((model, model.evaluate(), model.audit()))
+    loaded.save(again := saved.with_name("again"))
+    assert again.read_bytes() == saved.read_bytes()
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 1], [True, False, True], [date(2020, 1, d) for d in (1, 2, 1)], list("aba")])
+def test_a_frames_types_and_odd_names_survive(tmp_path, labels):
+    frame = pl.DataFrame(
+        {
+            "^when$": [datetime(2020, 1, 5), None, datetime(2021, 3, 1)],
+            "*": pl.Series(["x", "y", "x"], dtype=pl.Categorical),
+            "price": [Decimal("1.50"), Decimal("2.25"), None],
+            "row": [70, 5, 31],
+            "label": labels,
+        }
+    )
+    model = nearkin.fit(frame, label="label", id="row", k=np.int64(2))
+    model.save(tmp_path / "m.nkin")
+    loaded = nearkin.load(tmp_path / "m.nkin")
+    assert loaded.explain(frame) == model.explain(frame)
+    assert loaded.predict(frame).equals(model.predict(frame))
+    assert loaded.audit().suspects.equals(model.audit().suspects)
+
+
+def test_columns_that_are_not_compared_stay_out_of_the_file(six, tmp_path):
+    nearkin.fit(six | {"secret": [f"private{n}" for n in range(6)]}, "label", ignore="secret").save(tmp_path / "m.nkin")
+    with zipfile.ZipFile(tmp_path / "m.nkin") as archive:
+        assert pl.read_parquet(archive.read("cells.parquet")).rows() == list(zip(six["x"], six["y"], strict=True))
+    assert b"private" not in (tmp_path / "m.nkin").read_bytes()
+
+
+@given(st.data())
+def test_a_file_cut_short_anywhere_is_refused(saved, data):
+    whole, path = saved.read_bytes(), saved.with_name("short.nkin")
+    path.write_bytes(whole[: data.draw(st.integers(0, len(whole) - 1))])
+    with pytest.raises(ValueError, match=r"short.nkin is (damaged|not a nearkin model)"):
+        nearkin.load(path)
+
+
+@given(st.data())
+def test_a_changed_byte_is_refused_or_changes_nothing(saved, data):
+    changed, path = bytearray(saved.read_bytes()), saved.with_name("flipped.nkin")
+    changed[data.draw(st.integers(-600, len(changed) - 1))] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(changed)
+    try:
+        nearkin.load(path).save(path)
+    except ValueError:
+        return
+    assert path.read_bytes() == saved.read_bytes()
+
+
+def test_an_edit_is_caught_by_the_checksum_alone(saved):
+    edit = {"features.npy": array(np.flipud)}
+    assert nearkin.load(rewritten(saved, edit)).features.shape == (344, 7)
+    with pytest.raises(ValueError, match="is damaged"):
+        nearkin.load(rewritten(saved, edit, seal=False))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"codes.npy": array(lambda codes: codes + 1)},
+        {"codes.npy": array(lambda codes: codes - 1)},
+        {"codes.npy": array(lambda codes: codes[1:])},
+        {"codes.npy": array(lambda codes: codes.astype(object))},
+        {"rows.npy": array(np.flipud)},
+        {"features.npy": array(lambda features: features[:, 1:].copy())},
+        {"features.npy": array(lambda features: features + 1e9)},
+        {"features.npy": lambda data: data.replace(b"(344, 7), }         ", b"(344000000000, 7), }")},
+        {"classes.parquet": table(lambda classes: classes[:2])},
+        {"classes.parquet": table(lambda classes: classes[[0, 0, 1]])},
+        {"cells.parquet": table(lambda cells: pl.concat([cells, cells]))},
+        {"cells.parquet": lambda data: data[:-20]},
+        {"nearkin.json": header(settings={})},
+        {"nearkin.json": header(given={"k": 1})},
+        {"nearkin.json": header(plan=[])},
+        {"nearkin.json": lambda data: b"[" * 100_000},
+    ],
+)
+def test_parts_that_do_not_fit_are_refused_even_with_a_matching_checksum(saved, changes):
+    with pytest.raises(ValueError, match="is damaged"):
+        nearkin.load(rewritten(saved, changes))
+
+
+def test_an_oversized_or_compressed_file_is_refused_unread(saved, monkeypatch):
+    packed = rewritten(saved, {}, compression=zipfile.ZIP_DEFLATED)
+    monkeypatch.delattr(zipfile.ZipFile, "read")
+    with pytest.raises(ValueError, match="is damaged") as refusal:
+        nearkin.load(packed)
+    assert "compressed" in str(refusal.value.__cause__)
+    monkeypatch.setattr(model_file, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="more than 1,000 bytes"):
+        nearkin.load(saved)
+
+
+def test_a_model_too_large_to_open_is_not_saved(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(model_file, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="more than 1,000 bytes"):
+        model.save(tmp_path / "m.nkin")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_newer_file_asks_for_a_newer_version(saved):
+    with pytest.raises(ValueError, match="newer version of nearkin"):
+        nearkin.load(rewritten(saved, {"nearkin.json": header(format=model_file.FORMAT + 1)}, seal=False))
+
+
+def test_a_table_is_not_a_model(examples):
+    with pytest.raises(ValueError, match="not a nearkin model"):
+        nearkin.load(examples / "penguins.csv")

@@ -1,0 +1,136 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import oracle
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nearkin
+from nearkin.model import electorate
+
+METRICS, WEIGHTS = st.sampled_from(["euclidean", "manhattan", "chebyshev"]), st.sampled_from(["uniform", "distance"])
+
+
+@given(st.integers(0, 999), st.integers(1, 9), METRICS, WEIGHTS)
+def test_a_plain_unscaled_model_answers_as_the_oracle_does(seed, k, metric, weights):
+    random = np.random.default_rng(seed)
+    rows, queries, labels = (
+        random.integers(0, 4, (40, 3)),
+        random.integers(0, 4, (6, 3)),
+        random.choice(list("abc"), 40),
+    )
+    model = nearkin.fit(rows, labels=labels, k=k, metric=metric, weights=weights, scale="none", plain=True)
+    expected = oracle.classify(rows, labels, queries, k, metric, weights=weights)
+    answers, verdicts = model.predict(queries), model.explain(queries)
+    assert answers["prediction"].to_list() == [v.label for v in verdicts] == [outcome.label for outcome in expected]
+    assert answers["confidence"].to_list() == [verdict.confidence for verdict in verdicts]
+    assert np.allclose(model.probabilities(model.read_features(queries)), [o.probabilities for o in expected])
+    for verdict, outcome in zip(verdicts, expected, strict=True):
+        assert [voter.row for voter in verdict.neighbors] == [row for row, _ in outcome.voters]
+        assert verdict.tied == outcome.tied
+
+
+def test_the_founding_example_needs_no_settings(six):
+    answers = nearkin.fit(six, label="label").predict({"x": [0.2, 0.7], "y": [0.4, 0.4]})
+    assert answers.columns == ["prediction", "confidence"]
+    assert answers["prediction"].to_list() == ["B", "A"]
+
+
+def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
+    answers = nearkin.fit(six, label="label", k=3).predict(pl.DataFrame({"x": [0.0, None, 1.0], "y": [0.0, None, 1.0]}))
+    assert answers.rows() == [("B", 1.0), (None, None), ("A", 1.0)]
+
+
+def test_no_rows_get_no_answers(model, penguins):
+    assert model.predict(penguins.clear()).schema == {"prediction": pl.String, "confidence": pl.Float64}
+    assert model.explain(penguins.clear()) == []
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ({"min_confidence": 2 / 3}, ["B", "A"]),
+        ({"min_confidence": 0.67}, ["B", None]),
+        ({"max_distance": 0.4}, ["B", None]),
+        ({"max_distance": 0}, [None, None]),
+    ],
+)
+def test_the_users_limits_leave_the_prediction_empty(six, limits, expected):
+    model, new = nearkin.fit(six, label="label", k=3, scale="none", plain=True), {"x": [0.2, 0.7], "y": [0.4, 0.4]}
+    answers, verdicts = model.predict(new, **limits), model.explain(new, **limits)
+    assert answers["prediction"].to_list() == [verdict.label for verdict in verdicts] == expected
+    assert answers["confidence"].to_list() == pytest.approx([1, 2 / 3])
+    assert ["I don't know" in repr(verdict) for verdict in verdicts] == [label is None for label in expected]
+
+
+@pytest.mark.parametrize("limits", [{"min_confidence": 80}, {"min_confidence": np.nan}, {"max_distance": -1}])
+def test_impossible_limits_are_refused(model, penguins, limits):
+    with pytest.raises(ValueError, match=r"minimum confidence|maximum distance"):
+        model.predict(penguins, **limits)
+
+
+@pytest.mark.parametrize("labels", [[3, 3, 3, 10, 10, 10], [True] * 3 + [False] * 3, ["007"] * 3 + ["+"] * 3])
+def test_labels_come_back_as_they_were_given(six, labels):
+    assert nearkin.fit(six | {"label": labels}, label="label", k=1).predict(six)["prediction"].to_list() == labels
+
+
+def test_shuffling_the_training_rows_changes_no_answer(penguins):
+    new = penguins.with_columns(pl.col("bill_length_mm") + 3)
+    answers = [nearkin.fit(penguins.sample(fraction=1, shuffle=True, seed=s), "species").predict(new) for s in (1, 2)]
+    assert answers[0].equals(answers[1])
+
+
+def test_answers_do_not_depend_on_how_many_rows_are_placed_at_a_time(model, penguins, monkeypatch):
+    whole = model.predict(penguins)
+    monkeypatch.setattr(electorate, "_PLACED_CELLS", 500)
+    assert model.predict(penguins).equals(whole)
+
+
+def test_a_model_serves_many_threads_and_survives_pickling(model, penguins):
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(pickle.loads(pickle.dumps(model)).predict, [penguins] * 8))
+    assert all(answer.equals(model.predict(penguins)) for answer in answers)
+
+
+@pytest.mark.parametrize("method", ["predict", "explain", "evaluate"])
+def test_a_number_too_large_to_compare_is_named_by_its_row_and_column(six, method):
+    model = nearkin.fit(six, label="label", k=3, plain=True)
+    new = pl.DataFrame({"x": [None, 1.0, 1.0], "y": [None, 1.0, 1e300], "label": list("AAA")})
+    with pytest.raises(ValueError, match=r"row 3 .*column 'y': the number is too large"):
+        getattr(model, method)(new)
+
+
+def test_a_row_without_a_cosine_is_named_by_its_row(six):
+    model = nearkin.fit(six, label="label", k=3, metric="cosine", scale="none", plain=True)
+    with pytest.raises(ValueError, match="row 3, is all zeros"):
+        model.predict(pl.DataFrame({"x": [None, 1.0, 0.0], "y": [None, 1.0, 0.0]}))
+
+
+def test_one_class_is_always_the_answer_and_a_note_says_so(six):
+    model = nearkin.fit(six | {"label": ["A"] * 6}, label="label")
+    assert model.predict({"x": 5, "y": 5}).rows() == [("A", 1.0)]
+    assert "Every row has the label 'A'" in repr(model)
+
+
+def test_a_class_of_one_row_is_kept_and_named(six):
+    model = nearkin.fit(six | {"label": list("AAABBC")}, label="label", k=1)
+    assert model.predict({"x": 0.1, "y": 0.1})["prediction"].item() == "C"
+    assert "only one row of 'C'" in repr(model)
+
+
+@pytest.mark.parametrize("labels", [np.linspace(0, 1, 200), np.arange(200) ** 2, np.arange(200) % 40 / 8])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_measurement_is_refused_as_a_label_unless_the_user_insists(labels, as_text):
+    table = {"x": np.random.default_rng(0).random(200), "price": labels.astype(str) if as_text else labels}
+    with pytest.raises(ValueError, match="'price' looks like a measurement"):
+        nearkin.fit(table, label="price")
+    assert len(nearkin.fit(table, label="price", categories="price", plain=True).classes) == len(set(labels))
+
+
+@pytest.mark.parametrize("labels", [np.arange(200) % 9 / 2, np.arange(200) // 2, np.arange(200)])
+def test_grades_and_numbered_classes_are_no_measurement(labels):
+    model = nearkin.fit(np.random.default_rng(0).random((200, 2)), labels=labels, plain=True)
+    assert "measurement" not in repr(model)
