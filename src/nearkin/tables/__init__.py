@@ -17,7 +17,7 @@ from nearkin.tables.plan import Column, Plan
 from nearkin.tables.read import read_batches, read_table
 from nearkin.tables.table import Table
 from nearkin.tables.training import Training, read_training
-from nearkin.tables.write import atomic_write, check_output, write_table
+from nearkin.tables.write import atomic_write, check_output, check_table_name, write_table
 
 __all__ = [
     "UNLABELED",
@@ -29,6 +29,7 @@ __all__ = [
     "Training",
     "atomic_write",
     "check_output",
+    "check_table_name",
     "find_column",
     "match_labels",
     "read_batches",

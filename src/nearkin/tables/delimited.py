@@ -68,7 +68,9 @@ def _separator(text: str, expected: Expected) -> str:
     """The separator that brings out the most expected names, and then gives the most rows the header's width."""
     lines = [line for line in islice(io.StringIO(text[: 1 << 20]), HEAD_ROWS) if line.strip()]
     present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
-    if len(present) < 2 and len(expected.names) != 1:
+    if 1 in expected.widths:
+        present.append("\t")  # which stands for no separator: a single column may have decimal commas
+    if len(present) < 2:
         return present[0] if present else ","
 
     def merit(separator: str) -> tuple[int, int]:
@@ -83,8 +85,7 @@ def _separator(text: str, expected: Expected) -> str:
             return max(matches), widths.count(widths[matches.index(max(matches))])
         return 0, max((widths.count(width) for width in set(widths) if width > 1), default=0)
 
-    # A table of one column has no separator, and may have decimal commas: the tab stands for none.
-    return max(present + ["\t"] * bool(expected.widths), key=merit, default=",")
+    return max(present, key=merit)
 
 
 def _without_blanks(records: Records) -> Records:

@@ -1,6 +1,6 @@
 """Data that is already in memory, as a Polars frame. pandas is never imported, and pyarrow is never needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def from_memory(source: Any) -> Table:
     elif _is_pandas(source):
         cells = _from_columns(list(source.items()))
     elif isinstance(source, Mapping):
-        partial = all(np.ndim(value) == 0 for value in source.values())
+        partial = not any(map(_is_column, source.values()))
         cells = _from_columns([(name, [value] if partial else value) for name, value in source.items()])
     else:
         cells, named = _from_rows(source), False
@@ -96,6 +96,10 @@ def _from_objects(items: list[Any]) -> pl.Series:
     return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
 
 
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str | bytes)
+
+
 def _is_pandas(source: Any) -> bool:
     return hasattr(source, "isna") and hasattr(source, "to_numpy")
 
@@ -109,7 +113,7 @@ def _from_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
 
 def _from_rows(source: Any) -> pl.DataFrame:
     array = np.asarray(source, dtype=object if isinstance(source, Sequence) else None)
-    if array.ndim == 1 and any(np.ndim(row) for row in array):
+    if array.ndim == 1 and any(map(_is_column, array)):
         raise ValueError("the rows differ in length")
     if array.ndim not in (1, 2):
         raise ValueError(f"expected a path, a frame or rows of values, not {type(source).__name__} {array.shape}")

@@ -98,13 +98,18 @@ def _first_full_row(rows: Rows) -> int:
     counts = sorted(_filled(rows[index]) for index in indices)
     # In a short table the titles may outnumber the rows, so it is the fuller rows that set the standard.
     usual = counts[3 * len(counts) // 4]
-    top = next(index for index in indices if 2 * _filled(rows[index]) > usual)
+    top = next(index for index in indices if 2 * _filled(rows[index]) > usual or _has_index(rows[index]))
     if _is_header(rows[top], rows[top + 1 :], Expected(headerless=True)):
         return top
     for index in indices[: indices.index(top)]:
         if len(rows[index]) == len(rows[top]) and _is_like(rows[index], rows[top:]):
             return index
     return top
+
+
+def _has_index(row: list[str]) -> bool:
+    """Whether a row lacks only its first cell, as the header over a saved index does."""
+    return not row[0] and all(row[1:])
 
 
 def _row_with_names(rows: Rows, top: int, expected: Expected) -> int | None:

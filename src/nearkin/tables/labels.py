@@ -80,7 +80,7 @@ def _typed(cells: pl.Series, codes: NDArray[np.intp], count: int) -> Labels:
     labelled = np.flatnonzero(codes != UNLABELED)
     examples = np.empty(count, np.intp)
     examples[codes[labelled]] = labelled
-    order = np.argsort(cells.gather(examples).to_physical().to_numpy(), kind="stable")
+    order = np.argsort(np.array(cells.gather(examples).to_list(), object))
     codes[labelled] = np.argsort(order)[codes[labelled]]
     return Labels(cells.gather(examples[order]), codes)
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -92,6 +93,15 @@ def _is_same_file(source: Destination, target: Path) -> bool:
     return os.path.samestat(status, target.stat())
 
 
+def check_table_name(path: Destination) -> str | None:
+    """Refuse a name that `write_table` has no format for. Returns the format's separator, or None for Parquet."""
+    name = Path(path).name.lower()
+    separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
+    if separator is None and not name.endswith((".parquet", ".pq")):
+        raise ValueError(f"cannot write {path}: the name of a table must end in .csv, .tsv or .parquet")
+    return separator
+
+
 def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Destination | None = None) -> None:
     """Write a frame, or batches of one, in bounded memory.
 
@@ -103,14 +113,11 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Destination
         sys.stdout.flush()
         _write_delimited(frames, sys.stdout.buffer, ",")
         return
-    name = Path(path).name.lower()
-    separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
-    if separator is None and not name.endswith((".parquet", ".pq")):
-        raise ValueError(f"cannot write {path}: the name of a table must end in .csv, .tsv or .parquet")
+    separator = check_table_name(path)
     with atomic_write(path) as file:
         if separator is None:
             _write_parquet(frames, file)
-        elif name.endswith(".gz"):
+        elif os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
                 _write_delimited(frames, packed, separator)
         else:
@@ -136,12 +143,15 @@ def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
         *(pl.col(dtype).cast(pl.String) for dtype in set(frame.dtypes) if is_text(dtype)),
         pl.col(pl.Duration).dt.to_string(),
     )
-    text = pl.col(pl.String)
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    risky = [flag.name for flag in frame.select(runs.any()) if flag.item()]
+    risky = [flag.name for flag in frame.select(_would_run(pl.col(pl.String)).any()) if flag.item()]
     text = pl.col(risky)
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return frame.with_columns(pl.when(runs).then("'" + text).otherwise(text).name.keep()) if risky else frame
+    return (
+        frame.with_columns(pl.when(_would_run(text)).then("'" + text).otherwise(text).name.keep()) if risky else frame
+    )
+
+
+def _would_run(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
@@ -149,16 +159,28 @@ def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
     batches = iter(frames)
     first = next(batches)
+    # Polars calls back for each batch and each write, and would bury an error from either inside one of its own.
     failures: list[BaseException] = []
 
-    def source(*_: object) -> Iterator[pl.DataFrame]:
-        # Polars would wrap an error raised here in one of its own, so it is carried around instead.
+    @contextmanager
+    def noting_failure() -> Iterator[None]:
         try:
-            yield first
-            yield from batches
-        except Exception as error:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
             failures.append(error)
+            raise
 
-    register_io_source(source, schema=first.schema).sink_parquet(file)
-    if failures:
-        raise failures[0]
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        with noting_failure():
+            yield from chain([first], batches)
+
+    class Sink(io.BytesIO):
+        def write(self, data: Any) -> int:
+            with noting_failure():
+                return file.write(data)
+
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(Sink())
+    finally:
+        if failures:
+            raise failures[0] from None
