@@ -49,14 +49,6 @@ def array(change):
     return apply
 
 
-def table(change):
-    def apply(data):
-        change(pl.read_parquet(data)).write_parquet(file := io.BytesIO())
-        return file.getvalue()
-
-    return apply
-
-
 def header(**values):
     return lambda data: json.dumps(json.loads(data) | values).encode()
 
@@ -92,7 +84,7 @@ def test_a_frames_types_and_odd_names_survive(tmp_path, labels):
 def test_columns_that_are_not_compared_stay_out_of_the_file(six, tmp_path):
     nearkin.fit(six | {"secret": [f"private{n}" for n in range(6)]}, "label", ignore="secret").save(tmp_path / "m.nkin")
     with zipfile.ZipFile(tmp_path / "m.nkin") as archive:
-        assert pl.read_parquet(archive.read("cells.parquet")).rows() == list(zip(six["x"], six["y"], strict=True))
+        assert archive.read("cells.csv").startswith(b"0,1.0,0.9\n1,0.8,1.0\n")
     assert b"private" not in (tmp_path / "m.nkin").read_bytes()
 
 
@@ -130,14 +122,16 @@ def test_an_edit_is_caught_by_the_checksum_alone(saved):
         {"codes.npy": array(lambda codes: codes - 1)},
         {"codes.npy": array(lambda codes: codes[1:])},
         {"codes.npy": array(lambda codes: codes.astype(object))},
-        {"rows.npy": array(np.flipud)},
         {"features.npy": array(lambda features: features[:, 1:].copy())},
         {"features.npy": array(lambda features: features + 1e9)},
         {"features.npy": lambda data: data.replace(b"(344, 7), }         ", b"(344000000000, 7), }")},
-        {"classes.parquet": table(lambda classes: classes[:2])},
-        {"classes.parquet": table(lambda classes: classes[[0, 0, 1]])},
-        {"cells.parquet": table(lambda cells: pl.concat([cells, cells]))},
-        {"cells.parquet": lambda data: data[:-20]},
+        {"features.npy": lambda data: data.replace(b"}", b"{", 1)},
+        {"classes.csv": lambda data: b"0,Adelie\n1,Gentoo\n"},
+        {"classes.csv": lambda data: data.replace(b"Gentoo", b"Adelie")},
+        {"cells.csv": lambda data: data * 2},
+        {"cells.csv": lambda data: b"9" + data[1:]},
+        {"cells.csv": lambda data: data[:-20] + b"\n"},
+        {"nearkin.json": header(types={"cells": [["read_csv", "x"]] * 7, "classes": [["String"]]})},
         {"nearkin.json": header(settings={})},
         {"nearkin.json": header(given={"k": 1})},
         {"nearkin.json": header(plan=[])},

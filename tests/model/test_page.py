@@ -16,5 +16,11 @@ def test_a_narrow_screen_drops_columns_but_not_those_that_matter_most():
     assert "2 more columns" in remark
 
 
+def test_other_grids_continue_underneath_and_lose_nothing():
+    grid = Grid(["name", "bbbb", "cccc", "dddd"], [list("1234")])
+    blocks = [line.split() for line in lines([grid], width=18)]
+    assert blocks == [["name", "bbbb", "cccc"], ["1", "2", "3"], [], ["name", "dddd"], ["1", "4"]]
+
+
 def test_a_share_reads_as_all_or_nothing_only_if_it_is():
     assert [percent(share) for share in (0, 0.001, 0.5, 0.999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]

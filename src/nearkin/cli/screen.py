@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -23,8 +23,7 @@ _PATIENCE = 0.7
 
 def show(page: Page) -> None:
     """Print a result: fitted to the screen on a terminal, and whole in a pipe."""
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    for line in lines(page, width):
+    for line in lines(page, _width(sys.stdout)):
         typer.echo(typer.style(line, bold=True) if isinstance(line, Heading) else line)
 
 
@@ -43,8 +42,12 @@ def _json_safe(data: Any) -> Any:
 
 def note(*messages: str) -> None:
     """Tell the user something that is not the result, a line each."""
-    for message in messages:
-        print(printable(message), file=sys.stderr)
+    for line in lines(list(messages), _width(sys.stderr)):
+        print(line, file=sys.stderr)
+
+
+def _width(stream: TextIO) -> int | None:
+    return shutil.get_terminal_size().columns if stream.isatty() else None
 
 
 class _Notes(logging.Handler):

@@ -15,6 +15,8 @@ from nearkin.tables.names import counted
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+<>]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?|-")
 _GUTTER = "  "
+# Long cells are cut to a third of a screen that is too narrow, but never to less than this.
+_SHORTEST_CUT = 12
 
 
 class Heading(str):
@@ -23,12 +25,12 @@ class Heading(str):
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells in rows and columns."""
+    """Cells in two or more columns. Those that a screen cannot hold follow underneath, beside the first again."""
 
     header: Sequence[Any]
     rows: Sequence[Sequence[Any]]
     keep_last: int = 0
-    """How many of the last columns matter more than those before them, where not all fit."""
+    """If set, columns that do not fit are left out instead, but never this many at the end."""
 
 
 Page: TypeAlias = list[str | Grid]
@@ -64,29 +66,50 @@ def lines(page: Page, width: int | None = None) -> Iterator[str]:
             yield from _grid_lines(part, width)
         else:
             text = printable(part)
-            pieces = (wrap(text, width, break_on_hyphens=False) if width else []) or [text]
+            pieces = (wrap(text, width, break_long_words=False, break_on_hyphens=False) if width else []) or [text]
             yield from map(Heading if isinstance(part, Heading) else str, pieces)
 
 
 def _grid_lines(grid: Grid, width: int | None) -> Iterator[str]:
-    columns = [_aligned(column, width and max(width // 3, 12)) for column in zip(grid.header, *grid.rows, strict=True)]
-    ends = list(accumulate(len(_GUTTER) + _width(column[0]) for column in columns))
-    dropped, tail = 0, len(columns) - grid.keep_last
-    while width and tail - dropped > 1 and ends[tail - dropped - 1] + ends[-1] - ends[tail - 1] > width:
-        dropped += 1
-    del columns[tail - dropped : tail]
+    cells = list(zip(grid.header, *grid.rows, strict=True))
+    columns = [_aligned(column, None) for column in cells]
+    if width is None or _span(columns) <= width:
+        yield from _block(columns)
+        return
+    columns = [_aligned(column, max(width // 3, _SHORTEST_CUT)) for column in cells]
+    if grid.keep_last:
+        others, kept = columns[: -grid.keep_last], columns[-grid.keep_last :]
+        count = _fitting(others, width - _span(kept))
+        yield from _block([*others[:count], *kept])
+        if count < len(others):
+            yield f"{_GUTTER}({counted(len(others) - count, 'more column')} would not fit)"
+        return
+    first, *rest = columns
+    while count := _fitting(rest, width - _span([first])):
+        yield from _block([first, *rest[:count]])
+        if rest := rest[count:]:
+            yield ""
+
+
+def _block(columns: list[list[str]]) -> list[str]:
     header, *rows = ((_GUTTER + _GUTTER.join(row)).rstrip() for row in zip(*columns, strict=True))
-    yield Heading(header)
-    yield from rows
-    if dropped:
-        yield f"{_GUTTER}({counted(dropped, 'more column')} would not fit)"
+    return [Heading(header), *rows]
+
+
+def _span(columns: list[list[str]]) -> int:
+    return sum(len(_GUTTER) + _width(column[0]) for column in columns)
+
+
+def _fitting(columns: list[list[str]], room: int) -> int:
+    """How many of the first columns fit, or at least one if there is one."""
+    return sum(end <= room for end in accumulate(_span([column]) for column in columns)) or len(columns[:1])
 
 
 def _aligned(values: Sequence[Any], longest: int | None) -> list[str]:
     """A header and its cells at one width: to the right if they are mostly figures, and otherwise to the left."""
-    cells = [
-        cell[: longest - 3] + "..." if longest and len(cell) > longest else cell for cell in map(printable, values)
-    ]
+    cells = list(map(printable, values))
+    if longest:
+        cells = [cell if len(cell) <= longest else cell[: longest - 3] + "..." for cell in cells]
     figures = [bool(_FIGURE.fullmatch(cell.strip())) for cell in cells[1:] if cell]
     width, right = max(map(_width, cells)), 2 * sum(figures) > len(figures)
     gaps = (" " * (width - _width(cell)) for cell in cells)
