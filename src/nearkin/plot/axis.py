@@ -1,23 +1,30 @@
 """How one column's values are laid along an axis."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC
-from typing import Any, Self
+from typing import Self
 
-import matplotlib.dates
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis as DrawnAxis
 
 from nearkin.arrays import Floats
 from nearkin.plot.canvas import set_ticks
-from nearkin.plot.data import Variable
+from nearkin.plot.data import Variable, as_days
 from nearkin.plot.text import literal, shown
 
 # Free space at each end, and the width of the lane for missing values, as shares of the range of the values.
 _MARGIN, _LANE = 0.06, 0.12
 # How much of the step between two values, or of the lane, their points are spread over.
 _SPREAD = 0.7
+# Each unit of time: its length in days, and how many of it may lie between two ticks.
+_CALENDAR = {
+    "s": (1 / 86_400, (1, 5, 15, 30)),
+    "m": (1 / 1440, (1, 5, 15, 30)),
+    "h": (1 / 24, (1, 3, 6, 12)),
+    "D": (1, (1, 2, 7, 14)),
+    "M": (30.436875, (1, 3, 6)),
+    "Y": (365.2425, (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,9 @@ class Axis:
             low = high = 0
         if variable.categories is not None:
             return cls(variable, low - 0.5, high + 0.5, step, float(lane))
-        margin = max(_MARGIN * (high - low), 0.6 * step) or abs(low) * _MARGIN or 0.5
+        margin = (
+            (step / 2 if step > _MARGIN * (high - low) / 2 else _MARGIN * (high - low)) or abs(low) * _MARGIN or 0.5
+        )
         return cls(variable, low - margin, high + margin, step, lane * _LANE * (high - low + 2 * margin))
 
     @property
@@ -94,20 +103,39 @@ class Axis:
     def mark(self, drawn: DrawnAxis, length: float) -> None:
         """Name a matplotlib axis that is `length` points long, and put these ticks on it."""
         drawn.set_label_text(shown(self.variable.name, 60), **literal())
-        if self.variable.categories is None and not self.variable.dated and not self.lane and not self.step:
-            return  # matplotlib's own ticks follow a zoom
-        set_ticks(drawn, self.ticks(max(3, int(length / (75 if self.variable.dated else 45)))), length)
+        if self.variable.categories is not None or self.variable.dated or self.lane or self.step:
+            set_ticks(drawn, self.ticks(max(3, int(length / (60 if self.variable.dated else 45)))), length)
+        # Otherwise matplotlib's own ticks can follow a zoom. But a factor such as 1e7 would be written over the title.
+        elif 1e-4 < max(abs(self.low), abs(self.high)) < 1e5:
+            drawn.set_major_formatter(ticker.ScalarFormatter(useOffset=False))
+        else:
+            drawn.set_major_locator(ticker.MaxNLocator(max(2, int(length / 90)), steps=[1, 2, 5, 10]))
+            drawn.set_major_formatter(lambda value, _: _number(value))
 
     def _numbers(self, most: int) -> tuple[list[float], list[str]]:
-        locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.step >= 1, min_n_ticks=1)
-        places = np.asarray(locator.tick_values(self.low, self.high)).tolist()
-        return places, [f"{place + 0:,.12g}" if abs(place) >= 1e4 else f"{place + 0:.12g}" for place in places]
+        if self.step * most >= self.high - self.low:
+            places = np.unique(self.values_at(np.linspace(self.low, self.high, 2 * most + 2)[1:-1])).tolist()
+        else:
+            locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.step >= 1, min_n_ticks=1)
+            places = np.asarray(locator.tick_values(self.low, self.high)).tolist()
+        return places, [_number(place) for place in places]
 
     def _dates(self, most: int) -> tuple[list[float], list[str]]:
-        dates: Any = matplotlib.dates  # it has no type annotations
-        ends = dates.num2date(dates.date2num(np.datetime64(0, "D")) + np.array([self.low, self.high]), UTC)
-        days = dates.AutoDateLocator(UTC, minticks=2, maxticks=max(most, 5)).tick_values(*ends)
-        moments = np.array([moment.replace(tzinfo=None) for moment in dates.num2date(days, UTC)], "datetime64[s]")
-        unit = next(unit for unit in "YMDms" if (moments.astype(f"datetime64[{unit}]") == moments).all())
-        texts = moments.astype(f"datetime64[{unit}]").astype(str).tolist()
-        return (moments.astype(np.float64) / dates.SEC_PER_DAY).tolist(), [text.replace("T", " ") for text in texts]
+        # matplotlib's dates end at the year 9999, and so would fail on the margin beyond the "never" of many databases.
+        steps = (
+            (unit, step)
+            for unit, (days, steps) in _CALENDAR.items()
+            for step in steps
+            if step * days * most >= self.high - self.low
+        )
+        unit, step = next(steps, ("Y", 10**6))
+        first_year = 1970 * (unit == "Y")
+        low, high = (np.array([self.low, self.high]) / _CALENDAR[unit][0] + first_year) // step
+        moments = (np.arange(int(low), int(high) + 2) * step - first_year).astype(f"datetime64[{unit}]")
+        texts = np.datetime_as_string(moments.astype("datetime64[m]") if unit == "h" else moments)
+        return as_days(moments).tolist(), [text.replace("T", " ") for text in texts.tolist()]
+
+
+def _number(value: float) -> str:
+    """Thousands are marked only from five digits on, which leaves years alone."""
+    return format(value, "z,.12g" if abs(value) >= 1e4 else "z.12g")

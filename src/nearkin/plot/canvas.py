@@ -15,6 +15,8 @@ from nearkin.plot.palette import FAINT_INK, INK
 from nearkin.plot.text import CHARACTER_WIDTH, literal
 
 SIZE = (7.6, 5.0)
+# Of that width, what is meant for a legend.
+_LEGEND_INCHES = 1.3
 SMALL_TYPE = 8.5
 # Sentences, with their spaces and small letters, run narrower than names do.
 _PROSE_WIDTH = 0.52
@@ -51,7 +53,11 @@ def set_ticks(axis: Axis, ticks: Mapping[Any, str], length: float, size: float =
     """Write evenly spaced ticks on an axis that is `length` points long, aslant if they would touch."""
     widest = max(((len(left) + len(right)) / 2 for left, right in pairwise(ticks.values())), default=0)
     tight = isinstance(axis, XAxis) and (widest + 0.5) * CHARACTER_WIDTH * size * len(ticks) > length
-    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"} if tight else {}
+    slant: dict[str, Any] = (
+        {"rotation": 50 if len(ticks) <= 15 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+        if tight
+        else {}
+    )
     axis.set_ticks(list(ticks), list(ticks.values()), fontsize=size, **slant, **literal())
 
 
@@ -83,9 +89,11 @@ def footnote(ax: Axes, sentences: Sequence[str]) -> None:
 
 
 def make_room(ax: Axes, *, beside: float = 0, below: float = 0) -> None:
-    """Shrink the axes by some pixels, unless a layout engine will."""
+    """Find some pixels next to the axes: our figure grows, or the caller's axes shrink if no layout engine acts."""
     figure = ax.get_figure(root=True)
-    if figure is not None and figure.get_layout_engine() is None:
+    if isinstance(figure, _Sheet):
+        figure.set_figwidth(figure.get_figwidth() + max(0, beside / figure.dpi - _LEGEND_INCHES))
+    elif figure is not None and figure.get_layout_engine() is None:
         left, bottom, width, height = ax.get_position().bounds
         narrower = min(beside / ax.figure.bbox.width, width / 2)
         shorter = min(below / ax.figure.bbox.height, height / 2)

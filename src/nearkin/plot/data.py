@@ -65,9 +65,14 @@ def read_dataset(data: Any, labels: Any) -> Dataset:
     return Dataset(names, cache(lambda position: _variable(names[position], columns[position])), classes, codes, label)
 
 
+def chance() -> np.random.Generator:
+    """The same random numbers every time. With a usual seed, they would echo data that was generated from it."""
+    return np.random.default_rng(list(b"nearkin.plot"))
+
+
 def sample_rows(count: int, most: int) -> Ints:
     """At most so many row numbers, in no order, and always the same ones."""
-    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
+    return chance().choice(count, min(count, most), replace=False)
 
 
 def _columns(data: Any) -> tuple[list[str], Sequence[Any]]:
@@ -92,24 +97,26 @@ def _position(column: Column, names: Sequence[str]) -> int:
 
 def _variable(name: str, column: Any) -> Variable:
     cells = np.asarray(column)
-    if cells.dtype.kind in "fiuO" and not (cells.dtype.kind == "O" and isinstance(cells[0], bool)):
+    if cells.dtype.kind == "O" and set(map(type, cells.tolist())).isdisjoint((str, bool, np.bool_)):
         with suppress(TypeError, ValueError):
-            values = cells.astype(np.float64)
-            values[np.isinf(values)] = np.nan
-            return Variable(name, values)
+            cells = cells.astype(np.float64)
+    if cells.dtype.kind in "fiu":
+        values = cells.astype(np.float64)
+        values[np.isinf(values)] = np.nan
+        return Variable(name, values)
     if cells.dtype.kind == "M":
-        return Variable(name, _days(cells), dated=True)
+        return Variable(name, as_days(cells), dated=True)
     distinct, codes = _encode(cells)
     if distinct and all(isinstance(value, date) for value in distinct):
         naive = [value.replace(tzinfo=None) if hasattr(value, "tzinfo") else value for value in distinct]
-        return Variable(name, np.append(_days(np.array(naive, "datetime64[ms]")), np.nan)[codes], dated=True)
+        return Variable(name, np.append(as_days(np.array(naive, "datetime64[ms]")), np.nan)[codes], dated=True)
     if all(type(value) in (int, float) for value in distinct):  # numbers with pandas' NA among them
         return Variable(name, np.append(distinct, np.nan)[codes])
     return Variable(name, np.where(codes == NO_LABEL, np.nan, codes), [str(value) for value in distinct])
 
 
-def _days(moments: NDArray[Any]) -> Floats:
-    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+def as_days(moments: NDArray[Any]) -> Floats:
+    return np.asarray((moments.astype("datetime64[ms]") - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
 
 
 def _encode(labels: Any) -> tuple[list[Any], Ints]:

@@ -27,7 +27,7 @@ def scatter(data: Any, labels: Any = None, x: Column | None = 0, y: Column | Non
     ['A', 'B']
     """
     if isinstance(data, Model):
-        plane = _plane(read_source(data, None, labels), x, y)
+        plane = _plane(read_source(data, None, labels), x, None if y == len(data.plan.names) == 1 else y)
     else:
         plane = Plane.of(read_dataset(data, labels), x, y)
     plane.draw(ax := prepare(ax))

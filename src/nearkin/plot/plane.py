@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from nearkin.arrays import Flags, Floats, Ints
 from nearkin.plot.axis import Axis
 from nearkin.plot.canvas import extent
-from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, sample_rows
+from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, chance, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
 from nearkin.plot.palette import COLORS, UNLABELED, Style, styles
@@ -29,6 +29,8 @@ _LANE_FROM = 0.02
 _PILED = 0.5
 # A class's name stands among its points only if it has this share of the points around that place.
 _OWN_GROUND = 0.8
+# Fewer such names than this would look like strays.
+_FEWEST_NAMES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Plane:
             fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
             for at, variable in zip(columns, variables, strict=True)
         )
-        rng = np.random.default_rng(0)
+        rng = chance()
         points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
         return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
 
@@ -88,17 +90,19 @@ class Plane:
             axis.mark(drawn, length)
             if axis.lane:
                 rule(axis.low, color="#aaaaaa", linewidth=0.8, linestyle=":")
-        extra = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW + 1], 30).reshape(-1, 2)
-        if self.dataset.classes and len(points) <= FEW:
+        if self.dataset.classes:
+            self._write_names(ax, points, codes, vote)
+
+    def _write_names(self, ax: Axes, points: Floats, codes: Ints, vote: Floats | None) -> None:
+        """Label each of a few points, or each class that has ground of its own once colors repeat."""
+        lines = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW + 1], 30).reshape(-1, 2)
+        if len(points) <= FEW:
             gap = marker_width(len(points)) / 2 + (vote is not None) * 2
-            name_points(ax, points, [self.names[code] for code in codes], gap=gap, keep_off=np.vstack([points, extra]))
-        elif len(self.dataset.classes) > len(COLORS):
-            homes = dict(
-                _homes(ax.transLimits.transform(points[rows := sample_rows(len(codes), _SAMPLE)]), codes[rows])
-            )
-            name_points(
-                ax, points[rows[list(homes.values())]], [self.names[code] for code in homes], gap=0, keep_off=extra
-            )
+            name_points(ax, points, [self.names[code] for code in codes], gap=gap, keep_off=np.vstack([points, lines]))
+        elif len(np.unique(codes[rows := sample_rows(len(codes), _SAMPLE)])) > len(COLORS):
+            homes = rows[list(_homes(ax.transLimits.transform(points[rows]), codes[rows]))]
+            if len(homes) >= _FEWEST_NAMES:
+                name_points(ax, points[homes], [self.names[code] for code in codes[homes]], gap=0, keep_off=lines)
 
     def notes(self) -> list[str]:
         notes = []
@@ -131,12 +135,12 @@ def _styles(dataset: Dataset, points: Floats, sample: Ints, axes: tuple[Axis, Ax
     return [*styles(sizes, np.column_stack(totals) / np.maximum(sizes, 1)[:, None]), UNLABELED]
 
 
-def _homes(shares: Floats, codes: Ints) -> Iterator[tuple[int, int]]:
-    """From the largest class down, those that have ground of their own, each with a point in the middle of it."""
+def _homes(shares: Floats, codes: Ints) -> Iterator[int]:
+    """From the largest class down, the point in the middle of each that has ground of its own."""
     sizes = np.bincount(codes)
     for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), 300)]:
         own = np.flatnonzero(codes == code)
         home = own[np.hypot(*(shares[own] - np.median(shares[own], axis=0)).T).argmin()]
         near = np.hypot(*(shares - shares[home]).T) < 0.01
         if np.count_nonzero(near) >= 3 and np.mean(codes[near] == code) >= _OWN_GROUND:
-            yield int(code), int(home)
+            yield int(home)

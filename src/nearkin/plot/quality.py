@@ -58,8 +58,8 @@ def confusion(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     shares = counts / np.maximum(sizes, 1)[:, None]
 
     ax = prepare(ax, (SIZE[0], float(np.clip(3.4 + 0.2 * len(kept), 4, 8))))
-    # The square root brings out the small shares, where the mistakes are.
-    ax.pcolormesh(*(np.arange(n + 1) - 0.5 for n in shares.shape[::-1]), np.sqrt(shares), cmap=_SHADES, vmin=0, vmax=1)
+    # The power brings out the small shares, where the mistakes are.
+    ax.pcolormesh(*(np.arange(n + 1) - 0.5 for n in shares.shape[::-1]), shares**0.7, cmap=_SHADES, vmin=0, vmax=1)
     ax.set(xlabel="prediction", ylabel="label", ylim=(len(kept) - 0.5, -0.5))
     width, height = extent(ax)
     size = min(10, 0.75 * height / len(kept))
@@ -70,10 +70,14 @@ def confusion(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     for row, column in np.argwhere(counts):
         count = str(counts[row, column])
         fitting = min(size, 0.95 * width / len(across) / (len(count) * CHARACTER_WIDTH))
-        color = "white" if shares[row, column] > 0.16 else INK
+        color = "white" if shares[row, column] > 0.27 else INK
         ax.text(column, row, count, ha="center", va="center_baseline", fontsize=fitting, color=color, in_layout=False)
-    heading(ax, f"{evaluation.accuracy:.1%} right, of {counted(evaluation.rows, 'row')}")
-    footnote(ax, [f"Scored {shown(evaluation.method, 200)}.", "Darker cells hold more of their label's rows.", *notes])
+    heading(
+        ax,
+        f"{evaluation.accuracy:.1%} right",
+        f"Scored on {counted(evaluation.rows, 'row')}, {shown(evaluation.method, 200)}",
+    )
+    footnote(ax, ["Darker cells hold more of their label's rows.", *notes])
     return ax
 
 

@@ -19,6 +19,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, IdentityTransform
 
 from nearkin.arrays import Floats, Ints
+from nearkin.plot.data import chance
 from nearkin.plot.palette import COLORS, Style
 
 # From this many points on, markers would hide each other and vector files grow large.
@@ -131,7 +132,7 @@ class Crowd(Artist):
 def _draw_lots(ax: Any, members: Sequence[PathCollection], pixel: float) -> tuple[float, list[list[Floats]]]:
     """The marker width, and the points to paint (in pixels) by coat and then by series."""
     left, bottom, right, top = ax.bbox.extents
-    rng = np.random.default_rng(0)
+    rng = chance()
     places, tickets = [], []
     for series in members:
         points = ax.transData.transform(series.get_offsets())

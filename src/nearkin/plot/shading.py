@@ -33,6 +33,8 @@ _FAINTEST, _STRONGEST = 0.05, 0.27
 
 def shade(ax: Axes, plane: Plane, source: Source, subject: Floats | None = None) -> list[str]:
     """With a subject, the other columns keep its values. Returns notes for the reader."""
+    if plane.columns[0] == plane.columns[1]:
+        raise ValueError("regions need two different columns, but x and y are the same")
     winners, confidence = _survey(plane, source, subject)
     level = 1 / max(2, len(plane.dataset.classes))
     picture = to_rgba_array([style.color for style in plane.styles])[winners]
@@ -44,9 +46,10 @@ def shade(ax: Axes, plane: Plane, source: Source, subject: Floats | None = None)
     ax.imshow(picture, extent=limits, origin="lower", aspect="auto", interpolation="bilinear", zorder=0)
 
     notes = ["Shading shows the predicted class, stronger where it has more of the vote."]
-    if others := len(_other_columns(plane)):
-        which = "the other column is" if others == 1 else f"the other {others:,} columns are"
-        how = "set to the median or commonest value of the rows nearby" if subject is None else "held as in the subject"
+    if others := _other_columns(plane):
+        which = "the other column is" if len(others) == 1 else f"the other {len(others):,} columns are"
+        typical = "the median" + " or commonest value" * any(plane.dataset.variable(at).categories for at in others)
+        how = f"set to {typical} of the rows nearby" if subject is None else "held as in the subject"
         notes.append(f"At each spot, {which} {how}.")
     return notes
 
@@ -66,6 +69,8 @@ def _survey(plane: Plane, source: Source, subject: Floats | None) -> tuple[Ints,
         rows[:, drawn] = block[:, : len(drawn)]
         if fill:
             rows[:, others] = fill(block)
+        if plane.axes[0].variable.categories is None:
+            rows[~rows.any(axis=1), drawn[0]] = 1e-30  # a row of zeros has no cosine
         answers.append(source.vote(rows))
     winners, confidence = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
     return winners, confidence

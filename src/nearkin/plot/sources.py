@@ -44,7 +44,10 @@ def read_source(model: Any, data: Any, labels: Any) -> Source:
         raise ValueError(f"expected a model or a fitted classifier, but got a {type(model).__name__} with no classes_")
     if data is None or labels is None:
         raise ValueError(f"a {type(model).__name__} is drawn with its training rows, so give data and labels too")
-    return _from_arrays(model, data, read_dataset(data, labels))
+    dataset = read_dataset(data, labels)
+    if (width := getattr(model, "n_features_in_", len(dataset.names))) != len(dataset.names):
+        raise ValueError(f"the classifier was fitted on {width} columns, but the data has {len(dataset.names)}")
+    return _from_arrays(model, data, dataset)
 
 
 def _from_model(model: Model) -> Source:

@@ -1,5 +1,6 @@
 """Users' words in a figure. matplotlib would read `$5_$9` as a formula, and leave `_other` out of a legend."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -21,7 +22,8 @@ _WIDER_FONTS = (
 
 def shown(value: Any, longest: int = LONGEST) -> str:
     """A value on one line, with control characters spelled out and the middle of a long one left off."""
-    text = printable(value)
+    # An SVG file cannot hold these characters, nor any file half a surrogate pair.
+    text = re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", printable(value))
     if len(text) <= longest:
         return text
     tail = longest // 3

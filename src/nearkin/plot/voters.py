@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Rectangle
 
 from nearkin.arrays import Floats
 from nearkin.model.page import percent
@@ -20,6 +21,8 @@ from nearkin.verdict import Verdict
 _MOST_LINES = 200
 # The view closes in on voters that span less than this share of it.
 _ZOOM_BELOW = 0.06
+# Among more points than this the voters would be lost, so the others are faded.
+_VEIL_FROM = 500
 _CLASSES_TALLIED = 5
 
 
@@ -42,6 +45,8 @@ def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
     subject, voters = places[0], places[1:]
     votes = np.array([voter.weight for voter in case.verdict.neighbors[:_MOST_LINES]])
     widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW else 0.6)
+    if plane.in_view.sum() > _VEIL_FROM:
+        ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, facecolor=(1, 1, 1, 0.55), zorder=2.6))
     lines = LineCollection([[subject, voter] for voter in voters], colors=INK, linewidths=widths, zorder=3)
     ax.add_collection(lines, autolim=False)
     codes = plane.dataset.codes[case.voters[:_MOST_LINES]]

@@ -116,7 +116,7 @@ def _data(model: Model, plane: Plane, points: Ints, ballots: list[Ballot]) -> di
             ballot._asdict()
             | {
                 "voters": index[ballot.voters].tolist(),
-                "distances": [float(f"{distance:.4g}") for distance in ballot.distances.tolist()],
+                "distances": [_rounded(distance) for distance in ballot.distances.tolist()],
                 "votes": (100 * ballot.votes).round(1).tolist(),
             }
             for ballot in ballots
@@ -140,6 +140,10 @@ def _column(variable: Variable, held: Ints, cells: pl.Series) -> dict[str, Any]:
         "lane": round(axis.lane / length, 4),
         "ticks": [(round((place - start) / length, 4), text) for place, text in axis.ticks(7).items()],
     }
+
+
+def _rounded(distance: float) -> float:
+    return round(distance, 3) if 0.01 <= distance < 1e6 else float(f"{distance:.3g}")
 
 
 def _texts(cells: pl.Series) -> list[str]:

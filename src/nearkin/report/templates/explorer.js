@@ -128,6 +128,8 @@ function showTip(row) {
 
 const tableRow = (tag, cells, attributes = {}) => html("tr", attributes, ...cells.map((content) => html(tag, {}, content)));
 
+const distance = (value) => (value >= 0.01 && value < 1e6 ? value.toFixed(3) : value);
+
 function rowLink(row) {
   if (!data.ballots[row]) return data.rows[row];
   const button = html("button", {}, data.rows[row]);
@@ -140,11 +142,11 @@ function rowLink(row) {
 
 function describe(row) {
   const { winner, tied, shares, seated, voters, distances, votes } = data.ballots[row];
-  const cells = (of, number, distance, vote) => [
+  const cells = (of, number, gap, vote) => [
     number,
     ...(data.ids ? [data.ids[of]] : []),
     className(data.labels[of]),
-    distance,
+    gap,
     vote,
     ...data.columns.map((column) => cell(column, of)),
   ];
@@ -154,7 +156,7 @@ function describe(row) {
     {},
     html("thead", {}, tableRow("th", header)),
     html("tbody", {}, tableRow("td", cells(row, data.rows[row], "", ""), { class: "subject" }),
-      ...voters.map((voter, at) => tableRow("td", cells(voter, rowLink(voter), distances[at], `${votes[at].toFixed(1)}%`)))),
+      ...voters.map((voter, at) => tableRow("td", cells(voter, rowLink(voter), distance(distances[at]), `${votes[at].toFixed(1)}%`)))),
   );
   const name = (label) => data.classes[label].name;
   return [
@@ -187,6 +189,7 @@ plot.onpointermove = (event) => showTip(pointedAt(event));
 plot.onpointerleave = () => showTip(null);
 plot.onclick = (event) => {
   const row = pointedAt(event);
+  showTip(null); // it would cover the voters
   if (row === null || data.ballots[row]) choose(row); // a voter from outside the sample has no ballot
 };
 for (const number of document.querySelectorAll("#suspects .scroll:first-of-type td:first-child")) {
