@@ -130,6 +130,7 @@ def test_audit_counts_rows_from_one_in_a_pipe_and_on_a_terminal(run, folder):
         ("classify six.csv two.csv --label label --min-confidence 80", "0 to 1"),
         ("classify six.csv two.csv --label label -o two.csv", "is an input"),
         ("classify six.csv two.csv --label label -o absent/out.csv", "absent"),
+        ("classify six.csv two.csv --label absent -o out.xlsx", "must end in"),
         ("classify - - --label label", "only one table"),
         ("fit six.csv --label label -o ./six.csv", "is an input"),
         ("fit penguins.csv --label bill_length_mm -o out.nkin", "measurement"),

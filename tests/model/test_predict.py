@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -93,6 +94,28 @@ def test_a_model_serves_many_threads_and_survives_pickling(model, penguins):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(pickle.loads(pickle.dumps(model)).predict, [penguins] * 8))
     assert all(answer.equals(model.predict(penguins)) for answer in answers)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_after_a_fork_a_model_answers_and_nothing_hangs(examples, six, tmp_path):
+    model, new = nearkin.fit(examples / "penguins.csv", label="species"), examples / "new-penguins.csv"
+    expected = model.predict(new).rows()
+    model.save(path := tmp_path / "m.nkin")
+
+    def child():
+        assert model.predict(new).rows() == expected
+        assert [(verdict.label, verdict.confidence) for verdict in model.explain(new)] == expected
+        assert nearkin.fit(six, label="label").evaluate().rows == 6
+        for needs_polars_threads in (model.audit, lambda: model.save(path), lambda: nearkin.load(path)):
+            with pytest.raises(ValueError, match="forked process"):
+                needs_polars_threads()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    process.kill()
+    assert process.exitcode == 0
 
 
 @pytest.mark.parametrize("method", ["predict", "explain", "evaluate"])

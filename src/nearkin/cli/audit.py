@@ -11,7 +11,7 @@ from nearkin.cli.screen import FIRST_ROW, note, show, working
 from nearkin.cli.source import Source, takes_source
 from nearkin.model import Audit
 from nearkin.model.audit import ROWS_SHOWN
-from nearkin.tables import write_table
+from nearkin.tables import check_table_name, write_table
 from nearkin.tables.names import counted
 
 
@@ -30,6 +30,8 @@ def audit(
     nearkin audit penguins.csv --label species
     nearkin audit penguins.nkin -o suspects.csv
     """
+    if output is not None:
+        check_table_name(output)
     source.check_files(output)
     model = source.model()
     with working("Checking each label"):

@@ -13,7 +13,7 @@ from nearkin.cli.source import MaxDistance, MinConfidence, Source, takes_source
 from nearkin.model.batches import Classification
 from nearkin.model.doubt import Doubt
 from nearkin.model.page import Grid, Page, percent
-from nearkin.tables import read_batches, write_table
+from nearkin.tables import check_table_name, read_batches, write_table
 from nearkin.tables.names import counted
 
 _ROWS_ON_SCREEN = 100
@@ -36,6 +36,8 @@ def classify(
     nearkin classify penguins.csv new.csv --label species
     nearkin classify penguins.nkin new.csv --min-confidence 0.8 -o answers.csv
     """
+    if output is not None:
+        check_table_name(output)
     source.check_files(output, new)
     doubt = Doubt(min_confidence, max_distance)
     model = source.model()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.arrays import Ints
-from nearkin.model.electorate import content_ranks
+from nearkin.model.content import conflicting
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
 from nearkin.search import Found
 from nearkin.tables.names import counted
@@ -138,13 +138,9 @@ def _suspects(model: "Model", k: int) -> pl.DataFrame:
 
 
 def _conflicts(model: "Model") -> pl.DataFrame:
-    rows = pl.DataFrame({"content": content_ranks(model.features), "code": model.codes}).with_row_index("position")
-    rows = (
-        rows.filter((pl.col("code").min() != pl.col("code").max()).over("content"))
-        .with_columns(group=pl.col("position").min().over("content").rank("dense").cast(pl.Int64) - 1)
-        .sort("group", "code", "position")
-    )
-    return pl.DataFrame({"group": rows["group"], **_naming(model, rows["position"].to_numpy())})
+    positions, firsts = conflicting(model.features, model.codes)
+    order = np.lexsort([model.codes[positions], firsts])
+    return pl.DataFrame({"group": np.unique(firsts[order], return_inverse=True)[1], **_naming(model, positions[order])})
 
 
 def _naming(model: "Model", positions: Ints) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Labels that make for a poor model, or for none."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,14 +19,14 @@ _NUMERIC_SHARE = 0.9
 
 def check_labels(training: Training, categories: Columns) -> Training:
     """Refuse a label that is a measurement, unless it is among `categories`, and add notes on poor classes."""
-    classes, label = training.labels.classes, training.plan.label
+    classes, label = training.labels.classes.to_list(), training.plan.label
     sizes = np.bincount(training.labels.codes)
     named = [categories] if isinstance(categories, str | int) else categories
     meant = any(training.table.find(column) == label for column in named)
     notes = [] if meant else _check_numbers(_as_numbers(classes), sizes, label)
     if len(classes) == 1:
         notes.append(f"Every row has the label {quoted(classes[0])}, so every prediction will be that.")
-    elif lone := classes.filter(sizes == 1).to_list():
+    elif lone := [classes[code] for code in np.flatnonzero(sizes == 1)]:
         notes.append(f"There is only one row of {'each of ' * (len(lone) > 1)}{listed(lone)}: too few to test.")
     return replace(training, notes=(*training.notes, *notes))
 
@@ -48,11 +49,8 @@ def _check_numbers(numbers: Floats, sizes: Ints, label: str | None) -> list[str]
     )
 
 
-def _as_numbers(classes: pl.Series) -> Floats:
+def _as_numbers(classes: list[Any]) -> Floats:
     """The classes that are numbers, in order."""
-    if classes.dtype == pl.String:
-        classes = classes.str.replace(",", ".", literal=True)
-    elif not classes.dtype.is_numeric():
-        return np.empty(0)
-    numbers = classes.cast(pl.Float64, strict=False)
-    return numbers.filter(numbers.is_finite()).sort().to_numpy()
+    texts = pl.Series([str(label).replace(",", ".") for label in classes])
+    numbers = np.array(texts.cast(pl.Float64, strict=False).to_list(), np.float64)
+    return np.sort(numbers[np.isfinite(numbers)])

@@ -3,10 +3,10 @@
 from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 
 from nearkin.arrays import Floats, Ints
 from nearkin.classifier import Classifier
+from nearkin.model.content import shuffled
 from nearkin.search import Found, Metric
 from nearkin.search.searcher import check_k
 from nearkin.search.threads import spans
@@ -75,15 +75,3 @@ class Electorate:
 
         self.classifier.searcher.search(None, 1, keep, own=sample)
         return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))
-
-
-def content_ranks(features: Floats) -> Ints:
-    """A number for each row that depends on its values alone, and that only identical rows share."""
-    return pl.DataFrame(features, orient="row").select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
-
-
-def shuffled(features: Floats, codes: Ints | None = None) -> Ints:
-    """Row positions in a random order that is the same however the table was sorted."""
-    ranks = content_ranks(features)
-    by_content = np.lexsort([ranks] if codes is None else [codes, ranks])
-    return by_content[np.random.default_rng(0).permutation(len(features))]

@@ -124,7 +124,7 @@ def _training(header: dict[str, Any], members: Mapping[str, bytes]) -> Training:
             require(np.isin(values[~np.isnan(values)], range(len(column.categories))).all(), "a category is unknown")
     require(np.array_equal(numbers, range(len(classes))), "the classes are out of order")
     require(np.array_equal(np.unique(codes), numbers), "the labels and the classes differ")
-    require(classes.drop_nulls().n_unique() == len(classes), "a class is repeated or empty")
+    require(len(set(classes.to_list()) - {None}) == len(classes), "a class is repeated or empty")
     cells = pl.DataFrame(dict(zip(_kept_columns(plan), columns, strict=True)))
     table = Table(cells, rows, name, decimal=plan.decimal)
     return Training(table, plan, features, Labels(classes, codes), notes)

@@ -20,6 +20,7 @@ from nearkin.model.page import Heading, Page, Readable
 from nearkin.model.summary import describe_settings
 from nearkin.tables import Training, read_table, read_training
 from nearkin.tables.names import counted
+from nearkin.tables.pool import require_pool
 from nearkin.tables.training import Columns
 from nearkin.tuning import Settings, tune
 
@@ -84,10 +85,12 @@ class Model(Readable):
 
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
+        require_pool("the training table")
         return audit(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which contains the used columns of every training row."""
+        require_pool("the training table")
         write_model(self, path)
 
     def explain_rows(
@@ -187,4 +190,5 @@ def fit(
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a saved model. The file is data only: nothing in it is run."""
+    require_pool(os.fspath(path))
     return read_model(path, Model)
