@@ -95,6 +95,13 @@ def test_a_verdict_joins_the_subject_to_its_voters_and_gives_the_tally(six, fitt
     assert "2 voters for A (67%), 1 voter for B (33%)" in words(ax)
 
 
+@pytest.mark.parametrize("form", [dict, pd.Series, lambda row: pd.DataFrame([row])])
+def test_a_subject_with_names_is_matched_by_them(six, form):
+    frame = pd.DataFrame(six[0], columns=["a", "b"])
+    ax = plot.verdict(nearkin.KNeighborsClassifier(3).fit(frame, six[1]), form({"b": 0.4, "a": 0.7}), frame, six[1])
+    assert lines(ax)[0].tolist() == [[0.7, 0.4], [0.8, 0.9]]
+
+
 def test_voters_are_those_of_all_the_columns_whatever_rows_were_set_aside():
     table = {"a": [9, 0.1, 5, 6, 7.5], "b": [9, 0.1, 5, 6.5, 7], "c": [0, 90, 0.5, 1, 80], "kind": [None, *"uvvu"]}
     model = nearkin.fit(table, "kind", k=2, scale="none", plain=True)

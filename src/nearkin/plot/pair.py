@@ -12,8 +12,9 @@ from nearkin.plot.data import NO_LABEL, Dataset, Variable, sample_rows
 _ROWS, _COLUMNS = 10_000, 30
 # More categories than this cannot be read along an axis.
 _MOST_CATEGORIES = 24
-# A cloud shows more than a few stripes do, so a column of categories must win by this much.
-_CATEGORY_HANDICAP = 0.05
+# A cloud shows more than stripes do, so a column of categories must win by this much. So must one of numbers that has
+# more than the given share of its rows in one stripe.
+_HANDICAP, _HEAPED = 0.05, 0.8
 
 
 def choose_pair(dataset: Dataset, x: int | None, y: int | None) -> tuple[int, int | None]:
@@ -41,7 +42,7 @@ class _Judge:
         bins = int(np.clip(np.sqrt(len(rows) / 4), 2, _MOST_CATEGORIES))
         variables = [dataset.variable(position) for position in range(len(dataset.names))]
         self._stripes = [_stripes(variable, variable.values[rows], bins) for variable in variables]
-        self._handicaps = [_handicap(variable) for variable in variables]
+        self._handicaps = list(map(_handicap, variables, self._stripes))
 
     def score(self, positions: Sequence[int]) -> float:
         if not len(self._codes):
@@ -64,7 +65,7 @@ def _stripes(variable: Variable, values: Floats, bins: int) -> list[Ints]:
     return [np.nan_to_num(values + 1 + shift).astype(np.intp) for shift in (0, 1 / 3, 2 / 3)]
 
 
-def _handicap(variable: Variable) -> float:
+def _handicap(variable: Variable, stripes: list[Ints]) -> float:
     if variable.categories is None:
-        return 0
-    return _CATEGORY_HANDICAP if len(variable.categories) <= _MOST_CATEGORIES else 1
+        return _HANDICAP * bool(np.bincount(stripes[0], minlength=1).max() > _HEAPED * len(stripes[0]))
+    return _HANDICAP if len(variable.categories) <= _MOST_CATEGORIES else 1

@@ -137,10 +137,10 @@ def _styles(dataset: Dataset, points: Floats, sample: Ints, axes: tuple[Axis, Ax
 
 def _homes(shares: Floats, codes: Ints) -> Iterator[int]:
     """From the largest class down, the point in the middle of each that has ground of its own."""
-    sizes = np.bincount(codes)
+    sizes, (x, y) = np.bincount(codes), shares.T.copy()
     for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), 300)]:
         own = np.flatnonzero(codes == code)
         home = own[np.hypot(*(shares[own] - np.median(shares[own], axis=0)).T).argmin()]
-        near = np.hypot(*(shares - shares[home]).T) < 0.01
+        near = (np.abs(x - x[home]) < 0.009) & (np.abs(y - y[home]) < 0.009)
         if np.count_nonzero(near) >= 3 and np.mean(codes[near] == code) >= _OWN_GROUND:
             yield int(home)

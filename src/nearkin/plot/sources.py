@@ -1,6 +1,6 @@
 """What can vote: a table model, or a fitted classifier with its training data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -104,7 +104,7 @@ def _from_arrays(model: Any, data: Any, dataset: Dataset) -> Source:
         return codes[shares.argmax(axis=1)], shares.max(axis=1)
 
     def case(subject: Any) -> Case:
-        row = np.asarray(subject, np.float64).ravel()
+        row = _subject_row(subject, dataset.names if hasattr(data, "columns") else None)
         if len(row) != len(dataset.names):
             raise ValueError(f"the subject must be one row of {len(dataset.names)} values, but it has {len(row)}")
         if not isinstance(model, Verdict) and not hasattr(model, "explain"):
@@ -116,3 +116,11 @@ def _from_arrays(model: Any, data: Any, dataset: Dataset) -> Source:
         return Case(verdict, row, np.array([voter.row for voter in verdict.neighbors]))
 
     return Source(dataset, vote, case)
+
+
+def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:
+    """Where both the data and the subject name their columns, they are matched by name."""
+    own = list(subject.keys() if hasattr(subject, "keys") else getattr(subject, "columns", ()))
+    if names and own and all(isinstance(name, str) for name in own):
+        subject = [subject[find_column(name, own, "the subject")] for name in names]
+    return np.asarray(subject, np.float64).ravel()

@@ -161,7 +161,7 @@ function describe(row) {
   const name = (label) => data.classes[label].name;
   return [
     html("h3", {}, `Row ${data.rows[row]} is labelled ${name(data.labels[row])}. Its neighbors say ${name(winner)}${tied ? " (tied)" : ""}.`),
-    html("p", {}, `The vote: ${shares.map(([label, share]) => `${name(label)} ${share}`).join(", ")}.`),
+    html("p", {}, `The vote: ${shares.map(([label, share]) => `${share} for ${name(label)}`).join(", ")}.`),
     html("div", { class: "scroll" }, table),
     seated > voters.length ? html("p", {}, `These are the nearest ${voters.length} of ${seated.toLocaleString("en")} voters.`) : "",
   ];
@@ -192,8 +192,10 @@ plot.onclick = (event) => {
   showTip(null); // it would cover the voters
   if (row === null || data.ballots[row]) choose(row); // a voter from outside the sample has no ballot
 };
-for (const number of document.querySelectorAll("#suspects .scroll:first-of-type td:first-child")) {
-  const suspect = number.closest("table").querySelector("th").textContent === "row";
-  if (suspect) number.replaceChildren(rowLink(pointNumbered.get(Number(number.textContent))));
+for (const table of document.querySelectorAll("#suspects table")) {
+  if (table.querySelector("th").textContent !== "row") continue;
+  for (const number of table.querySelectorAll("td:first-child")) {
+    number.replaceChildren(rowLink(pointNumbered.get(Number(number.textContent))));
+  }
 }
 new ResizeObserver(draw).observe(plot);
