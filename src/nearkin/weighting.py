@@ -10,9 +10,21 @@ from nearkin.arrays import Floats
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 """A name, or a function from distances shaped (query, voter) to weights of that shape. None is "uniform"."""
 
+# The k-th voter gets e^-3, a twentieth, of a copy's vote. Saved models name this curve, so it must not change.
+_GAUSSIAN_DECAY = 3
+
+
+def _relative(distances: Floats, kth: Floats) -> Floats:
+    """Distances as fractions of the k-th, or all 1 where that is 0."""
+    relative: Floats = np.divide(distances, kth, np.ones(distances.shape), where=kth > 0)
+    return relative
+
+
 # From distances shaped (slot, query), and each query's k-th distance, to weights. An infinite one takes the whole vote.
 _NAMED: dict[str, Callable[[Floats, Floats], Floats]] = {
     "distance": lambda distances, kth: 1 / distances,
+    "inverse-square": lambda distances, kth: 1 / _relative(distances, kth) ** 2,
+    "gaussian": lambda distances, kth: np.exp(-_GAUSSIAN_DECAY * _relative(distances, kth) ** 2),
 }
 NAMES = ("uniform", *_NAMED)
 
@@ -20,7 +32,7 @@ NAMES = ("uniform", *_NAMED)
 def is_uniform(weights: Weighting) -> bool:
     """Whether distance plays no part. Refuses an unknown weighting."""
     if not (weights is None or callable(weights) or weights in NAMES):
-        raise ValueError(f"unknown weights {weights!r}: use {' or '.join(NAMES)}")
+        raise ValueError(f"unknown weights {weights!r}: use one of {', '.join(NAMES)}")
     return weights is None or weights == "uniform"
 
 

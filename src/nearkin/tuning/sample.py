@@ -1,0 +1,48 @@
+"""The rows that tuning looks at, in an order that owes nothing to the table's order or to the names of its classes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Ints
+from nearkin.search.threads import spans
+
+Hashes = NDArray[np.uint64]
+
+# Cells hashed at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
+_BLOCK_CELLS = 1 << 16
+
+
+def scramble(numbers: Ints) -> Hashes:
+    """SplitMix64: random-looking numbers that, unlike a generator's, are the same in every version of NumPy."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def canonical_sample(features: Floats, labels: Ints, size: int) -> tuple[Floats, Ints]:
+    """At most `size` rows, shuffled, and their classes numbered afresh."""
+    hashes = _row_hashes(features)
+    # A class is known by its rows. Two classes with the very same rows can swap places without changing the table.
+    signatures = np.zeros(labels.max() + 1, np.uint64)
+    np.add.at(signatures, labels, hashes)
+    codes = np.argsort(np.argsort(signatures))[labels]
+    by_content = np.argsort(hashes + codes.astype(np.uint64))
+
+    # Even steps take a repeated row in proportion to its copies, where the lowest hashes would take all or none.
+    size = min(size, len(labels))
+    picks = by_content[np.argsort(scramble(np.arange(size))) * len(labels) // size]
+    return features[picks] + 0.0, np.unique(codes[picks], return_inverse=True)[1]
+
+
+def _row_hashes(features: Floats) -> Hashes:
+    factors = scramble(np.arange(features.shape[1])) | np.uint64(1)
+    sums = np.empty(len(features), np.uint64)
+    for span in spans(len(features), 1 + _BLOCK_CELLS // features.shape[1]):
+        cells = features[span] + 0.0  # 0 and -0 are one value, and so is every NaN
+        cells[np.isnan(cells)] = np.nan
+        words = cells.view(np.uint64)
+        # Round numbers differ only in their high bits, which a product would lose.
+        sums[span] = (words ^ (words >> np.uint64(32))) @ factors
+    return scramble(sums)
