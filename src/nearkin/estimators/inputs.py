@@ -35,7 +35,7 @@ def training_rows(table: Any, metric: Metric | Foreign) -> tuple[Any, Metric | M
     count, width = rows.shape
     if count * width <= _DENSE_PER_STORED * rows.nnz + _DENSE_PER_ROW * count + _DENSE_ANYWAY:
         return rows.toarray(), metric
-    from nearkin.search.sparse import Sparse  # loads Numba
+    from nearkin.search.kernels.sparse import Sparse  # loads Numba
 
     sparse = Sparse(metric)
     return sparse.prepared(rows), sparse
@@ -50,7 +50,7 @@ def query_blocks(table: Any, metric: Metric | Foreign, searcher: Searcher) -> It
     else:
         queries = _sparse_copy(table, NEW, metric.cosine)
         if issparse(searcher.rows):
-            from nearkin.search.sparse import Sparse
+            from nearkin.search.kernels.sparse import Sparse
 
             return (Sparse(metric).prepared(queries),)
     if not issparse(queries) or issparse(searcher.rows) or isinstance(searcher.metric, Precomputed):

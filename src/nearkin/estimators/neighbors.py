@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, csr_matrix
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn import neighbors
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.classifier import Classifier
@@ -21,6 +20,9 @@ from nearkin.search import Metric, as_rows
 from nearkin.search.foreign import Foreign
 from nearkin.verdict import Verdict
 from nearkin.weighting import Weighting, is_uniform
+
+# Below this many training cells one query gains nothing from threads, so it skips the cost of asking for their limit.
+_ONE_THREAD_CELLS = 1 << 22
 
 
 class NeighborsEstimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,7 +57,8 @@ class NeighborsEstimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _begin_fit(self) -> Metric | Foreign:
         """Check the parameters, and give the metric that they name."""
         # A fit that fails must not leave the old rows answering under the new settings.
-        vars(self).pop("classes_", None)
+        if self.__sklearn_is_fitted__():
+            del self.classes_
         for name, count in (("n_neighbors", self.n_neighbors), ("leaf_size", self.leaf_size)):
             if count is not None and not (isinstance(count, Integral) and count >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
@@ -66,9 +69,10 @@ class NeighborsEstimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return search_metric(self.effective_metric_, self.effective_metric_params_)
 
 
-class KNeighborsClassifier(MultiOutputMixin, NeighborsEstimator):  # type: ignore[misc]
+class KNeighborsClassifier(NeighborsEstimator, neighbors.KNeighborsClassifier):  # type: ignore[misc]
     """Classify each row by the vote of its nearest training rows. A drop-in for scikit-learn's class of this name.
 
+    It is a subclass, so that code which checks the type accepts it, and it inherits `score` and `kneighbors_graph`.
     Wherever a method takes `X=None`, each training row is answered by the others (leave-one-out).
 
     Parameters
@@ -112,7 +116,7 @@ class KNeighborsClassifier(MultiOutputMixin, NeighborsEstimator):  # type: ignor
         rows, metric = training_rows(self._table(X, fitting=True), self._metric)
         if labels.ndim == 2:
             outputs, labels = Outputs.encode(labels)
-            sample_weight, class_weight = outputs.row_weights(labels, sample_weight, class_weight), None
+            class_weight = outputs.class_weight(labels, sample_weight, class_weight)
         classifier = Classifier(
             rows,
             labels,
@@ -155,23 +159,6 @@ class KNeighborsClassifier(MultiOutputMixin, NeighborsEstimator):  # type: ignor
         distances, rows = map(_joined, zip(*blocks, strict=True))
         return (distances, rows) if return_distance else rows
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
-        """`kneighbors` as a CSR table shaped (n_queries, n_samples_fit), of ones or of each "distance"."""
-        if mode not in ("connectivity", "distance"):
-            raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}")
-        distances, rows = self.kneighbors(X, n_neighbors)
-        cells = distances.ravel() if mode == "distance" else np.ones(rows.size)
-        starts = np.arange(0, rows.size + 1, rows.shape[1])
-        graph = csr_matrix((cells, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
-        return csr_array(graph) if get_config().get("sparse_interface") == "sparray" else graph
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
-        return tags
-
     def _fitted_outputs(self) -> Outputs | None:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # raises, but is too slow to call for every row
@@ -181,16 +168,23 @@ class KNeighborsClassifier(MultiOutputMixin, NeighborsEstimator):  # type: ignor
         """The classifier's answers to each block of `X`."""
         classifier = self._classifier
         if X is None:
-            return [question(classifier, None, *arguments, threads=thread_count(self.n_jobs))]
+            return [question(classifier, None, *arguments, threads=self._threads(self.n_samples_fit_))]
         table = self._table(X, fitting=False)
-        # Asking after the limits on threads would take a good part of the time that one row needs.
-        threads = 1 if table.shape[0] == 1 else thread_count(self.n_jobs)
+        threads = self._threads(table.shape[0])
         blocks = query_blocks(table, self._metric, classifier.searcher)
         return [question(classifier, block, *arguments, threads=threads) for block in blocks]
 
+    def _threads(self, queries: int) -> int:
+        if queries == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
+            return 1
+        # A user's function may not be safe to call from several threads, and would seldom gain by it.
+        return 1 if self.n_jobs is None and callable(self.metric) else thread_count(self.n_jobs)
+
     def _table(self, X: Any, *, fitting: bool) -> Any:
         """`X` as an array or CSR table of the right width. Its cells are checked later, as they are copied."""
-        if isinstance(X, list | tuple | np.ma.MaskedArray):
+        # scikit-learn would drop a mask, and would not say which row of a list is at fault.
+        listed_rows = isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 and np.size(X[0])
+        if listed_rows or isinstance(X, np.ma.MaskedArray):
             X = as_rows(X, TRAINING if fitting else NEW)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
         if plain and not hasattr(self, "feature_names_in_"):

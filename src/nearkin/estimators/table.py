@@ -14,7 +14,7 @@ from nearkin.labels import encode_labels
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`nearkin.fit` for pipelines and cross-validation. `X` is a frame or an array, with text, dates and gaps as they are.
+    """`nearkin.fit` for pipelines and cross-validation. `X` is a frame or an array, and may hold text and gaps.
 
     The parameters are those of `nearkin.fit`. Whichever of `k`, `metric`, `weights` and `scale` is None is tuned.
 

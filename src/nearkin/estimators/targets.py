@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from nearkin.arrays import Floats, Ints
 from nearkin.classifier import Classifier
-from nearkin.labels import encode_labels, row_weights
+from nearkin.labels import checked_weights, class_factors, encode_labels
 from nearkin.search import Found
 from nearkin.vote import Tally
 from nearkin.weighting import Weighting
@@ -59,17 +59,19 @@ class Outputs:
         combinations, labels = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
         return cls(list(classes), combinations), labels
 
-    def row_weights(self, labels: Ints, sample_weight: Any, class_weight: Any) -> Any:
-        """As elsewhere in scikit-learn, a row's class weights for every output are multiplied together."""
+    def class_weight(self, labels: Ints, sample_weight: Any, class_weight: Any) -> dict[int, float] | None:
+        """Each combination's weight. As elsewhere in scikit-learn, it is the product of its classes' weights."""
         if class_weight is None:
-            return sample_weight
+            return None
         each = [class_weight] * len(self.classes) if class_weight == "balanced" else class_weight
         if not isinstance(each, list) or len(each) != len(self.classes):
             raise ValueError("with several outputs, class_weight must be 'balanced' or a list of one mapping for each")
-        weights = 1 if sample_weight is None else np.asarray(sample_weight)
-        for classes, codes, wanted in zip(self.classes, self.combinations.T, each, strict=True):
-            weights = weights * row_weights(classes, codes[labels], 1, wanted)
-        return weights
+        weights = checked_weights(sample_weight, len(labels))
+        factors = [
+            class_factors(classes, np.bincount(codes[labels], weights), wanted)[codes]
+            for classes, codes, wanted in zip(self.classes, self.combinations.T, each, strict=True)
+        ]
+        return dict(enumerate(np.prod(factors, axis=0)))
 
     def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int) -> NDArray[Any]:
         """Labels shaped (query, output)."""
@@ -96,6 +98,9 @@ class Outputs:
 
     def _tallies(self, classifier: Classifier, found: Found, k: int, weights: Weighting) -> list[Tally]:
         poll = classifier.poll(found)
+        if poll.class_weights is not None:  # they are by combination, so apply them while the slots are too
+            masses = (poll.counts if poll.masses is None else poll.masses) * poll.class_weights[poll.classes]
+            poll = replace(poll, masses=masses, class_weights=None)
         return [
             replace(poll, classes=codes[poll.classes], n_classes=len(classes)).tally(k, weights)
             for classes, codes in zip(self.classes, self.combinations.T, strict=True)

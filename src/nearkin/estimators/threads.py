@@ -2,9 +2,9 @@
 
 import os
 from functools import cache
-from numbers import Integral
 from typing import Any
 
+import numpy as np
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +16,7 @@ def thread_count(n_jobs: int | None) -> int:
     backend, configured = get_active_backend()
     if n_jobs is None:
         n_jobs = configured or -1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
     if n_jobs > 0:
         return int(n_jobs)

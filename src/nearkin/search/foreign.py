@@ -52,7 +52,7 @@ class Foreign:
             raise ValueError(f"the metric gave a negative distance, {np.nanmin(distances)}")
         # A distance that is undefined, such as the correlation with a constant row, makes no neighbor.
         distances[np.isnan(distances)] = np.inf
-        return _with_enough(np.maximum(distances, 0, out=distances), k)
+        return np.maximum(distances, 0, out=distances)
 
     def _between(self, queries: Any, rows: Any) -> Any:
         metric, params = self.metric, self.params
@@ -89,18 +89,9 @@ class Precomputed:
         return partial(self._measure, rows)
 
     def _measure(self, rows: Ints, queries: Any, k: int) -> Floats:
-        own = queries.ndim == 1
-        given = self.among_rows[queries] if own else queries
+        given = self.among_rows[queries] if queries.ndim == 1 else queries
         if issparse(given):
             cells = given.tocoo()
             given = np.full(given.shape, np.inf)
             given[cells.row, cells.col] = cells.data
-        if own:
-            given[np.arange(len(queries)), queries] = 0
-        return _with_enough(given.take(rows, axis=1), k)
-
-
-def _with_enough(distances: Floats, k: int) -> Floats:
-    if (np.count_nonzero(distances < np.inf, axis=1) < k).any():
-        raise ValueError("some query has a defined distance to fewer than k training rows")
-    return distances
+        return np.asarray(given.take(rows, axis=1))

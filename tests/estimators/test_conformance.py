@@ -1,0 +1,53 @@
+"""scikit-learn's own checks and tests, run on our estimators."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+
+from nearkin import KNeighborsClassifier, TableClassifier
+
+NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would take several of the k seats"
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": NOT_A_REPEAT,
+    "check_sample_weight_equivalence_on_sparse_data": NOT_A_REPEAT,
+}
+
+# Each is described in docs/scikit-learn.md.
+DIFFERENCES = {
+    "test_unsupervised_inputs": "fit takes rows, not a tree or another estimator",
+    "test_neighbors_minkowski_semimetric_algo_warn": "p below 1 needs no change of algorithm, so no warning",
+    "test_neighbors_minkowski_semimetric_algo_error": "every algorithm takes p below 1",
+    "test_predict_sparse_ball_kd_tree": "every algorithm takes sparse queries",
+    "test_KNeighborsClassifier_raise_on_all_zero_weights": "the wording of the message",
+}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "expected"), [(KNeighborsClassifier(), EXPECTED_FAILURES), (TableClassifier(), {})]
+)
+def test_check_estimator(estimator, expected):
+    results = check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
+    assert {result["check_name"] for result in results if result["status"] == "xfail"} == expected.keys()
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_scikit_learns_tests_fail_only_on_our_documented_differences(tmp_path):
+    command = [sys.executable, "-m", "pytest", "-p", "substitute", "--junitxml=results.xml", "--tb=short"]
+    run = subprocess.run(
+        [*command, "--pyargs", "sklearn.neighbors.tests.test_neighbors"],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), "SKLEARN_RUN_FLOAT32_TESTS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    cases = ElementTree.parse(tmp_path / "results.xml").iter("testcase")
+    ran = [case for case in cases if case.find("skipped") is None]
+    failed = [case for case in ran if case.find("failure") is not None or case.find("error") is not None]
+    print(f"{len(ran) - len(failed)} of {len(ran)} passed")
+    assert {case.get("name").partition("[")[0] for case in failed} == DIFFERENCES.keys(), run.stdout
+    assert len(failed) <= 0.15 * len(ran)
