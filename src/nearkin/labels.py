@@ -69,15 +69,6 @@ def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return classes, row_codes
 
 
-def row_weights(classes: NDArray[Any], codes: Ints, sample_weight: Any, class_weight: ClassWeight) -> Floats | None:
-    """Row weight x class weight, or None if neither is given."""
-    weights = checked_weights(sample_weight, len(codes))
-    if class_weight is None:
-        return weights
-    factors = class_factors(classes, np.bincount(codes, weights, len(classes)), class_weight)
-    return factors[codes] * (1 if weights is None else weights)
-
-
 def checked_weights(sample_weight: Any, count: int) -> Floats | None:
     """A copy of the row weights, if there are any."""
     if sample_weight is None:

@@ -7,7 +7,7 @@ and failing that to the first such class, marked as tied.
 As in `Found`, tables are shaped (slot, query).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -91,7 +91,11 @@ class Poll:
         masses = self.counts if self.masses is None else self.masses
         if not is_uniform(weights):
             masses = self._pooled_masses
-            votes *= _weigh(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth, seated[slots], counts > 0)
+            if callable(weights):
+                factors = _by_seat(weights, distances, counts, k)
+            else:
+                factors = distance_weights(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth)
+            votes *= _settled(np.where(seated[slots], factors, 0), counts > 0)
         cast = votes * masses[slots]
         support = _class_totals(classes, cast, self.n_classes)
         if self.class_weights is not None:
@@ -127,8 +131,18 @@ class Poll:
         return masses
 
 
-def _weigh(weights: Weighting, distances: Floats, kth: Floats, seated: Flags, filled: Flags) -> Floats:
-    factors = np.where(seated, distance_weights(weights, distances, kth), 0)
+def _by_seat(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:
+    """Show a user's function each query's k nearest distances. Rows at one distance all get the first one's weight."""
+    nearer = np.cumsum(counts, axis=0) - counts
+    seats = np.repeat(distances.T.ravel(), np.clip(k - nearer, 0, counts).T.ravel()).reshape(-1, k)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = np.asarray(function(seats), np.float64).T
+        first_seats = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
+    return np.take_along_axis(weights, first_seats.clip(max=k - 1), axis=0)
+
+
+def _settled(factors: Floats, filled: Flags) -> Floats:
+    """Where a voter's weight is infinite, such voters take the whole vote."""
     if not (factors >= 0).all():
         raise ValueError("the weights function gave a negative weight, or NaN")
     infinite = np.isinf(factors)

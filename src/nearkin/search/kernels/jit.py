@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import codegen, config, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,8 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+PROCESSOR: str = config.CPU_NAME or binding.get_host_cpu_name()
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "metrics.py"]
-_BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{config.CPU_NAME} {_FEATURES} {config.BOUNDSCHECK}".encode()
+_BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
 
 
 def processor_has(feature: str) -> bool:

@@ -9,24 +9,30 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from nearkin.search.kernels.jit import processor_has
+from nearkin.search.kernels.jit import PROCESSOR, processor_has
 from nearkin.search.kernels.lanes import I32, I64, address, broadcast, call_llvm, instruction
 
-# The sums must stay in registers: AVX-512 has 32 of 16 lanes, and the others have half the bytes or fewer.
-_LANES, _VECTORS = (16, 2) if processor_has("avx512bw") else (8, 1)
+# LLVM does not list this feature on every system, but knows that these processors have it.
+_ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neoverse-"))
+
+# The sums must stay in registers: AVX-512 has 32 of 16 lanes, Arm 32 of 4, and AVX2 16 of 8.
+_LANES, _VECTORS = (16, 2) if processor_has("avx512bw") else (4, 2) if _ARM_DOT else (8, 1)
 TILE_ROWS, TILE_QUERIES = _LANES * _VECTORS, 8
 _WORDS = ir.VectorType(I32, _LANES)
 
 
 class Bytes(NamedTuple):
-    """Four columns a word. The instruction takes rows unsigned, so they are stored with an offset."""
+    """Four columns a word. The x86 instruction takes rows unsigned, so there they are stored with an offset."""
 
     per_word: int = 4
     largest: float = 127.0
-    row_offset: float = 128.0
+    row_offset: float = 0.0 if _ARM_DOT else 128.0
 
     @staticmethod
     def multiply_add(builder: Any, sums: Any, rows: Any, query: Any) -> Any:
+        if _ARM_DOT:
+            octets = (builder.bitcast(words, ir.VectorType(ir.IntType(8), 16)) for words in (rows, query))
+            return call_llvm(builder, "aarch64.neon.sdot.v4i32.v16i8", _WORDS, sums, *octets)
         return call_llvm(builder, f"x86.avx512.vpdpbusd.{32 * _LANES}", _WORDS, sums, rows, query)
 
 
@@ -46,9 +52,8 @@ class Shorts(NamedTuple):
 
 
 Packing = Bytes | Shorts
-PACKINGS: tuple[Packing, ...] = (
-    (Bytes(), Shorts()) if processor_has("avx512vnni" if _LANES == 16 else "avxvnni") else (Shorts(),)
-)
+_MULTIPLIES_BYTES = _ARM_DOT or processor_has("avx512vnni" if _LANES == 16 else "avxvnni")
+PACKINGS: tuple[Packing, ...] = (Bytes(), Shorts()) if _MULTIPLIES_BYTES else (Shorts(),)
 """What this processor can multiply, fastest and coarsest first."""
 
 
