@@ -18,6 +18,7 @@ def train(labels, **options):
         (["Sea Bass", " sea bass", "Sea Bass ", "SEABASS", "cod"], ["cod", "Sea Bass"]),
         (["a", "A", " a"], ["A", "a"]),
         (["10", "9", "9.0", "9", "01", "1"], ["01", "1", "9", "10"]),
+        (["1,000", "1"], ["1", "1,000"]),
         (["+", "-", "None", "?", ""], ["+", "-", "None"]),
         (["ZA", "NA", "BW"], ["BW", "NA", "ZA"]),
         (["EMEA", "NA"], ["EMEA", "NA"]),

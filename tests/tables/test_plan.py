@@ -53,6 +53,8 @@ def replay(plan, values):
         (["06:00", "18:00:00"], [0.25, 0.75]),
         (["Yes", "no ", "Y", ""], [1, 0, 1, np.nan]),
         (["TRUE", "false"], [1, 0]),
+        (["1st", "2nd", "14th"], [1, 2, 14]),
+        (["ZA", "NA", "BW", "", "ZA"], [2, 1, 0, np.nan, 2]),
         (["New York", "new  york", "Newyork.", "None", "?", "Cafe\u0301", "CAFÉ"], [1, 1, 1, 2, np.nan, 0, 0]),
     ],
 )
@@ -78,6 +80,7 @@ def test_a_moment_is_the_same_number_typed_or_as_text(moments):
     [
         (["1", "2", "three", "4"], r"row 3 .*column 'x': 'three' is not a number"),
         ([*map(str, range(50)), *["<0.1"] * 20], "row 51 .*'<0.1' is not a number"),
+        ([*"12345" * 10, "two", "tree"], "'two' is not a number"),
         (["1", "2", "3kg"], "'3kg' is not a number"),
         ([1.0, np.inf], "row 2 .* not a finite number"),
         (["1,234", "2,345"], "decimal comma or a thousands comma"),
@@ -111,6 +114,8 @@ def test_a_stray_or_ambiguous_cell_is_an_error(values, message):
         ("doors", ["2", "3", "4", "5more"] * 9, "category"),
         ("answer", ["I do not agree at all", "I agree very much"] * 9, "category"),
         ("income", RANDOM.choice(10**6, ROWS, replace=False), "number"),
+        ("index", RANDOM.choice(10**4, ROWS, replace=False), "an id"),
+        ("row", np.arange(ROWS) // 2, "number"),
         ("year", np.arange(1800, 2000), "number"),
         ("age", np.arange(18, 66), "number"),
         ("Reynolds number", RANDOM.integers(0, 10**5, ROWS), "number"),
@@ -139,6 +144,21 @@ def test_options_override_the_plan():
         learn(["2", "4", "5more"] * 9, numbers="x")
     with pytest.raises(ValueError, match="both --ignore and --numbers"):
         learn([1, 2], ignore="x", numbers="x")
+
+
+def test_a_change_to_categories_is_never_silent():
+    assert "'x' as categories" in learn(["2", "3", "4", "5more"] * 9).notes[0]
+
+
+def test_a_word_that_is_neither_yes_nor_no_is_reported():
+    plan = learn(["yes", "no"]).plan
+    table = read_table({"x": ["maybe", "NA", "no"], "other": [0, 0, 0]})
+    assert plan.unseen(table, plan.features(table)) == {"x": ["maybe"]}
+
+
+def test_a_compared_column_that_comes_twice_is_refused(save):
+    with pytest.raises(ValueError, match="two columns called 'x'"):
+        learn([1, 2]).plan.features(read_table(save("x,other,x\n1,2,3\n")))
 
 
 def test_a_counter_is_kept_if_it_is_all_there_is_but_an_id_is_not():

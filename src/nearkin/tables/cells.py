@@ -15,13 +15,12 @@ from nearkin.tables.dates import Moment, iso_days, order_shown, parse_date, type
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import Number, marks_shown, parse_number
 from nearkin.tables.pool import worth_a_query
-from nearkin.tables.spellings import NO_QUANTITY, Spellings
+from nearkin.tables.spellings import NO_QUANTITY, TRUTH, Spellings
 from nearkin.tables.table import Table, column_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
 _DOUBTS = {
     "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
     "date": "could have the day or the month first. Write the dates as 2024-01-31.",
@@ -167,7 +166,12 @@ class Cells:
 
     def codes(self, categories: Mapping[str, int]) -> Floats:
         """Each cell's code among `categories`, or -1 if it is none of them."""
-        return self._by_key(lambda key: categories.get(key, -1))
+        codes = self._by_key(lambda key: categories.get(key, -1))
+        if "na" in categories:
+            codes[np.array([text == "na" for text in self.spellings.tidy], bool)[self.spellings.codes]] = categories[
+                "na"
+            ]
+        return codes
 
     def checked(self, reading: Reading, kind: str, advice: str = "") -> Floats:
         """The values of `reading`, unless a cell is not a `kind` or can be read in two ways."""

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid"}
-_INDEX_NAMES = {"", "#", "index", "idx", "row", "rowid", "rowname", "rownames", "no", "nr", "key", "serial", "obs"}
+_SAVED_INDEX_NAMES = {"unnamed0", "indexlevel0", "rowname", "rownames"}
+_INDEX_NAMES = {"index", "idx", "row", "no", "nr", "key", "serial", "obs"}
 # "Sample number" is an id and "Reynolds number" is not, so it is the word before that decides.
 _NUMBER_WORDS = {"number", "num", "no", "nr", "code", "key"}
 _NUMBERED = {
@@ -29,15 +30,19 @@ def is_named_as_id(name: str) -> bool:
     """Whether a column's name says that it holds ids or a saved index."""
     words = words_of(name)
     if not words:
-        return name in _INDEX_NAMES
+        return name in ("", "#")
     return (
         words[-1] in _ID_WORDS
         or words[0] in _ID_WORDS
-        or "".join(words) in _INDEX_NAMES
-        or words[:2] == ["unnamed", "0"]
+        or "".join(words) in _SAVED_INDEX_NAMES
         or (words[-1] in _NUMBER_WORDS and len(words) > 1 and words[-2] in _NUMBERED)
         or (words[-1].endswith("id") and words[-1][:-2] in {*_NUMBERED, "user", "passenger", "person", "item"})
     )
+
+
+def is_named_as_index(name: str) -> bool:
+    """Whether a column has a name that often means a row's number, but may mean a measurement."""
+    return "".join(words_of(name)) in _INDEX_NAMES
 
 
 def is_whole(values: NDArray[np.float64]) -> bool:

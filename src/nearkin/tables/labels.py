@@ -9,14 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables import limits
-from nearkin.tables.cells import TRUTH, is_comparable, is_text
+from nearkin.tables.cells import is_comparable, is_text
 from nearkin.tables.names import listed, quoted
 from nearkin.tables.spellings import MISSING, Spellings, plain, squeezed
 
 UNSEEN, UNLABELED = -1, -2
 
-# Among short codes such as ZA and BW, EMEA and APAC, or Mg and K, "NA" is one more code.
-_CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _MERGES_SHOWN = 3
 
@@ -37,7 +35,7 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
     spellings = _spellings(cells)
     limits.check("the label column", len(spellings.written), limits.MAX_CLASSES, "classes")
     keys = [_key(text) for text in spellings.written]
-    markers = {""} if literal and is_text(cells.dtype) else MISSING - {"na"} if _are_codes(spellings) else MISSING
+    markers = {""} if literal and is_text(cells.dtype) else MISSING - {"na"} if spellings.na_is_a_code() else MISSING
     forms: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
         if key not in markers:
@@ -83,13 +81,6 @@ def _typed(cells: pl.Series, codes: NDArray[np.intp], count: int) -> Labels:
     order = np.argsort(np.array(cells.gather(examples).to_list(), object))
     codes[labelled] = np.argsort(order)[codes[labelled]]
     return Labels(cells.gather(examples[order]), codes)
-
-
-def _are_codes(spellings: Spellings) -> bool:
-    """Whether the labels are short codes. M and F, or YES and NO, are not: beside them, NA is a gap."""
-    others = {text.strip() for text in spellings.written if _key(text) not in MISSING}
-    yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
-    return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
 
 
 def _notes(forms: dict[str, Counter[str]], chosen: dict[str, str]) -> list[str]:

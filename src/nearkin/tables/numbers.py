@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $5 and 39 mm."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $5, 39 mm and 2nd."""
 
 import re
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ def parse_number(text: str) -> Number:
     return Number(
         float(signed.replace(",", "")) if _WITH_POINT.fullmatch(digits) else nan,
         float(signed.replace(".", "").replace(",", ".")) if _WITH_COMMA.fullmatch(digits) else nan,
-        parts["unit"] or "",
+        "" if parts["unit"] in (None, "st", "nd", "rd", "th") else parts["unit"],
     )
 
 

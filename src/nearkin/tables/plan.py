@@ -122,6 +122,9 @@ class Plan:
                 f"{table.name} has no column {listed(absent)}, which the model compares. "
                 + suggest(absent[0], spare, otherwise=f"It has {listed(names)}.")
             )
+        repeated = {name.removesuffix(" (2)") for name in set(names) - set(found.values()) if name.endswith(" (2)")}
+        if repeated and (twice := [name for name in self.names if found.get(name) in repeated]):
+            raise ValueError(f"{table.name} has two columns called {listed(twice)}. Rename or remove one.")
         return found
 
     def nothing_to_compare(self, features: Floats) -> NDArray[np.bool_]:
@@ -130,12 +133,13 @@ class Plan:
 
     def unseen(self, table: Table, features: Floats) -> dict[str, list[str]]:
         """The values in `table` that training did not have, by column. `features` are those of `table`."""
-        unseen = {}
-        for position in np.flatnonzero(self.categorical):
-            if (rows := features[:, position] == -1).any():
-                name = self.columns[position].name
-                values = Spellings(column_of(table.cells, self.locate(table)[name]).gather(rows.nonzero()[0]))
-                unseen[name] = sorted({text.strip() for text in values.written})
+        unseen, found = {}, self.locate(table)
+        for position, column in enumerate(self.columns):
+            if column.kind in ("category", "boolean") and column.name in found:
+                rows = features[:, position] == -1 if column.kind == "category" else np.isnan(features[:, position])
+                values = Spellings(column_of(table.cells, found[column.name]).gather(np.flatnonzero(rows)))
+                if words := {text.strip() for text, key in zip(values.written, values.keys, strict=True) if key}:
+                    unseen[column.name] = sorted(words)
         return unseen
 
     def to_json(self) -> dict[str, Any]:

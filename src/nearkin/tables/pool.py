@@ -28,8 +28,8 @@ def pool_works() -> bool:
 def require_pool(name: str) -> None:
     if not pool_works():
         raise ValueError(
-            f"{name} cannot be read in a forked process, where Polars has lost its threads. "
-            "Read it before the fork, or start processes with the 'spawn' method."
+            f"{name} cannot be used in a forked process, where Polars has lost its threads. "
+            "Do this before the fork, or start processes with the 'spawn' method."
         )
 
 

@@ -16,8 +16,10 @@ NO_QUANTITY = MISSING | {
     *["none", "nil", "nat", "missing", "n.a.", "-nan", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"],
     *["#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
 }
+TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
+_CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")
-_WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+_WHOLE = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")  # 3.0 and 3,00, but not 3,000
 # How many spellings show what a long column holds. More would be surer and slower.
 GLANCE = 1_000
 
@@ -54,6 +56,14 @@ class Spellings:
         """The category that each spelling names, or None for a missing cell. A closing full stop does not count."""
         keys = (squeezed(text).rstrip(".") or text for text in self.tidy)
         return [None if key in MISSING else key for key in keys]
+
+    def na_is_a_code(self) -> bool:
+        """Whether the column has NA among short codes, such as ZA and BW or EMEA. M and F, or YES and NO, are none."""
+        if "na" not in self.tidy:
+            return False
+        others = {text.strip() for text, tidy in zip(self.written, self.tidy, strict=True) if tidy not in MISSING}
+        yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
+        return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
 
 
 def glance(cells: pl.Series) -> list[str]:

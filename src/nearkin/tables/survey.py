@@ -1,30 +1,32 @@
 """Deciding what one training column is. No decision depends on the order of the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from nearkin.tables import identifiers
-from nearkin.tables.cells import TRUTH, Cells, Floats, Reading, is_comparable, is_text
+from nearkin.tables.cells import Cells, Floats, Reading, is_comparable, is_text
 from nearkin.tables.dates import parse_date
 from nearkin.tables.numbers import parse_number
 from nearkin.tables.plan import Column
 from nearkin.tables.pool import worth_a_query
-from nearkin.tables.spellings import GLANCE, Spellings, glance
+from nearkin.tables.spellings import GLANCE, TRUTH, Spellings, glance
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
 
 # Up to this many distinct numbers may be a scale with a word at its end, such as 2, 3, 4, 5more.
 _SHORT_SCALE = 12
-# Words are mistakes, not categories, up to this share of a short scale, and up to this share of other numbers.
+# Words are mistakes, not categories, up to this share of a short scale (if they recur), and this share otherwise.
 _STRAYS_IN_A_SCALE, _STRAYS_IN_A_MEASUREMENT = 0.01, 0.1
 # Text with more distinct values than this share of its cells is too seldom equal to tell rows apart.
 _MOSTLY_DISTINCT = 0.6
 # A column that is named as an id but repeats more than this, such as store_id, is a category.
 _DISTINCT_FOR_AN_ID = 1 / 3
+# One that is named as an index but repeats more than this, such as the row of a grid, is a measurement.
+_DISTINCT_FOR_AN_INDEX = 0.95
 _FEW_ROWS, _FEW_VALUES = 5, 20
 _PROSE_NAMES = {"comment", "comments", "description", "note", "notes", "remark", "remarks"}
 _BOOLEAN_WORDS = [{"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, {"true", "false", "yes", "no"}]
@@ -33,11 +35,15 @@ _ADVICE = ", or name the column in --categories or --ignore"
 
 @dataclass(frozen=True)
 class Finding:
-    """How a column can be compared, if at all, its features, and any reason to set it aside."""
+    """How a column can be compared, if at all, its features, and any reason to set it aside.
+
+    A `mixed` column is mostly numbers, but is compared as categories.
+    """
 
     column: Column | None = None
     values: Floats | None = None
     objection: str | None = None
+    mixed: bool = False
 
 
 def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Finding:
@@ -48,11 +54,24 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Fi
         return _categories(cells)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean):
         return _quantity(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.plain)
-    if kind is None and not wanted and identifiers.is_named_as_id(cells.name) and not _has_fractions(cells):
-        many = _distinct(cells) > _DISTINCT_FOR_AN_ID * (len(cells.plain) - cells.written.null_count())
-        return Finding(objection=AN_ID) if many else _categories(cells)
+    named = None if kind or wanted else _by_name(cells)
+    return named or _by_content(cells, kind, wanted=wanted)
+
+
+def _by_name(cells: Cells) -> Finding | None:
+    """What follows from a name such as "id" or "index", if anything."""
+    is_id = identifiers.is_named_as_id(cells.name)
+    if not (is_id or identifiers.is_named_as_index(cells.name)) or _has_fractions(cells):
+        return None
+    enough = _DISTINCT_FOR_AN_ID if is_id else _DISTINCT_FOR_AN_INDEX
+    if _distinct(cells) > enough * (len(cells.plain) - cells.written.null_count()) > 0:
+        return Finding(objection=AN_ID)
+    return _categories(cells) if is_id else None
+
+
+def _by_content(cells: Cells, kind: str | None, *, wanted: bool) -> Finding:
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
-    is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() < len(cells.plain)
+    is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() <= len(cells.plain)
     sample = glance(cells.written) if is_mostly_text and worth_a_query(len(cells.plain)) else []
     if kind == "number" or _may_be(lambda text: parse_number(text).is_number(), sample):
         unit = cells.usual_unit()
@@ -63,8 +82,9 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Fi
     if _may_be(lambda text: parse_date(text).is_date(), sample) and _fits(cells, dates := cells.dates(None)):
         values = cells.checked(dates, "date", _ADVICE)
         return _quantity(Column(cells.name, "date", day_first=cells.day_first()), values)
-    objection = None if wanted else _objection_to_text(cells, sample)
-    return Finding(objection=objection) if objection else _categories_or_booleans(cells)
+    if not wanted and (objection := _objection_to_text(cells, sample)):
+        return Finding(objection=objection)
+    return replace(_categories_or_booleans(cells), mixed=not is_mostly_text)
 
 
 def _has_fractions(cells: Cells) -> bool:
@@ -90,10 +110,11 @@ def _fits(cells: Cells, reading: Reading) -> bool:
     values = reading.values[np.isfinite(reading.values)]
     if strays >= len(values):
         return False
-    if len(np.unique(values)) <= _SHORT_SCALE:
-        return strays <= max(1, _STRAYS_IN_A_SCALE * len(values))
     words = len(Spellings(cells.written.gather(reading.stray.nonzero()[0])).written)
-    return strays <= _STRAYS_IN_A_MEASUREMENT * len(values) or words <= _SHORT_SCALE
+    few = strays <= max(1, _STRAYS_IN_A_MEASUREMENT * len(values))
+    if len(np.unique(values)) <= _SHORT_SCALE:
+        return (few and words == strays) or strays <= _STRAYS_IN_A_SCALE * len(values)
+    return few or words <= _SHORT_SCALE
 
 
 def _quantity(column: Column, values: Floats) -> Finding:
@@ -106,8 +127,13 @@ def _quantity(column: Column, values: Floats) -> Finding:
     return Finding(column, values, A_COUNTER if counter else None)
 
 
+def _names(cells: Cells) -> set[str]:
+    names = {key for key in cells.spellings.keys if key is not None}
+    return names | {"na"} if cells.spellings.na_is_a_code() else names
+
+
 def _categories(cells: Cells) -> Finding:
-    names = sorted({key for key in cells.spellings.keys if key is not None})
+    names = sorted(_names(cells))
     if not names:
         return Finding(objection=EMPTY)
     codes = cells.codes({name: code for code, name in enumerate(names)})
@@ -115,7 +141,7 @@ def _categories(cells: Cells) -> Finding:
 
 
 def _categories_or_booleans(cells: Cells) -> Finding:
-    names = {key for key in cells.spellings.keys if key is not None}
+    names = _names(cells)
     if any(names <= words for words in _BOOLEAN_WORDS) and len({TRUTH[name] for name in names}) == 2:
         return Finding(Column(cells.name, "boolean"), cells.booleans())
     return _categories(cells)

@@ -63,16 +63,17 @@ def read_training(
     id = None if id is None else table.find(id)
     roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers})
     table, found, notes = _labelled(table, label, labels, literal=roles.get(label or "") == "categories")
-    roles = dict.fromkeys(frames.coded_categories(source), "categories") | roles
-    names = [
-        name for name in table.cells.columns if name != label and roles.get(name, name == id) not in (True, "ignore")
-    ]
+    implied = dict.fromkeys(frames.coded_categories(source), "categories") | ({} if id is None else {id: "ignore"})
+    roles = implied | roles
+    names = [name for name in table.cells.columns if name != label and roles.get(name) != "ignore"]
     findings = _survey_all(table, names, roles)
     set_aside = _set_aside(table, findings, roles)
     used = [finding for name, finding in findings.items() if name not in set_aside]
     columns = tuple(finding.column for finding in used if finding.column)
     plan = Plan(columns, tuple(table.cells.columns), label, id, set_aside, table.named, table.decimal)
     features = np.array([finding.values for finding in used]).T
+    if mixed := [name for name in plan.names if findings[name].mixed]:
+        notes.append(f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers.")
     if set_aside:
         notes.append(f"Set aside {_reasons(set_aside)}. To compare one anyway, name it in --use.")
     return Training(table, plan, np.ascontiguousarray(features), found, (*table.notes, *notes))
@@ -114,7 +115,8 @@ def _labelled(table: Table, label: str | None, labels: Any, *, literal: bool) ->
 
 def _survey_all(table: Table, names: list[str], roles: dict[str, str]) -> dict[str, Finding]:
     if not names:
-        raise ValueError(f"{table.name} has no column to compare besides the label and those that are left out")
+        advice = " Cells must be separated by commas, semicolons or tabs." * (table.cells.width == 1)
+        raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
     plain = plain_numbers([table.cells.get_column(name) for name in names], table.decimal)
     findings = {}
     for position, name in enumerate(names):

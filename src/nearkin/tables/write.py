@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -32,14 +33,14 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
     of it behind. A device or a pipe, such as /dev/stdout, is written directly. A failure to write is an OSError.
     """
     target = Path(path).expanduser()
-    if target.exists() and not target.is_file():
-        with target.open("wb") as file:
+    if (target.exists() and not target.is_file()) or target.parent.as_posix() in ("/dev", "/dev/fd"):
+        with target.open("ab") as file:
             yield file
         return
     target = target.resolve()
     draft = target.with_name(f".nearkin-{os.urandom(8).hex()}.tmp")
     try:
-        with _open_draft(draft, path) as file:
+        with _open_draft(draft, path, target.stat().st_mode & 0o777 if target.exists() else 0o666) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -53,12 +54,13 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _open_draft(draft: Path, path: Destination) -> IO[bytes]:
+def _open_draft(draft: Path, path: Destination, mode: int) -> IO[bytes]:
+    """A new file that, from its first byte, is no more readable than `mode`."""
     if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
         with suppress(OSError):  # not every file system has nameless files
-            return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+            return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, mode), "w+b")
     try:
-        return draft.open("x+b")
+        return open(draft, "x+b", opener=partial(os.open, mode=mode))
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
