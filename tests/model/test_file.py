@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 import nearkin
 from nearkin.model import file as model_file
 
-# Never write this file again: it stands for the models that users have saved.
+# Never write this file again: it stands for the models that users have saved. It was fitted to every fourth row of
+# examples/penguins.csv, with an id, a date and a boolean column made up.
 FORMAT_1 = Path(__file__).with_name("format-1.nkin")
 
 
@@ -51,6 +52,30 @@ def array(change):
 
 def header(**values):
     return lambda data: json.dumps(json.loads(data) | values).encode()
+
+
+def test_a_file_of_the_first_format_opens_whole():
+    model = nearkin.load(FORMAT_1)
+    new = {
+        "island": ["Dream", "Mars"],
+        "bill_length_mm": [43.0, 47.5],
+        "bill_depth_mm": [17.9, None],
+        "flipper_length_mm": [192, 210],
+        "sex": [None, "male"],
+        "seen": ["2008-11-20", "2009-11-02"],
+        "heavy": ["no", "yes"],
+    }
+    assert model.predict(new).rows() == [("Chinstrap", 1.0), ("Gentoo", 1.0)]
+    first, second = (verdict.neighbors[0] for verdict in model.explain(new))
+    assert (first.row, first.id, second.row, second.id) == (76, "P76", 62, "P62")
+    assert (first.distance, second.distance) == pytest.approx((1.845403391023154, 2.902125187466263), rel=1e-12)
+    assert [first.cells[name] for name in new] == ["Dream", 46.4, 17.8, 191, "female", date(2008, 11, 21), False]
+    assert (model.settings.k, model.settings.metric, model.notes) == (
+        3,
+        "manhattan",
+        ("Set aside 1 row with no label.",),
+    )
+    assert model.evaluate().rows == model.audit().rows == 85
 
 
 def test_a_loaded_model_is_the_model_that_was_saved(model, saved, penguins):

@@ -45,6 +45,15 @@ def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
     assert answers.rows() == [("B", 1.0), (None, None), ("A", 1.0)]
 
 
+def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(300, 10)))
+    model = nearkin.fit(table, labels=table["column_0"] > 0)
+    *_, (idle, weight) = model.column_weights.items()
+    assert weight == 0
+    assert model.predict({idle: 1.0}).rows() == [(None, None)]
+    assert model.predict({"column_0": 1.0}).rows() == [(True, 1.0)]
+
+
 def test_no_rows_get_no_answers(model, penguins):
     assert model.predict(penguins.clear()).schema == {"prediction": pl.String, "confidence": pl.Float64}
     assert model.explain(penguins.clear()) == []

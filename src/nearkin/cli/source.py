@@ -52,7 +52,9 @@ class Source:
     k: Annotated[int | None, _setting("How many neighbors vote.", "K", "-k", "--k")] = None
     metric: Annotated[str | None, _setting("euclidean, manhattan, chebyshev or cosine.", "NAME")] = None
     weights: Annotated[str | None, _setting(f"How distance counts in a vote: {', '.join(WEIGHTINGS)}.", "NAME")] = None
-    scale: Annotated[str | None, _setting(f"How numbers are scaled: {', '.join(SCALES)}.", "NAME")] = None
+    scale: Annotated[
+        str | None, _setting(f"One of {', '.join(SCALES)}, in place of learnt column weights.", "NAME")
+    ] = None
     plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", "", "--plain")] = False
 
     def model(self) -> Model:

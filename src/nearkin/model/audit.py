@@ -101,7 +101,7 @@ def audit(model: "Model") -> Audit:
 def _suspects(model: "Model", k: int) -> pl.DataFrame:
     """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
     classifier, settings = model.electorate.classifier, model.settings
-    comparable = ~model.plan.nothing_to_compare(model.features)
+    comparable = ~model.nothing_to_compare(model.features)
     blocks: list[pl.DataFrame] = []
 
     def keep(positions: Ints, found: Found) -> None:

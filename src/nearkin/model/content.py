@@ -38,7 +38,7 @@ def _bits(features: Floats) -> Ints:
 def _hashes(features: Floats) -> Ints:
     salts = np.random.default_rng(0).integers(1 << 64, size=features.shape[1], dtype=np.uint64)
     hashes = np.empty(len(features), np.uint64)
-    for span in spans(len(features), max(1, _HASHED_CELLS // len(salts))):
+    for span in spans(len(features), max(1, _HASHED_CELLS // features.shape[1])):
         cells = _bits(features[span]) ^ salts
         for _ in range(2):
             cells = (cells ^ (cells >> 32)) * _ODD

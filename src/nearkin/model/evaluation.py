@@ -134,8 +134,8 @@ def cross_validate(model: "Model") -> Evaluation:
 def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
     written = _test_labels(model, test, labels)
     codes, features = match_labels(written, model.classes), model.plan.features(test)
-    unseen = dict(Counter(written.filter(codes == UNSEEN).to_list()).most_common())
-    blank = model.plan.nothing_to_compare(features) & (codes >= 0)
+    unseen = dict(Counter(_trimmed(label) for label in written.filter(codes == UNSEEN).to_list()).most_common())
+    blank = model.nothing_to_compare(features) & (codes >= 0)
     scored = (codes >= 0) & ~blank
     strangers = f"{listed(list(unseen))} (it knows {listed(model.classes.to_list())})"
     if not scored.any() and unseen:
@@ -154,6 +154,10 @@ def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
         overall = (predicted == codes[scored]).sum() / (scored.sum() + sum(unseen.values()))
         notes.append(f"With the unseen labels counted as mistakes, the accuracy is {overall:.1%}.")
     return _evaluation(model, codes[scored], predicted, f"those of {test.name}", unseen, notes)
+
+
+def _trimmed(label: Any) -> Any:
+    return label.strip() if isinstance(label, str) else label
 
 
 def _test_labels(model: "Model", test: Table, labels: Any) -> pl.Series:

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from nearkin.model.model import Model
 
 # What a page shows. Ties can seat thousands of voters, and an image has hundreds of columns.
-_VOTERS_SHOWN = 30
+_VOTERS_SHOWN = 15
 _COLUMNS_SHOWN = 16
 _SHARES_SHOWN = 6
 
-_BLANK = "the row has no value to compare"
+_BLANK = "the row has no value to compare in the columns that count"
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,9 @@ class Explanation(Readable, Verdict):
             for voter in self.neighbors[:_VOTERS_SHOWN]
         ]
         page: Page = [Grid(["id" if named else "row", self.label_column or "label", "distance", "vote", *shown], rows)]
-        if len(self.neighbors) > _VOTERS_SHOWN:
-            page.append(f"  and {counted(len(self.neighbors) - _VOTERS_SHOWN, 'more voter')}")
+        if others := self.neighbors[_VOTERS_SHOWN:]:
+            share = percent(sum(voter.weight for voter in others) / total)
+            page.append(f"  and {counted(len(others), 'more voter')}, with {share} of the vote")
         if len(names) > len(shown):
             page.append(f"  and {counted(len(names) - len(shown), 'more column')}")
         return page
@@ -121,7 +122,7 @@ class Explanation(Readable, Verdict):
 def explain_features(model: "Model", features: Floats, table: Table | None, doubt: Doubt) -> list[Explanation]:
     """Explain new rows. `table`, if there is one, holds them as written."""
     electorate, settings = model.electorate, model.settings
-    asked = np.flatnonzero(~model.plan.nothing_to_compare(features))
+    asked = np.flatnonzero(~model.nothing_to_compare(features))
     verdicts = {}
     if len(asked):
         answers = electorate.classifier.verdicts(electorate.place(features[asked]), settings.k, settings.weights)

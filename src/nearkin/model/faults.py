@@ -23,7 +23,7 @@ def locating_faults(model: "Model", table: Table, features: Floats) -> Iterator[
         with np.errstate(over="ignore", invalid="ignore"):
             yield
     except ValueError as error:
-        asked = np.flatnonzero(~model.plan.nothing_to_compare(features))
+        asked = np.flatnonzero(~model.nothing_to_compare(features))
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = np.abs(model.electorate.place(features[asked]))
         for row, coordinate in np.argwhere(~(sizes < _HUGE))[:1]:

@@ -17,7 +17,6 @@ import polars as pl
 from nearkin.model.members import read_array, read_columns, require, write_array, write_columns
 from nearkin.tables import Labels, Plan, Table, Training, atomic_write, limits
 from nearkin.tuning import Settings
-from nearkin.weighting import NAMES as WEIGHTINGS
 
 if TYPE_CHECKING:
     from nearkin.model.model import Model
@@ -134,7 +133,6 @@ def _settings(header: dict[str, Any], members: Mapping[str, bytes]) -> Settings:
     arrays = {Path(name).stem: read_array(data) for name, data in members.items() if name.startswith("settings/")}
     settings = Settings.from_data(header["settings"], arrays)
     require(len(settings.space.column_weights) == len(header["plan"]["columns"]), "the settings are for other columns")
-    require(settings.weights in WEIGHTINGS, "the vote weighting is unknown")
     return settings
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Flags, Floats, Ints
 from nearkin.model.audit import Audit, audit
 from nearkin.model.checks import check_labels
 from nearkin.model.doubt import Doubt
@@ -111,12 +111,17 @@ class Model(Readable):
         """A table in the form of `features`."""
         return self.plan.features(read_table(new, self.plan))
 
+    def nothing_to_compare(self, features: Floats) -> Flags:
+        """Which rows hold only missing cells and unseen categories, in the columns that count at all."""
+        counts = self.settings.space.column_weights > 0
+        return self.plan.nothing_to_compare(features if counts.all() else np.where(counts, features, np.nan))
+
     def predict_features(
         self, features: Floats, *, min_confidence: float = 0, max_distance: float | None = None
     ) -> pl.DataFrame:
         """`predict`, for rows in the form of `features`."""
         doubt = Doubt(min_confidence, max_distance)
-        blank = self.plan.nothing_to_compare(features)
+        blank = self.nothing_to_compare(features)
         winners, confidence, nearest = self.electorate.vote(features[~blank] if blank.any() else features)
         # NaN stands for null until the columns are made.
         answers = np.full((2, len(features)), np.nan)
