@@ -30,11 +30,16 @@ def plot(
     new: New = None,
     x: Annotated[str | None, typer.Option("-x", metavar="COLUMN", help="The column across.")] = None,
     y: Annotated[str | None, typer.Option("-y", metavar="COLUMN", help="The column up.")] = None,
-    regions: Annotated[bool, typer.Option("--regions", help="Shade what the model predicts at each spot.")] = False,
+    regions: Annotated[
+        bool, typer.Option("--regions", metavar="", help="Shade what the model predicts at each spot.")
+    ] = False,
     row: Row = None,
     values: Values = None,
     kind: Annotated[
-        Kind, typer.Option(help="The rows, accuracy against k, the confusion matrix, or the column weights.")
+        Kind,
+        typer.Option(
+            "--kind", metavar="NAME", help="scatter, k (accuracy against it), confusion, or weights (of the columns)."
+        ),
     ] = Kind.scatter,
 ) -> None:
     """Draw the rows by class, on the two columns that separate them best unless -x and -y say which.

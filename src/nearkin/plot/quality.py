@@ -36,12 +36,20 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     # A range of at least two points, so that a flat curve looks flat.
     low, high = min(curve.values()), max(curve.values())
     margin = max(0.08 * (high - low), (0.02 - (high - low)) / 2)
-    ax.set_ylim(max(-0.002, low - margin), min(1 + margin / 4, high + margin))
+    ax.set_ylim(max(-margin / 4, low - margin), min(1 + margin / 4, high + margin))
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=int(high - low < 0.05)))
+    ax.set_axisbelow(True)
     ax.grid(axis="y", color="#eeeeee")
     heading(ax, "Accuracy against k")
-    footnote(ax, ["These rows chose the settings, so expect somewhat less on new ones."])
+    footnote(
+        ax,
+        [
+            "Measured in tuning, on a sample if the table is large: it compares one k with another,",
+            "and is no estimate for new rows.",
+            "The choice of k also counts the shares of the vote, so it need not be the peak.",
+        ],
+    )
     return ax
 
 
@@ -84,14 +92,14 @@ def confusion(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
 def column_weights(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw how much each column counts in the distance, heaviest first."""
     weights = dict(list(model.column_weights.items())[:_MOST_COLUMNS])
-    ax = prepare(ax, (SIZE[0], 1.6 + 0.24 * len(weights)))
+    ax = prepare(ax, (SIZE[0], 1.7 + 0.24 * len(weights)))
     bars = ax.barh(range(len(weights)), list(weights.values()), height=0.7, color=COLORS[0])
     ax.bar_label(bars, fmt="%.2f", padding=3, fontsize=SMALL_TYPE)
     set_ticks(ax.yaxis, dict(enumerate(map(shown, weights))), extent(ax)[1])
     ax.tick_params(axis="y", length=0)
     ax.set(xlabel="weight", xlim=(0, 1.1 * max(weights.values()) or 1), ylim=(len(weights) - 0.4, -0.6))
     heading(ax, "How much each column counts")
-    notes = ["A column's differences are scaled, then multiplied by its weight."]
+    notes = ["The heavier a column, the more a difference in it adds to the distance. The weights average 1."]
     if len(model.column_weights) > len(weights):
         notes.append(f"These are the heaviest {len(weights)} of {len(model.column_weights):,}.")
     footnote(ax, notes)

@@ -63,7 +63,7 @@ def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
     if len(case.voters) > len(voters):
         notes = [f"Lines join the subject to the nearest {len(voters)} of its {len(case.voters):,} voters"]
     if len(plane.dataset.names) > 2:
-        notes[0] += f", which are nearest in all {len(plane.dataset.names):,} columns, not only in these two"
+        notes[0] += f", which are nearest in all {len(plane.dataset.names):,} columns, not just these two"
     return [notes[0] + "."]
 
 

@@ -26,10 +26,11 @@ def render(model: Model, test: Any = None) -> str:
     evaluation, audit = model.evaluate(test), model.audit()
     plane = Plane.of(read_source(model, None, None).dataset, None, None)
     x, y = plane.columns
+    weighted = len(set(model.column_weights.values())) > 1
     figures = {
         "regions": _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax)),
         "confusion": _image(lambda ax: plot.confusion(evaluation, ax)),
-        "weights": _image(lambda ax: plot.column_weights(model, ax)),
+        "weights": _image(lambda ax: plot.column_weights(model, ax)) if weighted else None,
         "k": _image(lambda ax: plot.accuracy_by_k(model, ax)) if model.settings.accuracy_by_k else None,
     }
     template = _environment().get_template("report.html")
