@@ -18,7 +18,8 @@ from nearkin.weighting import is_uniform
 
 PLAIN_K = 5
 KS = (1, 3, 5, 7, 10, 15, 20, 30, 50)
-WEIGHTINGS = ("uniform", "gaussian", "inverse-square")
+# Of level scores the first wins, as it gives a class of very few rows the best chance.
+WEIGHTINGS = ("inverse-square", "gaussian", "uniform")
 
 # Rows in the sample, and those of them that are scored: more would choose better, and cost time.
 _SAMPLE_ROWS, _SCORED_ROWS = 10_000, 2000
@@ -75,7 +76,7 @@ def tune(
 
     ks = [int(k)] if k else [option for option in KS if option < len(sample)]
     trials: list[tuple[float, Settings]] = []
-    for its_scale, its_metric in _candidates(scale, metric, len(sample)):
+    for its_scale, its_metric in _candidates(scale, metric, len(sample), bool(levels.any())):
         learned = its_scale == LEARNED
         space = (
             learned_space(sample, levels, classes) if learned else _plain_space(sample, levels, its_scale, its_metric)
@@ -93,17 +94,18 @@ def tune(
     return replace(settings, space=_plain_space(features, levels, settings.scale, settings.metric))
 
 
-def _candidates(scale: str | None, metric: str | None, rows: int) -> list[tuple[str, str]]:
+def _candidates(scale: str | None, metric: str | None, rows: int, has_categories: bool) -> list[tuple[str, str]]:
     """The scales and metrics to try, the favorite first."""
     # Cosine looks at angles, which weights learnt on gaps say nothing about.
     if scale or rows < _FEWEST_ROWS_TO_LEARN or metric == "cosine":
         return [(scale or "standard", name) for name in ([metric] if metric else ["euclidean", "manhattan"])]
-    # The last two suit columns that are all of one kind, such as pixels or an embedding.
-    return [(LEARNED, metric or "manhattan"), ("standard", metric or "euclidean"), ("min-max", metric or "euclidean")]
+    # Plain scales can win where columns are all of one kind, such as pixels or an embedding.
+    rivals = [] if has_categories else ["standard", "min-max"]
+    return [(LEARNED, metric or "manhattan"), *((rival, metric or "euclidean") for rival in rivals)]
 
 
 def _merit(score: Score) -> tuple[float, int]:
-    """Lower is better. Of level scores, the one with the most ordinary k wins, and then the plainest weighting."""
+    """Lower is better. Of level scores, the one with the most ordinary k wins."""
     return round(score.brier, 9), abs(score.k - PLAIN_K)
 
 

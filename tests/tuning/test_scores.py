@@ -1,0 +1,47 @@
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nearkin.classifier import Classifier
+from nearkin.tuning import tune
+from nearkin.tuning.scores import leave_one_out
+
+
+def check_against_the_oracle(rows, labels, scored, ks, algorithm="pairwise"):
+    scores = leave_one_out(Classifier(rows, labels, algorithm=algorithm), scored, ks, ["uniform", "distance"])
+    assert len(scores) == 2 * len(ks)
+    for score in scores:
+        outcomes = [
+            oracle.vote(oracle.distances(rows, rows[row]), labels, score.k, score.weights, leave_out=row)
+            for row in scored
+        ]
+        winners, shares = (np.array([outcome[part] for outcome in outcomes]) for part in (0, 1))
+        assert score.accuracy == np.mean(winners == labels[scored])
+        truth = labels[scored, None] == np.unique(labels)
+        assert score.brier == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
+
+
+@given(st.integers(0, 999), st.integers(6, 30), st.sampled_from([2, 4, 1000]))
+def test_scores_are_those_of_the_naive_vote(seed, count, distinct):
+    rng = np.random.default_rng(seed)
+    rows, labels = rng.integers(0, distinct, (count, 2)) * 1.0, rng.integers(0, 3, count)
+    check_against_the_oracle(rows, labels, np.arange(0, count, 2), [1, 2, 5])
+
+
+@pytest.mark.parametrize("algorithm", ["pairwise", "kd_tree"])
+def test_blocks_with_few_ties_and_with_many_are_joined_rightly(algorithm):
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.normal(size=(2000, 2)), rng.integers(0, 3, (1000, 2))])
+    check_against_the_oracle(rows, rng.integers(0, 3, 3000), np.arange(0, 3000, 12), [1, 6], algorithm)
+
+
+def test_the_curve_is_the_accuracy_of_the_settings_chosen(mixed):
+    features, categorical, labels = mixed(120)
+    settings = tune(features, categorical, labels, weights="distance")
+    places = settings.space.transform(features)
+    assert settings.k in settings.accuracy_by_k
+    for k, accuracy in settings.accuracy_by_k.items():
+        outcomes = oracle.classify(places, labels, None, k, settings.metric, weights="distance")
+        assert accuracy == np.mean([outcome[0] for outcome in outcomes] == labels)
