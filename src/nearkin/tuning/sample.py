@@ -23,7 +23,7 @@ def scramble(numbers: Ints) -> Hashes:
 
 def canonical_sample(features: Floats, labels: Ints, size: int) -> tuple[Floats, Ints]:
     """At most `size` rows, shuffled, and their classes numbered afresh."""
-    hashes = _row_hashes(features)
+    hashes = row_hashes(features)
     # A class is known by its rows. Two classes with the very same rows can swap places without changing the table.
     signatures = np.zeros(labels.max() + 1, np.uint64)
     np.add.at(signatures, labels, hashes)
@@ -36,7 +36,8 @@ def canonical_sample(features: Floats, labels: Ints, size: int) -> tuple[Floats,
     return features[picks] + 0.0, np.unique(codes[picks], return_inverse=True)[1]
 
 
-def _row_hashes(features: Floats) -> Hashes:
+def row_hashes(features: Floats) -> Hashes:
+    """A random-looking number for each row, which depends on its values alone."""
     factors = scramble(np.arange(features.shape[1])) | np.uint64(1)
     sums = np.empty(len(features), np.uint64)
     for span in spans(len(features), 1 + _BLOCK_CELLS // features.shape[1]):
