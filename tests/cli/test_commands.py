@@ -3,6 +3,7 @@ import io
 import json
 import logging
 import re
+import sys
 
 import polars as pl
 import pytest
@@ -84,6 +85,13 @@ def test_a_users_text_cannot_drive_the_terminal(run, folder, command):
     result = run(f"{command} --label label", columns=200)
     assert "[red]\\x1b[2J\\x07" in result.out
     assert not re.search("\x1b|\x07", "".join(unstyled(result.out)) + result.err)
+
+
+def test_a_character_that_the_output_cannot_encode_is_spelled_out(run, folder, monkeypatch):
+    (folder / "odd.csv").write_text((folder / "six.csv").read_text().replace("B", "辰"), encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert run("explain odd.csv two.csv --label label").status == 0
+    assert written.getvalue().startswith(b"label: \\u8fb0")
 
 
 def test_explain_takes_a_row_of_new_typed_values_or_a_training_row(run):

@@ -71,7 +71,7 @@ def test_a_large_table_is_scored_on_a_sample_and_says_so(penguins, monkeypatch):
 
 def test_labels_that_the_model_never_saw_are_named(model, penguins):
     with pytest.raises(ValueError, match=r"never seen: 'Adelie\.', .*it knows 'Adelie'"):
-        model.evaluate(penguins.with_columns(pl.col("species") + "."))
+        model.evaluate(penguins.with_columns(species=" " + pl.col("species") + "."))
     result = model.evaluate(penguins.with_columns(pl.col("species").replace("Chinstrap", "Emperor")))
     assert (result.unseen_labels, result.rows) == ({"Emperor": 68}, 276)
     assert "Left out 68 rows with a label that the model has never seen: 'Emperor'" in repr(result)

@@ -1,6 +1,7 @@
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import oracle
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 
 import nearkin
 from nearkin.model import electorate
+from nearkin.tables import read_training
+from nearkin.tuning import Space
 
 METRICS, WEIGHTS = st.sampled_from(["euclidean", "manhattan", "chebyshev"]), st.sampled_from(["uniform", "distance"])
 
@@ -45,13 +48,15 @@ def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
     assert answers.rows() == [("B", 1.0), (None, None), ("A", 1.0)]
 
 
-def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare():
-    table = pl.DataFrame(np.random.default_rng(0).normal(size=(300, 10)))
-    model = nearkin.fit(table, labels=table["column_0"] > 0)
-    *_, (idle, weight) = model.column_weights.items()
-    assert weight == 0
-    assert model.predict({idle: 1.0}).rows() == [(None, None)]
-    assert model.predict({"column_0": 1.0}).rows() == [(True, 1.0)]
+def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
+    training = read_training(six, "label")
+    plain = nearkin.fit(six, "label", k=3, plain=True)
+    x, y = plain.settings.space.codings
+    space = Space((x, replace(y, table=y.table[:0])), np.array([2.0, 0.0]))
+    model = nearkin.Model(training, replace(plain.settings, space=space), plain.given)
+    assert model.predict({"y": 1.0}).rows() == [(None, None)]
+    assert model.predict({"x": 1.0}).rows() == [("A", 1.0)]
+    assert model.explain({"x": 0.5, "y": 9})[0].column_shares == {"x": 1, "y": 0}
 
 
 def test_no_rows_get_no_answers(model, penguins):

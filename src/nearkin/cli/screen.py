@@ -1,5 +1,6 @@
 """Results go to standard output; notes and progress go to standard error."""
 
+import io
 import json
 import logging
 import math
@@ -23,6 +24,8 @@ _PATIENCE = 0.7
 
 def show(page: Page) -> None:
     """Print a result: fitted to the screen on a terminal, and whole in a pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack some of the user's characters
     for line in lines(page, _width(sys.stdout)):
         typer.echo(typer.style(line, bold=True) if isinstance(line, Heading) else line)
 
