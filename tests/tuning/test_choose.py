@@ -55,8 +55,9 @@ def test_a_sampled_table_is_as_indifferent_to_order(mixed, monkeypatch, options)
     monkeypatch.setattr(choose, "_QUICK_SAMPLE_ROWS", 100)
     features, categorical, labels = mixed(3000)
     features[:1500] = features[:1500].round()  # copies, some with different labels
+    labels[-9:] = 3  # a rare class
     order = np.random.default_rng(1).permutation(3000)
-    shuffled = tune(np.asfortranarray(features[order]), categorical, (labels[order] + 1) % 3, **options)
+    shuffled = tune(np.asfortranarray(features[order]), categorical, (labels[order] + 1) % 4, **options)
     assert stored(shuffled) == stored(tune(features, categorical, labels, **options))
 
 
@@ -200,3 +201,13 @@ def test_a_bad_row_is_named_by_its_own_number():
     features[17, 1] = np.inf
     with pytest.raises(ValueError, match="row 17, column 1"):
         tune(features, numbers(features), labels)
+
+
+@pytest.mark.parametrize("k", [None, 5])
+def test_a_column_that_only_a_rare_class_needs_survives_sampling(k):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(200_000, 4))
+    labels = (features[:, 0] > 0) * 1
+    features[:30, 1], labels[:30] = features[:30, 1] + 10, 2
+    settings = tune(features[10:], numbers(features), labels[10:], k=k)
+    assert (predict(settings, features[10:], labels[10:], features[:10]) == 2).all()

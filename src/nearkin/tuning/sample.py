@@ -10,6 +10,8 @@ Hashes = NDArray[np.uint64]
 
 # Cells hashed at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
 _BLOCK_CELLS = 1 << 16
+# The share of a sample that is added for a rare class, and for all of them: more would distort the mix of classes.
+_RARE_SHARE, _MOST_ADDED = 0.02, 0.2
 
 
 def scramble(numbers: Ints) -> Hashes:
@@ -22,7 +24,7 @@ def scramble(numbers: Ints) -> Hashes:
 
 
 def canonical_sample(features: Floats, labels: Ints, size: int) -> tuple[Floats, Ints]:
-    """At most `size` rows, shuffled, and their classes numbered afresh."""
+    """About `size` rows, shuffled, and their classes numbered afresh."""
     hashes = row_hashes(features)
     # A class is known by its rows. Two classes with the very same rows can swap places without changing the table.
     signatures = np.zeros(labels.max() + 1, np.uint64)
@@ -32,8 +34,21 @@ def canonical_sample(features: Floats, labels: Ints, size: int) -> tuple[Floats,
 
     # Even steps take a repeated row in proportion to its copies, where the lowest hashes would take all or none.
     size = min(size, len(labels))
-    picks = by_content[np.argsort(scramble(np.arange(size))) * len(labels) // size]
+    places = np.arange(size) * len(labels) // size
+    if size < len(labels):
+        places = np.union1d(places, _rare_rows(codes[by_content], size))
+    picks = by_content[places[np.argsort(scramble(np.arange(len(places))))]]
     return features[picks] + 0.0, np.unique(codes[picks], return_inverse=True)[1]
+
+
+def _rare_rows(codes: Ints, size: int) -> Ints:
+    """The first rows of each class that a sample would all but miss, and with it the columns that mark it out."""
+    counts = np.bincount(codes)
+    quota = int(size * min(_RARE_SHARE, _MOST_ADDED / np.count_nonzero(counts)))
+    rare = np.flatnonzero((counts * size < quota * len(codes))[codes])
+    rare = rare[np.argsort(codes[rare], kind="stable")]
+    rank_in_class = np.arange(len(rare)) - np.searchsorted(codes[rare], codes[rare])
+    return rare[rank_in_class < quota]
 
 
 def row_hashes(features: Floats) -> Hashes:
