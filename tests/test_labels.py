@@ -12,11 +12,12 @@ from nearkin.labels import encode_labels
     seed=st.integers(0, 2**32),
     count=st.sampled_from([1, 3, 2000]),
     dtype=st.sampled_from([np.int64, np.uint8, np.int16, bool, float, str, object]),
+    low=st.sampled_from([0, -(2**40)]),
     size=st.sampled_from([10, 5000]),
 )
-def test_encoding_agrees_with_sorting(seed, count, dtype, size):
+def test_encoding_agrees_with_sorting(seed, count, dtype, low, size):
     rng = np.random.default_rng(seed)
-    labels = rng.choice(rng.integers(-(2**40), 2**40, count), size).astype(dtype)
+    labels = rng.choice(rng.integers(low, 300 - low, count), size).astype(dtype)
     for actual, expected in zip(encode_labels(labels), np.unique(labels, return_inverse=True), strict=True):
         assert_array_equal(actual, expected)
 

@@ -12,7 +12,7 @@ from nearkin.search import Copies, Found, Measurer, Metric, Searcher, as_rows
 from nearkin.search.searcher import check_k
 from nearkin.verdict import Neighbor, Verdict
 from nearkin.vote import Poll
-from nearkin.weighting import Weighting
+from nearkin.weighting import Weighting, is_uniform
 
 
 class Classifier:
@@ -55,14 +55,24 @@ class Classifier:
             self._absent_rows, rows = rows[self._absent], rows[self._present]
             self._codes, self._weights = self.codes[self._present], None if weights is None else weights[self._present]
         self.searcher = Searcher(rows, metric, algorithm=algorithm, kinds=self._codes, threads=threads)
+        self._small_codes = self._codes.astype(np.min_scalar_type(len(self.classes)))  # these stay in cache
         self._group_weights: tuple[Floats, Floats] | None = None
 
     def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None) -> Ints:
         """Each query's winner, as a position in `classes`."""
+        is_uniform(weights)
         winners = np.empty(self._count(queries), np.intp)
 
         def keep(positions: Ints, found: Found) -> None:
-            winners[positions] = self.poll(found).tally(k, weights).winners
+            # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
+            classes = self._small_codes.take(found.rows)
+            divided = np.flatnonzero((classes != classes[0]).any(axis=0))
+            if 2 * len(divided) > len(positions) or callable(weights):
+                winners[positions] = self.poll(found).tally(k, weights).winners
+                return
+            winners[positions] = classes[0]
+            if len(divided):
+                winners[positions[divided]] = self.poll(found.only(divided)).tally(k, weights).winners
 
         self.search(queries, k, keep, threads=threads)
         return winners
@@ -116,7 +126,7 @@ class Classifier:
 
     def poll(self, found: Found) -> Poll:
         """Put classes and weights to a block of neighbors."""
-        classes, masses = self._codes.take(found.rows), self._masses(found)
+        classes, masses = self._small_codes.take(found.rows).astype(np.intp), self._masses(found)
         return Poll(found.distances, classes, found.counts, masses, len(self.classes), self._class_weights)
 
     def as_given(self, rows: Ints) -> Ints:

@@ -26,6 +26,8 @@ def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
         return _encode_objects(values)
     if values.dtype.kind in "fmM" and np.isnan(values).any():
         raise ValueError(f"the label at row {np.isnan(values).argmax()} is missing (NaN)")
+    if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and values.max() < 1 << _HASH_BITS:
+        return _encode_small_numbers(values)
     if len(values) >= _HASH_FROM and values.dtype.kind in "iubU":
         return _encode_by_hash(np.ascontiguousarray(values))
     return np.unique(values, return_inverse=True)
@@ -45,6 +47,13 @@ def _encode_objects(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         distinct.sort(key=repr)
     codes = {label: code for code, label in enumerate(distinct)}
     return np.fromiter(distinct, object, len(distinct)), np.fromiter(map(codes.get, listed), np.intp, len(listed))
+
+
+def _encode_small_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    codes = values.astype(np.intp)
+    used = np.zeros(codes.max() + 1, bool)
+    used[codes] = True
+    return np.flatnonzero(used).astype(values.dtype), codes if used.all() else (np.cumsum(used) - 1).take(codes)
 
 
 def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:

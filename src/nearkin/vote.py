@@ -31,11 +31,17 @@ class Tally:
     tied: Flags
     classes: Ints
     """The class of each slot that reached a seat for some query."""
-    votes: Floats
-    """What one row in each slot casts, before its row and class weights."""
+    ballots: Floats
+    parts: Floats
+    """`ballots` counts votes in parts, and each query has this many to a seat."""
     support: Floats
     """The total for each slot's class, in units of the query's own."""
     n_classes: int
+
+    @cached_property
+    def votes(self) -> Floats:
+        """What one row in each slot casts, before its row and class weights."""
+        return self.ballots / self.parts
 
     def probabilities(self) -> Floats:
         """Each class's share, shaped (query, class). The winner is always the argmax."""
@@ -74,42 +80,34 @@ class Poll:
         return replace(polls[0], masses=masses, **tables)
 
     def kth_distance(self, k: int) -> Floats:
-        return self.distances[(self._rows_so_far < k).sum(axis=0), np.arange(self.distances.shape[1])]
+        if (self.counts[:k] == 1).all() and k <= len(self.counts):
+            return self.distances[k - 1]
+        return _at_slots(self.distances, np.count_nonzero(self._rows_so_far < k, axis=0))
 
     def tally(self, k: int, weights: Weighting = "uniform") -> Tally:
         kth = self.kth_distance(k)
         seated = self.distances <= kth * (1 + TOLERANCE)
         slots = slice(np.count_nonzero(seated.any(axis=1)))
-        distances, classes, counts = self.distances[slots], self.classes[slots], self.counts[slots]
+        distances, classes, counts = self.distances[slots], self.classes[slots], self._sizes[slots]
+        ballots, parts = _seats(seated[slots], distances < kth * (1 - TOLERANCE), counts, k)
 
-        # Seats are counted in parts, as many to a seat as there are rows sharing, so plain votes add up exactly.
-        inside = distances < kth * (1 - TOLERANCE)
-        sharing = seated[slots] & ~inside
-        parts = (counts * sharing).sum(axis=0)
-        votes = (inside * parts + sharing * (k - (counts * inside).sum(axis=0))).astype(np.float64)
-
-        masses = self.counts if self.masses is None else self.masses
+        masses = self._sizes if self.masses is None else self.masses
         if not is_uniform(weights):
             masses = self._pooled_masses
             if callable(weights):
-                factors = _by_seat(weights, distances, counts, k)
+                factors = _by_seat(weights, distances, self.counts[slots], k)
             else:
                 factors = distance_weights(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth)
-            votes *= _settled(np.where(seated[slots], factors, 0), counts > 0)
-        cast = votes * masses[slots]
+            ballots *= _settled(np.where(seated[slots], factors, 0), counts > 0)
+        cast = ballots * masses[slots]
         support = _class_totals(classes, cast, self.n_classes)
         if self.class_weights is not None:
             support *= self.class_weights[classes]
-        most = support.max(axis=0)
-        if not (np.isfinite(most) & (most > 0)).all():
-            raise ValueError("the weights of some query's neighbors are all zero, or too large to add up")
+        return Tally(*_winners(support, cast > 0, distances, classes), classes, ballots, parts, support, self.n_classes)
 
-        leading = (support >= most * (1 - TOLERANCE)) & (cast > 0)
-        nearest = np.where(leading, distances, np.inf).min(axis=0)
-        leading &= distances <= nearest * (1 + TOLERANCE)
-        winners = np.where(leading, classes, self.n_classes).min(axis=0)
-        tied = (leading & (classes != winners)).any(axis=0)
-        return Tally(winners, tied, classes, votes / parts, support, self.n_classes)
+    @cached_property
+    def _sizes(self) -> Floats:
+        return self.counts.astype(np.float64)
 
     @cached_property
     def _rows_so_far(self) -> Ints:
@@ -129,6 +127,37 @@ class Poll:
             pooled = np.bincount(firsts[pools], masses[:, queries].T.ravel(), minlength=len(keys))
             masses[:, queries] = pooled.reshape(opens_run.shape).T
         return masses
+
+
+def _seats(seated: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:
+    """Each row's share of a seat, in parts, and the parts to a seat: one for each row sharing, so sums are exact."""
+    sharing, whole = (seated & ~inside).astype(np.float64), inside.astype(np.float64)
+    parts, taken = (np.einsum("sq,sq->q", flags, counts) for flags in (sharing, whole))
+    whole *= parts
+    sharing *= k - taken
+    return np.add(whole, sharing, out=whole), parts
+
+
+def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -> tuple[Ints, Flags]:
+    """The class of the nearest voter among the leading classes, and whether that too was level."""
+    most = support.max(axis=0)
+    if not 0 < most.min() <= most.max() < np.inf:
+        raise ValueError("the weights of some query's neighbors are all zero, or too large to add up")
+    leading = (support >= most * (1 - TOLERANCE)) & voting
+    # This is argmax, which NumPy would take one query at a time.
+    countdown = np.arange(len(leading), 0, -1, dtype=np.min_scalar_type(len(leading)))
+    first = len(leading) - (leading * countdown[:, None]).max(axis=0).astype(np.intp)
+    winners = _at_slots(classes, first)
+    leading &= distances <= _at_slots(distances, first) * (1 + TOLERANCE)
+    tied = (leading & (classes != winners)).any(axis=0)
+    if tied.any():
+        winners[tied] = np.where(leading[:, tied], classes[:, tied], winners[tied]).min(axis=0)
+    return winners, tied
+
+
+def _at_slots(table: Any, slots: Ints) -> Any:
+    """One slot's value for each query."""
+    return table.take(slots * table.shape[1] + np.arange(table.shape[1]))
 
 
 def _by_seat(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:

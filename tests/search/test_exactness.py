@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from nearkin.classifier import Classifier
 from nearkin.search import Metric
-from nearkin.search.kernels import choice, collector, scan, tile, tree
+from nearkin.search.kernels import choice, collector, scan, tile
 
 ALGORITHMS = ["auto", "kd_tree", "brute", "pairwise"]
 METRICS = [("euclidean", 2), ("manhattan", 1), ("chebyshev", 2), ("minkowski", 3), ("minkowski", 0.5), ("cosine", 2)]
@@ -65,9 +65,9 @@ def test_every_packing_screens_safely(packing, seed, make, exponent):
     """Even where the screen does not bite, and the chooser would pass it over."""
     rng = np.random.default_rng(seed)
     rows, queries = (make(rng, count).astype(np.float64) * 10.0**exponent for count in (700, 13))
-    nearest = collector.empty_lists(len(queries), 8, 4, 1.0)
+    nearest = collector.collector(len(queries), len(queries), 4, 8, 1.0)
     scan.Scan(packing, rows, np.arange(len(rows), dtype=np.uint32), 1).fill(queries, nearest)
-    assert_array_equal(np.sqrt(nearest.totals[:, :4]), oracle.neighbors(rows, queries, 4)[0])
+    assert_array_equal(np.sqrt(nearest.totals[:4].T), oracle.neighbors(rows, queries, 4)[0])
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -97,8 +97,7 @@ def test_thousands_of_distinct_rows_can_tie(algorithm):
     assert_same(search(rows, queries, 3, algorithm), oracle.neighbors(rows, queries, 3))
 
 
-def test_queries_taken_in_tree_order_come_back_in_their_own(monkeypatch):
-    monkeypatch.setattr(tree, "_CACHE_BYTES", 0)
+def test_queries_taken_in_tree_order_come_back_in_their_own():
     rng = np.random.default_rng(3)
     rows, queries = rng.normal(size=(30_000, 2)), rng.normal(size=(150, 2))
     assert_same(search(rows, queries, 3, "kd_tree", threads=3), oracle.neighbors(rows, queries, 3))

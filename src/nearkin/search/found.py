@@ -60,10 +60,16 @@ class Found:
     @cached_property
     def counts(self) -> Ints:
         """How many rows each slot stands for, the query itself left out."""
-        counts = 1 if self.copies is None else self.copies.sizes[self.rows]
+        counts = np.ones(self.rows.shape, np.intp) if self.copies is None else self.copies.sizes.take(self.rows)
         if self.own is not None:
-            counts = counts - self.holds_own
-        return counts * (self.distances < np.inf)
+            counts -= self.holds_own
+        counts[self.distances == np.inf] = 0
+        return counts
+
+    def only(self, picks: Ints) -> "Found":
+        """The same for some of the queries."""
+        tables = (table.take(picks, axis=1) for table in (self.rows, self.distances))
+        return Found(self.queries[picks], *tables, self.copies, None if self.own is None else self.own[picks])
 
     def expand(self, wanted: Ints) -> tuple[Ints, Ints, Ints]:
         """List the first `wanted` rows of each slot, but for the query itself: by query, distance, then row.

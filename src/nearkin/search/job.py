@@ -1,7 +1,6 @@
 """One call's queries: cut into blocks, put through an index on several threads, and handed on as `Found`."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -20,8 +19,10 @@ WIDEST = 2048
 
 # Slots beyond k for rows level with the k-th, and how many times wider the next try is when they prove too few.
 _SPARE, _WIDER = 8, 4
+# Once this share of a block needs a second try, later blocks start wider.
+_OFTEN = 0.05
 # These two bound the memory of a block: distances in a pairwise one, and slots in a compiled one.
-_BLOCK_PAIRS, _BLOCK_SLOTS = 1 << 19, 1 << 17
+_BLOCK_PAIRS, _BLOCK_SLOTS = 1 << 19, 1 << 16
 # Nanoseconds of work that pay for starting a thread, and the most in one block, since Ctrl-C waits for it.
 _THREAD_COST, _BLOCK_COST = 2e5, 2e8
 # An index that reads every row for a block wants at least this many queries to share that reading.
@@ -34,7 +35,7 @@ class Index(Protocol):
         """The most queries worth taking at once."""
 
     def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
-        """Sorted totals and their rows, shaped (query, slot): the nearest `width` of those within slack of the k-th."""
+        """Sorted totals and their rows, shaped (slot, query): the nearest `width` of those within slack of the k-th."""
 
     def arrange(self, job: "Job") -> Ints | None:
         """A quicker order to take the queries in, if there is one."""
@@ -95,11 +96,12 @@ class Job:
         run_all(lambda positions: self._search_pairwise(positions, None), blocks, self.threads)
 
     def run_plan(self, plan: Plan) -> None:
-        self._width = self.k + _SPARE
+        self._width = self.k + self.k // 2 + _SPARE
         threads = min(self.threads, 1 + int(plan.cost * self.count / _THREAD_COST))
         most = min(plan.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
         rounds = math.ceil(self.count / (most * threads))
-        size = max(_FEWEST_QUERIES, 8 * math.ceil(self.count / (rounds * threads * 8)))
+        # An odd number of cache lines a slot, or a query's slots would all compete for one set of the cache.
+        size = max(_FEWEST_QUERIES, 8 * math.ceil(self.count / (rounds * threads * 8))) | 8
         order = plan.finder.arrange(self)
         blocks = _cut(np.arange(self.count) if order is None else order, size)
         # With fewer blocks than threads, the spare threads share each block's rows.
@@ -107,24 +109,24 @@ class Job:
         run_all(lambda positions: self._search(plan, positions, self._width, inner), blocks, threads)
 
     def _search(self, plan: Plan, positions: Ints, width: int, threads: int) -> None:
-        if width > WIDEST + _SPARE:
+        if width > 2 * WIDEST:
             for block in _cut(positions, _BLOCK_PAIRS // len(plan.picks)):
                 self._search_pairwise(block, plan)
             return
         k = min(self.k, len(plan.picks))
-        for block in _cut(positions, _BLOCK_SLOTS // width + 8):
+        for block in _cut(positions, max(_BLOCK_SLOTS // width, _FEWEST_QUERIES) + 16):
             queries = self.block(block)
             totals, rows = plan.finder.find(queries, k, width, self.slack, threads)
-            reach = totals[:, k - 1] * self.slack
-            slots = bisect_left(range(totals.shape[1]), True, k, key=lambda slot: (totals[:, slot] > reach).all())
-            if slots < totals.shape[1] or np.isinf(reach).any():
-                self._deliver(block, queries, rows[:, :slots].T.copy(), totals[:, :slots].T.copy(), k, plan.copies)
+            level = totals[k:] <= totals[k - 1] * self.slack
+            slots = k + np.count_nonzero(level.any(axis=1))
+            if slots < width or totals[k - 1].max() == np.inf:
+                self._deliver(block, queries, rows[:slots], totals[:slots], k, plan.copies)
                 continue
-            full = totals[:, -1] <= reach
+            full = level[-1]
             if not full.all():
-                self._deliver(block[~full], queries[~full], rows[~full].T, totals[~full].T, k, plan.copies)
-            if full.mean() > 0.25:
-                self._width = max(self._width, min(width * _WIDER, WIDEST))
+                self._deliver(block[~full], queries[~full], rows[:, ~full], totals[:, ~full], k, plan.copies)
+            if full.mean() > _OFTEN:
+                self._width = max(self._width, min(2 * width, WIDEST))
             self._search(plan, block[full], width * _WIDER, threads)
 
     def _search_pairwise(self, positions: Ints, plan: Plan | None) -> None:

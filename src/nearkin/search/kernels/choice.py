@@ -12,9 +12,8 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints, Rows
 from nearkin.search.job import Index, Job, Plan
-from nearkin.search.kernels.collector import empty_lists
+from nearkin.search.kernels.collector import PANEL, collector
 from nearkin.search.kernels.copies import find_copies
-from nearkin.search.kernels.panel import PANEL
 from nearkin.search.kernels.planting import plant
 from nearkin.search.kernels.scan import Scan
 from nearkin.search.kernels.sweep import Sweep
@@ -89,7 +88,7 @@ class Chooser:
             budget = int(len(queries) * (max(0, rival - cost) / measuring + 2 * job.k + 16))
             scan = Scan(packing, self.rows, self.picks, job.threads)
             measured = scan.fill(
-                queries, empty_lists(len(queries), job.k, min(job.k, self.size), job.slack), budget=budget
+                queries, collector(len(queries), len(queries), min(job.k, self.size), job.k, job.slack), budget=budget
             )
             if measured <= budget:
                 self.current = self._plan(scan, cost + measured / len(queries) * measuring)
@@ -108,7 +107,7 @@ class Chooser:
 
     def _tree_cost(self, tree: Tree, queries: Floats, k: int) -> float:
         k = min(k, len(tree.nodes.order))
-        return tree.visits(queries, empty_lists(len(queries), k, k, 1.0)) / len(queries) * self._visit_cost() + 15 * k
+        return tree.visits(queries, collector(len(queries), 1, k, k, 1.0)) / len(queries) * self._visit_cost() + 15 * k
 
     def _visit_cost(self) -> float:
         return 12 + PANEL * self.width * self.cell_cost

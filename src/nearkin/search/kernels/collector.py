@@ -1,7 +1,11 @@
 """The nearest rows so far.
 
-Each query has a sorted list of totals, a little wider than k so that rows level with the k-th fit too. If even its
-last slot ends up level with the k-th, some may have been pushed out, and the driver asks again with a wider list.
+Rows within reach are jotted down as they come, unsorted. Every so often the reach is pulled in to about the k-th of
+them, and those beyond it are dropped. They are sorted once, at the end. Both steps count, for a vector of totals at a
+time, how many others are no larger, which takes no branch.
+
+The result has a few more than k slots, so that rows level with the k-th fit too. If even the last slot is level with
+the k-th, some may have been left out, and the driver asks again with more.
 """
 
 import sys
@@ -12,71 +16,143 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.search.kernels.jit import helper
-from nearkin.search.kernels.lanes import bits, first_lane, lane, load, shift, spread, store, where
+from nearkin.search.kernels.lanes import bits, convert, count_up, first_lane, least, load, spread, store, where
 from nearkin.search.threads import run_all
 
-STEP = 8
-"""Slots handled at once. A list's width is a multiple of it."""
+PANEL = 32
+"""Most rows handled at once: enough sums in flight to hide an addition's latency."""
 
 _FARTHEST = sys.float_info.max
 
 
 class Nearest(NamedTuple):
     totals: Floats
-    """Shaped (query, slot). Infinite where empty."""
+    """The result, shaped (slot, query). Infinite where empty."""
     rows: Ints
     k: int
     slack: float
     """Totals within this factor of the k-th may be level with it."""
+    jotted: Floats
+    """Shaped (line, entry). An index uses a line for each query that it has under way."""
+    jotted_rows: Ints
+    tallies: Ints
+    """For each line: how many entries it has, and at how many to tighten it next."""
+    reaches: Floats
+    """For each line: no larger total can matter. It is finite, so infinity can stand for "nothing here"."""
+    ranks: Ints
+    """Room for sorting."""
 
 
-def empty_lists(queries: int, width: int, k: int, slack: float) -> Nearest:
-    shape = (queries, -(-width // STEP) * STEP)
-    return Nearest(np.full(shape, np.inf), np.zeros(shape, np.int64), k, slack)
+def collector(queries: int, lines: int, k: int, width: int, slack: float) -> Nearest:
+    room = (lines, 2 * width + 3 * PANEL)
+    tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
+    result = np.empty((width, queries)), np.empty((width, queries), np.int64)
+    ranks = np.empty((2, room[1] + PANEL), np.int64)
+    return Nearest(*result, k, slack, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
 
 
 def collect_in_parts(
-    fill: Callable[[Nearest, slice], object], size: int, queries: int, width: int, k: int, slack: float, parts: int
+    fill: Callable[[Nearest, slice], object], size: int, queries: int, k: int, width: int, slack: float, parts: int
 ) -> tuple[Floats, Ints]:
-    """Have each of several threads fill lists from its share of range(size), and merge them."""
-    lists = [empty_lists(queries, width, k, slack) for _ in range(parts)]
-    run_all(
-        lambda part: fill(lists[part], slice(size * part // parts, size * (part + 1) // parts)), range(parts), parts
-    )
+    """Have each of several threads collect from its share of range(size), and merge what they find."""
+    found = [collector(queries, queries, k, width, slack) for _ in range(parts)]
     if parts == 1:
-        return lists[0].totals, lists[0].rows
-    totals, rows = np.hstack([part.totals for part in lists]), np.hstack([part.rows for part in lists])
-    nearest = np.arange(queries)[:, None], totals.argsort(axis=1)[:, : lists[0].totals.shape[1]]
-    return totals[nearest], rows[nearest]
+        fill(found[0], slice(size))
+        return found[0].totals, found[0].rows
+    shares = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
+    run_all(lambda part: fill(found[part], shares[part]), range(parts), parts)
+    totals, rows = np.vstack([part.totals for part in found]), np.vstack([part.rows for part in found])
+    order = totals.argsort(axis=0)[:width], np.arange(queries)
+    return totals[order], rows[order]
 
 
 @helper
-def reach(nearest: Nearest, query: int) -> float:
-    """No row with a total above this can matter. It is finite, so infinity can stand for "nothing here"."""
-    limit: float = nearest.totals[query, nearest.k - 1] * nearest.slack
-    return limit if limit < _FARTHEST else _FARTHEST
+def begin(nearest: Nearest, line: int) -> None:
+    nearest.tallies[line, 0], nearest.tallies[line, 1], nearest.reaches[line] = 0, due(0, nearest.k), _FARTHEST
 
 
 @helper
-def admit(nearest: Nearest, query: int, total: float, row: int) -> None:
-    """Insert in order, with no branch: a slot keeps its entry, takes the new one, or takes the one before it."""
-    width = nearest.totals.shape[1]
-    new_totals, new_rows = spread(total, STEP), spread(np.int64(row), STEP)
-    last_totals, last_rows = new_totals, new_rows
-    for place in range(query * width, (query + 1) * width, STEP):
-        totals, rows = load(nearest.totals, place, STEP), load(nearest.rows, place, STEP)
-        earlier_totals, earlier_rows = shift(last_totals, totals), shift(last_rows, rows)
-        stays, opens = totals <= total, earlier_totals <= total
-        store(nearest.totals, place, np.minimum(totals, np.maximum(earlier_totals, total)))
-        store(nearest.rows, place, where(stays, rows, where(opens, new_rows, earlier_rows)))
-        last_totals, last_rows = totals, rows
+def due(count: int, k: int) -> int:
+    """When to tighten next. Sooner would let fewer rows in, and count more often."""
+    return (count if count > k else k - 1) + k // 2 + 1
 
 
 @helper
-def offer(nearest: Nearest, query: int, totals: Any, picks: Ints, start: int, stop: int) -> None:
+def offer(nearest: Nearest, line: int, query: int, totals: Any, picks: Ints, start: int, stop: int) -> None:
     """Consider the rows picks[start:stop], whose totals are in lanes. Lanes past `stop` are ignored."""
-    near = bits(totals <= reach(nearest, query)) & ((1 << (stop - start)) - 1)
+    near = bits(totals <= nearest.reaches[line]) & ((1 << (stop - start)) - 1)
+    if not near:
+        return
+    count = np.uint64(nearest.tallies[line, 0])
+    first = count
+    store(nearest.jotted, line * nearest.jotted.shape[1] + np.int64(count), totals)
     while near:
-        position = first_lane(near)
-        admit(nearest, query, lane(totals, position), picks[start + position])
+        position = np.uint64(first_lane(near))
+        nearest.jotted[line, count] = nearest.jotted[line, first + position]
+        nearest.jotted_rows[line, count] = picks[np.uint64(start) + position]
+        count += np.uint64(1)
         near &= near - 1
+    nearest.tallies[line, 0] = count
+    if np.int64(count) >= nearest.tallies[line, 1]:
+        _tighten(nearest, line, query)
+
+
+@helper
+def _tighten(nearest: Nearest, line: int, query: int) -> None:
+    count, width = nearest.tallies[line, 0], len(nearest.totals)
+    reach = kth_bound(nearest.jotted, line, count, nearest.k) * nearest.slack
+    reach = nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
+    kept = np.uint64(0)
+    for entry in range(count):
+        total = nearest.jotted[line, entry]
+        nearest.jotted[line, kept], nearest.jotted_rows[line, kept] = total, nearest.jotted_rows[line, entry]
+        kept += np.uint64(total <= reach)
+    count = nearest.tallies[line, 0] = np.int64(kept)
+    if due(count, nearest.k) > 2 * width + PANEL:
+        # Ties have filled the line. Keep only as many as the result can hold.
+        finish(nearest, line, query)
+        count = nearest.tallies[line, 0] = width
+        for slot in range(width):
+            nearest.jotted[line, slot] = nearest.totals[slot, query]
+            nearest.jotted_rows[line, slot] = nearest.rows[slot, query]
+    nearest.tallies[line, 1] = due(count, nearest.k)
+
+
+@helper
+def finish(nearest: Nearest, line: int, query: int) -> None:
+    """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
+    count, width = nearest.tallies[line, 0], len(nearest.totals)
+    for entry in range(0, count, PANEL):
+        totals = load(nearest.jotted, line * nearest.jotted.shape[1] + entry, PANEL)
+        store(nearest.ranks, entry, _count_at_most(nearest.jotted, line, count, totals))
+        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(0, PANEL))
+    nearest.rows[0, query] = 0
+    for entry in range(count):
+        # Equal totals have one rank, and take the slots below it in turn.
+        rank = np.uint64(nearest.ranks[0, entry] - 1)
+        slot = rank - np.uint64(nearest.ranks[1, rank])
+        nearest.ranks[1, rank] += 1
+        if slot < np.uint64(width):
+            nearest.totals[slot, query] = nearest.jotted[line, entry]
+            nearest.rows[slot, query] = nearest.jotted_rows[line, entry]
+    for empty in range(np.uint64(count), np.uint64(width)):
+        nearest.totals[empty, query], nearest.rows[empty, query] = np.inf, nearest.rows[0, query]
+
+
+@helper
+def kth_bound(values: Floats, line: int, count: int, k: int) -> float:
+    """At least the k-th smallest of values[line, :count], and near it: the best that the latest values offer.
+
+    Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
+    """
+    tries = load(values, line * values.shape[1] + (count - PANEL if count > PANEL else 0), PANEL)
+    counts = convert(_count_at_most(values, line, count, tries), np.float64)
+    return least(where(spread(np.float64(k), PANEL) <= counts, tries, np.inf))
+
+
+@helper
+def _count_at_most(values: Floats, line: int, count: int, limits: Any) -> Any:
+    counts = spread(0, PANEL)
+    for entry in range(count):
+        counts = count_up(counts, spread(values[line, entry], PANEL) <= limits)
+    return counts

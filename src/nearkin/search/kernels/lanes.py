@@ -60,11 +60,11 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, place: Any,
     return builder.bitcast(builder.gep(array.data, [place]), ir.VectorType(element, count).as_pointer())
 
 
-def _suffix(vector: Any) -> str:
+def suffix(vector: Any) -> str:
     return f"v{vector.type.count}{vector.type.element.intrinsic_name}"
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     if not isinstance(given, Lanes):
         return broadcast(builder, context.cast(builder, value, given, wanted.dtype), wanted.count)
     if given == wanted:
@@ -88,14 +88,14 @@ def _lane_by_lane(function: Any, emit: Callable[..., Any], arity: int, *, compar
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_lanes(context, builder, *operand, signature.args[0]) for operand in operands))
+        return emit(builder, *(as_lanes(context, builder, *operand, signature.args[0]) for operand in operands))
 
     type_callable(function)(lambda _: result)
     lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    return lambda builder, first, *rest: call_llvm(builder, f"{name}.{_suffix(first)}", first.type, first, *rest)
+    return lambda builder, first, *rest: call_llvm(builder, f"{name}.{suffix(first)}", first.type, first, *rest)
 
 
 def multiply_add(first: Any, second: Any, addend: Any) -> Any:
@@ -140,48 +140,16 @@ def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     """Write lanes, converted to the array's type."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        converted = _as_lanes(context, builder, values[2], lanes, Lanes(array.dtype, lanes.count))
+        converted = as_lanes(context, builder, values[2], lanes, Lanes(array.dtype, lanes.count))
         builder.store(converted, address(context, builder, array, values[0], values[1], lanes.count), align=4)
 
     return types.void(array, types.intp, lanes), emit
 
 
 @instruction
-def gather(_: Any, array: Any, places: Any, offset: Any) -> Any:
-    """The element at each of `places` plus `offset`, as float64. Plain loads outrun the gather instructions."""
-    narrow, wide = Lanes(array.dtype, places.count), Lanes(types.float64, places.count)
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result = context.get_value_type(narrow)(None)
-        for lane in map(I32, range(places.count)):
-            place = builder.add(builder.extract_element(values[1], lane), values[2])
-            cell = builder.load(address(context, builder, array, values[0], place, 1), align=4)
-            result = builder.insert_element(result, builder.extract_element(cell, I32(0)), lane)
-        return _as_lanes(context, builder, result, narrow, wide)
-
-    return wide(array, places, types.intp), emit
-
-
-@instruction
-def row_starts(_: Any, picks: Any, start: Any, stop: Any, width: Any, count: Any) -> Any:
-    """Where the rows picks[start:stop] start in a table `width` wide. Lanes past `stop` repeat the last."""
-    lanes = Lanes(types.int64, count.literal_value)
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result, last = context.get_value_type(lanes)(None), builder.sub(values[2], I64(1))
-        for lane in range(lanes.count):
-            place = call_llvm(builder, "smin.i64", I64, builder.add(values[1], I64(lane)), last)
-            pick = builder.extract_element(builder.load(address(context, builder, picks, values[0], place, 1)), I32(0))
-            result = builder.insert_element(result, builder.mul(builder.zext(pick, I64), values[3]), I32(lane))
-        return result
-
-    return lanes(picks, types.intp, types.intp, types.intp, count), emit
-
-
-@instruction
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     wanted = Lanes(dtype.instance_type, lanes.count)
-    return wanted(lanes, dtype), lambda context, builder, _, values: _as_lanes(
+    return wanted(lanes, dtype), lambda context, builder, _, values: as_lanes(
         context, builder, values[0], lanes, wanted
     )
 
@@ -189,21 +157,19 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
 @instruction
 def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(values[0], values[1], _as_lanes(context, builder, values[2], otherwise, chosen))
+        return builder.select(values[0], values[1], as_lanes(context, builder, values[2], otherwise, chosen))
 
     return chosen(flags, chosen, otherwise), emit
 
 
 @instruction
-def shift(_: Any, before: Any, lanes: Any) -> Any:
-    """Move each value one lane up, with the last of `before` coming in first."""
-    order = ir.VectorType(I32, lanes.count)(list(range(lanes.count - 1, 2 * lanes.count - 1)))
-    return lanes(before, lanes), lambda context, builder, _, values: builder.shuffle_vector(*values, order)
+def count_up(_: Any, counts: Any, flags: Any) -> Any:
+    """Add 1 in the lanes that are flagged."""
 
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.add(values[0], builder.zext(values[1], values[0].type))
 
-@instruction
-def lane(_: Any, lanes: Any, position: Any) -> Any:
-    return lanes.dtype(lanes, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
+    return counts(counts, flags), emit
 
 
 @instruction
@@ -219,7 +185,7 @@ def least(_: Any, lanes: Any) -> Any:
     """The smallest value. No lane may be NaN."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result = call_llvm(builder, f"vector.reduce.fmin.{_suffix(values[0])}", values[0].type.element, *values)
+        result = call_llvm(builder, f"vector.reduce.fmin.{suffix(values[0])}", values[0].type.element, *values)
         result.fastmath.add("nnan")
         return result
 

@@ -10,16 +10,11 @@ import numpy as np
 from numba.extending import overload
 
 from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.kernels.collector import Nearest, offer, reach
+from nearkin.search.kernels.collector import PANEL, Nearest, offer
+from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.kernels.jit import helper
-from nearkin.search.kernels.lanes import bits, convert, gather, load, row_starts, spread
+from nearkin.search.kernels.lanes import bits, convert, load, spread
 from nearkin.search.metrics import Fold
-
-PANEL = 32
-"""Most rows in a panel: enough sums in flight to hide an addition's latency."""
-
-BATCH = 8
-"""Rows read side by side from a table: their addresses fit in registers."""
 
 # Columns between looks at whether every row is out of reach already. A look that ends the sum is a missed branch.
 _GLANCE = 32
@@ -45,15 +40,16 @@ def visit_panel(
     queries: Floats,
     query: int,
     nearest: Nearest,
+    line: int,
 ) -> None:
     """Measure and offer the rows picks[start:stop], whose panel begins at `place` in `cells`."""
     totals = spread(0.0, PANEL)
     for column in range(queries.shape[1]):
         values = convert(load(cells, place + column * (stop - start), PANEL), np.float64)
         totals = add_gap(fold, totals, values - queries[query, column])
-        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= reach(nearest, query)):
+        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= nearest.reaches[line]):
             return
-    offer(nearest, query, totals, picks, start, stop)
+    offer(nearest, line, query, totals, picks, start, stop)
 
 
 @helper
@@ -61,8 +57,9 @@ def visit_rows(fold: Fold, rows: Rows, picks: Ints, count: int, queries: Floats,
     """Measure and offer the rows picks[:count], straight from the table."""
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
-        places = row_starts(picks, start, stop, rows.shape[1], BATCH)
+        starts = row_starts(picks, start, stop, rows.shape[1])
         totals = spread(0.0, BATCH)
-        for column in range(rows.shape[1]):
-            totals = add_gap(fold, totals, gather(rows, places, column) - queries[query, column])
-        offer(nearest, query, totals, picks, start, stop)
+        for column in range(0, rows.shape[1], BATCH):
+            for gaps in gaps_at(rows, starts, column, queries, query):
+                totals = add_gap(fold, totals, gaps)
+        offer(nearest, query, query, totals, picks, start, stop)

@@ -16,8 +16,8 @@ import numpy as np
 
 from nearkin.arrays import Ints, Rows
 from nearkin.search.kernels.jit import helper, kernel
-from nearkin.search.kernels.lanes import least, load
-from nearkin.search.kernels.panel import PANEL
+from nearkin.search.kernels.lanes import aligned, least, load
+from nearkin.search.kernels.collector import PANEL
 from nearkin.search.threads import run_all, spans
 
 FAN = 8
@@ -25,8 +25,8 @@ FAN = 8
 
 # Rows sampled to choose a cut: an eighth of the part, within these limits. More give better cuts, at a slower build.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 8, 64
-# A thread is worth starting for about this many rows, and a task this large still lets Ctrl-C through.
-_ROWS_PER_THREAD, _CELLS_PER_TASK = 8192, 1 << 24
+# A thread is worth starting for about this many narrow rows, and a task this large still lets Ctrl-C through.
+_ROWS_PER_THREAD, _CELLS_PER_TASK = 50_000, 1 << 24
 
 
 class Nodes(NamedTuple):
@@ -34,10 +34,8 @@ class Nodes(NamedTuple):
 
     order: Ints
     """Training rows, leaf after leaf."""
-    edges: Ints
-    """Leaf i holds order[edges[i]:edges[i + 1]]."""
     children: Ints
-    """Shaped (node, child): a node's number, or the complement (~) of a leaf's."""
+    """Shaped (node, child): a node's number, or below 0 a leaf, as `leaf_span` reads it."""
     boxes: Rows
     """Shaped (node, column, lowest or highest, child). A missing child's box is infinitely far."""
     cells: Rows
@@ -48,24 +46,30 @@ class Nodes(NamedTuple):
 def plant(rows: Rows, picks: Ints, threads: int) -> Nodes:
     """A tree over rows[picks]."""
     order, width = picks.copy(), rows.shape[1]
-    threads = min(threads, 1 + len(order) // _ROWS_PER_THREAD)
+    threads = min(threads, 1 + len(order) * (8 + width) // (8 * _ROWS_PER_THREAD))
     cut_sizes = _order_by_halving(rows, order, threads)
     edges = np.flatnonzero(cut_sizes != 0)
     leaves = len(edges) - 1
 
-    children, extents = np.zeros((leaves, FAN), np.int32), np.empty((leaves, 3), np.intp)
+    children, extents = np.zeros((leaves, FAN), np.int64), np.empty((leaves, 3), np.intp)
     homes = np.empty(2 * leaves, np.intp)
-    count = _group(cut_sizes[edges], children, extents, homes)
+    count = _group(cut_sizes[edges], edges, children, extents, homes)
 
-    boxes = np.empty((count, width, 2, FAN), rows.dtype)
+    boxes = aligned((count, width, 2, FAN), rows.dtype)
     boxes[:] = np.array([[np.inf], [-np.inf]])
     cells = np.empty(len(order) * width + PANEL, rows.dtype)
     cells[-PANEL:] = 0  # a short panel is read at full width
-    nodes = Nodes(order, edges, children[:count].copy(), boxes, cells, int(extents[count - 1, 2]))
+    nodes = Nodes(order, children[:count].copy(), boxes, cells, int(extents[count - 1, 2]))
     tasks = spans(leaves, min(-(-leaves // threads), 1 + _CELLS_PER_TASK // (PANEL * width)))
-    run_all(lambda span: _fill_leaves(rows, nodes, homes, span.start, span.stop), tasks, threads)
+    run_all(lambda span: _fill_leaves(rows, nodes, edges, homes, span.start, span.stop), tasks, threads)
     _enclose(boxes, homes[leaves:])
     return nodes
+
+
+@helper
+def leaf_span(child: int) -> tuple[int, int]:
+    """Where a leaf's rows start and stop in `order`."""
+    return ~child >> 32, ~child & 0xFFFFFFFF
 
 
 def _order_by_halving(rows: Rows, order: Ints, threads: int) -> Ints:
@@ -135,7 +139,7 @@ def _widest_column(rows: Rows, order: Ints, start: int, end: int) -> tuple[np.ui
 
 
 @kernel
-def _group(cut_sizes: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
+def _group(cut_sizes: Ints, edges: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
     """Make nodes, level by level, and return how many. `cut_sizes` has the size of the cut before each leaf.
 
     A node's extent is its first leaf, the leaf after its last, and its level. `homes` receives the place in
@@ -157,7 +161,7 @@ def _group(cut_sizes: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
             if leaf < last and cut_sizes[leaf]:
                 continue
             if leaf - first == 1:
-                children[node, child], homes[first] = ~first, node * FAN + child
+                children[node, child], homes[first] = ~(edges[first] << 32 | edges[leaf]), node * FAN + child
             else:
                 children[node, child], homes[leaves + count] = count, node * FAN + child
                 extents[count, 0], extents[count, 1], extents[count, 2] = first, leaf, extents[node, 2] + 1
@@ -169,10 +173,10 @@ def _group(cut_sizes: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
 
 
 @kernel
-def _fill_leaves(rows: Rows, nodes: Nodes, homes: Ints, first: int, last: int) -> None:
+def _fill_leaves(rows: Rows, nodes: Nodes, edges: Ints, homes: Ints, first: int, last: int) -> None:
     """Write each leaf's panel, and its box in its parent."""
     for leaf in range(first, last):
-        start, stop = np.uint64(nodes.edges[leaf]), np.uint64(nodes.edges[leaf + 1])
+        start, stop = np.uint64(edges[leaf]), np.uint64(edges[leaf + 1])
         place = start * np.uint64(rows.shape[1])
         parent, child = homes[leaf] // FAN, homes[leaf] % FAN
         for column in range(rows.shape[1]):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Rows
+from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.kernels.jit import kernel
-from nearkin.search.kernels.lanes import aligned, convert, gather, load, multiply_add, row_starts, spread, store, where
-from nearkin.search.kernels.panel import BATCH
+from nearkin.search.kernels.lanes import aligned, convert, load, multiply_add, spread, store, where
 from nearkin.search.kernels.tile import Packing
 from nearkin.search.threads import run_all, spans
 
@@ -68,7 +68,7 @@ def sketch(
     sketches = Sketches(words, *np.empty((2, strips * lanes), np.float32), *np.empty((2, strips * lanes)))
 
     def sketch_span(span: slice) -> None:
-        zoomed = np.zeros((words.shape[1] * packing.per_word, BATCH))
+        zoomed = aligned((width + BATCH, BATCH), np.float64)
         _sketch(*packing[:2], offset, frame, rows, picks, span.start * lanes, span.stop * lanes, sketches, zoomed)
 
     run_all(sketch_span, spans(strips, 1 + _CELLS_PER_TASK // (lanes * width)), threads)
@@ -92,12 +92,15 @@ def _sketch(
     base = 2 * largest + 2
     zero = spread(0.0, BATCH)
     for batch in range(start, stop, BATCH):
-        places = row_starts(picks, batch, len(picks), rows.shape[1], BATCH)
+        starts = row_starts(picks, batch, len(picks), rows.shape[1])
         peak = length = zero
-        for column in range(rows.shape[1]):
-            value = (gather(rows, places, column) - frame.center[column]) * frame.zoom
-            store(zoomed, column * BATCH, value)
-            peak, length = np.maximum(peak, abs(value)), multiply_add(value, value, length)
+        place = 0
+        for column in range(0, rows.shape[1], BATCH):
+            for gaps in gaps_at(rows, starts, column, frame.center, 0):
+                value = gaps * frame.zoom
+                store(zoomed, place, value)
+                peak, length = np.maximum(peak, abs(value)), length + value * value
+                place += BATCH
 
         # Rounding adds at most half a step to each cell, and so half a step * sqrt(columns) to the length.
         step = np.maximum(peak / largest, np.sqrt(length) / (_LONGEST - rows.shape[1] ** 0.5 / 2))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.kernels.collector import Nearest, admit, collect_in_parts, empty_lists, reach
+from nearkin.search.kernels.collector import Nearest, begin, collect_in_parts, due, finish, kth_bound
 from nearkin.search.kernels.jit import helper, kernel
 from nearkin.search.kernels.lanes import aligned, bits, convert, first_lane, load, multiply_add
 from nearkin.search.kernels.panel import visit_rows
@@ -28,7 +28,7 @@ from nearkin.search.metrics import Squares
 # roundings towards "not out" therefore outweighs them all.
 _TILT = 2.0**-19
 
-# Room in a query's waiting list beyond 2k. When it fills with rows that are not out, they are measured early.
+# Room in a query's waiting list beyond 3k. When it fills with rows that are not out, they are measured early.
 _WAITING = 128
 
 # A block's sketches, and the part of each query's lists in use, should stay in the second-level cache.
@@ -53,17 +53,19 @@ class Tiles(NamedTuple):
 class Screen(NamedTuple):
     """What a block of queries knows so far."""
 
-    likely: Nearest
-    """The smallest values of rough + error."""
     radii: Floats
     terms: Rows
     """For the float32 test, shaped (query, 3): -2 * radius, radius**2 - square, and -2 * step."""
     waiting: Ints
     """Positions of rows, shaped (query, slot)."""
-    roughs: Floats
-    counts: Ints
+    uppers: Floats
+    """Their rough + error."""
+    tallies: Ints
+    """For each query: how many rows are waiting, and at how many to sift them next."""
     batch: Ints
     """Room for the rows about to be measured."""
+    crowded: Ints
+    """Room for the queries whose lists are due to be sifted."""
 
 
 class Scan:
@@ -87,7 +89,7 @@ class Scan:
 
     def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
         strips = len(self.sketches.words)
-        return collect_in_parts(partial(self.fill, queries), strips, len(queries), width, k, slack, threads)
+        return collect_in_parts(partial(self.fill, queries), strips, len(queries), k, width, slack, threads)
 
     def fill(self, queries: Floats, nearest: Nearest, strips: slice = slice(None), budget: int = 1 << 62) -> int:
         """Returns how many rows were measured. It gives up, leaving `nearest` unfinished, past `budget` of them."""
@@ -96,15 +98,15 @@ class Scan:
         starts = (asked.sums * -self.packing.row_offset).astype(np.int64).astype(np.int32)
         terms = np.zeros((len(starts), 3), np.float32)
         terms[:, _LIMIT], terms[:, _FACTOR] = -np.inf, -2 * asked.steps
-        room = (count, 2 * nearest.k + _WAITING)
+        room = (count, 3 * nearest.k + _WAITING)
         screen = Screen(
-            empty_lists(count, nearest.k, nearest.k, 1.0),
             np.full(count, UNKNOWN),
             terms,
             np.empty(room, np.uint32),
             np.empty(room),
-            np.zeros(count, np.intp),
+            np.zeros((count, 2), np.intp),
             np.empty(room[1], np.uint32),
+            np.empty(count + 1, np.intp),
         )
         first, last, _ = strips.indices(len(self.sketches.words))
         products = aligned((TILE_QUERIES, TILE_ROWS), np.int32)
@@ -128,53 +130,63 @@ def _scan(
     last: int,
     budget: int,
 ) -> int:
-    held, asked = tiles.held, tiles.asked
-    room, measured = screen.waiting.shape[1], 0
+    asked, k, measured = tiles.asked, nearest.k, 0
     for query in range(len(queries)):
+        begin(nearest, query)
         _shrink(screen, asked, query, UNKNOWN)
+        screen.tallies[query, 1] = due(0, k)
     # One more round than there are strips, in which every query settles its list.
     for strip in range(first, last + 1):
-        start = strip * TILE_ROWS
-        crowded = strip == last
-        for query_strip in range(len(asked.words) if strip < last else 0):
-            multiply_strips(packing, held.words, strip, asked.words, query_strip, tiles.starts, tiles.products)
-            steps, errors = load(held.steps, start, TILE_ROWS), load(held.errors, start, TILE_ROWS)
-            floors = load(tiles.floors, start, TILE_ROWS)
-            for member in range(TILE_QUERIES):
-                query = np.uint64(query_strip * TILE_QUERIES + member)
-                products = convert(load(tiles.products, member * TILE_ROWS, TILE_ROWS), np.float32) * steps
-                margins = multiply_add(errors, screen.terms[query, _RADIUS], floors)
-                near = bits(
-                    multiply_add(products, screen.terms[query, _FACTOR], margins) <= screen.terms[query, _LIMIT]
-                )
-                while near:
-                    position = first_lane(near)
-                    _note(screen, held, asked, np.int64(query), start + position, tiles.products[member, position])
-                    crowded |= screen.counts[query] > room - TILE_ROWS
-                    near &= near - 1
-
-        for query in range(len(queries) if crowded else 0):
+        crowded = _screen_strip(packing, tiles, screen, strip) if strip < last else len(queries)
+        for turn in range(crowded):
+            query = screen.crowded[turn] if strip < last else turn
+            likely = kth_bound(screen.uppers, query, screen.tallies[query, 0], k)
+            _shrink(screen, asked, query, likely + asked.errors[query])
             # First only drop rows; then measure the likeliest, whose real distances rule out more; then the rest.
-            for cutoff in (-np.inf, screen.likely.totals[query, -1], np.inf):
-                if strip == last or screen.counts[query] > room // 2:
-                    count = _sift(screen, held.errors, picks, query, cutoff)
+            for cutoff in (-np.inf, likely, np.inf):
+                count = _sift(screen, tiles.held.errors, picks, query, cutoff)
+                if count:
                     visit_rows(_SQUARES, rows, screen.batch, count, queries, query, nearest)
-                    _shrink(screen, asked, query, np.sqrt(reach(nearest, query)) * zoom)
+                    kth = kth_bound(nearest.jotted, query, nearest.tallies[query, 0], k)
+                    _shrink(screen, asked, query, np.sqrt(kth) * zoom)
                     measured += count
-        if measured > budget:
-            break
+                screen.tallies[query, 1] = due(screen.tallies[query, 0], k)
+                if cutoff < 0 and strip < last and screen.tallies[query, 1] + TILE_ROWS <= screen.waiting.shape[1]:
+                    break
+            if strip == last:
+                finish(nearest, query, query)
+            if measured > budget:
+                return measured
     return measured
 
 
 @helper
-def _note(screen: Screen, held: Sketches, asked: Sketches, query: int, position: int, product: int) -> None:
-    """Put a row that passed the test on the waiting list, and let it tighten the radius."""
-    scale = np.float64(held.steps[position]) * asked.steps[query]
-    rough = np.sqrt(abs(held.squares[position] + asked.squares[query] - 2 * scale * product))
-    slot = screen.counts[query]
-    screen.waiting[query, slot], screen.roughs[query, slot], screen.counts[query] = position, rough, slot + 1
-    admit(screen.likely, query, rough + held.errors[position], position)
-    _shrink(screen, asked, query, reach(screen.likely, query) + asked.errors[query])
+def _screen_strip(packing: Packing, tiles: Tiles, screen: Screen, strip: int) -> int:
+    """Put a strip's rows on the list of each query that cannot rule them out. Counts the lists that are now due."""
+    held, asked, start, crowded = tiles.held, tiles.asked, strip * TILE_ROWS, 0
+    steps, errors = load(held.steps, start, TILE_ROWS), load(held.errors, start, TILE_ROWS)
+    floors = load(tiles.floors, start, TILE_ROWS)
+    for query_strip in range(len(asked.words)):
+        multiply_strips(packing, held.words, strip, asked.words, query_strip, tiles.starts, tiles.products)
+        for member in range(TILE_QUERIES):
+            query = np.uint64(query_strip * TILE_QUERIES + member)
+            products = convert(load(tiles.products, member * TILE_ROWS, TILE_ROWS), np.float32) * steps
+            margins = multiply_add(errors, screen.terms[query, _RADIUS], floors)
+            near = bits(multiply_add(products, screen.terms[query, _FACTOR], margins) <= screen.terms[query, _LIMIT])
+            if not near:
+                continue
+            slot = np.uint64(screen.tallies[query, 0])
+            while near:
+                lane = np.uint64(first_lane(near))
+                position = np.uint64(start) + lane
+                product = np.float64(held.steps[position]) * asked.steps[query] * tiles.products[member, lane]
+                rough = np.sqrt(abs(held.squares[position] + asked.squares[query] - 2 * product))
+                screen.waiting[query, slot], screen.uppers[query, slot] = position, rough + held.errors[position]
+                slot += np.uint64(1)
+                near &= near - 1
+            screen.tallies[query, 0], screen.crowded[crowded] = slot, query
+            crowded += np.int64(slot) >= screen.tallies[query, 1]
+    return crowded
 
 
 @helper
@@ -190,13 +202,15 @@ def _shrink(screen: Screen, asked: Sketches, query: int, bound: float) -> None:
 @helper
 def _sift(screen: Screen, errors: Rows, picks: Ints, query: int, cutoff: float) -> int:
     """Drop the waiting rows that are out. Move those surely within `cutoff` to the batch, and count them."""
-    kept = moved = 0
-    for slot in range(screen.counts[query]):
-        position, rough = screen.waiting[query, slot], screen.roughs[query, slot]
-        screen.waiting[query, kept], screen.roughs[query, kept] = position, rough
-        screen.batch[moved] = picks[position]
-        near, sure = rough <= screen.radii[query] + errors[position], rough + errors[position] <= cutoff
-        kept += near & ~sure
-        moved += near & sure
-    screen.counts[query] = kept
-    return moved
+    kept = moved = np.uint64(0)
+    radius = screen.radii[query]
+    for slot in range(screen.tallies[query, 0]):
+        position, upper = screen.waiting[query, slot], screen.uppers[query, slot]
+        screen.waiting[query, kept], screen.uppers[query, kept], screen.batch[moved] = position, upper, position
+        near, sure = upper <= radius + 2.0 * errors[position], upper <= cutoff
+        kept += np.uint64(near & ~sure)
+        moved += np.uint64(near & sure)
+    for slot in range(np.int64(moved)):
+        screen.batch[slot] = picks[screen.batch[slot]]
+    screen.tallies[query, 0] = kept
+    return np.int64(moved)

@@ -20,8 +20,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearkin.arrays import Floats, Ints
-from nearkin.search.kernels.collector import Nearest, admit, empty_lists, reach
+from nearkin.search.kernels.collector import Nearest, begin, collector, finish, offer
 from nearkin.search.kernels.jit import helper, kernel
+from nearkin.search.kernels.lanes import spread
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import SMALLEST_TOTAL, Fold, Largest, Metric, Sizes, Squares
 
@@ -82,10 +83,10 @@ class _Index:
         fold, cells = self.metric.fold, Cells.of(queries)
         # The largest gap is not a sum, so no screen holds for it.
         margin = np.inf if isinstance(fold, Largest) else (self.longest + cells.longest() + 4) * 2.0**-50
-        nearest = empty_lists(queries.shape[0], k, k, self.metric.slack)
+        nearest = collector(queries.shape[0], 1, k, k, self.metric.slack)
         totals = np.zeros((queries.shape[0], len(self.alone)))
         lost = _measure(fold, self.rows, self.columns, self.alone, cells, cells.alone(fold), margin, nearest, totals)
-        self.metric.require_range(nearest.totals[:, k - 1], np.array([lost]))
+        self.metric.require_range(nearest.totals[k - 1], np.array([lost]))
         return self.metric.finish(totals)
 
 
@@ -116,7 +117,8 @@ def _measure(
     """
     underflow = np.inf
     for query in range(len(totals)):
-        line, limit = totals[query], reach(nearest, query)
+        begin(nearest, 0)
+        line, limit = totals[query], nearest.reaches[0]
         _add_shared(fold, columns, queries, query, line)
         for row in range(len(line)):
             apart = queries_alone[query] + rows_alone[row]
@@ -127,10 +129,12 @@ def _measure(
             total = _total(fold, rows, row, queries, query, limit)
             if total <= limit:
                 line[row] = total
-                admit(nearest, query, total, row)
-                limit = reach(nearest, query)
+                # Only the reach is wanted of the collector, so any number will do for the row's.
+                offer(nearest, 0, query, spread(total, 1), rows.starts, 0, 1)
+                limit = nearest.reaches[0]
             if total < SMALLEST_TOTAL and total <= limit and _total(_SIZES, rows, row, queries, query, 0.0) > 0:
                 underflow = total
+        finish(nearest, 0, query)
     return underflow
 
 

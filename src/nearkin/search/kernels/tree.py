@@ -4,22 +4,26 @@ A box's total is folded exactly as a row's is, from gaps that are no larger than
 reverses an order, so it is no larger than any of their totals, and needs no margin.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearkin.arrays import Floats, Ints, Rows
 from nearkin.search.job import Job
-from nearkin.search.kernels.collector import Nearest, empty_lists, reach
-from nearkin.search.kernels.jit import kernel
+from nearkin.search.kernels.collector import Nearest, begin, collector, finish
+from nearkin.search.kernels.jit import helper, kernel
 from nearkin.search.kernels.lanes import bits, convert, first_lane, least, load, spread, store, with_lane
 from nearkin.search.kernels.panel import add_gap, visit_panel
-from nearkin.search.kernels.planting import FAN, Nodes
+from nearkin.search.kernels.planting import FAN, Nodes, leaf_span
 from nearkin.search.metrics import Fold
 from nearkin.search.threads import run_all, spans
 
-# A tree smaller than this stays in cache whatever the order of the queries.
-_CACHE_BYTES = 1 << 22
+# Queries are sorted by branch, down to branches of about this size, which then stay in cache while they are needed.
+_BRANCH_BYTES = 1 << 16
+_MOST_LEVELS = 5  # so that a branch's number fits 16 bits, which NumPy sorts in linear time
+_SORTED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,65 +34,85 @@ class Tree:
     block = 4096
 
     def arrange(self, job: Job) -> Ints | None:
-        """Queries in the order of the first leaf that each would visit, so that they find their leaves in cache."""
-        if self.nodes.cells.nbytes < _CACHE_BYTES or job.count < len(self.nodes.edges) // 16:
+        """The queries in the order of the branch that each would go down first."""
+        branches = self.nodes.cells.nbytes / _BRANCH_BYTES
+        if branches < FAN or job.count < branches:
             return None
-        homes, unused = np.zeros(job.count, np.intp), empty_lists(1, 1, 1, 1.0)
+        levels, homes = min(_MOST_LEVELS, math.ceil(math.log(branches, FAN))), np.empty(job.count, np.uint16)
 
         def find_homes(span: slice) -> None:
-            self._walk(job.block(np.arange(span.start, span.stop)), unused, homes[span])
+            queries = job.block(np.arange(span.start, span.stop))
+            _descend(self.fold, self.nodes.boxes, self.nodes.children, queries, levels, homes[span])
 
-        run_all(find_homes, spans(job.count, self.block), job.threads)
-        return np.argsort(homes)
+        run_all(find_homes, spans(job.count, max(self.block, _SORTED_CELLS // self.nodes.boxes.shape[1])), job.threads)
+        return np.argsort(homes, kind="stable")
 
     def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
-        nearest = empty_lists(len(queries), width, k, slack)
+        nearest = collector(len(queries), 1, k, width, slack)
         self.visits(queries, nearest)
         return nearest.totals, nearest.rows
 
     def visits(self, queries: Floats, nearest: Nearest) -> int:
         """Fill `nearest`, and count the nodes and leaves that it took."""
-        return self._walk(queries, nearest, np.empty(0, np.intp))
-
-    def _walk(self, queries: Floats, nearest: Nearest, homes: Ints) -> int:
         path, bounds = np.empty(self.nodes.height, np.intp), np.empty((self.nodes.height, FAN))
-        return _walk(self.fold, self.nodes.cells, self.nodes, queries, nearest, homes, path, bounds)
+        return _walk(self.fold, self.nodes.cells, self.nodes, queries, nearest, path, bounds)
 
 
 @kernel
-def _walk(
-    fold: Fold, cells: Rows, nodes: Nodes, queries: Floats, nearest: Nearest, homes: Ints, path: Ints, bounds: Floats
-) -> int:
+def _walk(fold: Fold, cells: Rows, nodes: Nodes, queries: Floats, nearest: Nearest, path: Ints, bounds: Floats) -> int:
     """`path` holds the nodes from the root down, and `bounds` the totals of their children not yet visited."""
-    width, visits = queries.shape[1], 0
+    visits = 0
     for query in range(len(queries)):
-        depth, target = -1, 0
+        begin(nearest, 0)
+        depth, node = 0, 0
+        totals = _box_totals(fold, nodes.boxes, node, queries, query)
         while True:
-            visits += 1
-            if target >= 0:
-                totals = spread(0.0, FAN)
-                for column in range(width):
-                    place, value = (target * width + column) * 2 * FAN, spread(queries[query, column], FAN)
-                    below = convert(load(nodes.boxes, place, FAN), np.float64) - value
-                    above = value - load(nodes.boxes, place + FAN, FAN)
-                    totals = add_gap(fold, totals, np.maximum(np.maximum(below, above), 0.0))
-                depth += 1
-                path[depth] = target
-                store(bounds, depth * FAN, totals)
-            elif len(homes):
-                homes[query] = ~target
-                break
-            else:
-                start, stop = nodes.edges[~target], nodes.edges[~target + 1]
-                visit_panel(fold, cells, start * width, nodes.order, start, stop, queries, query, nearest)
-
-            limit = reach(nearest, 0 if len(homes) else query)
-            while depth >= 0 and not bits(load(bounds, depth * FAN, FAN) <= limit):
+            if bits(totals <= nearest.reaches[0]):
+                child = _nearest_lane(totals)
+                totals, target = with_lane(totals, child, np.inf), nodes.children[np.uint64(node), np.uint64(child)]
+                visits += 1
+                if target < 0:
+                    start, stop = leaf_span(target)
+                    visit_panel(
+                        fold, cells, start * queries.shape[1], nodes.order, start, stop, queries, query, nearest, 0
+                    )
+                else:
+                    store(bounds, depth * FAN, totals)
+                    path[np.uint64(depth)] = node
+                    depth, node = depth + 1, target
+                    totals = _box_totals(fold, nodes.boxes, node, queries, query)
+            elif depth:
                 depth -= 1
-            if depth < 0:
+                node, totals = path[np.uint64(depth)], load(bounds, depth * FAN, FAN)
+            else:
                 break
-            totals = load(bounds, depth * FAN, FAN)
-            child = first_lane(bits(totals <= least(totals)))
-            store(bounds, depth * FAN, with_lane(totals, child, np.inf))
-            target = nodes.children[path[depth], child]
+        finish(nearest, 0, query)
     return visits
+
+
+@kernel
+def _descend(fold: Fold, boxes: Rows, children: Ints, queries: Floats, levels: int, homes: Ints) -> None:
+    """Number each query's branch by the children taken on the way to it."""
+    for query in range(len(queries)):
+        node = home = 0
+        for _ in range(levels):
+            child = _nearest_lane(_box_totals(fold, boxes, node, queries, query))
+            target = children[np.uint64(node), np.uint64(child)]
+            node, home = target if target > 0 else node, home * FAN + child
+        homes[query] = home
+
+
+@helper
+def _box_totals(fold: Fold, boxes: Rows, node: int, queries: Floats, query: int) -> Any:
+    """The totals to the nearest point of each child's box."""
+    totals = spread(0.0, FAN)
+    for column in range(queries.shape[1]):
+        place, value = (node * queries.shape[1] + column) * 2 * FAN, queries[query, column]
+        lowest, highest = convert(load(boxes, place, FAN), np.float64), load(boxes, place + FAN, FAN)
+        totals = add_gap(fold, totals, np.minimum(np.maximum(lowest, value), highest) - value)
+    return totals
+
+
+@helper
+def _nearest_lane(totals: Any) -> int:
+    return first_lane(bits(totals <= least(totals)))
