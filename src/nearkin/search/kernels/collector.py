@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Floats, Ints, Rows
 from nearkin.search.kernels.jit import helper
-from nearkin.search.kernels.lanes import bits, convert, count_up, first_lane, least, load, spread, store, where
+from nearkin.search.kernels.lanes import bits, first_lane, least, load, spread, store, where
 from nearkin.search.threads import run_all
 
 PANEL = 32
@@ -47,7 +47,7 @@ def collector(queries: int, lines: int, k: int, width: int, slack: float) -> Nea
     room = (lines, 2 * width + 3 * PANEL)
     tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
     result = np.empty((width, queries)), np.empty((width, queries), np.int64)
-    ranks = np.empty((2, room[1] + PANEL), np.int64)
+    ranks = np.empty((2, room[1] + PANEL), np.int32)
     return Nearest(*result, k, slack, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
 
 
@@ -125,7 +125,7 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
     for entry in range(0, count, PANEL):
         totals = load(nearest.jotted, line * nearest.jotted.shape[1] + entry, PANEL)
         store(nearest.ranks, entry, _count_at_most(nearest.jotted, line, count, totals))
-        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(0, PANEL))
+        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), PANEL))
     nearest.rows[0, query] = 0
     for entry in range(count):
         # Equal totals have one rank, and take the slots below it in turn.
@@ -140,19 +140,18 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
 
 
 @helper
-def kth_bound(values: Floats, line: int, count: int, k: int) -> float:
+def kth_bound(values: Rows, line: int, count: int, k: int) -> float:
     """At least the k-th smallest of values[line, :count], and near it: the best that the latest values offer.
 
     Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
     """
     tries = load(values, line * values.shape[1] + (count - PANEL if count > PANEL else 0), PANEL)
-    counts = convert(_count_at_most(values, line, count, tries), np.float64)
-    return least(where(spread(np.float64(k), PANEL) <= counts, tries, np.inf))
+    return least(where(spread(values.dtype.type(k), PANEL) <= _count_at_most(values, line, count, tries), tries, np.inf))
 
 
 @helper
-def _count_at_most(values: Floats, line: int, count: int, limits: Any) -> Any:
-    counts = spread(0, PANEL)
+def _count_at_most(values: Rows, line: int, count: int, limits: Any) -> Any:
+    counts = spread(values.dtype.type(0), PANEL)
     for entry in range(count):
-        counts = count_up(counts, spread(values[line, entry], PANEL) <= limits)
+        counts = where(spread(values[line, entry], PANEL) <= limits, counts + 1.0, counts)
     return counts

@@ -163,16 +163,6 @@ def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @instruction
-def count_up(_: Any, counts: Any, flags: Any) -> Any:
-    """Add 1 in the lanes that are flagged."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.add(values[0], builder.zext(values[1], values[0].type))
-
-    return counts(counts, flags), emit
-
-
-@instruction
 def with_lane(_: Any, lanes: Any, position: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.insert_element(values[0], values[2], values[1])

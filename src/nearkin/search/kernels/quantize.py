@@ -21,9 +21,9 @@ UNKNOWN = 2.0**60
 # Zoomed cells above the first are not sketched, and steps stay above the second, so float32 never over- or underflows.
 _LARGEST_CELL, _SMALLEST_STEP = 2.0**40, 2.0**-40
 
-# Added to each error, as a share of the sketch's length plus its step. It covers what float64 loses in centering
-# (2**-53), in a root taken after cancellation (2**-25), in the real distance (columns * 2**-53), and the 1e-12 within
-# which rows are level. Each of those is a share of at most the two lengths.
+# Added to each error, as a share of the sketch's length plus its step. It covers what is lost in centering
+# (2**-53), in a root taken after cancellation (2**-25), in the real distance (columns * 2**-53), in keeping a bound as
+# float32 (2**-24), and the 1e-12 within which rows are level. Each is a share of at most the two lengths.
 _ROUNDING = 2.0**-20
 
 # Two whole-number rows no longer than this have a dot product below 2**31.

@@ -58,7 +58,7 @@ class Screen(NamedTuple):
     """For the float32 test, shaped (query, 3): -2 * radius, radius**2 - square, and -2 * step."""
     waiting: Ints
     """Positions of rows, shaped (query, slot)."""
-    uppers: Floats
+    uppers: Rows
     """Their rough + error."""
     tallies: Ints
     """For each query: how many rows are waiting, and at how many to sift them next."""
@@ -103,7 +103,7 @@ class Scan:
             np.full(count, UNKNOWN),
             terms,
             np.empty(room, np.uint32),
-            np.empty(room),
+            np.empty(room, np.float32),
             np.zeros((count, 2), np.intp),
             np.empty(room[1], np.uint32),
             np.empty(count + 1, np.intp),
@@ -140,7 +140,7 @@ def _scan(
         crowded = _screen_strip(packing, tiles, screen, strip) if strip < last else len(queries)
         for turn in range(crowded):
             query = screen.crowded[turn] if strip < last else turn
-            likely = kth_bound(screen.uppers, query, screen.tallies[query, 0], k)
+            likely = np.float64(kth_bound(screen.uppers, query, screen.tallies[query, 0], k))
             _shrink(screen, asked, query, likely + asked.errors[query])
             # First only drop rows; then measure the likeliest, whose real distances rule out more; then the rest.
             for cutoff in (-np.inf, likely, np.inf):
