@@ -9,7 +9,9 @@ import numpy as np
 def scikit_learn(rows, labels, queries, k, metric):
     from sklearn.neighbors import KNeighborsClassifier
 
-    return KNeighborsClassifier(k, metric=metric, n_jobs=-1).fit(rows, labels).predict(queries)
+    # Its brute search uses every core anyway, and on a small job its tree loses 10 ms to starting threads.
+    small = queries is not None and len(queries) < 2000
+    return KNeighborsClassifier(k, metric=metric, n_jobs=None if small else -1).fit(rows, labels).predict(queries)
 
 
 def intelex(algorithm):

@@ -57,13 +57,14 @@ def main():
     set_environment(options.avx2)
 
     import engine
+    import interfaces
     import processes
     import searches
     import sets
 
     import nearkin
 
-    sections = searches.SECTIONS | engine.SECTIONS | processes.SECTIONS
+    sections = searches.SECTIONS | engine.SECTIONS | processes.SECTIONS | interfaces.SECTIONS
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no section {unknown.pop()}: choose from {', '.join(sections)}")
     subprocess.run([sys.executable, "-m", "compileall", "-q", Path(nearkin.__file__).parent], check=True)

@@ -146,7 +146,9 @@ def kth_bound(values: Rows, line: int, count: int, k: int) -> float:
     Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
     """
     tries = load(values, line * values.shape[1] + (count - PANEL if count > PANEL else 0), PANEL)
-    return least(where(spread(values.dtype.type(k), PANEL) <= _count_at_most(values, line, count, tries), tries, np.inf))
+    return least(
+        where(spread(values.dtype.type(k), PANEL) <= _count_at_most(values, line, count, tries), tries, np.inf)
+    )
 
 
 @helper

@@ -10,6 +10,8 @@ from nearkin.search.kernels.lanes import I32, I64, Lanes, address, as_lanes, bro
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
 
+_AHEAD_BYTES = 1024
+_BYTE = ir.IntType(8)
 _VALUES = Lanes(types.float64, BATCH)
 
 
@@ -44,6 +46,9 @@ def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: A
             narrow = Lanes(table.dtype, BATCH)
             vector = context.get_value_type(narrow)
             pointer = address(context, builder, table, array, builder.add(start, values[2]), BATCH if whole else 1)
+            # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
+            ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
+            call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
             if whole:
                 return as_lanes(context, builder, builder.load(pointer, align=4), narrow, _VALUES)
             wanted = builder.icmp_signed(

@@ -1,0 +1,94 @@
+"""Every other way in, at a usual size and at ten times it."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import matplotlib.figure
+import numpy as np
+import polars as pl
+import scipy.sparse
+import sklearn.neighbors
+from race import best, heading, milliseconds, report
+from sets import clustered, generated, uniform
+from sklearn.preprocessing import normalize
+
+import nearkin
+from nearkin import plot
+from nearkin.report import render
+
+
+def table(size, seed=0):
+    """Six numbers and two categories, with a label that depends on three of them."""
+    rng = np.random.default_rng(seed)
+    numbers, kind = clustered(rng, (size, 6)), rng.integers(0, 8, size)
+    score = numbers[:, 0] + numbers[:, 1] + kind + rng.normal(size=size)
+    return pl.DataFrame(numbers).with_columns(
+        kind=np.array(list("abcdefgh"))[kind],
+        place=np.char.add("p", rng.integers(0, 200, size).astype(str)),
+        label=np.array(["low", "middle", "high"])[np.digitize(score, [0, 6])],
+    )
+
+
+def documents(size, seed):
+    """Like TF-IDF: 80 words a row from 50,000, a few of them very common."""
+    rng = np.random.default_rng(seed)
+    words = (50_000 ** rng.random(size * 80)).astype(int) - 1
+    cells = (np.log(2 + words), (np.repeat(np.arange(size), 80), words))
+    return normalize(scipy.sparse.csr_array(cells, (size, 50_000)))
+
+
+def drawn(draw):
+    figure = matplotlib.figure.Figure()
+    draw(figure.subplots())
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def jobs(scale, folder):
+    """Each job's name, with what grows and from what, and the call to time."""
+    points = generated(uniform, 100_000 * scale, 2, 10_000 * scale)
+    knn = nearkin.KNeighborsClassifier().fit(points.rows, (points.rows[:, 0] * 246).astype(int))
+    frame, new = table(10_000 * scale), table(100_000 * scale, 1)
+    model, file = nearkin.fit(frame, "label"), Path(folder, "model.nkin")
+    usual = nearkin.fit(table(10_000), "label")
+    return {
+        "`classify`, 100,000 rows": lambda: nearkin.classify(points.queries[0], points.rows, points.labels),
+        "`explain`, 10,000 queries": lambda: knn.explain(points.queries),
+        "`predict_proba`, 246 classes, 10,000 queries": lambda: knn.predict_proba(points.queries),
+        "`kneighbors`, 10,000 queries": lambda: knn.kneighbors(points.queries),
+        "`nearkin.fit`, 10,000 rows": lambda: nearkin.fit(frame, "label"),
+        "`Model.predict` for one row, 10,000 rows": lambda row=new[:1]: model.predict(row),
+        "`Model.predict`, 100,000 queries": lambda: usual.predict(new),
+        "`Model.explain`, 100 queries": lambda: usual.explain(new[: 100 * scale]),
+        "`evaluate`, 10,000 rows": model.evaluate,
+        "`audit`, 10,000 rows": model.audit,
+        "`save`, 10,000 rows": lambda: model.save(file),
+        "`load`, 10,000 rows": lambda: nearkin.load(file),
+        "`plot.scatter`, 100,000 points": lambda: drawn(lambda ax: plot.scatter(points.rows, points.labels, ax=ax)),
+        "`plot.regions`, 10,000 rows": lambda: drawn(lambda ax: plot.regions(model, ax=ax)),
+        "The report, 10,000 rows": lambda: render(model),
+    }
+
+
+def interfaces(_):
+    with tempfile.TemporaryDirectory() as folder:
+        usual, larger = ({name: best(job, 0.3) for name, job in jobs(scale, folder).items()} for scale in (1, 10))
+    print("\n### Other interfaces\n\n| Work | ms | At ten times the size, ms |\n|---|--:|--:|")
+    for name in usual:
+        print(f"| {name} | {milliseconds(usual[name])} | {milliseconds(larger[name])} |")
+
+
+def sparse(_):
+    heading("Sparse rows of 50,000 columns")
+    for size in (10_000, 100_000):
+        rows, labels, queries = documents(size, 0), np.arange(size) % 20, documents(1000, 1)
+
+        def timed(module, metric, rows=rows, labels=labels, queries=queries):
+            return best(lambda: module.KNeighborsClassifier(metric=metric).fit(rows, labels).predict(queries), fewest=1)
+
+        for metric in ("euclidean", "cosine"):
+            work = f"{size:,} rows, 1,000 queries, {metric}"
+            report(work, timed(nearkin, metric), "scikit-learn", timed(sklearn.neighbors, metric), 1)
+
+
+SECTIONS = {"interfaces": interfaces, "sparse": sparse}
