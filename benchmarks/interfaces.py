@@ -84,7 +84,7 @@ def sparse(_):
         rows, labels, queries = documents(size, 0), np.arange(size) % 20, documents(1000, 1)
 
         def timed(module, metric, rows=rows, labels=labels, queries=queries):
-            return best(lambda: module.KNeighborsClassifier(metric=metric).fit(rows, labels).predict(queries), fewest=1)
+            return best(lambda: module.KNeighborsClassifier(metric=metric).fit(rows, labels).predict(queries))
 
         for metric in ("euclidean", "cosine"):
             work = f"{size:,} rows, 1,000 queries, {metric}"

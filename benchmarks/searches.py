@@ -49,9 +49,9 @@ def other_questions(real):
 
 def small_jobs(_):
     heading("Small jobs")
-    for shape in [(20_000, 3, 5000), (5000, 16, 1500), (2000, 128, 1000)]:
+    for shape in [(40_000, 3, 10_000), (6000, 16, 2000), (4000, 128, 1500)]:
         race(generated(clustered, *shape), 1)
-    for shape in [(100, 4, 10), (1000, 10, 200), (500, 200, 50)]:
+    for shape in [(100, 4, 10), (1000, 10, 200), (500, 200, 50), (2000, 128, 500)]:
         race(generated(clustered, *shape), 1.5, only="scikit-learn")
     for shape in [(2_000_000, 3, 10), (1_000_000, 32, 10), (100_000, 784, 10)]:
         data = generated(clustered, *shape)

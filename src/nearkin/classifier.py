@@ -146,12 +146,18 @@ class Classifier:
             found.distances[slot, query].tolist(),
             votes.tolist(),
         )
-        outcomes = (tally.winners, tally.probabilities(), tally.tied, wanted.sum(axis=0))
+        # Most of many classes have no voter, so each query's shares start as a copy of zeros.
+        nothing, table = dict.fromkeys(names, 0.0), tally.probabilities()
+        shares = [nothing.copy() for _ in table]
+        cells = np.nonzero(table)
+        for position, code, share in zip(*(part.tolist() for part in (*cells, table[cells])), strict=True):
+            shares[position][names[code]] = share
+        outcomes = zip(
+            shares, *(part.tolist() for part in (tally.winners, tally.tied, wanted.sum(axis=0))), strict=True
+        )
         return [
-            Verdict(
-                names[winner], shares[winner], dict(zip(names, shares, strict=True)), tied, tuple(islice(voters, count))
-            )
-            for winner, shares, tied, count in zip(*(part.tolist() for part in outcomes), strict=True)
+            Verdict(names[winner], share[names[winner]], share, tied, tuple(islice(voters, count)))
+            for share, winner, tied, count in outcomes
         ]
 
     def _count(self, queries: Any) -> int:

@@ -175,9 +175,10 @@ def _settled(factors: Floats, filled: Flags) -> Floats:
     if not (factors >= 0).all():
         raise ValueError("the weights function gave a negative weight, or NaN")
     infinite = np.isinf(factors)
-    if not infinite.any():
-        return factors
-    return np.where((infinite & filled).any(axis=0), infinite, np.where(infinite, 0, factors))
+    factors[infinite] = 0
+    if (taken := (infinite & filled).any(axis=0)).any():
+        factors[:, taken] = infinite[:, taken]
+    return factors
 
 
 def _class_totals(classes: Ints, cast: Floats, n_classes: int) -> Floats:

@@ -99,7 +99,8 @@ class Found:
             distances = self.distances[: k + 1]
             if (distances[1:] > distances[:-1]).all():
                 return distances[:k].T, self.rows[:k].T
-        wanted = np.minimum(self.counts, k)
+        kth = np.where(np.cumsum(self.counts, axis=0) >= k, self.distances, np.inf).min(axis=0)
+        wanted = np.minimum(self.counts, k) * (self.distances <= kth)
         slot, query, rows = self.expand(wanted)
         listed = wanted.sum(axis=0)
         picks = (np.cumsum(listed) - listed)[:, None] + np.arange(k)

@@ -10,7 +10,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.search.threads import run_all, spans
 
 # Cells checked at a time: few enough that the copy which follows finds them in cache.
-_COPY_CELLS = 1 << 18
+_COPY_CELLS = 1 << 17
 
 
 def as_rows(data: Any, name: str) -> NDArray[Any]:
@@ -56,7 +56,7 @@ def check_cells(table: NDArray[Any], name: str, cosine: bool, first_row: int = 0
             row, column = np.argwhere(~np.isfinite(cells))[0]
             fault = "NaN" if np.isnan(cells[row, column]) else "infinity"
             raise ValueError(f"{name} contains {fault} at row {start + row}, column {column}")
-        if cosine and not (filled := (cells != 0).any(axis=1)).all():
+        if cosine and not cells[:, 0].all() and not (filled := (cells != 0).any(axis=1)).all():
             raise ValueError(f"{name} is all zeros at row {start + filled.argmin()}, which has no cosine")
 
 

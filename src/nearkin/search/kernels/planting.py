@@ -23,6 +23,8 @@ from nearkin.search.threads import run_all, spans
 FAN = 8
 """Children of a node. Their boxes are measured in one go."""
 
+# A part of up to this many rows likely has leaves enough for one node. Cutting it up would make several thin ones.
+_TWIG_ROWS = 5 * PANEL
 # Rows sampled to choose a cut: an eighth of the part, within these limits. More give better cuts, at a slower build.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 8, 64
 # A thread is worth starting for about this many narrow rows, and a task this large still lets Ctrl-C through.
@@ -150,8 +152,8 @@ def _group(cut_sizes: Ints, edges: Ints, children: Ints, extents: Ints, homes: I
     node, count = 0, 1
     while node < count:
         first, last = extents[node, 0], extents[node, 1]
-        for _ in range(FAN - 1):
-            largest, size = first, np.uint32(0)
+        for taken in range(FAN - 1):
+            largest, size = first, np.uint32(_TWIG_ROWS if taken and last - first > FAN else 0)
             for leaf in range(first + 1, last):
                 if cut_sizes[leaf] > size:
                     largest, size = leaf, cut_sizes[leaf]
