@@ -16,10 +16,8 @@ def choice(real):
     shapes = [(100_000, 6, 10_000), (100_000, 12, 5000), (500_000, 24, 2000)]
     for data in [*real, *(generated(kind, *shape) for shape in shapes for kind in KINDS)]:
         # A tree over hundreds of columns, or a scan over two, takes minutes to lose.
-        few = data._replace(queries=data.queries[:200])
-        indexes = ["kd_tree", "brute"]
-        if data.rows.size * len(data.queries) > 10**11:
-            indexes = [min(indexes, key=lambda index: best(partial(ours, few, algorithm=index), 0))]
+        columns = data.rows.shape[1]
+        indexes = ["kd_tree"] * (columns < 500) + ["brute"] * (columns > 3)
         fastest, name = min((best(partial(ours, data, algorithm=index)), index) for index in indexes)
         report(data, best(partial(ours, data)), name, fastest, 0.8)
 

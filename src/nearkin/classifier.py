@@ -187,7 +187,7 @@ class Classifier:
 
 def _group_weights(copies: Copies, weights: Floats) -> tuple[Floats, Floats]:
     """The weight of each group of identical rows, by first row; and for each row, that of the rest of its group."""
-    totals = np.bincount(copies.first, weights, len(weights))
+    totals: Any = np.bincount(copies.first, weights, len(weights))
     # Taking a row from the total would lose the rest to rounding if it outweighs them, so add those up instead.
     heavy = weights > 0.75 * totals[copies.first]
     light_totals = np.bincount(copies.first, weights * ~heavy, len(weights))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.classifier import Classifier
-from nearkin.search import Metric, Searcher, as_rows
+from nearkin.search import Metric, as_rows
 from nearkin.search.rows import check_cells
 from nearkin.verdict import Verdict
 from nearkin.weighting import Weighting
@@ -22,7 +22,7 @@ def distance(a: Any, b: Any, metric: str = "euclidean", *, p: float = 2) -> floa
     first, second = _one_row(a, "a", chosen), _one_row(b, "b", chosen)
     if first.size != second.size:
         raise ValueError(f"a has {first.size} values, but b has {second.size}")
-    return float(Searcher(second, chosen).neighbors(first, 1)[0][0, 0])
+    return float(Classifier(second, [0], metric=chosen).neighbors(first, 1)[0][0, 0])
 
 
 def classify(

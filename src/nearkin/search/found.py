@@ -68,8 +68,8 @@ class Found:
 
     def only(self, picks: Ints) -> "Found":
         """The same for some of the queries."""
-        tables = (table.take(picks, axis=1) for table in (self.rows, self.distances))
-        return Found(self.queries[picks], *tables, self.copies, None if self.own is None else self.own[picks])
+        rows, distances = self.rows.take(picks, axis=1), self.distances.take(picks, axis=1)
+        return Found(self.queries[picks], rows, distances, self.copies, None if self.own is None else self.own[picks])
 
     def expand(self, wanted: Ints) -> tuple[Ints, Ints, Ints]:
         """List the first `wanted` rows of each slot, but for the query itself: by query, distance, then row.
@@ -80,7 +80,7 @@ class Found:
         rows = self.rows[slot, query]
         if self.copies is not None:
             amounts = wanted[slot, query]
-            query, slot, firsts = (np.repeat(part, amounts) for part in (query, slot, rows))
+            query, slot, firsts = query.repeat(amounts), slot.repeat(amounts), rows.repeat(amounts)
             ranks = np.arange(len(firsts)) - np.repeat(np.cumsum(amounts) - amounts, amounts)
             rows = self.copies.member(firsts, ranks)
             if self.own is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -60,15 +60,17 @@ class Job:
     """In leave-one-out, one more than was asked for."""
     consume: Callable[[Found], None]
     threads: int
-    _width: int = field(init=False, default=0)
 
-    @property
-    def count(self) -> int:
-        return int(self.queries.shape[0]) if self.own is None else len(self.own)
+    def __post_init__(self) -> None:
+        self.count: int = self.queries.shape[0] if self.own is None else len(self.own)
+        self.slack = self.metric.slack if self.metric else 1 + 2 * TOLERANCE
+        self._width = self.k + self.k // 2 + _SPARE
 
-    @property
-    def slack(self) -> float:
-        return self.metric.slack if self.metric else 1 + 2 * TOLERANCE
+    def _can_underflow(self) -> bool:
+        """Not with no power to raise gaps to, nor with those between float32 values squared."""
+        assert self.metric
+        narrow = self.rows.itemsize == 4 and (self.own is not None or np.can_cast(self.queries.dtype, np.float32))
+        return self.metric.fold.power > (2 if narrow else 1)
 
     def block(self, positions: Ints) -> Floats:
         """Some of the queries, as the indexes take them."""
@@ -96,7 +98,6 @@ class Job:
         run_all(lambda positions: self._search_pairwise(positions, None), blocks, self.threads)
 
     def run_plan(self, plan: Plan) -> None:
-        self._width = self.k + self.k // 2 + _SPARE
         threads = min(self.threads, 1 + int(plan.cost * self.count / _THREAD_COST))
         most = min(plan.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
         rounds = math.ceil(self.count / (most * threads))
@@ -144,7 +145,7 @@ class Job:
     ) -> None:
         assert self.metric
         suspects = totals[:0]
-        if totals[0].min() < SMALLEST_TOTAL:
+        if totals[0].min() < SMALLEST_TOTAL and self._can_underflow():
             suspects = totals[self._unequal(queries, rows, totals < SMALLEST_TOTAL)]
         self.metric.require_range(totals[k - 1], suspects)
         own = None if self.own is None else self.own[positions]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.arrays import Ints
 from nearkin.search.found import Found
 from nearkin.search.job import WIDEST, Job
 from nearkin.search.metrics import Metric
@@ -116,19 +116,6 @@ class Searcher:
             job.run_plan(plan)
         else:
             job.run_pairwise()
-
-    def neighbors(self, queries: Any, k: int, *, threads: int | None = None) -> tuple[Floats, Ints]:
-        """Distances and rows, shaped (query, k), listed by distance and then by row."""
-        check_k(k, self.size, queries is None)
-        queries = queries if queries is None or hasattr(queries, "shape") else as_rows(queries, "the new data")
-        shape = (self.size if queries is None else queries.shape[0], k)
-        distances, rows = np.empty(shape), np.empty(shape, np.intp)
-
-        def keep(found: Found) -> None:
-            distances[found.queries], rows[found.queries] = found.nearest(k)
-
-        self.search(queries, k, keep, threads=threads)
-        return distances, rows
 
     def _checked(self, queries: Any, metric: Metric) -> NDArray[Any]:
         table, width = as_rows(queries, "the new data"), self.rows.shape[1]

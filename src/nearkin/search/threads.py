@@ -23,6 +23,10 @@ def spans(count: int, size: int) -> list[slice]:
 
 def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> None:
     """Do every task, on this thread and `threads - 1` others. An error, or Ctrl-C, drops the tasks not yet begun."""
+    if threads == 1:
+        for task in tasks:
+            work(task)
+        return
     waiting = deque(enumerate(tasks))
     failures: dict[int, BaseException] = {}
 

@@ -107,7 +107,8 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
         total = nearest.jotted[line, entry]
         nearest.jotted[line, kept], nearest.jotted_rows[line, kept] = total, nearest.jotted_rows[line, entry]
         kept += np.uint64(total <= reach)
-    count = nearest.tallies[line, 0] = np.int64(kept)
+    count = int(np.int64(kept))
+    nearest.tallies[line, 0] = count
     if due(count, nearest.k) > 2 * width + PANEL:
         # Ties have filled the line. Keep only as many as the result can hold.
         finish(nearest, line, query)

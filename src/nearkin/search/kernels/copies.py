@@ -34,20 +34,19 @@ def _first_copies(rows: Rows, kinds: Ints) -> Ints:
 @kernel
 def _look_up(cells: Ints, kinds: Ints, table: Ints, first: Ints) -> None:
     """A hash table of rows, with linear probing. Its size is a power of two."""
+    # All the hashes come first, so that the processor can look several rows ahead in the table.
     for row in range(len(cells)):
-        digest = np.uint64(kinds[row]) * _MIXER
+        digest = np.uint64(kinds[row])
         for column in range(cells.shape[1]):
-            digest = (digest + cells[row, column]) * _MIXER
-            digest ^= digest >> _HALF
-        slot = np.int64((digest * _MIXER) >> _HALF)
-        while True:
+            mixed = (np.uint64(cells[row, column]) + np.uint64(column) * _MIXER) * _MIXER
+            digest += (mixed ^ (mixed >> _HALF)) * _MIXER
+        first[row] = (digest * _MIXER) >> _HALF
+    for row in range(len(cells)):
+        slot, same = first[row], False
+        while not same:
             slot = (slot + 1) & (len(table) - 1)
-            if table[slot] < 0:
-                table[slot] = row
-            other = table[slot]
-            same = kinds[other] == kinds[row]
+            other = table[np.uint64(slot)] = row if table[np.uint64(slot)] < 0 else table[np.uint64(slot)]
+            same = kinds[np.uint64(other)] == kinds[row]
             for column in range(cells.shape[1]):
-                same &= cells[other, column] == cells[row, column]
-            if same:
-                first[row] = other
-                break
+                same &= cells[np.uint64(other), column] == cells[row, column]
+        first[row] = other

@@ -1,4 +1,4 @@
-"""Rough nanoseconds on one core, by which indexes are compared. Only the ratios matter, and no answer depends on them."""
+"""Rough nanoseconds on one core, by which indexes are compared. Only ratios matter; no answer depends on them."""
 
 import math
 from dataclasses import dataclass

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Ints, Rows
+from nearkin.search.kernels.collector import PANEL
 from nearkin.search.kernels.jit import helper, kernel
 from nearkin.search.kernels.lanes import aligned, least, load
-from nearkin.search.kernels.collector import PANEL
 from nearkin.search.threads import run_all, spans
 
 FAN = 8
@@ -101,7 +101,7 @@ def _halve(
 ) -> None:
     """Cut order[start:stop] until no part has more than `largest` rows."""
     while start < stop:
-        end = np.int64(ends[start])
+        end = int(np.int64(ends[start]))
         if end - start <= largest:
             start = end
             continue

@@ -29,7 +29,8 @@ _ROUNDING = 2.0**-20
 # Two whole-number rows no longer than this have a dot product below 2**31.
 _LONGEST = 46000.0
 
-_SAMPLE = 63
+# Rows sampled for the center: more would shorten the sketches a little, and slow a small job.
+_SAMPLE = 31
 _CELLS_PER_TASK = 1 << 18
 
 

@@ -213,4 +213,4 @@ def _sift(screen: Screen, errors: Rows, picks: Ints, query: int, cutoff: float) 
     for slot in range(np.int64(moved)):
         screen.batch[slot] = picks[screen.batch[slot]]
     screen.tallies[query, 0] = kept
-    return np.int64(moved)
+    return int(np.int64(moved))
