@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from nearkin import KNeighborsClassifier
-from nearkin.search import Metric, Searcher
+from nearkin.classifier import Classifier
+from nearkin.search import Metric
 from nearkin.search.kernels.sparse import Sparse
 
 METRICS = ["euclidean", "manhattan", "cosine", "chebyshev", "minkowski"]
@@ -45,7 +46,7 @@ def test_the_kernel_equals_the_oracle_to_the_bit(name, seed, k, density, cells, 
     table[50:65] = table[:15]
     measurer = Sparse(Metric.named(name, 1.5))
     stored = measurer.prepared(sparse.csr_array(table))
-    found = Searcher(stored[:60], measurer).neighbors(None if leave_one_out else stored[60:], k)
+    found = Classifier(stored[:60], np.zeros(60), metric=measurer).neighbors(None if leave_one_out else stored[60:], k)
     assert_array_equal(found, oracle.neighbors(table[:60], None if leave_one_out else table[60:], k, name, 1.5))
 
 

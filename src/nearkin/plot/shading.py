@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from nearkin.arrays import Floats, Ints
+from nearkin.classifier import Classifier
 from nearkin.plot.axis import Axis
 from nearkin.plot.data import Dataset, Variable, sample_rows
 from nearkin.plot.plane import Plane
 from nearkin.plot.sources import Source
-from nearkin.search import Metric, Searcher
 
 # Spots asked along an axis. More give smoother borders, so only a model of many rows and columns gets fewer.
 _MOST_SPOTS, _FEWEST_SPOTS = 360, 60
@@ -106,11 +106,11 @@ def _typical_nearby(plane: Plane, others: list[int]) -> Callable[[Floats], Float
 
     rows = sample_rows(len(plane.points), _SAMPLE)
     pairs = np.column_stack([axis.variable.values[rows] for axis in plane.axes])
-    searcher = Searcher(shares(pairs), Metric.named("euclidean"))
+    plane = Classifier(shares(pairs), np.zeros(len(pairs), np.intp))
     variables = [plane.dataset.variable(position) for position in others]
 
     def fill(spots: Floats) -> Floats:
-        nearby = rows[searcher.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
+        nearby = rows[plane.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
         return np.column_stack([_typical(variable, nearby) for variable in variables])
 
     return fill
