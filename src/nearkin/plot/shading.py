@@ -106,11 +106,11 @@ def _typical_nearby(plane: Plane, others: list[int]) -> Callable[[Floats], Float
 
     rows = sample_rows(len(plane.points), _SAMPLE)
     pairs = np.column_stack([axis.variable.values[rows] for axis in plane.axes])
-    plane = Classifier(shares(pairs), np.zeros(len(pairs), np.intp))
+    sampled = Classifier(shares(pairs), np.zeros(len(pairs), np.intp))
     variables = [plane.dataset.variable(position) for position in others]
 
     def fill(spots: Floats) -> Floats:
-        nearby = rows[plane.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
+        nearby = rows[sampled.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
         return np.column_stack([_typical(variable, nearby) for variable in variables])
 
     return fill
