@@ -82,3 +82,12 @@ def test_a_bad_cell_keeps_its_row_number_when_rows_are_absent():
 
 def test_no_queries_give_no_answers():
     assert Classifier([[0], [1]], ["a", "b"]).probabilities(np.empty((0, 1)), 1).shape == (0, 2)
+
+
+def test_many_classes_come_in_small_blocks():
+    rows = np.random.default_rng(2).normal(size=(20_000, 2))
+    classifier, sizes = Classifier(rows, np.arange(len(rows))), []
+    classifier.search(rows[:3000], 1, lambda positions, _: sizes.append(len(positions)))
+    assert sum(sizes) == 3000
+    assert max(sizes) * len(rows) * 8 < 20e6
+    assert_array_equal(classifier.predict(rows[:3000], 1), np.arange(3000))

@@ -1,6 +1,7 @@
 """An index with labels. Every interface reaches the search and the vote through this class."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,9 @@ from nearkin.search.searcher import check_k
 from nearkin.verdict import Neighbor, Verdict
 from nearkin.vote import Poll
 from nearkin.weighting import Weighting, is_uniform
+
+# Cells in one block's table of queries by classes, which bounds memory where classes are many.
+_BLOCK_SHARES = 1 << 21
 
 
 class Classifier:
@@ -117,12 +121,20 @@ class Classifier:
         self, queries: Any, k: int, consume: Callable[[Ints, Found], None], *, threads: int | None = None
     ) -> None:
         """Call `consume(positions, found)` for each block of queries, in any order and from several threads."""
+        most = 1 + _BLOCK_SHARES // len(self.classes)
+
+        def hand_on(found: Found, places: Ints | None = None) -> None:
+            count = len(found.queries)
+            for part in (
+                [found] if count <= most else map(found.only, np.split(np.arange(count), range(most, count, most)))
+            ):
+                consume(part.queries if places is None else places[part.queries], part)
+
         if queries is not None or self._present is None:
-            self.searcher.search(queries, k, lambda found: consume(found.queries, found), threads=threads)
-            return
-        present, absent = self._present, self._absent
-        self.searcher.search(None, k, lambda found: consume(present[found.queries], found), threads=threads)
-        self.searcher.search(self._absent_rows, k, lambda found: consume(absent[found.queries], found), threads=threads)
+            self.searcher.search(queries, k, hand_on, threads=threads)
+        else:
+            self.searcher.search(None, k, partial(hand_on, places=self._present), threads=threads)
+            self.searcher.search(self._absent_rows, k, partial(hand_on, places=self._absent), threads=threads)
 
     def poll(self, found: Found) -> Poll:
         """Put classes and weights to a block of neighbors."""

@@ -94,7 +94,7 @@ class Job:
         run_all(run, spans(self.count, max(1, _BLOCK_PAIRS // self.rows.shape[0])), self.threads)
 
     def run_pairwise(self) -> None:
-        blocks = _cut(np.arange(self.count), _BLOCK_PAIRS // len(self.rows))
+        blocks = _cut(np.arange(self.count), _BLOCK_PAIRS // max(self.rows.shape))
         run_all(lambda positions: self._search_pairwise(positions, None), blocks, self.threads)
 
     def run_plan(self, plan: Plan) -> None:
