@@ -1,3 +1,4 @@
+import pickle
 import time
 
 import dask
@@ -12,7 +13,7 @@ from scipy import sparse
 
 import nearkin
 import nearkin.dask
-from nearkin.estimators.shards import Shard
+from nearkin.dask.shard import Shard
 from nearkin.search import Metric
 
 rng = np.random.default_rng(0)
@@ -170,3 +171,18 @@ def test_a_worker_ended_mid_run_changes_nothing(client, tmp_path):
     assert_array_equal(
         shares.compute(), nearkin.KNeighborsClassifier(class_weight="balanced").fit(X, y).predict_proba(Q)
     )
+
+
+def test_a_scipy_matrix_is_taken_as_it_is():
+    sharded = nearkin.dask.KNeighborsClassifier().fit(sparse.csr_array(X), y)
+    assert_array_equal(sharded.predict(sparse.coo_matrix(Q)), nearkin.KNeighborsClassifier().fit(X, y).predict(Q))
+
+
+def test_shards_in_this_process_can_be_pickled():
+    sharded = nearkin.dask.KNeighborsClassifier().fit(da.from_array(X, CHUNKS), y)
+    assert_array_equal(pickle.loads(pickle.dumps(sharded)).predict(Q), sharded.predict(Q))
+
+
+def test_shards_on_a_cluster_are_not_pickled_as_if_they_were_saved(client):
+    with pytest.raises(TypeError, match="on the cluster"):
+        pickle.dumps(nearkin.dask.KNeighborsClassifier().fit(X, y))

@@ -7,7 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_estimator,
+    check_estimators_nan_inf,
+)
 
 from nearkin import KNeighborsClassifier, TableClassifier
 
@@ -34,6 +38,10 @@ def test_check_estimator(estimator, expected):
     results = check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
     assert {result["check_name"] for result in results if result["status"] == "xfail"} == expected.keys()
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_precomputed_distances_are_checked_for_nan_as_scikit_learn_expects():
+    check_estimators_nan_inf("KNeighborsClassifier", KNeighborsClassifier(metric="precomputed"))
 
 
 def test_scikit_learns_tests_fail_only_on_our_documented_differences(tmp_path):

@@ -10,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import neighbors
+from sklearn import config_context, neighbors
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.class_weight import compute_sample_weight
 
 from nearkin import KNeighborsClassifier
@@ -124,6 +126,14 @@ def test_a_grid_search_scores_as_scikit_learns_does():
         for kind in (KNeighborsClassifier, neighbors.KNeighborsClassifier)
     )
     assert_array_equal(ours, theirs)
+
+
+def test_sample_weight_is_routed_through_a_pipeline():
+    weights = np.abs(X[:, 3])
+    with config_context(enable_metadata_routing=True):
+        knn = KNeighborsClassifier().set_fit_request(sample_weight=True)
+        routed = make_pipeline(FunctionTransformer(), knn).fit(X, y, sample_weight=weights).predict_proba(Q)
+    assert_array_equal(routed, KNeighborsClassifier().fit(X, y, weights).predict_proba(Q))
 
 
 def spoiled(value):

@@ -18,6 +18,7 @@ from nearkin.estimators.targets import Outputs, as_targets, require_discrete
 from nearkin.estimators.threads import thread_count
 from nearkin.search import Metric, as_rows
 from nearkin.search.foreign import Foreign
+from nearkin.search.rows import check_cells
 from nearkin.verdict import Verdict
 from nearkin.weighting import Weighting, is_uniform
 
@@ -192,6 +193,8 @@ class KNeighborsClassifier(NeighborsEstimator, neighbors.KNeighborsClassifier): 
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
+            if self.metric == "precomputed":  # scikit-learn's checks expect NaN to be named before the width
+                check_cells(X, NEW, cosine=False)
         return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False)
 
 

@@ -1,8 +1,4 @@
-"""Classify against training rows that no one machine holds. Needs the extra: `pip install "nearkin[dask]"`.
-
-Each chunk of training rows becomes a shard that stays on its worker. Every chunk of queries visits every shard, and
-what they find is merged, a few shards at a time, into one vote. Dask does the scheduling, transport and recovery.
-"""
+"""The estimator, which lays out the tasks: build each shard, put the queries to it, merge, and vote."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +9,6 @@ from typing import Any, Self
 import dask.array as da
 import numpy as np
 from dask.base import annotate, compute, is_dask_collection, persist
-from dask.core import flatten
 from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 from distributed import futures_of
@@ -21,19 +16,18 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.arrays import Floats
+from nearkin.dask.chunks import as_table, beside, row_chunks, stacked, with_sizes
+from nearkin.dask.merging import merge_neighbors, merge_polls
+from nearkin.dask.shard import Shard
 from nearkin.estimators.inputs import NEW, TRAINING
 from nearkin.estimators.neighbors import NeighborsEstimator
-from nearkin.estimators.shards import Shard, merge_neighbors, merge_polls
 from nearkin.estimators.targets import require_discrete
 from nearkin.estimators.threads import thread_count
 from nearkin.labels import class_factors, encode_labels
-from nearkin.search import as_rows
 from nearkin.search.searcher import check_k
 from nearkin.search.threads import spans
 from nearkin.vote import Poll
 from nearkin.weighting import Weighting
-
-__all__ = ["KNeighborsClassifier"]
 
 # Answers joined by one task: more make fewer tasks, and hold more answers in one worker's memory at once.
 _FAN_IN = 8
@@ -56,26 +50,20 @@ class KNeighborsClassifier(NeighborsEstimator):
         metric = self._begin_fit()
         if self.metric == "precomputed":
             raise ValueError("precomputed distances cannot be cut into shards: use nearkin.KNeighborsClassifier")
-        rows = _with_sizes(self._table(X, fitting=True))
+        rows = with_sizes(self._table(X, fitting=True))
         if not rows.shape[0]:
             raise ValueError("the training data has no rows")
-        labels = _beside(rows, y, "y").to_delayed()
+        labels = beside(rows, y, "y").to_delayed()
         weights = (
-            [None] * len(labels)
-            if sample_weight is None
-            else _beside(rows, sample_weight, "sample_weight").to_delayed()
+            [None] * len(labels) if sample_weight is None else beside(rows, sample_weight, "sample_weight").to_delayed()
         )
         build = partial(Shard, metric=metric, algorithm=self.algorithm, class_weight=self.class_weight)
-        shards = persist(
-            *(
-                delayed(partial(_build, partial(build, start=start), start))(chunk, chunk_labels, chunk_weights)
-                for (start, size, chunk), chunk_labels, chunk_weights in zip(
-                    _chunks(rows), labels, weights, strict=True
-                )
-                if size
-            )
-        )
-        self._adopt(shards)
+        shards = [
+            delayed(partial(_build, build, start))(chunk, chunk_labels, chunk_weights)
+            for (start, size, chunk), chunk_labels, chunk_weights in zip(row_chunks(rows), labels, weights, strict=True)
+            if size
+        ]
+        self._adopt(persist(*shards))
         self.n_samples_fit_ = rows.shape[0]
         return self
 
@@ -83,27 +71,33 @@ class KNeighborsClassifier(NeighborsEstimator):
         """Labels shaped (n_queries,)."""
         polls = self._polls(X)
         decide = partial(_winners, self.classes_, self._class_weights, self.n_neighbors, self.weights)
-        return _stacked(polls, decide, (), self.classes_.dtype)
+        return stacked(polls, decide, (), self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> da.Array:
         """Shares of the vote, shaped (n_queries, n_classes)."""
         polls = self._polls(X)
         decide = partial(_shares, self._class_weights, self.n_neighbors, self.weights)
-        return _stacked(polls, decide, self.classes_.shape, np.float64)
+        return stacked(polls, decide, self.classes_.shape, np.float64)
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Distances and row numbers in the whole training data, each shaped (n_queries, n_neighbors)."""
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         lists = self._ask(X, k, [Shard.neighbors] * len(self._shards), merge_neighbors)
-        rows = _stacked(lists, lambda pair: pair[1], (k,), np.intp)
-        return (_stacked(lists, lambda pair: pair[0], (k,), np.float64), rows) if return_distance else rows
+        rows = stacked(lists, lambda pair: pair[1], (k,), np.intp)
+        return (stacked(lists, lambda pair: pair[0], (k,), np.float64), rows) if return_distance else rows
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, worked out on the cluster."""
-        predictions = self.predict(_with_sizes(da.asarray(X)) if is_dask_collection(X) else X).persist()
-        weights = None if sample_weight is None else _beside(predictions, sample_weight, "sample_weight")
-        return float(da.average(predictions == _beside(predictions, y, "y"), weights=weights))
+        predictions = self.predict(with_sizes(da.asarray(X)) if is_dask_collection(X) else X).persist()
+        weights = None if sample_weight is None else beside(predictions, sample_weight, "sample_weight")
+        return float(da.average(predictions == beside(predictions, y, "y"), weights=weights))
+
+    def __getstate__(self) -> Any:
+        # Such a pickle would look like a saved model, and hold none of its rows.
+        if futures_of(getattr(self, "_shards", [])):
+            raise TypeError("the shards are on the cluster, so this classifier cannot be pickled: fit it again there")
+        return super().__getstate__()
 
     def _adopt(self, shards: Sequence[Delayed]) -> None:
         """Number the classes of all shards as one, and keep the shards that have voters."""
@@ -139,7 +133,7 @@ class KNeighborsClassifier(NeighborsEstimator):
         join = delayed(partial(_join, merge, k))
         homes = [_home(shard) for shard in self._shards]
         merged = []
-        for start, size, chunk in _chunks(queries):
+        for start, size, chunk in row_chunks(queries):
             answers = []
             for search, shard, home in zip(searches, self._shards, homes, strict=True):
                 with annotate(**home):
@@ -150,15 +144,11 @@ class KNeighborsClassifier(NeighborsEstimator):
         return merged
 
     def _table(self, X: Any, *, fitting: bool) -> Any:
-        """`X` as a Dask array whose chunks are whole rows."""
         if X is None:
             raise ValueError("X is None, but leave-one-out is not offered on Dask")
-        name = TRAINING if fitting else NEW
-        table = da.asarray(X if is_dask_collection(X) else as_rows(X, name))
-        if table.ndim != 2:
-            raise ValueError(f"{name} must be a table of rows and columns, but its shape is {table.shape}")
+        table = as_table(X, TRAINING if fitting else NEW)
         validate_data(self, X, reset=fitting, skip_check_array=True)
-        return table.rechunk({1: -1})
+        return table
 
 
 def _home(shard: Delayed) -> dict[str, Any]:
@@ -167,47 +157,12 @@ def _home(shard: Delayed) -> dict[str, Any]:
     return {"workers": holders, "allow_other_workers": True} if holders else {}
 
 
-def _with_sizes(array: Any) -> Any:
-    """An array made from a frame or by a filter does not know its length until it has been read."""
-    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
-
-
-def _beside(rows: Any, values: Any, name: str) -> Any:
-    """One value for each row, cut where the rows are."""
-    column = _with_sizes(da.asarray(values)) if is_dask_collection(values) else np.asarray(values)
-    if column.shape != rows.shape[:1]:
-        raise ValueError(
-            f"{name} must have one value for each of {rows.shape[0]} rows, but its shape is {column.shape}"
-        )
-    return da.asarray(column, chunks=rows.chunks[:1]).rechunk(rows.chunks[:1])
-
-
-def _chunks(table: Any) -> list[tuple[Any, Any, Delayed]]:
-    """Each chunk's first row, size and contents. The first two are NaN where Dask does not know them."""
-    starts = np.cumsum([0, *table.chunks[0][:-1]]).tolist()
-    return list(zip(starts, table.chunks[0], table.to_delayed()[:, 0], strict=True))
-
-
-def _stacked(answers: Sequence[tuple[Any, Delayed]], finish: Callable[[Any], Any], shape: Any, dtype: Any) -> da.Array:
-    task = delayed(partial(_finish, finish, np.empty((0, *shape), dtype)))
-    whole = da.concatenate([da.from_delayed(task(answer), (size, *shape), dtype) for size, answer in answers])
-    return _Unfused(whole.dask, whole.name, whole.chunks, dtype)  # type: ignore[no-untyped-call]
-
-
-class _Unfused(da.Array):
-    """An array whose tasks Dask will not fuse, since fusing drops what `_home` asks for."""
-
-    @staticmethod
-    def __dask_optimize__(graph: Any, keys: Any, **options: Any) -> Any:
-        return graph.cull(set(flatten([keys])))
-
-
 # The tasks. The answer for a chunk that has no queries is None.
 
 
 def _build(build: Callable[..., Shard], start: int, *chunks: Any) -> Shard:
     try:
-        return build(*chunks)
+        return build(*chunks, start=start)
     except ValueError as error:
         raise _placed(error, start) from None
 
@@ -230,10 +185,6 @@ def _placed(error: ValueError, start: float) -> ValueError:
 
 def _join(merge: Callable[..., Any], k: int, *answers: Any) -> Any:
     return None if answers[0] is None else merge(answers, k)
-
-
-def _finish(finish: Callable[[Any], Any], empty: NDArray[Any], answer: Any) -> Any:
-    return empty if answer is None else finish(answer)
 
 
 def _winners(classes: NDArray[Any], class_weights: Floats | None, k: int, weights: Weighting, poll: Poll) -> Any:
