@@ -51,3 +51,8 @@ def test_column_weights_run_from_the_heaviest(penguins):
     assert bars == list(penguins.column_weights.items())
     assert ax.yaxis_inverted()
     assert_nothing_is_clipped(ax)
+
+
+def test_the_confusion_of_a_model_is_that_of_its_evaluation(penguins):
+    of_model, of_evaluation = (plot.confusion(given).texts for given in (penguins, penguins.evaluate()))
+    assert [text.get_text() for text in of_model] == [text.get_text() for text in of_evaluation]

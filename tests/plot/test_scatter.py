@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
+from scipy import sparse
 
 from nearkin import plot
 from nearkin.plot.canvas import offscreen, render
@@ -73,6 +74,49 @@ def test_it_draws_on_the_axes_given_and_changes_no_setting(six):
     assert dict(matplotlib.rcParams) == before
     assert (pyplot.get_fignums(), list(right.collections)) == ([figure.number], [])
     assert left.get_legend().get_window_extent().x1 < right.bbox.x0
+
+
+def in_view(ax, points):
+    return all(ax.viewLim.contains(*point) for point in points)
+
+
+def test_what_else_is_on_the_axes_stays_in_view(six):
+    _, (left, right) = pyplot.subplots(1, 2, sharex=True, sharey=True)
+    left.plot([-5], [-5])
+    plot.scatter(*six, ax=left)
+    plot.scatter([(3, 3), (4, 4)], ax=right)
+    left.scatter([9], [9])
+    assert in_view(left, [(-5, -5), *six[0], (4, 4), (9, 9)])
+
+
+def test_the_callers_limits_and_direction_are_kept(six):
+    ax = pyplot.subplot(xlim=(0, 7))
+    ax.invert_yaxis()
+    ax.set_autoscaley_on(True)
+    plot.scatter(*six, ax=ax)
+    assert (ax.get_xlim(), ax.yaxis_inverted()) == ((0, 7), True)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_logarithmic_scale_loses_no_point(first):
+    data = 10.0 ** np.random.default_rng(0).uniform(-3, 3, (100, 2))
+    ax = pyplot.subplot(xscale="log", yscale="log") if first else pyplot.subplot()
+    plot.scatter(data, ax=ax).set(xscale="log", yscale="log")
+    ax.figure.draw_without_rendering()
+    assert in_view(ax, data)
+
+
+def test_records_pairs_and_a_column_of_labels_are_read():
+    records = [{"a": 1, "b": 2}, {"b": 4, "a": 3}]
+    for data in (records, zip([1, 3], [2, 4], strict=True), pd.DataFrame(records).to_records(index=False)):
+        assert series(plot.scatter(data, pd.DataFrame({"kind": ["u", "v"]}))) == {"u": [[1, 2]], "v": [[3, 4]]}
+
+
+def test_numbers_too_near_infinity_count_as_missing():
+    ax = plot.scatter([(1.7e308, 1e300), (-1.7e308, -1e300), (1, 0), (2, 0)], list("abab"), None, None)
+    render(ax, "png", 30)
+    assert ticks(ax.xaxis)[0] == "missing"
+    assert in_view(ax, np.vstack(list(series(ax).values())))
 
 
 def test_users_words_show_as_typed():
@@ -216,6 +260,8 @@ def test_the_best_pair_is_found_in_a_wide_table_and_is_never_the_label():
     ("arguments", "message"),
     [
         (([],), "no rows"),
+        (("penguins.csv", "species"), "not a path"),
+        ((sparse.eye_array(2),), "toarray"),
         (([1, 2, 3],), "rows and columns"),
         ((pd.Series([1, 2]),), "rows and columns"),
         (([[1, 2], [3]],), "row 1 has 1 columns"),

@@ -55,6 +55,12 @@ def test_it_needs_no_other_file_and_users_markup_stays_text(page):
     assert page.count("</script>") == 2
 
 
+def test_it_names_files_without_their_folders():
+    page = render(nearkin.fit(PENGUINS, "species", plain=True), str(PENGUINS))
+    assert "those of penguins.csv" in page
+    assert PENGUINS.parent.name not in page
+
+
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_every_ballot_is_what_explain_says_even_among_ties(weights):
     rng = np.random.default_rng(0)

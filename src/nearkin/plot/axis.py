@@ -105,6 +105,8 @@ class Axis:
         drawn.set_label_text(shown(self.variable.name, 60), **literal())
         if self.variable.categories is not None or self.variable.dated or self.lane or self.step:
             set_ticks(drawn, self.ticks(max(3, int(length / (60 if self.variable.dated else 45)))), length)
+        elif drawn.get_scale() != "linear":
+            return
         # Otherwise matplotlib's own ticks can follow a zoom. But a factor such as 1e7 would be written over the title.
         elif 1e-4 < max(abs(self.low), abs(self.high)) < 1e5:
             drawn.set_major_formatter(ticker.ScalarFormatter(useOffset=False))

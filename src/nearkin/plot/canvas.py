@@ -7,10 +7,12 @@ from itertools import pairwise
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
+from nearkin.arrays import Floats
 from nearkin.plot.palette import FAINT_INK, INK
 from nearkin.plot.text import CHARACTER_WIDTH, literal
 
@@ -47,6 +49,16 @@ def prepare(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
 def extent(ax: Axes) -> tuple[float, float]:
     """The width and height of the axes, in points."""
     return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
+
+
+def take_in(ax: Axes, points: Floats, across: tuple[float, float], up: tuple[float, float]) -> None:
+    """Widen the view to these limits, by autoscaling, so that it also holds whatever else is on the caller's axes."""
+    ax.update_datalim(np.column_stack([across, up]))
+    ax.update_datalim(points)  # a logarithmic scale starts from the least of them above zero
+    # The limits have margins already, and matplotlib adds none beyond a sticky edge.
+    ax.patch.sticky_edges.x.extend(across)
+    ax.patch.sticky_edges.y.extend(up)
+    ax.autoscale_view()
 
 
 def set_ticks(axis: Axis, ticks: Mapping[Any, str], length: float, size: float = 10) -> None:

@@ -1,11 +1,13 @@
 """Lists, arrays, frames and table models, all seen as columns of numbers with a class for each row."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from itertools import chain
 from numbers import Integral
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +21,8 @@ from nearkin.tables import find_column
 Column: TypeAlias = int | str
 """A position, from 0, or a name."""
 NO_LABEL = -1
+# Beyond this, the length of an axis or a step between its ticks could overflow.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,8 @@ def read_dataset(data: Any, labels: Any) -> Dataset:
     label = str(getattr(labels, "name", None) or "") or None
     if isinstance(labels, str):
         labels, label = columns[position := _position(labels, names)], names[position]
+    elif getattr(labels, "shape", ())[1:] == (1,):
+        labels = np.asarray(labels)[:, 0]
     classes, codes = ([], np.full(len(columns[0]), NO_LABEL)) if labels is None else _encode(labels)
     if len(codes) != len(columns[0]):
         raise ValueError(f"there are {len(columns[0])} rows, but {len(codes)} labels")
@@ -76,6 +82,18 @@ def sample_rows(count: int, most: int) -> Ints:
 
 
 def _columns(data: Any) -> tuple[list[str], Sequence[Any]]:
+    if isinstance(data, str | PathLike):
+        raise ValueError(
+            "the data must be rows or a frame, not a path: read the file, or draw nearkin.fit(path, label)"
+        )
+    if hasattr(data, "toarray"):
+        raise ValueError("the data is sparse: pass the columns to draw, as in X[:, [0, 1]].toarray()")
+    if isinstance(data, Iterator):
+        data = list(data)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(chain.from_iterable(data))}
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
     if hasattr(data, "items") or hasattr(data, "columns"):
         named = list(data.items()) if hasattr(data, "items") else [(name, data[name]) for name in data.columns]
         if not named or not all(isinstance(column, Sized) for _, column in named):
@@ -101,9 +119,7 @@ def _variable(name: str, column: Any) -> Variable:
         with suppress(TypeError, ValueError):
             cells = cells.astype(np.float64)
     if cells.dtype.kind in "fiu":
-        values = cells.astype(np.float64)
-        values[np.isinf(values)] = np.nan
-        return Variable(name, values)
+        return Variable(name, drawable(cells))
     if cells.dtype.kind == "M":
         return Variable(name, as_days(cells), dated=True)
     distinct, codes = _encode(cells)
@@ -111,8 +127,15 @@ def _variable(name: str, column: Any) -> Variable:
         naive = [value.replace(tzinfo=None) if hasattr(value, "tzinfo") else value for value in distinct]
         return Variable(name, np.append(as_days(np.array(naive, "datetime64[ms]")), np.nan)[codes], dated=True)
     if all(type(value) in (int, float) for value in distinct):  # numbers with pandas' NA among them
-        return Variable(name, np.append(distinct, np.nan)[codes])
+        return Variable(name, drawable(np.append(distinct, np.nan))[codes])
     return Variable(name, np.where(codes == NO_LABEL, np.nan, codes), [str(value) for value in distinct])
+
+
+def drawable(numbers: NDArray[Any]) -> Floats:
+    """Infinity, and whatever is too near it, counts as missing."""
+    values = np.array(numbers, np.float64)
+    values[np.abs(values) > _LARGEST] = np.nan
+    return values
 
 
 def as_days(moments: NDArray[Any]) -> Floats:

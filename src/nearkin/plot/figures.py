@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from nearkin.arrays import Floats
 from nearkin.model import Model
 from nearkin.plot.canvas import footnote, heading, prepare
-from nearkin.plot.data import Column, read_dataset
+from nearkin.plot.data import Column, drawable, read_dataset
 from nearkin.plot.plane import Plane
 from nearkin.plot.shading import shade
 from nearkin.plot.sources import Source, read_source
@@ -77,7 +77,7 @@ def verdict(
     source = read_source(model, data, labels)
     case = source.case(subject)
     variables = map(source.dataset.variable, range(len(case.subject)))
-    marked = np.vstack([case.subject, np.column_stack([variable.values[case.voters] for variable in variables])])
+    marked = np.vstack([drawable(case.subject), np.column_stack([each.values[case.voters] for each in variables])])
     plane = _plane(source, x, y, marked)
     places = locate(plane, case)
     if zoomed := needs_zoom(plane, places):

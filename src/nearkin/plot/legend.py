@@ -68,9 +68,10 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
     # The layout is not settled yet, so measure as if it will leave the axes somewhat smaller.
     frame = Bbox.from_bounds(0, 0, *(0.85 * np.array(extent(ax))))
     size = 10 if gap else SMALL_TYPE - 1
-    taken = [Bbox([place - 4, place + 4]) for place in ax.transLimits.transform(keep_off) * frame.size]
+    to_shares = ax.transScale + ax.transLimits
+    taken = [Bbox([place - 4, place + 4]) for place in to_shares.transform(keep_off) * frame.size]
     for point, name in zip(points, names, strict=True):
-        place = ax.transLimits.transform(point) * frame.size
+        place = to_shares.transform(point) * frame.size
         half = np.array([len(name) * CHARACTER_WIDTH + 0.3, 1]) * size / 2
         sides = np.array(_SIDES if gap else [(0, 0)])
         boxes = [Bbox([center - half, center + half]) for center in place + sides * (half + gap)]

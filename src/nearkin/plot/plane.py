@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from nearkin.arrays import Flags, Floats, Ints
 from nearkin.plot.axis import Axis
-from nearkin.plot.canvas import extent
+from nearkin.plot.canvas import extent, take_in
 from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, chance, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
@@ -80,7 +80,7 @@ class Plane:
         points, codes = self.points.compress(self.in_view, axis=0), self.dataset.codes[self.in_view]
         codes[codes == NO_LABEL] = len(self.dataset.classes)
         draw_series(ax, points, codes, self.styles, self.names)
-        ax.set(xlim=self.axes[0].limits, ylim=self.axes[1].limits)
+        take_in(ax, points, self.axes[0].limits, self.axes[1].limits)
         if self.dataset.classes:
             title = self.dataset.label and shown(self.dataset.label, 24)
             draw_legend(ax, self.names, self.styles, np.bincount(codes), title, subject=vote is not None)
@@ -100,7 +100,7 @@ class Plane:
             gap = marker_width(len(points)) / 2 + (vote is not None) * 2
             name_points(ax, points, [self.names[code] for code in codes], gap=gap, keep_off=np.vstack([points, lines]))
         elif len(np.unique(codes[rows := sample_rows(len(codes), _SAMPLE)])) > len(COLORS):
-            homes = rows[list(_homes(ax.transLimits.transform(points[rows]), codes[rows]))]
+            homes = rows[list(_homes((ax.transScale + ax.transLimits).transform(points[rows]), codes[rows]))]
             if len(homes) >= _FEWEST_NAMES:
                 name_points(ax, points[homes], [self.names[code] for code in codes[homes]], gap=0, keep_off=lines)
 

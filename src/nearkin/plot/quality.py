@@ -53,8 +53,9 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def confusion(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw how many rows of each class were given each prediction, from `model.evaluate()`."""
+def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw how many rows of each class were given each prediction. A model is evaluated first."""
+    evaluation = model.evaluate() if isinstance(model, Model) else model
     kept, notes = _classes_to_show(evaluation)
     labels = [evaluation.classes[at].label for at in kept]
     counts = np.array([[evaluation.confusions.get((label, guess), 0) for guess in labels] for label in labels])

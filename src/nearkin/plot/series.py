@@ -111,7 +111,8 @@ class Crowd(Artist):
             return
         pixel = self.axes.figure.dpi / 72
         # Saving a figure draws it twice, once only to measure it.
-        if self._view != (view := (self.axes.viewLim.bounds, self.axes.bbox.bounds, self.axes.get_xscale(), members)):
+        view = self.axes.viewLim.bounds, self.axes.bbox.bounds, self.axes.get_xscale(), self.axes.get_yscale(), members
+        if self._view != view:
             self._view, self._lots = view, _draw_lots(self.axes, [series for series, _ in members], pixel)
         width, coats = self._lots
         pen = renderer.new_gc()

@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 
 from nearkin.arrays import Floats
 from nearkin.model.page import percent
+from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
 from nearkin.plot.plane import FEW, Plane
 from nearkin.plot.series import draw_markers, marker_width
@@ -31,7 +32,7 @@ def locate(plane: Plane, case: Case) -> Floats:
     shares, subject = case.verdict.probabilities, np.zeros(2)
     winner = plane.dataset.classes.index(max(shares, key=shares.__getitem__))
     for at, (axis, column) in enumerate(zip(plane.axes, plane.columns, strict=True)):
-        subject[at] = axis.centers(np.array([winner if column is None else case.subject[column]], float))[0]
+        subject[at] = axis.centers(drawable(np.array([winner if column is None else case.subject[column]])))[0]
     return np.vstack([subject, plane.points[case.voters[:_MOST_LINES]]])
 
 
