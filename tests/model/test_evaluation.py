@@ -15,7 +15,7 @@ def test_scores_on_a_test_table_are_those_of_scikit_learn():
     table = pl.DataFrame({"x": random.random(300), "kind": random.choice(list("abc"), 300, p=[0.2, 0.5, 0.3])})
     model, test = nearkin.fit(table[:200], label="kind", k=3), table[200:]
     actual, predicted = test["kind"].to_list(), model.predict(test)["prediction"].to_list()
-    precision, recall, _, sizes = metrics.precision_recall_fscore_support(actual, predicted)
+    precision, recall, _, sizes = metrics.precision_recall_fscore_support(actual, predicted, average=None)
     result = model.evaluate(test)
     assert result.accuracy == pytest.approx(metrics.accuracy_score(actual, predicted))
     assert result.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(actual, predicted))

@@ -171,3 +171,23 @@ def test_a_measurement_is_refused_as_a_label_unless_the_user_insists(labels, as_
 def test_grades_and_numbered_classes_are_no_measurement(labels):
     model = nearkin.fit(np.random.default_rng(0).random((200, 2)), labels=labels, plain=True)
     assert "measurement" not in repr(model)
+
+
+def test_a_training_row_with_no_values_has_no_vote(six):
+    table = {"x": [None, *six["x"]], "y": [None, *six["y"]], "label": ["0", *six["label"]]}
+    model = nearkin.fit(table, label="label", k=3, plain=True)
+    [verdict] = model.explain({"x": 0.7, "y": 0.6})
+    assert (verdict.label, {voter.row for voter in verdict.neighbors}) == ("A", {1, 2, 3})
+    assert (model.classes.to_list(), model.notes) == (["A", "B"], ("Set aside 1 row with no value to compare.",))
+
+
+def test_labels_given_apart_keep_every_class():
+    model = nearkin.fit([[None], [None], [1.5], [4.0]], labels=["a", "b", "b", "c"])
+    assert (model.classes.to_list(), model.table.rows.tolist()) == (["a", "b", "c"], [0, 2, 3])
+
+
+def test_fit_takes_rows_and_labels_as_scikit_learn_does(six):
+    model = nearkin.fit(np.c_[six["x"], six["y"]], np.array(six["label"]), k=3, ignore=None, categories=None)
+    assert model.predict([[0.2, 0.4], [0.7, 0.4]])["prediction"].to_list() == ["B", "A"]
+    with pytest.raises(ValueError, match="reshape"):
+        nearkin.fit(np.zeros((6, 2, 2)), six["label"])

@@ -22,6 +22,7 @@ def train(labels, **options):
         (["+", "-", "None", "?", ""], ["+", "-", "None"]),
         (["ZA", "NA", "BW"], ["BW", "NA", "ZA"]),
         (["EMEA", "NA"], ["EMEA", "NA"]),
+        (["Europe", "NA", "?"], ["Europe", "NA"]),
         (["male", "NA", "female"], ["female", "male"]),
         (["M", "NA", "F"], ["F", "M"]),
         (["YES", "NA", "NO"], ["NO", "YES"]),
@@ -48,8 +49,9 @@ def test_rows_without_a_label_are_counted_and_the_rest_keep_their_positions():
 
 
 def test_na_is_a_class_when_the_user_says_so():
-    assert train(["Europe", "NA"], categories="y").labels.classes.to_list() == ["Europe", "NA"]
-    assert read_training([[1], [2]], labels=["Europe", "NA"]).labels.classes.to_list() == ["Europe", "NA"]
+    assert train(["Asia", "Europe", "NA"], categories="y").labels.classes.to_list() == ["Asia", "Europe", "NA"]
+    apart = read_training([[1], [2], [4]], labels=["Asia", "Europe", "NA"])
+    assert apart.labels.classes.to_list() == ["Asia", "Europe", "NA"]
 
 
 def test_test_labels_are_matched_to_the_classes():

@@ -43,6 +43,7 @@ def replay(plan, values):
         (["1\N{NO-BREAK SPACE}234,5", "1'000"], [1234.5, 1000]),
         (["(12.5)", "3-", "\N{MINUS SIGN}4", "\N{FULLWIDTH DIGIT FIVE}"], [-12.5, -3, -4, 5]),
         (["$5", "-$1,200.50", "7 €"], [5, -1200.5, 7]),
+        ([" $1,200.50 ", " $-   ", " $(12.00)", "$   7.00", "-   €"], [1200.5, 0, -12, 7, 0]),
         (["39.1 mm", "40mm", "41"], [39.1, 40, 41]),
         (["5%", "12.5 %"], [5, 12.5]),
         (["1970-01-02", "1970/2/1", "1970-01-01T12:00:00Z", "1970-01-01 06:00:00.0", "NA"], [1, 31, 0.5, 0.25, np.nan]),
@@ -261,3 +262,20 @@ def test_a_plan_is_replayed_after_a_fork(save, small_blocks):
     process.start()
     process.join(60)
     assert process.exitcode == 0
+
+
+def test_percentages_are_never_out_by_a_factor_of_100():
+    from_a_workbook, from_its_export = learn(["0.24", "0.05"]).plan, learn(["24%", "5%"]).plan
+    np.testing.assert_array_equal(replay(from_a_workbook, ["24%", "5 %", "0.1", ""]), [0.24, 0.05, 0.1, np.nan])
+    assert replay(from_its_export, ["0.5%", "1%"]).tolist() == [0.5, 1]
+    assert replay(from_its_export, ["24", "0.5"]).tolist() == [24, 0.5]
+    for fractions in (["0", "0.24"], [0, 0.24]):
+        with pytest.raises(ValueError, match=r"row 2 .* could be a fraction or a percentage"):
+            replay(from_its_export, fractions)
+    with pytest.raises(ValueError, match="'24%' is not a number"):
+        replay(learn(["24", "5"]).plan, ["24%"])
+
+
+def test_occasional_short_notes_are_free_text():
+    assert kind_of(["call back", "VIP", *[""] * 8] * 5, "Notes") == "free text"
+    assert kind_of(["red wine", "white wine"] * 5, "description") == "category"

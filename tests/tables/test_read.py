@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from nearkin.tables import limits, parquet, read_batches, read_table, read_training
@@ -47,6 +47,10 @@ SAVED = {
     "trailing separator in the header": f"{HEADER},\n{BODY}",
     "padding": CLEAN + ",,,\n" * 3,
     "totals": CLEAN + "Total,20830,,\n",
+    "totals after a gap": CLEAN + ",,,\nTotal,20830,,\n",
+    "notes below": CLEAN + "\nSource: the survey\n2024\n",
+    "padded notes below": CLEAN + ",,,\nTotal,20830,,\n,,,\nFigures are provisional,,,\n,,,\n* estimated,,,\n",
+    "a note right below the totals": CLEAN + "Total,20830,,\nSource: the survey,,,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "saved index": f",{HEADER}\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
     "row names from R": f"{HEADER}\n" + "".join(f'"{n}",{line}\n' for n, line in enumerate(BODY.split(), 1)),
@@ -76,6 +80,7 @@ FRAME = pl.read_csv(CLEAN.encode())
 SAVED["parquet"] = as_parquet(FRAME)
 SAVED["gzipped parquet"] = gzip.compress(SAVED["parquet"])
 SAVED["workbook"] = workbook(notes=[["Read me"]], data=[["Survey"], [], FRAME.columns, *FRAME.rows()])
+SAVED["workbook with notes"] = workbook(data=[FRAME.columns, *FRAME.rows(), ["Total", 1], [], ["Source: the survey"]])
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -160,6 +165,8 @@ def test_an_encoding_is_named_and_never_guessed(save, encoding):
         (",,\n \n", "is empty"),
         (HEADER, "has no rows"),
         (CLEAN + "1,2,north\n", "line 6 has 3 cells, but the table has 4"),
+        (CLEAN + "\n1.5\n", "line 7 has 1 cell, but the table has 4"),
+        (CLEAN + "\nSource: the survey\n" + BODY, "line 7 has 1 cell"),
         (CLEAN + "1,5,2,north,a1\n", "line 6 has 5 cells"),
         (CLEAN + '1,2,"north,a1\n3,4,west,b2\n', "line 6: a quote"),
         (CLEAN.replace("kind", "kinds"), "Did you mean 'kinds'"),
@@ -219,6 +226,7 @@ def test_an_endless_row_is_refused(save):
     separator=st.sampled_from(",;\t"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@example(rows=[[";\n;", "\n;"]], separator=",", quoting=csv.QUOTE_MINIMAL)
 def test_batches_hold_what_the_csv_module_wrote(save, small_blocks, rows, separator, quoting):
     rows = [[str(number), "x", *row] for number, row in enumerate([["p", "q"], *rows])]
     text = io.StringIO()
@@ -244,6 +252,13 @@ def test_later_batches_follow_the_conventions_of_the_first(save, small_blocks, m
         == plan.features(read_table(path, plan)).tolist()
         == [[0.5, 30]] + [[1234, 31]] * 100
     )
+
+
+def test_a_last_row_with_only_a_name_is_a_row_and_a_skipped_note_is_named(save):
+    people = "name,age\nAda,36\nMary Ann Evans,\n"
+    assert len(read_table(save(people))) == 2
+    table = read_table(save(people + "\nSource: the census\n"))
+    assert (len(table), table.notes) == (2, ("Skipped 1 line below the table, from 'Source: the census'.",))
 
 
 def test_a_footer_is_found_across_batches(save, small_blocks):

@@ -3,7 +3,6 @@
 import polars as pl
 
 from nearkin.model.doubt import Doubt
-from nearkin.model.faults import locating_faults
 from nearkin.model.model import Model
 from nearkin.tables import Table
 from nearkin.tables.names import counted, listed
@@ -24,8 +23,7 @@ class Classification:
     def answer(self, batch: Table) -> pl.DataFrame:
         """The batch as written, then its predictions and confidences."""
         features = self.model.plan.features(batch)
-        with locating_faults(self.model, batch, features):
-            answers = self.model.predict_features(features, **vars(self.doubt))
+        answers = self.model.answers(batch, features, self.doubt)
         self.rows += len(answers)
         self._blank += answers["confidence"].null_count()
         self._unanswered += answers["prediction"].null_count()
@@ -53,8 +51,7 @@ class Classification:
         while any(name + suffix in batch.cells.columns for name in names):
             number += 1
             suffix = f"_{number}"
+        free = {name: name + suffix for name in names}
         if suffix:
-            self._notes[
-                f"The answers are in {' and '.join(name + suffix for name in names)}: the usual names are taken."
-            ] = None
-        return {name: name + suffix for name in names}
+            self._notes[f"The answers are in {' and '.join(free.values())}: the usual names are taken."] = None
+        return free

@@ -1,4 +1,4 @@
-"""Labels that make for a poor model, or for none."""
+"""Rows and labels that make for a poor model, or for none."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tables import Training
+from nearkin.tables import Labels, Training
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tables.training import Columns
+from nearkin.tables.table import Columns
 
 # Up to this many different numbers may be grades, such as half stars or shoe sizes.
 _MOST_GRADES = 30
@@ -17,12 +17,26 @@ _MOST_GRADES = 30
 _NUMERIC_SHARE = 0.9
 
 
+def without_blank_rows(training: Training) -> Training:
+    """A row with no value at all would be filled with medians, and vote from the very middle of the data."""
+    classes, codes = training.labels.classes, training.labels.codes
+    blank = np.isnan(training.features).all(axis=1)
+    if training.plan.label is None:  # whoever gave the labels apart counts on getting every class back
+        blank &= np.isin(codes, codes[~blank])
+    if not blank.any():
+        return training
+    kept = np.flatnonzero(~blank)
+    left, codes = np.unique(codes[kept], return_inverse=True)
+    notes = (*training.notes, f"Set aside {counted(blank.sum(), 'row')} with no value to compare.")
+    labels = Labels(classes.gather(left), codes)
+    return Training(training.table.take(kept), training.plan, training.features[kept], labels, notes)
+
+
 def check_labels(training: Training, categories: Columns) -> Training:
     """Refuse a label that is a measurement, unless it is among `categories`, and add notes on poor classes."""
     classes, label = training.labels.classes.to_list(), training.plan.label
     sizes = np.bincount(training.labels.codes)
-    named = [categories] if isinstance(categories, str | int) else categories
-    meant = any(training.table.find(column) == label for column in named)
+    meant = label in training.table.find_all(categories)
     notes = [] if meant else _check_numbers(_as_numbers(classes), sizes, label)
     if len(classes) == 1:
         notes.append(f"Every row has the label {quoted(classes[0])}, so every prediction will be that.")

@@ -34,11 +34,8 @@ class Electorate:
 
     def vote(self, features: Floats) -> tuple[Ints, Floats, Floats]:
         """Each row's winning class, that class's share of the vote, and the distance to the nearest training row."""
-        winners, confidence, nearest = (
-            np.empty(len(features), np.intp),
-            np.empty(len(features)),
-            np.empty(len(features)),
-        )
+        winners = np.empty(len(features), np.intp)
+        confidence, nearest = np.empty((2, len(features)))
 
         def keep(start: int, positions: Ints, found: Found) -> None:
             positions = start + positions

@@ -139,7 +139,10 @@ def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
     scored = (codes >= 0) & ~blank
     strangers = f"{listed(list(unseen))} (it knows {listed(model.classes.to_list())})"
     if not scored.any() and unseen:
-        raise ValueError(f"{test.name} has only labels that the model has never seen: {strangers}")
+        raise ValueError(
+            f"{test.name} has only labels that the model has never seen: {strangers}. "
+            "Spell them as the training table does."
+        )
     if not scored.any():
         raise ValueError(f"{test.name} has no row with both a label and a value to compare")
     causes = {

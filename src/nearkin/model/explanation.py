@@ -10,7 +10,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.model.doubt import Doubt
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
 from nearkin.search import TOLERANCE, Found
-from nearkin.tables import Table
+from nearkin.tables import UNSEEN, Table
 from nearkin.tables.names import counted
 from nearkin.verdict import Neighbor, Verdict
 
@@ -150,7 +150,7 @@ def _explain(
     classes, names = model.classes.to_list(), model.plan.names
     subjects = [{} for _ in features] if table is None else _cells(model, table)
     voters = _as_written(model, sorted({voter.row for verdict in verdicts.values() for voter in verdict.neighbors}))
-    unseen = (features == -1) & model.plan.categorical
+    unseen = (features == UNSEEN) & model.plan.categorical
 
     def explain(row: int) -> Explanation:
         strange = tuple(names[column] for column in np.flatnonzero(unseen[row]))

@@ -9,7 +9,7 @@ import polars as pl
 
 from nearkin.arrays import Flags, Floats, Ints
 from nearkin.model.audit import Audit, audit
-from nearkin.model.checks import check_labels
+from nearkin.model.checks import check_labels, without_blank_rows
 from nearkin.model.doubt import Doubt
 from nearkin.model.electorate import Electorate
 from nearkin.model.evaluation import Evaluation, cross_validate, score_test
@@ -21,7 +21,7 @@ from nearkin.model.summary import describe_settings
 from nearkin.tables import Training, read_table, read_training
 from nearkin.tables.names import counted
 from nearkin.tables.pool import require_pool
-from nearkin.tables.training import Columns
+from nearkin.tables.table import Columns, Table
 from nearkin.tuning import Settings, tune
 
 
@@ -63,8 +63,7 @@ class Model(Readable):
         `min_confidence`, or if the nearest training row is farther than `max_distance`.
         """
         table = read_table(new, self.plan, encoding=encoding)
-        with locating_faults(self, table, features := self.plan.features(table)):
-            return self.predict_features(features, min_confidence=min_confidence, max_distance=max_distance)
+        return self.answers(table, self.plan.features(table), Doubt(min_confidence, max_distance))
 
     def explain(
         self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, encoding: str | None = None
@@ -116,13 +115,11 @@ class Model(Readable):
         counts = self.settings.space.column_weights > 0
         return self.plan.nothing_to_compare(features if counts.all() else np.where(counts, features, np.nan))
 
-    def predict_features(
-        self, features: Floats, *, min_confidence: float = 0, max_distance: float | None = None
-    ) -> pl.DataFrame:
-        """`predict`, for rows in the form of `features`."""
-        doubt = Doubt(min_confidence, max_distance)
+    def answers(self, table: Table, features: Floats, doubt: Doubt) -> pl.DataFrame:
+        """`predict`, for a table that has been read, and its features."""
         blank = self.nothing_to_compare(features)
-        winners, confidence, nearest = self.electorate.vote(features[~blank] if blank.any() else features)
+        with locating_faults(self, table, features):
+            winners, confidence, nearest = self.electorate.vote(features[~blank] if blank.any() else features)
         # NaN stands for null until the columns are made.
         answers = np.full((2, len(features)), np.nan)
         answers[:, ~blank] = np.where(doubt.unsure(confidence) | doubt.far(nearest), np.nan, winners), confidence
@@ -153,7 +150,7 @@ class Model(Readable):
 
 def fit(
     table: Any,
-    label: str | int | None = None,
+    label: Any = None,
     *,
     labels: Any = None,
     k: int | None = None,
@@ -170,8 +167,9 @@ def fit(
 ) -> Model:
     """Learn to classify from a labelled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
 
-    `label` names the column of classes, or `labels` gives them apart from the table. Whichever of `k`, `metric`,
-    `weights` and `scale` is not given is tuned, and so is a weight for each column, unless `plain` is set.
+    `label` names the column of classes, or `labels` gives them apart from the table, as `fit(X, y)` does too.
+    Whichever of `k`, `metric`, `weights` and `scale` is not given is tuned, and so is a weight for each column,
+    unless `plain` is set.
 
     `id` is the column that names the voters. `ignore` leaves columns out, and `use` keeps some that would be set
     aside. `categories` and `numbers` say how to read a column.
@@ -187,7 +185,7 @@ def fit(
         numbers=numbers,
         encoding=encoding,
     )
-    training = check_labels(training, categories)
+    training = check_labels(without_blank_rows(training), categories)
     given: dict[str, Any] = {"k": k, "metric": metric, "weights": weights, "scale": scale, "plain": bool(plain)}
     settings = tune(training.features, training.plan.categorical, training.labels.codes, **given)
     return Model(training, settings, given)

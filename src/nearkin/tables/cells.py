@@ -15,7 +15,7 @@ from nearkin.tables.dates import Moment, iso_days, order_shown, parse_date, type
 from nearkin.tables.names import quoted
 from nearkin.tables.numbers import Number, marks_shown, parse_number
 from nearkin.tables.pool import worth_a_query
-from nearkin.tables.spellings import NO_QUANTITY, TRUTH, Spellings
+from nearkin.tables.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings
 from nearkin.tables.table import Table, column_of
 
 Floats = NDArray[np.float64]
@@ -24,6 +24,7 @@ Mask = NDArray[np.bool_]
 _DOUBTS = {
     "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
     "date": "could have the day or the month first. Write the dates as 2024-01-31.",
+    "percentage": "could be a fraction or a percentage. Write it with %, as the training table does, in a CSV file.",
 }
 
 
@@ -46,6 +47,10 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def is_comparable(dtype: pl.DataType) -> bool:
     return is_text(dtype) or dtype.is_numeric() or dtype.is_temporal() or isinstance(dtype, pl.Boolean)
+
+
+def are_fractions(values: Floats) -> bool:
+    return not (np.abs(values) > 1).any()
 
 
 def plain_numbers(columns: Sequence[pl.Series], decimal: str | None) -> Floats:
@@ -165,12 +170,11 @@ class Cells:
         return self.plain if self.dtype == pl.Boolean else self._by_key(lambda key: TRUTH.get(key, np.nan))
 
     def codes(self, categories: Mapping[str, int]) -> Floats:
-        """Each cell's code among `categories`, or -1 if it is none of them."""
-        codes = self._by_key(lambda key: categories.get(key, -1))
+        """Each cell's code among `categories`, or UNSEEN if it is none of them."""
+        codes = self._by_key(lambda key: categories.get(key, UNSEEN))
         if "na" in categories:
-            codes[np.array([text == "na" for text in self.spellings.tidy], bool)[self.spellings.codes]] = categories[
-                "na"
-            ]
+            is_na = np.array([text == "na" for text in self.spellings.tidy], bool)
+            codes[is_na[self.spellings.codes]] = categories["na"]
         return codes
 
     def checked(self, reading: Reading, kind: str, advice: str = "") -> Floats:

@@ -5,13 +5,14 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import IO
 
 import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
+from nearkin.tables.footer import is_note
 from nearkin.tables.header import HEAD_ROWS, Expected, Rows, find_header
 from nearkin.tables.names import counted, quoted
 from nearkin.tables.numbers import decimal_mark
@@ -22,6 +23,7 @@ from nearkin.tables.table import Table
 # In order of preference: where two split the rows equally well, the comma is a decimal mark or part of some text.
 _SEPARATORS = "\t;,|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|:])"?[;,]*\n', re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+(?:"(?= *[\t;,|\n])|\Z)')
 _REMARKS = ("#", "```")
 _ENCODING_ADVICE = "Name its encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
 
@@ -66,7 +68,10 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
 
 def _separator(text: str, expected: Expected) -> str:
     """The separator that brings out the most expected names, and then gives the most rows the header's width."""
-    lines = [line for line in islice(io.StringIO(text[: 1 << 20]), HEAD_ROWS) if line.strip()]
+    # The lines inside one quoted cell must not count as rows, under any separator.
+    head = "".join(islice(io.StringIO(text[: 1 << 20]), HEAD_ROWS))
+    head = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), head)
+    lines = [line for line in head.split("\n") if line.strip()]
     present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
     if 1 in expected.widths:
         present.append("\t")  # which stands for no separator: a single column may have decimal commas
@@ -107,6 +112,7 @@ def _checked(records: Records, width: int, separator: str, name: str) -> Records
         return records
     extents = records.extents(separator)
     short = records.widths < width
+    short[_closing_notes(records) :] = False  # they are left for the footer, which tells the user of them
     skipped = short & (extents == 0)
     for index in np.flatnonzero((short & ~skipped) | (extents > width)).tolist():
         if not (short[index] and records.text(index).startswith(_REMARKS)):
@@ -119,11 +125,23 @@ def _checked(records: Records, width: int, separator: str, name: str) -> Records
     return records.keep(~skipped)
 
 
+def _closing_notes(records: Records) -> int:
+    """Where the last records become notes of one cell each, after a blank line. Their number, if they do not."""
+    start = int(np.flatnonzero(records.widths > 1).max(initial=-1)) + 1
+    if (
+        0 < start < len(records)
+        and records.lines[start] - records.lines[start - 1] > 1
+        and is_note(records.text(start))
+    ):
+        return start
+    return len(records)
+
+
 def _cells(records: Records, names: list[str], separator: str) -> pl.DataFrame:
     if not pool_works():
-        columns = zip(*(row[: len(names)] for row in records.cells(separator)), strict=True)
-        text = ([cell or None for cell in column] for column in chain(columns, repeat(())))
-        return pl.DataFrame(dict(zip(names, text, strict=False)), schema=dict.fromkeys(names, pl.String))
+        rows = [row + [""] * (len(names) - len(row)) for row in records.cells(separator)]
+        columns = {name: [row[position] or None for row in rows] for position, name in enumerate(names)}
+        return pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String))
     # With a header of our own, Polars takes nothing from the first record, and never mistakes it for packed data.
     header = separator.join(f"c{position}" for position in range(len(names))) + "\n"
     source = header.encode() + records.data.data

@@ -30,7 +30,7 @@ def from_memory(source: Any) -> Table:
     elif _is_pandas(source):
         cells = _from_columns(list(source.items()))
     elif isinstance(source, Mapping):
-        partial = not any(map(_is_column, source.values()))
+        partial = not any(map(is_column, source.values()))
         cells = _from_columns([(name, [value] if partial else value) for name, value in source.items()])
     else:
         cells, named = _from_rows(source), False
@@ -96,7 +96,8 @@ def _from_objects(items: list[Any]) -> pl.Series:
     return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
+    """Whether this is many values rather than one."""
     return isinstance(value, Sized) and not isinstance(value, str | bytes)
 
 
@@ -113,10 +114,12 @@ def _from_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
 
 def _from_rows(source: Any) -> pl.DataFrame:
     array = np.asarray(source, dtype=object if isinstance(source, Sequence) else None)
-    if array.ndim == 1 and any(map(_is_column, array)):
+    if array.ndim == 1 and any(map(is_column, array)):
         raise ValueError("the rows differ in length")
-    if array.ndim not in (1, 2):
-        raise ValueError(f"expected a path, a frame or rows of values, not {type(source).__name__} {array.shape}")
+    if array.ndim > 2:
+        raise ValueError(f"the array has shape {array.shape}. Give each item one row: array.reshape(len(array), -1)")
+    if not array.ndim:
+        raise ValueError(f"expected a path, a frame or rows of values, not {type(source).__name__}")
     array = np.atleast_2d(array)
     limits.check_shape(_NAME, *array.shape)
     if array.dtype.kind in "iuf" and array.size and pool_works():

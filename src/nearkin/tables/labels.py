@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from nearkin.tables import limits
 from nearkin.tables.cells import is_comparable, is_text
 from nearkin.tables.names import listed, quoted
-from nearkin.tables.spellings import MISSING, Spellings, plain, squeezed
+from nearkin.tables.spellings import MISSING, UNSEEN, Spellings, plain, squeezed
 
-UNSEEN, UNLABELED = -1, -2
+UNLABELED = -2
 
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _MERGES_SHOWN = 3
@@ -35,7 +35,10 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
     spellings = _spellings(cells)
     limits.check("the label column", len(spellings.written), limits.MAX_CLASSES, "classes")
     keys = [_key(text) for text in spellings.written]
-    markers = {""} if literal and is_text(cells.dtype) else MISSING - {"na"} if spellings.na_is_a_code() else MISSING
+    markers = {""} if literal and is_text(cells.dtype) else MISSING
+    # Beside a single class, NA is the other: a table with one class has nothing to teach.
+    if spellings.na_is_a_code() or len(set(keys) - MISSING) == 1:
+        markers -= {"na"}
     forms: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
         if key not in markers:

@@ -9,10 +9,13 @@ import polars as pl
 
 _GAP = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER = re.compile(
-    r"(?P<before>[-+(\N{MINUS SIGN}\N{EN DASH}]?)(?:[$€£¥₹] ?(?P<sign>-?))?"
+    r"(?P<before>[-+(\N{MINUS SIGN}\N{EN DASH}]?)(?:[$€£¥₹] *(?P<sign>-?))?"
     rf"(?P<digits>[0-9]{{1,3}}(?:[{_GAP}][0-9]{{3}})+(?:[.,][0-9]+)?|[.,]?[0-9][0-9.,]*+)(?P<exponent>e[+-]?[0-9]+)?"
     r"(?P<after>[)-]?) ?(?:[$€£¥₹]|(?P<unit>[a-zμ%°][a-z/°]{0,7}[23]?))?"
 )
+# A spreadsheet's accounting format writes 0 as "$ -", and -12 as "$ (12)".
+_ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] *-|- *[$€£¥₹]")
+_BEFORE_BRACKET = re.compile(r"^[$€£¥₹] *(?=\()")
 # Digits under each decimal mark. The other mark may group them in threes or, as in India, in twos and then three.
 _WITH_POINT = re.compile(r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?")
 _WITH_COMMA = re.compile(r"[0-9]+|[0-9]*,[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?")
@@ -34,7 +37,9 @@ class Number(NamedTuple):
 
 def parse_number(text: str) -> Number:
     """Read trimmed, lower-case text as a number."""
-    parts = _NUMBER.fullmatch(text)
+    parts = _NUMBER.fullmatch(text) or _NUMBER.fullmatch(_BEFORE_BRACKET.sub("", text))
+    if parts is None and _ACCOUNTING_ZERO.fullmatch(text):
+        return Number(0.0, 0.0)
     if parts is None or (parts["before"] == "(") != (parts["after"] == ")"):
         return Number()
     negative = parts["before"] not in ("", "+") or parts["after"] or parts["sign"]

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.cells import Cells, Floats, is_comparable, plain_numbers
+from nearkin.tables.cells import Cells, Floats, are_fractions, is_comparable, plain_numbers
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.spellings import Spellings
+from nearkin.tables.spellings import UNSEEN, Spellings
 from nearkin.tables.table import Table, column_of
 
 Kind = Literal["number", "date", "boolean", "category"]
@@ -26,6 +26,7 @@ class Column:
         categories: Their names in lower case and without spaces, sorted. A cell's code is its position here.
         unit: What may follow a number, such as "mm".
         day_first: How the training table wrote dates such as 01/02/2024, if it showed that.
+        fractions: Whether its numbers were all between -1 and 1, as a workbook's percentages are.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Column:
     categories: tuple[str, ...] = ()
     unit: str = ""
     day_first: bool | None = None
+    fractions: bool = False
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""
@@ -40,13 +42,24 @@ class Column:
             raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {self.kind}")
         match self.kind:
             case "number":
-                return cells.checked(cells.numbers(self.unit), "number")
+                return self._numbers(cells)
             case "date":
                 return cells.checked(cells.dates(self.day_first), "date")
             case "boolean":
                 return cells.booleans()
             case "category":
                 return cells.codes(self._codes)
+
+    def _numbers(self, cells: Cells) -> Floats:
+        """One cell is 0.24 in a workbook and 24% in its export, so two tables may differ by a factor of 100."""
+        reading = cells.numbers(self.unit)
+        if self.fractions and not self.unit and reading.stray.any():
+            percent = cells.numbers("%")
+            reading = replace(percent, values=np.where(reading.stray, percent.values / 100, percent.values))
+        values = cells.checked(reading, "number")
+        if self.unit == "%" and not self.fractions and are_fractions(values) and cells.usual_unit() != "%":
+            cells.checked(replace(reading, unsure=values % 1 > 0), "percentage")
+        return values
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -97,8 +110,8 @@ class Plan:
         features = plain_numbers(written, decimal)
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
         for position, column in enumerate(self.columns):
-            done = column.kind == "number" and complete[position] and not written[position].dtype.is_temporal()
-            if not done and column.name in found:
+            is_bare = column.kind == "number" and column.unit != "%" and not written[position].dtype.is_temporal()
+            if not (is_bare and complete[position]) and column.name in found:
                 features[:, position] = column.read(Cells(table, found[column.name], features[:, position], decimal))
         return np.ascontiguousarray(features)
 
@@ -120,7 +133,7 @@ class Plan:
             spare = [name for name in names if name not in found.values()] or names
             raise ValueError(
                 f"{table.name} has no column {listed(absent)}, which the model compares. "
-                + suggest(absent[0], spare, otherwise=f"It has {listed(names)}.")
+                + suggest(absent[0], spare, otherwise=f"It has {listed(names)}. Add it, or fit with --ignore.")
             )
         repeated = {name.removesuffix(" (2)") for name in set(names) - set(found.values()) if name.endswith(" (2)")}
         if repeated and (twice := [name for name in self.names if found.get(name) in repeated]):
@@ -129,14 +142,15 @@ class Plan:
 
     def nothing_to_compare(self, features: Floats) -> NDArray[np.bool_]:
         """Which rows hold only missing cells and unseen categories."""
-        return np.asarray((np.isnan(features) | ((features == -1) & self.categorical)).all(axis=1))
+        return np.asarray((np.isnan(features) | ((features == UNSEEN) & self.categorical)).all(axis=1))
 
     def unseen(self, table: Table, features: Floats) -> dict[str, list[str]]:
         """The values in `table` that training did not have, by column. `features` are those of `table`."""
         unseen, found = {}, self.locate(table)
         for position, column in enumerate(self.columns):
             if column.kind in ("category", "boolean") and column.name in found:
-                rows = features[:, position] == -1 if column.kind == "category" else np.isnan(features[:, position])
+                codes = features[:, position]
+                rows = codes == UNSEEN if column.kind == "category" else np.isnan(codes)
                 values = Spellings(column_of(table.cells, found[column.name]).gather(np.flatnonzero(rows)))
                 if words := {text.strip() for text, key in zip(values.written, values.keys, strict=True) if key}:
                     unseen[column.name] = sorted(words)
@@ -167,6 +181,7 @@ class Plan:
             all(isinstance(item, str) for items in [*lists, text] for item in items)
             and all(len(set(items)) == len(items) for items in lists)
             and all(c.kind in get_args(Kind) and c.day_first in (None, True, False) for c in self.columns)
+            and all(isinstance(c.fractions, bool) for c in self.columns)
             and all((c.kind == "category") == bool(c.categories) for c in self.columns)
             and {*self.names, self.label, self.id} <= {*self.header, None}
             and bool(self.columns)

@@ -16,6 +16,8 @@ NO_QUANTITY = MISSING | {
     *["none", "nil", "nat", "missing", "n.a.", "-nan", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"],
     *["#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
 }
+UNSEEN = -1
+"""The code of a category, or a label, that training did not have."""
 TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
 _CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")

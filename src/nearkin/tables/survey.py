@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import identifiers
-from nearkin.tables.cells import Cells, Floats, Reading, is_comparable, is_text
+from nearkin.tables.cells import Cells, Floats, Reading, are_fractions, is_comparable, is_text
 from nearkin.tables.dates import parse_date
 from nearkin.tables.numbers import parse_number
 from nearkin.tables.plan import Column
@@ -78,7 +78,7 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool) -> Finding:
         numbers = cells.numbers(unit)
         if kind == "number" or _fits(cells, numbers):
             values = cells.checked(numbers, "number", "" if kind else _ADVICE)
-            return _quantity(Column(cells.name, "number", unit=unit), values)
+            return _quantity(Column(cells.name, "number", unit=unit, fractions=are_fractions(values)), values)
     if _may_be(lambda text: parse_date(text).is_date(), sample) and _fits(cells, dates := cells.dates(None)):
         values = cells.checked(dates, "date", _ADVICE)
         return _quantity(Column(cells.name, "date", day_first=cells.day_first()), values)
@@ -158,5 +158,7 @@ def _objection_to_text(cells: Cells, sample: list[str]) -> str | None:
         scattered = distinct == filled >= _FEW_ROWS or _FEW_VALUES <= distinct > _MOSTLY_DISTINCT * filled
     if not scattered and _PROSE_NAMES.isdisjoint(identifiers.words_of(cells.name)):
         return None
-    is_prose = sum(text.count(" ") for text in sample) >= 2 * len(sample)
+    spaces = sum(text.count(" ") for text in sample)
+    # Remarks may be short, but then most rows have none.
+    is_prose = spaces >= 2 * len(sample) or (spaces and not scattered and 2 * filled < len(cells.plain))
     return FREE_TEXT if is_prose else ALL_DIFFERENT if scattered else None

@@ -1,6 +1,6 @@
 """A table whose cells are still as the user wrote them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self
@@ -10,6 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables.names import counted, find_column, quoted
+
+Columns = Iterable[str | int] | str | int | None
+"""How an option names columns: several, one or none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,12 @@ class Table:
                 f"{self.name} has no header, so no column is called {quoted(column)}. "
                 f"Give the position of one of its {counted(self.cells.width, 'column')}, such as -1 for the last."
             ) from error
+
+    def find_all(self, columns: Columns) -> list[str]:
+        """The columns that an option names."""
+        if columns is None:
+            return []
+        return [self.find(column) for column in ([columns] if isinstance(columns, str | int) else columns)]
 
     def take(self, indices: NDArray[np.integer[Any]]) -> Self:
         """The rows at `indices`, which keep their original positions."""

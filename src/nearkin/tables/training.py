@@ -1,6 +1,5 @@
 """From a labelled table to all that a model learns from: the plan, the features and the labels."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +13,7 @@ from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.plan import Plan
 from nearkin.tables.read import read_whole
 from nearkin.tables.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
-from nearkin.tables.table import Table, column_of
-
-Columns = Iterable[str | int] | str | int
+from nearkin.tables.table import Columns, Table, column_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Training:
 
 def read_training(
     source: Any,
-    label: str | int | None = None,
+    label: Any = None,
     *,
     labels: Any = None,
     ignore: Columns = (),
@@ -46,7 +43,7 @@ def read_training(
 
     Args:
         source: Whatever `read_table` takes.
-        label: The label column.
+        label: The label column, or the `labels` themselves.
         labels: In place of `label`, a sequence with one label for each row. Text in it is taken literally.
         ignore: Columns to leave out.
         id: The column that names a row. It is not compared.
@@ -55,6 +52,8 @@ def read_training(
         numbers: Columns to compare as numbers.
         encoding: That of a text file, if it is not UTF-8.
     """
+    if frames.is_column(label):
+        label, labels = None, label  # as in scikit-learn's fit(X, y)
     table = read_whole(source, Expected(names=() if label is None else (str(label),)), encoding)
     table = replace(table, sample=None)  # all rows are evidence, so that their order cannot matter
     if not len(table):
@@ -83,8 +82,7 @@ def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
     """The option in which the user named each column."""
     roles: dict[str, str] = {}
     for option, columns in options.items():
-        for column in [columns] if isinstance(columns, str | int) else columns:
-            name = table.find(column)
+        for name in table.find_all(columns):
             if roles.get(name, option) not in (option, "use"):
                 raise ValueError(f"column {quoted(name)} is named in both --{roles[name]} and --{option}")
             roles[name] = option

@@ -138,4 +138,4 @@ def _check_choices(k: int | None, metric: str | None, weights: str | None, scale
         Metric.named(metric)
     if scale is not None and scale not in SCALES:
         raise ValueError(f"unknown scale {scale!r}: use one of {', '.join(SCALES)}")
-    is_uniform(weights)
+    is_uniform(weights)  # which refuses an unknown name
