@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, neighbors
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.class_weight import compute_sample_weight
@@ -134,6 +134,17 @@ def test_sample_weight_is_routed_through_a_pipeline():
         knn = KNeighborsClassifier().set_fit_request(sample_weight=True)
         routed = make_pipeline(FunctionTransformer(), knn).fit(X, y, sample_weight=weights).predict_proba(Q)
     assert_array_equal(routed, KNeighborsClassifier().fit(X, y, weights).predict_proba(Q))
+
+
+def test_weights_that_are_routed_to_a_scorer_do_not_reach_fit():
+    with config_context(enable_metadata_routing=True):
+        ours, theirs = (
+            cross_val_score(
+                kind().set_score_request(sample_weight=True), X, X[:, 0] > 0, params={"sample_weight": np.abs(X[:, 3])}
+            )
+            for kind in (KNeighborsClassifier, neighbors.KNeighborsClassifier)
+        )
+    assert_array_equal(ours, theirs)
 
 
 def spoiled(value):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import chain
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,6 +109,9 @@ class KNeighborsClassifier(NeighborsEstimator, neighbors.KNeighborsClassifier): 
     >>> knn.predict([[1.1]])
     array([0])
     """
+
+    # scikit-learn's `fit` takes no weights, so code that routes them to a scorer has made no choice for this one.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features), and their labels. A row of weight 0 is absent."""

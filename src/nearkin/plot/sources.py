@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Ints
 from nearkin.model import Explanation, Model
-from nearkin.plot.data import Column, Dataset, Variable, drawable, read_dataset
+from nearkin.plot.data import Column, Dataset, Variable, read_dataset
 from nearkin.tables import find_column
 from nearkin.verdict import Verdict
 
@@ -57,7 +57,7 @@ def _from_model(model: Model) -> Source:
     def variable(position: int) -> Variable:
         column, values = plan.columns[position], model.features[:, position]
         if column.kind in ("number", "date"):
-            return Variable(column.name, drawable(values), dated=column.kind == "date")
+            return Variable(column.name, values, dated=column.kind == "date")
         # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
         codes, firsts = np.unique(values, return_index=True)
         cells = plan.cells(model.table.take(firsts))[column.name].to_list()
