@@ -167,6 +167,7 @@ def test_an_encoding_is_named_and_never_guessed(save, encoding):
         (CLEAN + "1,2,north\n", "line 6 has 3 cells, but the table has 4"),
         (CLEAN + "\n1.5\n", "line 7 has 1 cell, but the table has 4"),
         (CLEAN + "\nSource: the survey\n" + BODY, "line 7 has 1 cell"),
+        (CLEAN + "\n" + "This is no table\n" * 30, "line 7 has 1 cell"),
         (CLEAN + "1,5,2,north,a1\n", "line 6 has 5 cells"),
         (CLEAN + '1,2,"north,a1\n3,4,west,b2\n', "line 6: a quote"),
         (CLEAN.replace("kind", "kinds"), "Did you mean 'kinds'"),

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.footer import is_note
+from nearkin.tables.footer import MOST_NOTES, is_note
 from nearkin.tables.header import HEAD_ROWS, Expected, Rows, find_header
 from nearkin.tables.names import counted, quoted
 from nearkin.tables.numbers import decimal_mark
@@ -127,14 +127,10 @@ def _checked(records: Records, width: int, separator: str, name: str) -> Records
 
 def _closing_notes(records: Records) -> int:
     """Where the last records become notes of one cell each, after a blank line. Their number, if they do not."""
-    start = int(np.flatnonzero(records.widths > 1).max(initial=-1)) + 1
-    if (
-        0 < start < len(records)
-        and records.lines[start] - records.lines[start - 1] > 1
-        and is_note(records.text(start))
-    ):
-        return start
-    return len(records)
+    end, start = len(records), int(np.flatnonzero(records.widths > 1).max(initial=-1)) + 1
+    if not 0 < start < end or records.lines[start] - records.lines[start - 1] == 1 or end - start > MOST_NOTES:
+        return end
+    return start if is_note(records.text(start)) else end
 
 
 def _cells(records: Records, names: list[str], separator: str) -> pl.DataFrame:

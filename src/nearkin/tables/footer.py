@@ -14,7 +14,7 @@ from nearkin.tables.table import Table, column_of, joined
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _SHEET_ROWS = 1 << 20  # no spreadsheet pads a file with more
 # Lone cells are looked for in this many rows from the end. A longer run is data with many gaps.
-_MOST_NOTES = 20
+MOST_NOTES = 20
 _NOTE = re.compile(r"[^\W\d]{2}.*:(?: |$)|\S+ +\S+ +\S|\*")
 
 
@@ -53,7 +53,7 @@ def _note_rows(table: Table, end: int) -> list[int]:
     if table.cells.width == 1 or table.lines is None:
         return []
     lone: list[int] = []
-    for row in reversed(range(max(0, end - _MOST_NOTES), end)):
+    for row in reversed(range(max(0, end - MOST_NOTES), end)):
         first, *others = ((cell or "").strip() for cell in table.cells.row(row))
         if any(others):
             break
