@@ -89,6 +89,11 @@ def test_what_else_is_on_the_axes_stays_in_view(six):
     assert in_view(left, [(-5, -5), *six[0], (4, 4), (9, 9)])
 
 
+def test_the_view_has_one_margin_and_ends_with_the_categories():
+    ax = plot.scatter({"x": [0, 100], "kind": ["u", "v"]})
+    assert (ax.get_xlim(), ax.get_ylim()) == ((-6, 106), (-0.5, 1.5))
+
+
 def test_the_callers_limits_and_direction_are_kept(six):
     ax = pyplot.subplot(xlim=(0, 7))
     ax.invert_yaxis()
@@ -247,6 +252,13 @@ def test_the_best_pair_is_found_even_if_neither_column_helps_alone():
     for x, y in ((None, None), (2, None), (None, 5)):
         ax = plot.scatter(data, labels, x, y)
         assert (ax.get_xlabel(), ax.get_ylabel()) == ("column 2", "column 5")
+
+
+def test_a_telling_category_beats_a_cloud_of_noise_even_for_a_rare_class():
+    rng = np.random.default_rng(0)
+    rare = rng.random(5000) < 0.05
+    data = {"noise": rng.random(5000), "more": rng.random(5000), "flag": rare | (rng.random(5000) < 0.1)}
+    assert plot.scatter(data, rare, None, None).get_ylabel() == "flag"
 
 
 def test_the_best_pair_is_found_in_a_wide_table_and_is_never_the_label():

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
@@ -56,8 +57,8 @@ def take_in(ax: Axes, points: Floats, across: tuple[float, float], up: tuple[flo
     ax.update_datalim(np.column_stack([across, up]))
     ax.update_datalim(points)  # a logarithmic scale starts from the least of them above zero
     # The limits have margins already, and matplotlib adds none beyond a sticky edge.
-    ax.patch.sticky_edges.x.extend(across)
-    ax.patch.sticky_edges.y.extend(up)
+    edges = ax.add_artist(Artist())
+    edges.sticky_edges.x[:], edges.sticky_edges.y[:] = across, up
     ax.autoscale_view()
 
 

@@ -15,6 +15,8 @@ _MOST_CATEGORIES = 24
 # A cloud shows more than stripes do, so a column of categories must win by this much. So must one of numbers that has
 # more than the given share of its rows in one stripe.
 _HANDICAP, _HEAPED = 0.05, 0.8
+# But a handicap takes no more than this share of a pair's gain over chance, or a cloud of mere noise could win.
+_MOST_LOST = 1 / 3
 
 
 def choose_pair(dataset: Dataset, x: int | None, y: int | None) -> tuple[int, int | None]:
@@ -42,7 +44,8 @@ class _Judge:
         bins = int(np.clip(np.sqrt(len(rows) / 4), 2, _MOST_CATEGORIES))
         variables = [dataset.variable(position) for position in range(len(dataset.names))]
         self._stripes = [_stripes(variable, variable.values[rows], bins) for variable in variables]
-        self._handicaps = list(map(_handicap, variables, self._stripes))
+        self._striped = list(map(_is_striped, variables, self._stripes))
+        self._unreadable = [len(variable.categories or ()) > _MOST_CATEGORIES for variable in variables]
 
     def score(self, positions: Sequence[int]) -> float:
         if not len(self._codes):
@@ -54,7 +57,9 @@ class _Judge:
             kinds = cells * (self._codes.max() + 1) + self._codes
             # A point's own place is taken by a row of no particular class, so a point that is alone proves nothing.
             agreement.append((np.bincount(kinds)[kinds] - 1 + self._shares) / np.bincount(cells)[cells])
-        return float(np.mean(agreement)) - sum(self._handicaps[position] for position in positions)
+        gain = float(np.mean(agreement) - self._shares.mean())
+        handicap = min(_HANDICAP, _MOST_LOST * max(gain, 0))
+        return gain - sum(handicap * self._striped[at] + self._unreadable[at] for at in positions)
 
 
 def _stripes(variable: Variable, values: Floats, bins: int) -> list[Ints]:
@@ -65,7 +70,6 @@ def _stripes(variable: Variable, values: Floats, bins: int) -> list[Ints]:
     return [np.nan_to_num(values + 1 + shift).astype(np.intp) for shift in (0, 1 / 3, 2 / 3)]
 
 
-def _handicap(variable: Variable, stripes: list[Ints]) -> float:
-    if variable.categories is None:
-        return _HANDICAP * bool(np.bincount(stripes[0], minlength=1).max() > _HEAPED * len(stripes[0]))
-    return _HANDICAP if len(variable.categories) <= _MOST_CATEGORIES else 1
+def _is_striped(variable: Variable, stripes: list[Ints]) -> bool:
+    heaped = np.bincount(stripes[0], minlength=1).max() > _HEAPED * len(stripes[0])
+    return variable.categories is not None or bool(heaped)
