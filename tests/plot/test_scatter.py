@@ -117,6 +117,11 @@ def test_records_pairs_and_a_column_of_labels_are_read():
         assert series(plot.scatter(data, pd.DataFrame({"kind": ["u", "v"]}))) == {"u": [[1, 2]], "v": [[3, 4]]}
 
 
+def test_a_lazy_frame_and_lazy_labels_are_read():
+    ax = plot.scatter(pl.LazyFrame({"a": [1, 3], "b": [2, 4]}), map(str.upper, "uv"))
+    assert series(ax) == {"U": [[1, 2]], "V": [[3, 4]]}
+
+
 def test_numbers_too_near_infinity_count_as_missing():
     ax = plot.scatter([(1.7e308, 1e300), (-1.7e308, -1e300), (1, 0), (2, 0)], list("abab"), None, None)
     render(ax, "png", 30)

@@ -11,6 +11,7 @@ from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Ints
@@ -63,6 +64,8 @@ def read_dataset(data: Any, labels: Any) -> Dataset:
     label = str(getattr(labels, "name", None) or "") or None
     if isinstance(labels, str):
         labels, label = columns[position := _position(labels, names)], names[position]
+    elif isinstance(labels, Iterator):
+        labels = list(labels)
     elif getattr(labels, "shape", ())[1:] == (1,):
         labels = np.asarray(labels)[:, 0]
     classes, codes = ([], np.full(len(columns[0]), NO_LABEL)) if labels is None else _encode(labels)
@@ -88,6 +91,8 @@ def _columns(data: Any) -> tuple[list[str], Sequence[Any]]:
         )
     if hasattr(data, "toarray"):
         raise ValueError("the data is sparse: pass the columns to draw, as in X[:, [0, 1]].toarray()")
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
     if isinstance(data, Iterator):
         data = list(data)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
