@@ -91,3 +91,11 @@ def test_many_classes_come_in_small_blocks():
     assert sum(sizes) == 3000
     assert max(sizes) * len(rows) * 8 < 20e6
     assert_array_equal(classifier.predict(rows[:3000], 1), np.arange(3000))
+
+
+def test_zeros_of_either_sign_are_copies():
+    rows, slots = np.round(np.random.default_rng(3).normal(0, 0.01, (5000, 24))), []
+    Classifier(rows, np.zeros(5000), algorithm="brute").search(
+        rows[:9], 5, lambda _, found: slots.append(len(found.rows))
+    )
+    assert slots == [1]

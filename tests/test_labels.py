@@ -22,7 +22,7 @@ def test_encoding_agrees_with_sorting(seed, count, dtype, low, size):
         assert_array_equal(actual, expected)
 
 
-@pytest.mark.parametrize("labels", [[1, "1", 1], [(1, 2), (0, 5), (1, 2)]])
+@pytest.mark.parametrize("labels", [[1, "1", 1], [2**63 + 1, 2**63 + 2, -1], [(1, 2), (0, 5), (1, 2)]])
 def test_labels_come_back_as_given(labels):
     classes, codes = encode_labels(labels)
     assert classes[codes].tolist() == labels
@@ -36,6 +36,8 @@ def test_labels_come_back_as_given(labels):
         ({"sample_weight": [0, 0]}, "weight of zero"),
         ({"class_weight": {"a": np.nan}}, "class_weight for 'a' is nan"),
         ({"class_weight": {"A": 2}}, "'A', which is not among the labels"),
+        ({"sample_weight": {0: 1}}, "must be numbers"),
+        ({"class_weight": np.ones(2)}, "'balanced' or a mapping"),
         ({"class_weight": "even"}, "'balanced' or a mapping"),
     ],
 )

@@ -67,6 +67,15 @@ def test_multiples_of_a_row_are_at_cosine_zero():
         ({"k": 7}, "only 6 training rows"),
         ({"metric": "near"}, "unknown metric 'near'"),
         ({"metric": "minkowski", "p": 0}, "p must be"),
+        ({"metric": "minkowski", "p": 0.001, "data": np.full((6, 3), 9), "subject": (0, 0, 0)}, "too large"),
+        (
+            {"metric": "manhattan", "weights": "distance", "data": np.array(ROWS) * 1e-310, "subject": (0, 0)},
+            "too small",
+        ),
+        ({"labels": np.ma.masked_equal([1, 2, 3, 4, 5, 6], 3)}, "label at row 2 is missing"),
+        ({"labels": [{1}] * 6}, "one value"),
+        ({"weights": np.ones(6)}, "unknown weights"),
+        ({"weights": np.sum}, "keep the shape"),
         ({"weights": "heavy"}, "unknown weights 'heavy'"),
         ({"metric": "cosine", "data": [*ROWS[:5], (0, 0)]}, "all zeros at row 5"),
     ],
@@ -74,6 +83,11 @@ def test_multiples_of_a_row_are_at_cosine_zero():
 def test_bad_input_is_named_with_its_place(change, message):
     with pytest.raises(ValueError, match=message):
         nearkin.classify(**{"subject": (0.2, 0.4), "data": ROWS, "labels": LABELS, "k": 3, **change})
+
+
+def test_a_date_as_a_label_stays_a_date():
+    days = np.array(["2024-01-01", "2024-06-01"], "datetime64[ns]")
+    assert repr(nearkin.classify([0], [[0], [1]], days, k=1).label) == repr(days[0])
 
 
 def test_a_verdict_prints_labels_as_text():

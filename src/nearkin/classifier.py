@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.labels import ClassWeight, checked_weights, class_factors, encode_labels
+from nearkin.labels import ClassWeight, checked_weights, class_factors, class_names, encode_labels
 from nearkin.search import Copies, Found, Measurer, Metric, Searcher, as_rows
 from nearkin.search.searcher import check_k
 from nearkin.verdict import Neighbor, Verdict
@@ -150,7 +150,7 @@ class Classifier:
         wanted = found.counts[: len(tally.votes)] * (tally.votes > 0)
         slot, query, rows = found.expand(wanted)
         votes = tally.votes[slot, query] * self._full_weights(rows)
-        names = self.classes.tolist()
+        names = class_names(self.classes)
         voters = map(
             Neighbor,
             self.as_given(rows).tolist(),

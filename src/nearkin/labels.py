@@ -20,9 +20,13 @@ def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
     # NumPy would turn [1, "a"] into text, and tuples into a table.
     mixed = isinstance(labels, list | tuple) and (len(kinds := set(map(type, labels))) > 1 or tuple in kinds)
     values = np.fromiter(labels, object, len(labels)) if mixed else np.asarray(labels)
+    if isinstance(labels, list | tuple) and values.dtype.kind == "f" and int in kinds:
+        values = np.array(labels, object)  # whole numbers that fit no one integer type
+    if np.ma.is_masked(labels):
+        raise ValueError(f"the label at row {np.ma.getmaskarray(labels).argmax()} is missing (masked)")
     if values.ndim != 1:
         raise ValueError(f"the labels must be one value a row, but their shape is {values.shape}")
-    if values.dtype.kind == "O":
+    if values.dtype.kind in "OT":
         return _encode_objects(values)
     if values.dtype.kind in "fmM" and np.isnan(values).any():
         raise ValueError(f"the label at row {np.isnan(values).argmax()} is missing (NaN)")
@@ -35,7 +39,10 @@ def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
 
 def _encode_objects(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     listed = values.tolist()
-    distinct = list(dict.fromkeys(listed))
+    try:
+        distinct = list(dict.fromkeys(listed))
+    except TypeError as error:
+        raise ValueError(f"each label must be one value, such as a number or text ({error})") from None
     for label in distinct:
         # NaN is unequal to itself, and comparing pandas' NA gives NA.
         if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
@@ -78,11 +85,19 @@ def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return classes, row_codes
 
 
+def class_names(classes: NDArray[Any]) -> list[Any]:
+    """The classes as plain Python values, except for NumPy's times, which would become bare numbers."""
+    return list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+
+
 def checked_weights(sample_weight: Any, count: int) -> Floats | None:
     """A copy of the row weights, if there are any."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must be numbers, one for each training row") from None
     if weights.shape not in ((), (count,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} training rows")
     weights = np.full(count, weights)
@@ -92,8 +107,8 @@ def checked_weights(sample_weight: Any, count: int) -> Floats | None:
 
 def class_factors(classes: NDArray[Any], totals: NDArray[Any], class_weight: ClassWeight) -> Floats:
     """Each class's weight, from its rows' total weight. "balanced" brings every class to the same total."""
-    names = classes.tolist()
-    if class_weight == "balanced":
+    names = class_names(classes)
+    if isinstance(class_weight, str) and class_weight == "balanced":
         return np.divide(totals.sum(), totals * np.count_nonzero(totals), np.zeros(len(totals)), where=totals > 0)
     if not isinstance(class_weight, Mapping | None):
         raise ValueError(f"class_weight must be 'balanced' or a mapping from class to weight, not {class_weight!r}")

@@ -167,6 +167,8 @@ def _by_seat(function: Callable[[Floats], Any], distances: Floats, counts: Ints,
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.asarray(function(seats), np.float64).T
         first_seats = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
+    if weights.T.shape != seats.shape:
+        raise ValueError(f"the weights function must keep the shape {seats.shape}, but gave {weights.T.shape}")
     return np.take_along_axis(weights, first_seats.clip(max=k - 1), axis=0)
 
 

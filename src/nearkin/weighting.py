@@ -20,9 +20,16 @@ def _relative(distances: Floats, kth: Floats) -> Floats:
     return relative
 
 
+def _inverse(distances: Floats, kth: Floats) -> Floats:
+    weights = 1 / distances
+    if distances[np.isinf(weights)].any():  # these would pass for copies of the query
+        raise ValueError("distances are too small for float64: scale the data up")
+    return weights
+
+
 # From distances shaped (slot, query), and each query's k-th distance, to weights. An infinite one takes the whole vote.
 _NAMED: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "distance": lambda distances, kth: 1 / distances,
+    "distance": _inverse,
     "inverse-square": lambda distances, kth: 1 / _relative(distances, kth) ** 2,
     "gaussian": lambda distances, kth: np.exp(-_GAUSSIAN_DECAY * _relative(distances, kth) ** 2),
 }
@@ -31,7 +38,7 @@ NAMES = ("uniform", *_NAMED)
 
 def is_uniform(weights: Weighting) -> bool:
     """Whether distance plays no part. Refuses an unknown weighting."""
-    if not (weights is None or callable(weights) or weights in NAMES):
+    if not (weights is None or callable(weights) or (isinstance(weights, str) and weights in NAMES)):
         raise ValueError(f"unknown weights {weights!r}: use one of {', '.join(NAMES)}")
     return weights is None or weights == "uniform"
 

@@ -274,6 +274,9 @@ def test_percentages_are_never_out_by_a_factor_of_100():
             replay(from_its_export, fractions)
     with pytest.raises(ValueError, match="'24%' is not a number"):
         replay(learn(["24", "5"]).plan, ["24%"])
+    named = learn(["0.24", "0.05"], "rate %").plan
+    with pytest.raises(ValueError, match="'24%' could be on either scale"):
+        named.features(read_table({"rate %": ["24%"], "other": [0]}, named))
 
 
 def test_occasional_short_notes_are_free_text():

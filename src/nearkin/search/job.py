@@ -19,6 +19,8 @@ WIDEST = 2048
 
 # Slots beyond k for rows level with the k-th, and how many times wider the next try is when they prove too few.
 _SPARE, _WIDER = 8, 4
+# From this many nanoseconds a query, more spare slots cost less than the second tries that they save.
+_DEAR_QUERY = 1500
 # Once this share of a block needs a second try, later blocks start wider.
 _OFTEN = 0.05
 # These two bound the memory of a block: distances in a pairwise one, and slots in a compiled one.
@@ -64,7 +66,7 @@ class Job:
     def __post_init__(self) -> None:
         self.count: int = self.queries.shape[0] if self.own is None else len(self.own)
         self.slack = self.metric.slack if self.metric else 1 + 2 * TOLERANCE
-        self._width = self.k + self.k // 2 + _SPARE
+        self._width = 0
 
     def _can_underflow(self) -> bool:
         """Not with no power to raise gaps to, nor with those between float32 values squared."""
@@ -98,6 +100,7 @@ class Job:
         run_all(lambda positions: self._search_pairwise(positions, None), blocks, self.threads)
 
     def run_plan(self, plan: Plan) -> None:
+        self._width = self.k + self.k // 2 + (_SPARE if plan.cost < _DEAR_QUERY else 3 * _SPARE)
         threads = min(self.threads, 1 + int(plan.cost * self.count / _THREAD_COST))
         most = min(plan.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // plan.cost))
         rounds = math.ceil(self.count / (most * threads))

@@ -49,6 +49,9 @@ Fold: TypeAlias = Squares | Sizes | Largest | Powers
 SMALLEST_TOTAL = 1e-290
 """Below this, terms lost to underflow could change a total."""
 
+# The root multiplies a total's rounding by 1 / p. Below this, that would pass for a real difference.
+_SMALLEST_P = 0.001
+
 _FOLDS: dict[float, Fold] = {2: Squares(), 1: Sizes(), math.inf: Largest()}
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
 
@@ -68,8 +71,8 @@ class Metric:
         if name not in cls.NAMES:
             raise ValueError(f"unknown metric {name!r}: use euclidean, manhattan, chebyshev, minkowski or cosine")
         order = _ORDERS.get(name, p)
-        if not isinstance(order, Real) or not order > 0:
-            raise ValueError(f"p must be a number above 0, not {p!r}")
+        if not isinstance(order, Real) or not order >= _SMALLEST_P:
+            raise ValueError(f"p must be a number of at least {_SMALLEST_P}, not {p!r}")
         return cls(_FOLDS.get(order, Powers(float(order))), cosine=name == "cosine")
 
     @property
@@ -79,7 +82,7 @@ class Metric:
 
     def require_range(self, kth_totals: Floats, unequal_totals: Floats) -> None:
         """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
-        if kth_totals.max() == math.inf:
+        if self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
             raise ValueError("distances are too large for float64: scale the data down")
         if self.fold.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
             raise ValueError("distances are too small for float64: scale the data up")
@@ -90,4 +93,5 @@ class Metric:
             return totals / 2
         if self.fold.power == 1:
             return totals
-        return np.sqrt(totals) if self.fold.power == 2 else np.float_power(totals, 1 / self.fold.power)
+        with np.errstate(over="ignore"):
+            return np.sqrt(totals) if self.fold.power == 2 else np.float_power(totals, 1 / self.fold.power)

@@ -66,7 +66,8 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool, threads: int) -> 
 
     def copy_span(span: slice) -> None:
         check_cells(table[span], name, cosine, span.start)
-        copy[span] = unit_rows(table[span]) if cosine else table[span]
+        # Adding zero turns -0.0 into 0.0, since copies are found by their bits.
+        np.add(unit_rows(table[span]) if cosine else table[span], 0, out=copy[span], dtype=copy.dtype)
 
     run_all(copy_span, _copy_spans(table), threads)
     return copy

@@ -24,6 +24,7 @@ Mask = NDArray[np.bool_]
 _DOUBTS = {
     "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
     "date": "could have the day or the month first. Write the dates as 2024-01-31.",
+    "fraction": "could be on either scale, since the training table has no % signs. Write it as that table does.",
     "percentage": "could be a fraction or a percentage. Write it with %, as the training table does, in a CSV file.",
 }
 
@@ -136,6 +137,14 @@ class Cells:
         values: Floats = np.asarray(np.where(np.isnan(point) | (twofold & (mark == ",")), comma, point))
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
         return rest.reading(values, twofold & (mark is None) & (abs(point) > abs(comma)))
+
+    def followed_by(self, unit: str) -> Mask:
+        """Which cells are a number with this unit."""
+        marked = np.zeros(len(self.plain), bool)
+        if not self.all_plain:
+            rest, numbers = self._numbers
+            marked[rest.rows] = np.array([number.unit == unit for number in numbers])[rest.spellings.codes]
+        return marked
 
     def usual_unit(self) -> str:
         """The unit that follows most of the column's cells, or ""."""

@@ -53,9 +53,11 @@ class Column:
     def _numbers(self, cells: Cells) -> Floats:
         """One cell is 0.24 in a workbook and 24% in its export, so two tables may differ by a factor of 100."""
         reading = cells.numbers(self.unit)
-        if self.fractions and not self.unit and reading.stray.any():
+        if self.fractions and not self.unit and (marked := cells.followed_by("%")).any():
+            # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
+            cells.checked(replace(reading, stray=np.zeros_like(marked), unsure=marked & ~reading.stray), "fraction")
             percent = cells.numbers("%")
-            reading = replace(percent, values=np.where(reading.stray, percent.values / 100, percent.values))
+            reading = replace(percent, values=np.where(marked, percent.values / 100, percent.values))
         values = cells.checked(reading, "number")
         if self.unit == "%" and not self.fractions and are_fractions(values) and cells.usual_unit() != "%":
             cells.checked(replace(reading, unsure=values % 1 > 0), "percentage")

@@ -79,7 +79,8 @@ class Chooser:
             if total * (1 - self.costs.walking(_FEW_VISITS, job.k) / cost) < planting:
                 return False
             self._visits = self._guess_visits(job)
-        return total * (1 - self.costs.walking(self._visits, job.k) / cost) > planting
+        # Where the scan is at hand, a tree must promise more: one that then loses its trial was built for nothing.
+        return total * (1 - self.costs.walking(self._visits, job.k) / cost) > planting * (1 + self._scan_open)
 
     def _guess_visits(self, job: Job) -> float:
         if len(self.picks) < _TRIAL_SHRINK * 4 * PANEL:
