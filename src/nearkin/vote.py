@@ -97,7 +97,7 @@ class Poll:
             if callable(weights):
                 factors = _by_seat(weights, distances, self.counts[slots], k)
             else:
-                factors = distance_weights(weights, np.minimum(distances, kth * (1 + TOLERANCE)), kth)
+                factors = distance_weights(str(weights), np.minimum(distances, kth * (1 + TOLERANCE)), kth)
             ballots *= _settled(np.where(seated[slots], factors, 0), counts > 0)
         cast = ballots * masses[slots]
         support = _class_totals(classes, cast, self.n_classes)

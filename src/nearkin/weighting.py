@@ -43,10 +43,7 @@ def is_uniform(weights: Weighting) -> bool:
     return weights is None or weights == "uniform"
 
 
-def distance_weights(weights: Weighting, distances: Floats, kth: Floats) -> Floats:
-    """Weights shaped (slot, query), for a weighting that is not uniform."""
-    assert weights is not None
+def distance_weights(name: str, distances: Floats, kth: Floats) -> Floats:
+    """Weights shaped (slot, query), for a named weighting that is not uniform."""
     with np.errstate(divide="ignore", over="ignore"):
-        if callable(weights):
-            return np.asarray(weights(distances.T), np.float64).T
-        return _NAMED[weights](distances, kth)
+        return _NAMED[name](distances, kth)

@@ -15,7 +15,7 @@ from nearkin.search.rows import unit_rows
 from nearkin.search.threads import run_all, spans
 
 WIDEST = 2048
-"""Most slots in a compiled list. Admitting a row takes time in proportion to them; past this, NumPy is quicker."""
+"""Kernels take a k below this, and twice as many slots. Their sort is quadratic, so beyond that NumPy is quicker."""
 
 # Slots beyond k for rows level with the k-th, and how many times wider the next try is when they prove too few.
 _SPARE, _WIDER = 8, 4

@@ -85,7 +85,8 @@ class Metric:
         if self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
             raise ValueError("distances are too large for float64: scale the data down")
         if self.fold.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
-            raise ValueError("distances are too small for float64: scale the data up")
+            advice = "round the cells that are next to zero" if self.cosine else "scale the data up"
+            raise ValueError(f"distances are too small for float64: {advice}")
 
     def finish(self, totals: Floats) -> Floats:
         """Turn totals into distances."""

@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.arrays import Floats, Ints, Rows
 from nearkin.search.job import Index, Job, Plan
 from nearkin.search.kernels.collector import PANEL, collector
-from nearkin.search.kernels.copies import find_copies
+from nearkin.search.kernels.copies import OncePerQuery, find_copies
 from nearkin.search.kernels.costs import Costs
 from nearkin.search.kernels.planting import plant
 from nearkin.search.kernels.scan import Scan
@@ -50,7 +50,8 @@ class Chooser:
         if self._tree_open or self._scan_open:
             self._spent += job.count * self.current.cost + self._reading()
             self._upgrade(job)
-        return self.current._replace(cost=self.current.cost + self._reading() / job.count)
+        finder = OncePerQuery(self.current.finder) if self.copies and job.count > PANEL else self.current.finder
+        return self._plan(finder, self.current.cost + self._reading() / job.count)
 
     def _reading(self) -> float:
         """What a call costs however few its queries. The scan reads a quarter of the bytes, or less."""

@@ -1,9 +1,12 @@
-"""Find identical rows, so that an index can hold each once."""
+"""Find identical rows, so that an index can hold each once, and search for each once."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Ints, Rows
+from nearkin.arrays import Floats, Ints, Rows
 from nearkin.search.found import Copies
+from nearkin.search.job import Index, Job
 from nearkin.search.kernels.jit import kernel
 
 # With a sample of 4 * sqrt(n) rows, about 8 are repeats for each copy that the average row has.
@@ -22,6 +25,27 @@ def find_copies(rows: Rows, kinds: Ints | None) -> Copies | None:
     if np.count_nonzero(first != np.arange(len(sample))) < _REPEATS_WORTH_FINDING:
         return None
     return Copies(_first_copies(rows, kinds))
+
+
+@dataclass(frozen=True)
+class OncePerQuery:
+    """An index that searches for each distinct query of a block once. Where training rows repeat, so do queries."""
+
+    finder: Index
+
+    @property
+    def block(self) -> int:
+        return self.finder.block
+
+    def arrange(self, job: Job) -> Ints | None:
+        return self.finder.arrange(job)
+
+    def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
+        first = _first_copies(queries, np.zeros(len(queries), np.intp))
+        distinct = first == np.arange(len(queries))
+        totals, rows = self.finder.find(queries.compress(distinct, axis=0), k, width, slack, threads)
+        places = (np.cumsum(distinct) - 1).take(first)
+        return totals.take(places, axis=1), rows.take(places, axis=1)
 
 
 def _first_copies(rows: Rows, kinds: Ints) -> Ints:

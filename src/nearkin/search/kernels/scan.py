@@ -32,7 +32,7 @@ _TILT = 2.0**-19
 _WAITING = 128
 
 # A block's sketches, and the part of each query's lists in use, should stay in the second-level cache.
-_BLOCK_BYTES, _STATE_BYTES = 600_000, 256
+_BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 
 _RADIUS, _LIMIT, _FACTOR = range(3)
 _SQUARES = Squares()
