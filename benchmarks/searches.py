@@ -14,6 +14,7 @@ TARGET = 1 if os.environ.get("MKL_ENABLE_INSTRUCTIONS") == "AVX2" else 2
 
 # Rows, columns and queries.
 SHAPES = [
+    (10_000, 2, 10_000),
     (10_000, 32, 10_000),
     (10_000, 1024, 2000),
     (100_000, 8, 20_000),

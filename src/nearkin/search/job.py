@@ -24,11 +24,15 @@ _DEAR_QUERY = 1500
 # Once this share of a block needs a second try, later blocks start wider.
 _OFTEN = 0.05
 # These two bound the memory of a block: distances in a pairwise one, and slots in a compiled one.
-_BLOCK_PAIRS, _BLOCK_SLOTS = 1 << 19, 1 << 16
+_BLOCK_PAIRS, _BLOCK_SLOTS = 1 << 19, 1 << 17
 # Nanoseconds of work that pay for starting a thread, and the most in one block, since Ctrl-C waits for it.
 _THREAD_COST, _BLOCK_COST = 2e5, 2e8
 # An index that reads every row for a block wants at least this many queries to share that reading.
 _FEWEST_QUERIES = 32
+
+# glibc hands freed memory back to the system, and faults it in again for the next block, until it has seen a larger
+# piece freed. That can double the cost of a block. This piece is never touched, so it costs nothing.
+np.empty(1 << 24, np.uint8)
 
 
 class Index(Protocol):

@@ -20,8 +20,9 @@ _HALF = np.uint64(32)
 def find_copies(rows: Rows, kinds: Ints | None) -> Copies | None:
     """Group rows that are identical and of one kind, unless a sample shows too few of them to matter."""
     kinds = np.zeros(len(rows), np.intp) if kinds is None else kinds
-    sample = np.unique(np.random.default_rng(0).integers(len(rows), size=int(_SAMPLE_FACTOR * len(rows) ** 0.5)))
-    first = _first_copies(rows[sample], kinds[sample])
+    size = min(len(rows), int(_SAMPLE_FACTOR * len(rows) ** 0.5))
+    sample = np.random.default_rng(0).choice(len(rows), size, replace=False, shuffle=False)
+    first = _first_copies(rows.take(sample, axis=0), kinds.take(sample))
     if np.count_nonzero(first != np.arange(len(sample))) < _REPEATS_WORTH_FINDING:
         return None
     return Copies(_first_copies(rows, kinds))

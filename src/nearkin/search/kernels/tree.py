@@ -31,7 +31,7 @@ class Tree:
     fold: Fold
     nodes: Nodes
 
-    block = 4096
+    block = 8192
 
     def arrange(self, job: Job) -> Ints | None:
         """The queries in the order of the branch that each would go down first."""
