@@ -91,11 +91,16 @@ def memory(_):
     print(
         "\n### Peak memory\n\n| Work | nearkin, MB | Twice the data in float64, plus 100 bytes a row |\n|---|--:|--:|"
     )
-    for size, columns, queries in [(2_000_000, 2, 2_000_000), (1_000_000, 10, 100_000), (100_000, 512, 5000)]:
+    jobs = [(2_000_000, 2, 2_000_000, "auto"), (1_000_000, 10, 100_000, "auto"), (100_000, 512, 5000, "auto")]
+    for size, columns, queries, algorithm in [*jobs, (200_000, 128, 100, "kd_tree")]:
         for dtype in ("np.float32", "np.float64"):
-            job = LARGE_JOB.format(size=size, columns=columns, dtype=dtype) + PEAK.format(queries=queries)
-            used, allowed = int(python("-c", job)) / 1e6, size * (16 * columns + 100) / 1e6
-            print(f"| {size:,} x {columns} {dtype[3:]}, {queries:,} queries | {used:,.0f} | {allowed:,.0f} |")
+            job = LARGE_JOB.format(size=size, columns=columns, dtype=dtype) + f"model.algorithm = {algorithm!r}"
+            used, allowed = (
+                int(python("-c", job + PEAK.format(queries=queries))) / 1e6,
+                size * (16 * columns + 100) / 1e6,
+            )
+            work = f"{size:,} x {columns} {dtype[3:]}, {queries:,} queries, {algorithm}"
+            print(f"| {work} | {used:,.0f} | {allowed:,.0f} |")
 
 
 SECTIONS = {"command": command, "first-run": first_run, "memory": memory}
