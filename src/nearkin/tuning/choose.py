@@ -29,7 +29,7 @@ _QUICK_SAMPLE_ROWS = 2000
 _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 2_000_000, 500
 # Voters held for all the scored rows together, which bounds memory when a huge k is given.
 _MOST_VOTERS = 1_000_000
-# With fewer rows, column weights would be learnt from chance.
+# With fewer rows, column and vote weights would be learnt from chance.
 _FEWEST_ROWS_TO_LEARN = 30
 # The first candidate is kept unless another does better by this sum of Brier scores: one wholly wrong row.
 _HEAD_START = 2
@@ -75,6 +75,7 @@ def tune(
         return untuned(1)
 
     ks = [int(k)] if k else [option for option in KS if option < len(sample)]
+    weightings = WEIGHTINGS if not weights and len(sample) >= _FEWEST_ROWS_TO_LEARN else (weights or "uniform",)
     trials: list[tuple[float, Settings]] = []
     for its_scale, its_metric in _candidates(scale, metric, len(sample), bool(levels.any())):
         learned = its_scale == LEARNED
@@ -82,7 +83,7 @@ def tune(
             learned_space(sample, levels, classes) if learned else _plain_space(sample, levels, its_scale, its_metric)
         )
         classifier = Classifier(space.transform(sample), classes, metric=its_metric)
-        scores = leave_one_out(classifier, scored, ks, [weights] if weights else WEIGHTINGS)
+        scores = leave_one_out(classifier, scored, ks, weightings)
         best = min(scores, key=_merit)
         curve = {} if k else {score.k: score.accuracy for score in scores if score.weights == best.weights}
         loss = best.brier * len(scored) - (0 if trials else _HEAD_START)
