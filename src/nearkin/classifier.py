@@ -11,6 +11,7 @@ from nearkin.arrays import Floats, Ints
 from nearkin.labels import ClassWeight, checked_weights, class_factors, class_names, encode_labels
 from nearkin.search import Copies, Found, Measurer, Metric, Searcher, as_rows
 from nearkin.search.searcher import check_k
+from nearkin.search.threads import spans
 from nearkin.verdict import Neighbor, Verdict
 from nearkin.vote import Poll
 from nearkin.weighting import Weighting, is_uniform
@@ -65,7 +66,7 @@ class Classifier:
     def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None) -> Ints:
         """Each query's winner, as a position in `classes`."""
         is_uniform(weights)
-        winners = np.empty(self._count(queries), np.intp)
+        winners = np.empty(self.count(queries), np.intp)
 
         def keep(positions: Ints, found: Found) -> None:
             # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
@@ -85,7 +86,7 @@ class Classifier:
         self, queries: Any, k: int, weights: Weighting = "uniform", *, threads: int | None = None
     ) -> Floats:
         """Each class's share of the vote, shaped (query, class)."""
-        shares = np.empty((self._count(queries), len(self.classes)))
+        shares = np.empty((self.count(queries), len(self.classes)))
 
         def keep(positions: Ints, found: Found) -> None:
             shares[positions] = self.poll(found).tally(k, weights).probabilities()
@@ -96,7 +97,7 @@ class Classifier:
     def neighbors(self, queries: Any, k: int, *, threads: int | None = None) -> tuple[Floats, Ints]:
         """Distances and rows, shaped (query, k), listed by distance and then by row."""
         check_k(k, self.searcher.size, queries is None)
-        shape = (self._count(queries), k)
+        shape = (self.count(queries), k)
         distances, rows = np.empty(shape), np.empty(shape, np.intp)
 
         def keep(positions: Ints, found: Found) -> None:
@@ -124,10 +125,9 @@ class Classifier:
         most = 1 + _BLOCK_SHARES // len(self.classes)
 
         def hand_on(found: Found, places: Ints | None = None) -> None:
-            count = len(found.queries)
-            for part in (
-                [found] if count <= most else map(found.only, np.split(np.arange(count), range(most, count, most)))
-            ):
+            pieces = spans(len(found.queries), most)
+            for piece in pieces:
+                part = found if len(pieces) == 1 else found.only(np.arange(piece.start, piece.stop))
                 consume(part.queries if places is None else places[part.queries], part)
 
         if queries is not None or self._present is None:
@@ -172,7 +172,8 @@ class Classifier:
             for share, winner, tied, count in outcomes
         ]
 
-    def _count(self, queries: Any) -> int:
+    def count(self, queries: Any) -> int:
+        """How many answers `queries` will get."""
         if queries is None:
             return len(self.codes)
         return int((as_rows(queries, "the new data") if isinstance(self.searcher.metric, Metric) else queries).shape[0])

@@ -1,4 +1,4 @@
-"""Turn labels into class numbers, and row and class weights into one weight a row."""
+"""Turn labels into class numbers, and check the weights of rows and classes."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias

@@ -75,7 +75,7 @@ class Outputs:
 
     def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int) -> NDArray[Any]:
         """Labels shaped (query, output)."""
-        winners = np.empty((len(self.classes), _count(classifier, queries)), np.intp)
+        winners = np.empty((len(self.classes), classifier.count(queries)), np.intp)
 
         def keep(positions: Ints, found: Found) -> None:
             winners[:, positions] = [tally.winners for tally in self._tallies(classifier, found, k, weights)]
@@ -87,7 +87,7 @@ class Outputs:
         self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int
     ) -> list[Floats]:
         """For each output, shares shaped (query, class)."""
-        shares = [np.empty((_count(classifier, queries), len(classes))) for classes in self.classes]
+        shares = [np.empty((classifier.count(queries), len(classes))) for classes in self.classes]
 
         def keep(positions: Ints, found: Found) -> None:
             for table, tally in zip(shares, self._tallies(classifier, found, k, weights), strict=True):
@@ -105,7 +105,3 @@ class Outputs:
             replace(poll, classes=codes[poll.classes], n_classes=len(classes)).tally(k, weights)
             for classes, codes in zip(self.classes, self.combinations.T, strict=True)
         ]
-
-
-def _count(classifier: Classifier, queries: Any) -> int:
-    return len(classifier.codes) if queries is None else int(queries.shape[0])

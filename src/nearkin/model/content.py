@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Ints
-from nearkin.tuning.sample import row_hashes, scramble
+from nearkin.tuning.sample import cell_bits, row_hashes, scramble
 
 
 def shuffled(features: Floats, codes: Ints | None = None) -> Ints:
@@ -16,7 +16,7 @@ def shuffled(features: Floats, codes: Ints | None = None) -> Ints:
 def conflicting(features: Floats, codes: Ints) -> tuple[Ints, Ints]:
     """The rows that have a copy in another class, in order, and for each the first of its copies."""
     likely, _ = _in_mixed_groups(row_hashes(features), codes)
-    certain, firsts = _in_mixed_groups(_bits(features[likely]), codes[likely])
+    certain, firsts = _in_mixed_groups(cell_bits(features[likely]), codes[likely])
     return likely[certain], likely[firsts]
 
 
@@ -24,8 +24,3 @@ def _in_mixed_groups(keys: Ints, codes: Ints) -> tuple[Ints, Ints]:
     _, firsts, groups = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_index=True, return_inverse=True)
     mixed = np.flatnonzero(np.bincount(groups, codes != codes[firsts[groups]])[groups])
     return mixed, firsts[groups[mixed]]
-
-
-def _bits(features: Floats) -> Ints:
-    """Equal where the cells are: every NaN has the same bits, and so have 0 and -0."""
-    return np.where(np.isnan(features), np.nan, features + 0.0).view(np.uint64)

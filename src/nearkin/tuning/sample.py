@@ -51,14 +51,19 @@ def _rare_rows(codes: Ints, size: int) -> Ints:
     return rare[rank_in_class < quota]
 
 
+def cell_bits(features: Floats) -> Hashes:
+    """Equal where the cells are: every NaN has the same bits, and so have 0 and -0."""
+    cells = features + 0.0
+    cells[np.isnan(cells)] = np.nan
+    return cells.view(np.uint64)
+
+
 def row_hashes(features: Floats) -> Hashes:
     """A random-looking number for each row, which depends on its values alone."""
     factors = scramble(np.arange(features.shape[1])) | np.uint64(1)
     sums = np.empty(len(features), np.uint64)
     for span in spans(len(features), 1 + _BLOCK_CELLS // features.shape[1]):
-        cells = features[span] + 0.0  # 0 and -0 are one value, and so is every NaN
-        cells[np.isnan(cells)] = np.nan
-        words = cells.view(np.uint64)
+        words = cell_bits(features[span])
         # Round numbers differ only in their high bits, which a product would lose.
         sums[span] = (words ^ (words >> np.uint64(32))) @ factors
     return scramble(sums)
