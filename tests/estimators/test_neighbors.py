@@ -198,3 +198,9 @@ nearkin.KNeighborsClassifier().fit(rows, [0, 1] * 3).predict(rows)
 assert not {"polars", "numba"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], [[1, 1], [2, 2], [3, 1]]])
+def test_a_masked_label_is_missing(labels):
+    with pytest.raises(ValueError, match="label at row 2 is missing"):
+        KNeighborsClassifier(1).fit([[0], [1], [2]], np.ma.masked_equal(labels, 3))

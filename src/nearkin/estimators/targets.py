@@ -25,6 +25,8 @@ def as_targets(y: Any) -> NDArray[Any]:
     targets = y.toarray() if issparse(y) else np.asarray(y)
     if targets.dtype.kind == "U" and isinstance(y, list) and float in map(type, y):
         targets = np.array(y, object)  # or NumPy would make a class named "nan" of a missing label
+    if np.ma.is_masked(y):
+        targets = np.array(y.tolist(), object)  # a masked label becomes None, and is refused as missing
     if targets.ndim == 2 and targets.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
