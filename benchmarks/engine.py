@@ -6,8 +6,8 @@ import numpy as np
 from race import best, heading, ours, report
 from sets import KINDS, Data, generated, uniform
 
-from nearkin.search.kernels.jit import kernel
-from nearkin.search.kernels.lanes import aligned
+from nearkin.runtime.jit import kernel
+from nearkin.runtime.lanes import aligned
 from nearkin.search.kernels.tile import PACKINGS, TILE_QUERIES, TILE_ROWS, multiply_strips
 
 

@@ -25,12 +25,12 @@ def intelex(algorithm):
     return run
 
 
-def searcher(search):
+def index(search):
     """These only search. They are not charged for a vote."""
     return lambda rows, _, queries, k, metric: search(rows, *((rows, k + 1) if queries is None else (queries, k)))
 
 
-@searcher
+@index
 def faiss_flat(rows, queries, k):
     import faiss
 
@@ -39,14 +39,14 @@ def faiss_flat(rows, queries, k):
     return index.search(queries, k)
 
 
-@searcher
+@index
 def scipy_tree(rows, queries, k):
     from scipy.spatial import cKDTree
 
     return cKDTree(rows).query(queries, k, workers=-1)
 
 
-@searcher
+@index
 def pykdtree(rows, queries, k):
     from pykdtree.kdtree import KDTree
 

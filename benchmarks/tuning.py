@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import nearkin
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 from nearkin.tuning.scores import leave_one_out
 
 KS, WEIGHTINGS = list(range(1, 31)), ["uniform", "distance"]

@@ -106,7 +106,7 @@ def test_what_a_shard_sends_does_not_grow_with_ties():
     shard = Shard(
         corners, np.arange(400) % 2, None, start=0, metric=Metric.named("l2"), algorithm="auto", class_weight=None
     )
-    poll = shard.poll(np.zeros((1, 200)), k=5, threads=1, codes=np.arange(2), n_classes=2)
+    poll = shard.poll(np.zeros((1, 200)), k=5, codes=np.arange(2), n_classes=2)
     assert poll.counts.tolist() == [[200], [200]]
 
 

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nearkin.question import classify, distance
-from nearkin.verdict import Neighbor, Verdict
+from nearkin.predict.question import classify, distance
+from nearkin.predict.verdict import Neighbor, Verdict
 
 if TYPE_CHECKING:
     from nearkin.estimators import KNeighborsClassifier, TableClassifier

@@ -15,13 +15,13 @@ TESTS = Path(__file__).parent.parent
 ONE_KERNEL = """
 import logging, numpy as np
 from nearkin.search.kernels.sweep import Sweep
-from nearkin.search.metrics import Sizes
+from nearkin.search.metrics import L1
 logging.basicConfig(level=logging.INFO, stream=__import__("sys").stdout)
-print(Sweep(Sizes(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), 1, 8, 1.0, 1)[0][0, 0])
+print(Sweep(L1(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), 1, 8, 1.0, 1)[0][0, 0])
 """
 EVERY_KERNEL = """
 import awkward, numpy as np, oracle
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 for make in (awkward.timestamp, awkward.outliers, awkward.mostly_zero_rows, awkward.tenths, awkward.heavy_tails):
     for size in (5, 1001):
         rng = np.random.default_rng(0)
@@ -68,7 +68,7 @@ def test_a_generic_processor_with_bounds_checks_agrees():
 
 
 def test_a_processor_with_only_avx2_agrees():
-    from nearkin.search.kernels.jit import processor_has
+    from nearkin.runtime.jit import processor_has
 
     if not processor_has("avx2"):
         pytest.skip(f"this {platform.machine()} processor has no AVX2")

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
+from nearkin.runtime.threads import limit_threads
 from nearkin.search import Metric
 from nearkin.search.kernels import choice, collector, scan, tile
 
@@ -19,7 +20,8 @@ METRICS = [("euclidean", 2), ("manhattan", 1), ("chebyshev", 2), ("minkowski", 3
 def search(rows, queries, k, algorithm, metric="euclidean", p=2, threads=None):
     labels = np.arange(len(rows)) % 3
     classifier = Classifier(rows, labels, metric=Metric.named(metric, p), algorithm=algorithm)
-    return classifier.neighbors(queries, k, threads=threads)
+    with limit_threads(threads):
+        return classifier.neighbors(queries, k)
 
 
 def assert_same(actual, expected):
@@ -128,7 +130,7 @@ def test_a_few_extreme_cells_do_not_spoil_the_rest(algorithm):
 def chosen(rows, count):
     classifier = Classifier(rows, np.zeros(len(rows)))
     classifier.predict(rows[:count] + 0.01, 5)
-    return type(classifier.searcher._chooser.current.finder)
+    return type(classifier.index._chooser.current.finder)
 
 
 def test_the_index_is_chosen_from_the_data_and_not_its_width():

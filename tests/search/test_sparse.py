@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from nearkin import KNeighborsClassifier
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 from nearkin.search import Metric
 from nearkin.search.kernels.sparse import Sparse
 

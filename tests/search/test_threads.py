@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from nearkin.search.threads import run_all
+from nearkin.runtime.threads import run_all
 
 
 def test_every_task_runs_once_and_no_thread_is_left():

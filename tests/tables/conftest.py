@@ -1,6 +1,6 @@
 import pytest
 
-from nearkin.tables import records
+from nearkin.tables.files import records
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ import xlsxwriter
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from nearkin.tables import limits, parquet, read_batches, read_table, read_training
+from nearkin.tables import limits, read_batches, read_table, read_training
+from nearkin.tables.files import parquet
 
 CLEAN = "size,mass,site,kind\n1.5,3750,north,a1\n2.25,980,south,b2\n,4100,north,a1\n0.5,12000,west,b2\n"
 FEATURES = [[1.5, 3750, 0], [2.25, 980, 1], [np.nan, 4100, 0], [0.5, 12000, 2]]

@@ -52,7 +52,8 @@ def test_neither_a_full_disk_nor_a_kill_leaves_a_partial_file(save, tmp_path):
     paths = [save("earlier", name) for name in FORMATS]
     script = """
 import os, resource, sys, polars as pl
-from nearkin.tables import atomic_write, write_table
+from nearkin.tables import atomic_write
+from nearkin.tables import write_table
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 for path in sys.argv[1:]:
     try:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 from nearkin.tuning import SCALES, Settings, choose, tune
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 from nearkin.tuning import tune
 from nearkin.tuning.scores import leave_one_out
 

@@ -11,10 +11,10 @@ import typer
 
 from nearkin.cli.screen import note, working
 from nearkin.model import Model, fit, is_model_file, load
+from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.tables import check_output
 from nearkin.tables.names import match_names
 from nearkin.tuning import SCALES
-from nearkin.weighting import NAMES as WEIGHTINGS
 
 
 def _reading(description: str, metavar: str = "COLUMN", *names: str) -> Any:

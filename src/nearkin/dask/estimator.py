@@ -15,19 +15,19 @@ from distributed import futures_of
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.arrays import Floats
 from nearkin.dask.chunks import as_table, beside, row_chunks, stacked, with_sizes
 from nearkin.dask.merging import merge_neighbors, merge_polls
 from nearkin.dask.shard import Shard
 from nearkin.estimators.inputs import NEW, TRAINING
 from nearkin.estimators.neighbors import NeighborsEstimator
 from nearkin.estimators.targets import require_discrete
-from nearkin.estimators.threads import thread_count
-from nearkin.labels import class_factors, encode_labels
-from nearkin.search.searcher import check_k
-from nearkin.search.threads import spans
-from nearkin.vote import Poll
-from nearkin.weighting import Weighting
+from nearkin.estimators.threads import threads_for
+from nearkin.predict.labels import class_factors, encode_labels
+from nearkin.predict.vote import Poll
+from nearkin.predict.weighting import Weighting
+from nearkin.runtime.arrays import Floats
+from nearkin.runtime.threads import limit_threads, spans
+from nearkin.search.index import check_k
 
 # Answers joined by one task: more make fewer tasks, and hold more answers in one worker's memory at once.
 _FAN_IN = 8
@@ -162,7 +162,8 @@ def _home(shard: Delayed) -> dict[str, Any]:
 
 def _build(build: Callable[..., Shard], start: int, *chunks: Any) -> Shard:
     try:
-        return build(*chunks, start=start)
+        with limit_threads(1):
+            return build(*chunks, start=start)
     except ValueError as error:
         raise _placed(error, start) from None
 
@@ -173,7 +174,8 @@ def _outline(shard: Shard) -> tuple[NDArray[Any], NDArray[Any], int]:
 
 def _search(question: Callable[..., Any], n_jobs: int | None, shard: Shard, queries: Any, start: float) -> Any:
     try:
-        return question(shard, queries, threads=thread_count(n_jobs or 1)) if queries.shape[0] else None
+        with limit_threads(threads_for(n_jobs or 1)):
+            return question(shard, queries) if queries.shape[0] else None
     except ValueError as error:
         raise _placed(error, start) from None
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.predict.vote import Poll
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import TOLERANCE
-from nearkin.vote import Poll
 
 # Slots beyond k that a poll may carry before its ties are pooled. Pooling costs a sort, and slots cost traffic.
 _SPARE_SLOTS = 8

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearkin.arrays import Floats, Ints
-from nearkin.classifier import Classifier
 from nearkin.dask.merging import side_by_side, slimmed
 from nearkin.estimators.inputs import NEW, TRAINING, query_blocks, training_rows
-from nearkin.labels import checked_weights, encode_labels
-from nearkin.search import Found, Metric, as_rows
-from nearkin.search.foreign import Foreign
-from nearkin.vote import Poll
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.labels import checked_weights, encode_labels
+from nearkin.predict.vote import Poll
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import Metric, NeighborBlock, as_rows
+from nearkin.search.external import ExternalMetric
 
 
 class Shard:
@@ -27,7 +27,7 @@ class Shard:
         sample_weight: Any,
         *,
         start: int,
-        metric: Metric | Foreign,
+        metric: Metric | ExternalMetric,
         algorithm: str,
         class_weight: Any,
     ) -> None:
@@ -49,35 +49,34 @@ class Shard:
                 algorithm=algorithm,
                 sample_weight=weights,
                 class_weight=dict(enumerate(voting.tolist())),
-                threads=1,
             )
-            self.size = self.classifier.searcher.size
+            self.size = self.classifier.index.size
 
     def __sizeof__(self) -> int:
         """Dask weighs this when it chooses between moving a shard and moving the queries. It allows for the index."""
         if self.classifier is None:
             return 0
-        rows = self.classifier.searcher.rows
+        rows = self.classifier.index.rows
         return int(2 * (rows.data if issparse(rows) else rows).nbytes + 16 * self.size)
 
-    def neighbors(self, queries: Any, *, k: int, threads: int) -> tuple[Floats, Ints]:
+    def neighbors(self, queries: Any, *, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers in the whole, shaped (query, up to k)."""
         assert self.classifier is not None
-        blocks = [self.classifier.neighbors(part, min(k, self.size), threads=threads) for part in self._blocks(queries)]
+        blocks = [self.classifier.neighbors(part, min(k, self.size)) for part in self._blocks(queries)]
         distances, rows = map(np.concatenate, zip(*blocks, strict=True))
         return distances, rows + self.start
 
-    def poll(self, queries: Any, *, k: int, threads: int, codes: Ints, n_classes: int) -> Poll:
+    def poll(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Poll:
         """Who may vote from this shard. `codes` gives each of its classes' number in the whole."""
         classifier, start = self.classifier, 0
         assert classifier is not None
         pieces: list[tuple[Ints, Poll]] = []
 
-        def keep(positions: Ints, found: Found) -> None:
+        def keep(positions: Ints, found: NeighborBlock) -> None:
             pieces.append((positions + start, slimmed(classifier.poll(found), k)))
 
         for block in self._blocks(queries):
-            classifier.search(block, min(k, self.size), keep, threads=threads)
+            classifier.search(block, min(k, self.size), keep)
             start += block.shape[0]
         poll = side_by_side(pieces, start)
         return replace(poll, classes=codes[poll.classes], n_classes=n_classes, class_weights=None)
@@ -85,4 +84,4 @@ class Shard:
     def _blocks(self, queries: Any) -> Any:
         assert self.classifier is not None
         table = queries if issparse(queries) else as_rows(queries, NEW)
-        return query_blocks(table, self.metric, self.classifier.searcher)
+        return query_blocks(table, self.metric, self.classifier.index)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearkin.search import Measurer, Metric, Searcher
-from nearkin.search.foreign import Foreign, Precomputed
+from nearkin.runtime.threads import spans
+from nearkin.search import DistanceFunction, Index, Metric
+from nearkin.search.external import ExternalMetric, Precomputed
 from nearkin.search.rows import check_cells
-from nearkin.search.threads import spans
 
 TRAINING, NEW = "the training data", "the new data"
 
@@ -21,9 +21,9 @@ _DENSE_PER_STORED, _DENSE_PER_ROW, _DENSE_ANYWAY = 8, 32, 1 << 16
 _QUERY_CELLS = 1 << 22
 
 
-def training_rows(table: Any, metric: Metric | Foreign) -> tuple[Any, Metric | Measurer]:
+def training_rows(table: Any, metric: Metric | ExternalMetric) -> tuple[Any, Metric | DistanceFunction]:
     """The rows and the metric to give a `Classifier`. Later edits to `table` will not reach it."""
-    if isinstance(metric, Foreign):
+    if isinstance(metric, ExternalMetric):
         rows = _foreign_copy(table, TRAINING, metric)
         if metric.metric != "precomputed":
             return rows, metric
@@ -41,19 +41,19 @@ def training_rows(table: Any, metric: Metric | Foreign) -> tuple[Any, Metric | M
     return sparse.prepared(rows), sparse
 
 
-def query_blocks(table: Any, metric: Metric | Foreign, searcher: Searcher) -> Iterable[Any]:
-    """New rows, in one block or several, in the form that the searcher's rows have."""
-    if isinstance(metric, Foreign):
+def query_blocks(table: Any, metric: Metric | ExternalMetric, index: Index) -> Iterable[Any]:
+    """New rows, in one block or several, in the form that the index's rows have."""
+    if isinstance(metric, ExternalMetric):
         queries = _foreign_copy(table, NEW, metric)
-    elif isinstance(table, np.ndarray) and isinstance(searcher.rows, np.ndarray):
+    elif isinstance(table, np.ndarray) and isinstance(index.rows, np.ndarray):
         return (table,)
     else:
         queries = _sparse_copy(table, NEW, metric.cosine)
-        if issparse(searcher.rows):
+        if issparse(index.rows):
             from nearkin.search.kernels.sparse import Sparse
 
             return (Sparse(metric).prepared(queries),)
-    if not issparse(queries) or issparse(searcher.rows) or isinstance(searcher.metric, Precomputed):
+    if not issparse(queries) or issparse(index.rows) or isinstance(index.metric, Precomputed):
         return (queries,)
     return (queries[span].toarray() for span in spans(queries.shape[0], max(1, _QUERY_CELLS // queries.shape[1])))
 
@@ -72,7 +72,7 @@ def _sparse_copy(table: Any, name: str, cosine: bool) -> Any:
     return copy
 
 
-def _foreign_copy(table: Any, name: str, metric: Foreign) -> Any:
+def _foreign_copy(table: Any, name: str, metric: ExternalMetric) -> Any:
     if issparse(table):
         copy = _sparse_copy(table, name, cosine=False)
     else:

@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 from nearkin.search import Metric
-from nearkin.search.foreign import Foreign
+from nearkin.search.external import ExternalMetric
 
 _NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _ALIASES = {"p": "minkowski", "infinity": "chebyshev"}
@@ -29,13 +29,13 @@ def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict
     return metric, {**params, "p": order, "w": column_weights}
 
 
-def search_metric(metric: Any, params: dict[str, Any]) -> Metric | Foreign:
+def search_metric(metric: Any, params: dict[str, Any]) -> Metric | ExternalMetric:
     """Our own metric where there is one, and otherwise SciPy's or scikit-learn's."""
     if callable(metric):
-        return Foreign(metric, params)
+        return ExternalMetric(metric, params)
     name = _ALIASES.get(metric, metric)
     if name not in Metric.NAMES or params.get("w") is not None:
-        return Foreign(name, params)
+        return ExternalMetric(name, params)
     if strays := params.keys() - {"p", "w"}:
         raise ValueError(f"metric_params holds {min(strays)!r}, which the metric {metric!r} does not take")
     return Metric.named(name, params.get("p", 2))

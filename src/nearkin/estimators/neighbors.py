@@ -11,16 +11,17 @@ from sklearn import neighbors
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.classifier import Classifier
 from nearkin.estimators.inputs import NEW, TRAINING, query_blocks, training_rows
 from nearkin.estimators.metrics import effective_metric, search_metric
 from nearkin.estimators.targets import Outputs, as_targets, require_discrete
-from nearkin.estimators.threads import thread_count
+from nearkin.estimators.threads import threads_for
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.verdict import Verdict
+from nearkin.predict.weighting import Weighting, is_uniform
+from nearkin.runtime.threads import limit_threads
 from nearkin.search import Metric, as_rows
-from nearkin.search.foreign import Foreign
+from nearkin.search.external import ExternalMetric
 from nearkin.search.rows import check_cells
-from nearkin.verdict import Verdict
-from nearkin.weighting import Weighting, is_uniform
 
 # Below this many training cells one query gains nothing from threads, so it skips the cost of asking for their limit.
 _ONE_THREAD_CELLS = 1 << 22
@@ -55,7 +56,7 @@ class NeighborsEstimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
-    def _begin_fit(self) -> Metric | Foreign:
+    def _begin_fit(self) -> Metric | ExternalMetric:
         """Check the parameters, and give the metric that they name."""
         # A fit that fails must not leave the old rows answering under the new settings.
         if self.__sklearn_is_fitted__():
@@ -121,15 +122,15 @@ class KNeighborsClassifier(NeighborsEstimator, neighbors.KNeighborsClassifier): 
         if labels.ndim == 2:
             outputs, labels = Outputs.encode(labels)
             class_weight = outputs.class_weight(labels, sample_weight, class_weight)
-        classifier = Classifier(
-            rows,
-            labels,
-            metric=metric,
-            algorithm=self.algorithm,
-            sample_weight=sample_weight,
-            class_weight=class_weight,
-            threads=thread_count(self.n_jobs),
-        )
+        with limit_threads(threads_for(self.n_jobs)):
+            classifier = Classifier(
+                rows,
+                labels,
+                metric=metric,
+                algorithm=self.algorithm,
+                sample_weight=sample_weight,
+                class_weight=class_weight,
+            )
         require_discrete(classifier.classes)
         self._classifier, self._outputs = classifier, outputs
         self.n_samples_fit_, self.outputs_2d_ = len(labels), outputs is not None
@@ -172,17 +173,18 @@ class KNeighborsClassifier(NeighborsEstimator, neighbors.KNeighborsClassifier): 
         """The classifier's answers to each block of `X`."""
         classifier = self._classifier
         if X is None:
-            return [question(classifier, None, *arguments, threads=self._threads(self.n_samples_fit_))]
+            with limit_threads(self._threads(self.n_samples_fit_)):
+                return [question(classifier, None, *arguments)]
         table = self._table(X, fitting=False)
-        threads = self._threads(table.shape[0])
-        blocks = query_blocks(table, self._metric, classifier.searcher)
-        return [question(classifier, block, *arguments, threads=threads) for block in blocks]
+        blocks = query_blocks(table, self._metric, classifier.index)
+        with limit_threads(self._threads(table.shape[0])):
+            return [question(classifier, block, *arguments) for block in blocks]
 
     def _threads(self, queries: int) -> int:
         if queries == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
             return 1
         # A user's function may not be safe to call from several threads, and would seldom gain by it.
-        return 1 if self.n_jobs is None and callable(self.metric) else thread_count(self.n_jobs)
+        return 1 if self.n_jobs is None and callable(self.metric) else threads_for(self.n_jobs)
 
     def _table(self, X: Any, *, fitting: bool) -> Any:
         """`X` as an array or CSR table of the right width. Its cells are checked later, as they are copied."""

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.arrays import Floats
 from nearkin.estimators.targets import as_targets, require_discrete
-from nearkin.labels import encode_labels
+from nearkin.predict.labels import encode_labels
+from nearkin.runtime.arrays import Floats
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,8 +56,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Tune and fit the model on `X`, shaped (n_samples, n_features), with one label a row."""
         # These load Polars, which `KNeighborsClassifier` next door does without.
         from nearkin.model import fit
-        from nearkin.tables.frames import to_series
-        from nearkin.tables.labels import read_labels
+        from nearkin.tables.files.frames import to_series
+        from nearkin.tables.schema.labels import read_labels
 
         classes, codes = encode_labels(as_targets(y))
         require_discrete(classes)

@@ -10,12 +10,12 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
-from nearkin.arrays import Floats, Ints
-from nearkin.classifier import Classifier
-from nearkin.labels import checked_weights, class_factors, encode_labels
-from nearkin.search import Found
-from nearkin.vote import Tally
-from nearkin.weighting import Weighting
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.labels import checked_weights, class_factors, encode_labels
+from nearkin.predict.vote import Tally
+from nearkin.predict.weighting import Weighting
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import NeighborBlock
 
 
 def as_targets(y: Any) -> NDArray[Any]:
@@ -75,30 +75,28 @@ class Outputs:
         ]
         return dict(enumerate(np.prod(factors, axis=0)))
 
-    def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int) -> NDArray[Any]:
+    def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> NDArray[Any]:
         """Labels shaped (query, output)."""
         winners = np.empty((len(self.classes), classifier.count(queries)), np.intp)
 
-        def keep(positions: Ints, found: Found) -> None:
+        def keep(positions: Ints, found: NeighborBlock) -> None:
             winners[:, positions] = [tally.winners for tally in self._tallies(classifier, found, k, weights)]
 
-        classifier.search(queries, k, keep, threads=threads)
+        classifier.search(queries, k, keep)
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes, winners, strict=True)])
 
-    def probabilities(
-        self, classifier: Classifier, queries: Any, k: int, weights: Weighting, threads: int
-    ) -> list[Floats]:
+    def probabilities(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> list[Floats]:
         """For each output, shares shaped (query, class)."""
         shares = [np.empty((classifier.count(queries), len(classes))) for classes in self.classes]
 
-        def keep(positions: Ints, found: Found) -> None:
+        def keep(positions: Ints, found: NeighborBlock) -> None:
             for table, tally in zip(shares, self._tallies(classifier, found, k, weights), strict=True):
                 table[positions] = tally.probabilities()
 
-        classifier.search(queries, k, keep, threads=threads)
+        classifier.search(queries, k, keep)
         return shares
 
-    def _tallies(self, classifier: Classifier, found: Found, k: int, weights: Weighting) -> list[Tally]:
+    def _tallies(self, classifier: Classifier, found: NeighborBlock, k: int, weights: Weighting) -> list[Tally]:
         poll = classifier.poll(found)
         if poll.class_weights is not None:  # they are by combination, so apply them while the slots are too
             masses = (poll.counts if poll.masses is None else poll.masses) * poll.class_weights[poll.classes]

@@ -1,17 +1,14 @@
 """From `n_jobs` to a number of threads, within the limits that joblib and threadpoolctl have set."""
 
 import os
-from functools import cache
-from typing import Any
 
 import numpy as np
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController
 
-from nearkin.search.threads import core_count
+from nearkin.runtime.threads import thread_count
 
 
-def thread_count(n_jobs: int | None) -> int:
+def threads_for(n_jobs: int | None) -> int:
     """A positive `n_jobs` stands. None or -1 is every core that we may use, -2 all but one, and so on."""
     backend, configured = get_active_backend()
     if n_jobs is None:
@@ -23,11 +20,4 @@ def thread_count(n_jobs: int | None) -> int:
     # joblib tells a worker process its share of the cores through OpenMP. A worker thread is told nothing.
     if backend.nesting_level and "OMP_NUM_THREADS" not in os.environ:
         return 1
-    allowed: int = min([core_count(), *(library.num_threads for library in _openmp_libraries())])
-    return max(1, allowed + 1 + int(n_jobs))
-
-
-@cache
-def _openmp_libraries() -> Any:
-    """Finding them is slow, and asking them is quick. scikit-learn's own is loaded by now."""
-    return ThreadpoolController().select(user_api="openmp").lib_controllers
+    return max(1, thread_count() + 1 + int(n_jobs))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Ints
 from nearkin.model.content import conflicting
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
-from nearkin.search import Found
+from nearkin.runtime.arrays import Ints
+from nearkin.search import NeighborBlock
 from nearkin.tables.names import counted
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _suspects(model: "Model", k: int) -> pl.DataFrame:
     comparable = ~model.nothing_to_compare(model.features)
     blocks: list[pl.DataFrame] = []
 
-    def keep(positions: Ints, found: Found) -> None:
+    def keep(positions: Ints, found: NeighborBlock) -> None:
         poll, own, each = classifier.poll(found), model.codes[positions], np.arange(len(positions))
         jury = poll.tally(k, "uniform")
         shares = jury.probabilities()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import Labels, Training
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.table import Columns

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tuning.sample import cell_bits, row_hashes, scramble
 
 

@@ -4,12 +4,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
-from nearkin.classifier import Classifier
 from nearkin.model.content import shuffled
-from nearkin.search import Found, Metric
-from nearkin.search.searcher import check_k
-from nearkin.search.threads import spans
+from nearkin.predict.classifier import Classifier
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import spans
+from nearkin.search import Metric, NeighborBlock
+from nearkin.search.index import check_k
 from nearkin.tuning import Settings
 
 # Coordinates made at a time. Categories can make many from one column; fewer would give the search too small a job.
@@ -37,7 +37,7 @@ class Electorate:
         winners = np.empty(len(features), np.intp)
         confidence, nearest = np.empty((2, len(features)))
 
-        def keep(start: int, positions: Ints, found: Found) -> None:
+        def keep(start: int, positions: Ints, found: NeighborBlock) -> None:
             positions = start + positions
             tally = self.classifier.poll(found).tally(self.settings.k, self.settings.weights)
             winners[positions] = self.classifier.classes[tally.winners]
@@ -56,7 +56,7 @@ class Electorate:
         gaps = np.abs(places[1:] - places[0])
         if self.settings.metric == "chebyshev":
             gaps *= gaps == gaps.max(axis=1, keepdims=True)
-        parts = self.metric.fold.add(0, gaps).sum(axis=0)
+        parts = self.metric.norm.add(0, gaps).sum(axis=0)
         return np.bincount(self.settings.space.sources, parts, len(subject)) / float(parts.sum() or 1)
 
     @cached_property
@@ -67,8 +67,8 @@ class Electorate:
         sample = shuffled(self.features)[:_REACH_ROWS]
         nearest = np.empty(len(sample))
 
-        def keep(found: Found) -> None:
+        def keep(found: NeighborBlock) -> None:
             nearest[found.queries] = found.nearest(1)[0][:, 0]
 
-        self.classifier.searcher.search(None, 1, keep, own=sample)
+        self.classifier.index.search(None, 1, keep, self_rows=sample)
         return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Ints
 from nearkin.model.faults import locating_faults
 from nearkin.model.folds import folds, predict_fold
 from nearkin.model.page import Grid, Heading, Page, Readable
 from nearkin.model.summary import describe_settings
+from nearkin.runtime.arrays import Ints
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
-from nearkin.tables.frames import to_series
+from nearkin.tables.files.frames import to_series
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tuning import Settings
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Floats, Ints
 from nearkin.model.doubt import Doubt
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
-from nearkin.search import TOLERANCE, Found
+from nearkin.predict.verdict import Neighbor, Verdict
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import TOLERANCE, NeighborBlock
 from nearkin.tables import UNSEEN, Table
 from nearkin.tables.names import counted
-from nearkin.verdict import Neighbor, Verdict
 
 if TYPE_CHECKING:
     from nearkin.model.model import Model
@@ -135,11 +135,11 @@ def explain_training_rows(model: "Model", positions: Ints, doubt: Doubt) -> list
     classifier, k = model.electorate.classifier, max(1, min(model.settings.k, len(model.codes) - 1))
     verdicts: dict[int, Verdict] = {}
 
-    def keep(found: Found) -> None:
+    def keep(found: NeighborBlock) -> None:
         answers = classifier.verdicts_of(found, k, model.settings.weights)
         verdicts.update(zip(found.queries.tolist(), answers, strict=True))
 
-    classifier.searcher.search(None, k, keep, own=positions)
+    classifier.index.search(None, k, keep, self_rows=positions)
     return _explain(model, verdicts, model.features[positions], model.table.take(positions), doubt)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.runtime.arrays import Floats
 from nearkin.tables import Table
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin.arrays import Flags, Floats, Ints
 from nearkin.model.content import shuffled
 from nearkin.model.electorate import Electorate
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNSEEN
 from nearkin.tables.names import counted
 from nearkin.tuning import tune

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Flags, Floats, Ints
 from nearkin.model.audit import Audit, audit
 from nearkin.model.checks import check_labels, without_blank_rows
 from nearkin.model.doubt import Doubt
@@ -18,6 +17,7 @@ from nearkin.model.faults import locating_faults
 from nearkin.model.file import read_model, write_model
 from nearkin.model.page import Heading, Page, Readable
 from nearkin.model.summary import describe_settings
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import Training, read_table, read_training
 from nearkin.tables.names import counted
 from nearkin.tables.pool import require_pool

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis as DrawnAxis
 
-from nearkin.arrays import Floats
 from nearkin.plot.canvas import set_ticks
 from nearkin.plot.data import Variable, as_days
 from nearkin.plot.text import literal, shown
+from nearkin.runtime.arrays import Floats
 
 # Free space at each end, and the width of the lane for missing values, as shares of the range of the values.
 _MARGIN, _LANE = 0.06, 0.12

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
-from nearkin.arrays import Floats
 from nearkin.plot.palette import FAINT_INK, INK
 from nearkin.plot.text import CHARACTER_WIDTH, literal
+from nearkin.runtime.arrays import Floats
 
 SIZE = (7.6, 5.0)
 # Of that width, what is meant for a legend.

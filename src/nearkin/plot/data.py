@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
-from nearkin.labels import encode_labels
+from nearkin.predict.labels import encode_labels
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import as_rows
 from nearkin.tables import find_column
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearkin.arrays import Floats
 from nearkin.model import Model
 from nearkin.plot.canvas import footnote, heading, prepare
 from nearkin.plot.data import Column, drawable, read_dataset
@@ -13,6 +12,7 @@ from nearkin.plot.plane import Plane
 from nearkin.plot.shading import shade
 from nearkin.plot.sources import Source, read_source
 from nearkin.plot.voters import draw_vote, locate, needs_zoom, outcome
+from nearkin.runtime.arrays import Floats
 
 
 def scatter(data: Any, labels: Any = None, x: Column | None = 0, y: Column | None = 1, ax: Axes | None = None) -> Axes:

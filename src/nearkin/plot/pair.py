@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
 from nearkin.plot.data import NO_LABEL, Dataset, Variable, sample_rows
+from nearkin.runtime.arrays import Floats, Ints
 
 # Rows looked at, and columns tried in pairs. More of either would seldom change the choice.
 _ROWS, _COLUMNS = 10_000, 30

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 
 # Every two of these are about 20 or more apart in CIELAB, with full color vision and without any one kind of cone.
 COLORS = (

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearkin.arrays import Flags, Floats, Ints
 from nearkin.plot.axis import Axis
 from nearkin.plot.canvas import extent, take_in
 from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, chance, sample_rows
@@ -17,6 +16,7 @@ from nearkin.plot.pair import choose_pair
 from nearkin.plot.palette import COLORS, UNLABELED, Style, styles
 from nearkin.plot.series import draw_series, marker_width
 from nearkin.plot.text import shown
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.names import counted
 
 # Up to this many points, each carries its label.

@@ -18,9 +18,9 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, IdentityTransform
 
-from nearkin.arrays import Floats, Ints
 from nearkin.plot.data import chance
 from nearkin.plot.palette import COLORS, Style
+from nearkin.runtime.arrays import Floats, Ints
 
 # From this many points on, markers would hide each other and vector files grow large.
 CROWD = 1500

@@ -12,12 +12,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from nearkin.arrays import Floats, Ints
-from nearkin.classifier import Classifier
 from nearkin.plot.axis import Axis
 from nearkin.plot.data import Dataset, Variable, sample_rows
 from nearkin.plot.plane import Plane
 from nearkin.plot.sources import Source
+from nearkin.predict.classifier import Classifier
+from nearkin.runtime.arrays import Floats, Ints
 
 # Spots asked along an axis. More give smoother borders, so only a model of many rows and columns gets fewer.
 _MOST_SPOTS, _FEWEST_SPOTS = 360, 60

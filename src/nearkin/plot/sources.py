@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
 from nearkin.model import Explanation, Model
 from nearkin.plot.data import Column, Dataset, Variable, read_dataset
+from nearkin.predict.verdict import Verdict
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import find_column
-from nearkin.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)

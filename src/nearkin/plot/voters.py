@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
-from nearkin.arrays import Floats
 from nearkin.model.page import percent
 from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
@@ -15,8 +14,9 @@ from nearkin.plot.plane import FEW, Plane
 from nearkin.plot.series import draw_markers, marker_width
 from nearkin.plot.sources import Case
 from nearkin.plot.text import shown
+from nearkin.predict.verdict import Verdict
+from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import counted
-from nearkin.verdict import Verdict
 
 # Ties can seat thousands. Lines to more than this many would be one blot.
 _MOST_LINES = 200

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearkin.arrays import Floats, Ints
 from nearkin.model import Model
 from nearkin.model.page import percent
 from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import FEW, Plane, fit_axis
 from nearkin.plot.series import marker_path, marker_width
 from nearkin.plot.text import shown
-from nearkin.search import Found
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import NeighborBlock
 
 FIRST_ROW = 1
 """The page counts rows as the command does."""
@@ -61,7 +61,7 @@ def _ballots(model: Model, points: Ints) -> list[Ballot]:
     classifier, k = model.electorate.classifier, min(model.settings.k, len(model.codes) - 1)
     ballots: dict[int, Ballot] = {}
 
-    def keep(found: Found) -> None:
+    def keep(found: NeighborBlock) -> None:
         tally = classifier.poll(found).tally(k, model.settings.weights)
         seated = found.counts[: len(tally.votes)] * (tally.votes > 0)
         slots, queries, voters = found.expand(np.minimum(seated, _MOST_VOTERS))
@@ -80,7 +80,7 @@ def _ballots(model: Model, points: Ints) -> list[Ballot]:
                 votes[slots[own], query],
             )
 
-    classifier.searcher.search(None, k, keep, own=points)
+    classifier.index.search(None, k, keep, self_rows=points)
     return [ballots[query] for query in range(len(points))]
 
 

@@ -1,4 +1,4 @@
-"""One call's queries: cut into blocks, put through an index on several threads, and handed on as `Found`."""
+"""One call's queries: cut into blocks, put through an index on several threads, and handed on as `NeighborBlock`."""
 
 import math
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
-from nearkin.search.found import TOLERANCE, Copies, Found
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import run_all, spans
+from nearkin.search.block import TOLERANCE, Copies, NeighborBlock
 from nearkin.search.metrics import SMALLEST_TOTAL, Metric
 from nearkin.search.pairwise import Measure, collect, totals_between
 from nearkin.search.rows import unit_rows
-from nearkin.search.threads import run_all, spans
 
 WIDEST = 2048
 """Kernels take a k below this, and twice as many slots. Their sort is quadratic, so beyond that NumPy is quicker."""
@@ -35,7 +35,7 @@ _FEWEST_QUERIES = 32
 np.empty(1 << 24, np.uint8)
 
 
-class Index(Protocol):
+class Algorithm(Protocol):
     @property
     def block(self) -> int:
         """The most queries worth taking at once."""
@@ -48,8 +48,8 @@ class Index(Protocol):
 
 
 class Plan(NamedTuple):
-    finder: Index
-    picks: Ints
+    finder: Algorithm
+    row_ids: Ints
     """The rows that it holds."""
     copies: Copies | None
     cost: float
@@ -61,41 +61,41 @@ class Job:
     rows: Any
     metric: Metric | None
     queries: Any
-    own: Ints | None
+    self_rows: Ints | None
     k: int
     """In leave-one-out, one more than was asked for."""
-    consume: Callable[[Found], None]
+    consume: Callable[[NeighborBlock], None]
     threads: int
 
     def __post_init__(self) -> None:
-        self.count: int = self.queries.shape[0] if self.own is None else len(self.own)
+        self.count: int = self.queries.shape[0] if self.self_rows is None else len(self.self_rows)
         self.slack = self.metric.slack if self.metric else 1 + 2 * TOLERANCE
         self._width = 0
 
     def _can_underflow(self) -> bool:
         """Not with no power to raise gaps to, nor with those between float32 values squared."""
         assert self.metric
-        narrow = self.rows.itemsize == 4 and (self.own is not None or np.can_cast(self.queries.dtype, np.float32))
-        return self.metric.fold.power > (2 if narrow else 1)
+        narrow = self.rows.itemsize == 4 and (self.self_rows is not None or np.can_cast(self.queries.dtype, np.float32))
+        return self.metric.norm.power > (2 if narrow else 1)
 
     def block(self, positions: Ints) -> Floats:
         """Some of the queries, as the indexes take them."""
-        if self.own is not None:
-            return np.asarray(self.rows.take(self.own[positions], axis=0), np.float64)
+        if self.self_rows is not None:
+            return np.asarray(self.rows.take(self.self_rows[positions], axis=0), np.float64)
         # `take` is the quicker, but would first copy the whole of a table that is not contiguous.
         block = self.queries.take(positions, axis=0) if self.queries.flags.c_contiguous else self.queries[positions]
         return np.ascontiguousarray(unit_rows(block) if self.metric and self.metric.cosine else block, np.float64)
 
     def run_measure(self, measure: Measure) -> None:
         def run(span: slice) -> None:
-            own = None if self.own is None else self.own[span]
-            distances = measure(self.queries[span] if own is None else self.rows[own], self.k)
-            if own is not None:
-                distances[np.arange(len(own)), own] = 0
+            self_rows = None if self.self_rows is None else self.self_rows[span]
+            distances = measure(self.queries[span] if self_rows is None else self.rows[self_rows], self.k)
+            if self_rows is not None:
+                distances[np.arange(len(self_rows)), self_rows] = 0
             rows, near = collect(distances, self.k, self.slack)
             if not np.isfinite(near[self.k - 1]).all():
                 raise ValueError("the metric gave a query too few finite distances")
-            self.consume(Found(np.arange(span.start, span.stop), rows, near, None, own))
+            self.consume(NeighborBlock(np.arange(span.start, span.stop), rows, near, None, self_rows))
 
         run_all(run, spans(self.count, max(1, _BLOCK_PAIRS // self.rows.shape[0])), self.threads)
 
@@ -118,10 +118,10 @@ class Job:
 
     def _search(self, plan: Plan, positions: Ints, width: int, threads: int) -> None:
         if width > 2 * WIDEST:
-            for block in _cut(positions, _BLOCK_PAIRS // len(plan.picks)):
+            for block in _cut(positions, _BLOCK_PAIRS // len(plan.row_ids)):
                 self._search_pairwise(block, plan)
             return
-        k = min(self.k, len(plan.picks))
+        k = min(self.k, len(plan.row_ids))
         for block in _cut(positions, max(_BLOCK_SLOTS // width, _FEWEST_QUERIES) + 16):
             queries = self.block(block)
             totals, rows = plan.finder.find(queries, k, width, self.slack, threads)
@@ -139,12 +139,12 @@ class Job:
 
     def _search_pairwise(self, positions: Ints, plan: Plan | None) -> None:
         assert self.metric
-        queries, picks = self.block(positions), plan.picks if plan else None
-        totals = totals_between(self.metric.fold, queries, self.rows, picks)
+        queries, row_ids = self.block(positions), plan.row_ids if plan else None
+        totals = totals_between(self.metric.norm, queries, self.rows, row_ids)
         k = min(self.k, totals.shape[1])
         rows, near = collect(totals, k, self.slack)
         self._deliver(
-            positions, queries, rows if picks is None else picks[rows], near, k, plan.copies if plan else None
+            positions, queries, rows if row_ids is None else row_ids[rows], near, k, plan.copies if plan else None
         )
 
     def _deliver(
@@ -155,8 +155,8 @@ class Job:
         if totals[0].min() < SMALLEST_TOTAL and self._can_underflow():
             suspects = totals[self._unequal(queries, rows, totals < SMALLEST_TOTAL)]
         self.metric.require_range(totals[k - 1], suspects)
-        own = None if self.own is None else self.own[positions]
-        self.consume(Found(positions, rows, self.metric.finish(totals), copies, own))
+        self_rows = None if self.self_rows is None else self.self_rows[positions]
+        self.consume(NeighborBlock(positions, rows, self.metric.finish(totals), copies, self_rows))
 
     def _unequal(self, queries: Floats, rows: Ints, among: Any) -> tuple[Ints, Ints]:
         """Of the slots marked, those whose row differs from the query."""

@@ -1,7 +1,7 @@
 """How far apart two rows are.
 
 A distance is a *total*, folded from the gaps between two rows one column at a time, and then finished (by a root,
-say). Each fold is written once: NumPy calls `add` on arrays, and Numba compiles the same lines for vector registers.
+say). Each norm is written once: NumPy calls `add` on arrays, and Numba compiles the same lines for vector registers.
 """
 
 import math
@@ -11,32 +11,32 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from nearkin.arrays import Floats
-from nearkin.search.found import TOLERANCE
+from nearkin.runtime.arrays import Floats
+from nearkin.search.block import TOLERANCE
 
 
-class Squares(NamedTuple):
+class L2(NamedTuple):
     power: float = 2.0
 
     def add(self, total: Any, gap: Any) -> Any:
         return total + gap * gap
 
 
-class Sizes(NamedTuple):
+class L1(NamedTuple):
     power: float = 1.0
 
     def add(self, total: Any, gap: Any) -> Any:
         return total + abs(gap)
 
 
-class Largest(NamedTuple):
+class LInf(NamedTuple):
     power: float = 1.0
 
     def add(self, total: Any, gap: Any) -> Any:
         return np.maximum(total, abs(gap))
 
 
-class Powers(NamedTuple):
+class Lp(NamedTuple):
     power: float
 
     def add(self, total: Any, gap: Any) -> Any:
@@ -44,7 +44,7 @@ class Powers(NamedTuple):
         return total + np.float_power(abs(gap), self.power)
 
 
-Fold: TypeAlias = Squares | Sizes | Largest | Powers
+Norm: TypeAlias = L2 | L1 | LInf | Lp
 
 SMALLEST_TOTAL = 1e-290
 """Below this, terms lost to underflow could change a total."""
@@ -52,7 +52,7 @@ SMALLEST_TOTAL = 1e-290
 # The root multiplies a total's rounding by 1 / p. Below this, that would pass for a real difference.
 _SMALLEST_P = 0.001
 
-_FOLDS: dict[float, Fold] = {2: Squares(), 1: Sizes(), math.inf: Largest()}
+_NORMS: dict[float, Norm] = {2: L2(), 1: L1(), math.inf: LInf()}
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
 
 
@@ -60,7 +60,7 @@ _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "ch
 class Metric:
     """A Minkowski distance, or cosine: half the squared distance between unit rows."""
 
-    fold: Fold
+    norm: Norm
     cosine: bool = False
 
     NAMES = (*_ORDERS, "minkowski")
@@ -73,18 +73,18 @@ class Metric:
         order = _ORDERS.get(name, p)
         if not isinstance(order, Real) or not order >= _SMALLEST_P:
             raise ValueError(f"p must be a number of at least {_SMALLEST_P}, not {p!r}")
-        return cls(_FOLDS.get(order, Powers(float(order))), cosine=name == "cosine")
+        return cls(_NORMS.get(order, Lp(float(order))), cosine=name == "cosine")
 
     @property
     def slack(self) -> float:
         """Totals further apart than this factor are not level, with room to spare for the rounding of a root."""
-        return math.exp(min(4 * TOLERANCE * self.fold.power, 1))
+        return math.exp(min(4 * TOLERANCE * self.norm.power, 1))
 
     def require_range(self, kth_totals: Floats, unequal_totals: Floats) -> None:
         """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
         if self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
             raise ValueError("distances are too large for float64: scale the data down")
-        if self.fold.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
+        if self.norm.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
             advice = "round the cells that are next to zero" if self.cosine else "scale the data up"
             raise ValueError(f"distances are too small for float64: {advice}")
 
@@ -92,7 +92,7 @@ class Metric:
         """Turn totals into distances."""
         if self.cosine:
             return totals / 2
-        if self.fold.power == 1:
+        if self.norm.power == 1:
             return totals
         with np.errstate(over="ignore"):
-            return np.sqrt(totals) if self.fold.power == 2 else np.float_power(totals, 1 / self.fold.power)
+            return np.sqrt(totals) if self.norm.power == 2 else np.float_power(totals, 1 / self.norm.power)

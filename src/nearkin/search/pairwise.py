@@ -5,15 +5,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.metrics import Fold
-from nearkin.search.threads import spans
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.threads import spans
+from nearkin.search.metrics import Norm
 
 Measure: TypeAlias = Callable[[Any, int], Floats]
 """(queries, k) to distances shaped (query, row). It may give infinity for a row that is neither among the k nearest
 nor level with the k-th. Several threads call it at once."""
 
-Measurer: TypeAlias = Callable[[Any], Measure]
+DistanceFunction: TypeAlias = Callable[[Any], Measure]
 """A metric from elsewhere: training rows to their `Measure`. Checking rows and queries is up to it."""
 
 # Totals folded at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
@@ -22,22 +22,22 @@ _CHUNK_PAIRS = 1 << 14
 _CHUNK_CELLS = 1 << 21
 
 
-def totals_between(fold: Fold, queries: Floats, rows: Rows, picks: Ints | None = None) -> Floats:
+def totals_between(norm: Norm, queries: Floats, rows: Rows, row_ids: Ints | None = None) -> Floats:
     """Totals shaped (query, row), to all the rows or to those picked."""
-    totals = np.empty((len(queries), len(rows if picks is None else picks)))
+    totals = np.empty((len(queries), len(rows if row_ids is None else row_ids)))
     with np.errstate(over="ignore", under="ignore"):
         for row_span in spans(totals.shape[1], min(_CHUNK_PAIRS // 4, 1 + _CHUNK_CELLS // rows.shape[1])):
-            columns = np.ascontiguousarray(rows[row_span if picks is None else picks[row_span]].T, np.float64)
+            columns = np.ascontiguousarray(rows[row_span if row_ids is None else row_ids[row_span]].T, np.float64)
             for span in spans(len(queries), _CHUNK_PAIRS // columns.shape[1]):
                 chunk: Any = 0.0
                 for query_column, column in zip(queries[span].T[:, :, None], columns, strict=True):
-                    chunk = fold.add(chunk, column - query_column)
+                    chunk = norm.add(chunk, column - query_column)
                 totals[span, row_span] = chunk
     return totals
 
 
 def collect(distances: Floats, k: int, slack: float) -> tuple[Ints, Floats]:
-    """From values shaped (query, row), those within `slack` times the k-th: their rows and them, as in a `Found`."""
+    """From values shaped (query, row), those within `slack` times the k-th and their rows, shaped (slot, query)."""
     reach = np.partition(distances, k - 1, axis=1)[:, k - 1 : k] * slack
     query, rows = np.divmod(np.flatnonzero(distances <= reach), distances.shape[1])
     listed = np.bincount(query, minlength=len(distances))

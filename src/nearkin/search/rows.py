@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
-from nearkin.search.threads import run_all, spans
+from nearkin.runtime.arrays import Floats, Rows
+from nearkin.runtime.threads import run_all, spans
 
 # Cells checked at a time: few enough that the copy which follows finds them in cache.
 _COPY_CELLS = 1 << 17
@@ -60,7 +60,7 @@ def check_cells(table: NDArray[Any], name: str, cosine: bool, first_row: int = 0
             raise ValueError(f"{name} is all zeros at row {start + filled.argmin()}, which has no cosine")
 
 
-def checked_copy(table: NDArray[Any], name: str, cosine: bool, threads: int) -> Rows:
+def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
     """Rows for an index to keep: float32 where that loses nothing, and at length 1 under cosine."""
     copy = np.empty(table.shape, np.float32 if np.can_cast(table.dtype, np.float32) and not cosine else np.float64)
 
@@ -69,7 +69,7 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool, threads: int) -> 
         # Adding zero turns -0.0 into 0.0, since copies are found by their bits.
         np.add(unit_rows(table[span]) if cosine else table[span], 0, out=copy[span], dtype=copy.dtype)
 
-    run_all(copy_span, _copy_spans(table), threads)
+    run_all(copy_span, _copy_spans(table))
     return copy
 
 

@@ -11,15 +11,15 @@ turns any table with those columns into a matrix of features (`plan`, `cells`).
 Whatever is wrong with a table or an option is a ValueError that names the cause and the place.
 """
 
-from nearkin.tables.labels import UNLABELED, Labels, match_labels
+from nearkin.tables.files.output import atomic_write, check_output
+from nearkin.tables.files.write import check_table_name, write_table
 from nearkin.tables.names import find_column, suggest
-from nearkin.tables.output import atomic_write, check_output
-from nearkin.tables.plan import Column, Plan
+from nearkin.tables.parsing.spellings import UNSEEN
 from nearkin.tables.read import read_batches, read_table
-from nearkin.tables.spellings import UNSEEN
+from nearkin.tables.schema.labels import UNLABELED, Labels, match_labels
+from nearkin.tables.schema.plan import Column, Plan
 from nearkin.tables.table import Table
 from nearkin.tables.training import Training, read_training
-from nearkin.tables.write import check_table_name, write_table
 
 __all__ = [
     "UNLABELED",

@@ -15,13 +15,13 @@ from typing import IO, Any
 import numpy as np
 
 from nearkin.tables import limits
-from nearkin.tables.delimited import read_delimited
-from nearkin.tables.footer import without_footer
-from nearkin.tables.frames import from_memory
-from nearkin.tables.header import Expected
-from nearkin.tables.parquet import read_parquet
-from nearkin.tables.plan import Plan
+from nearkin.tables.files.delimited import read_delimited
+from nearkin.tables.files.footer import without_footer
+from nearkin.tables.files.frames import from_memory
+from nearkin.tables.files.header import Expected
+from nearkin.tables.files.parquet import read_parquet
 from nearkin.tables.pool import require_pool
+from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, joined
 
 Progress = Callable[[int, float | None], None]
@@ -129,7 +129,7 @@ def _file_batches(
             _copy(stream, copy, name, limits.MAX_UNPACKED_BYTES)
             yield from read_parquet(copy, name, whole=whole)
     elif start == _ZIP:
-        from nearkin.tables.workbook import read_workbook
+        from nearkin.tables.files.workbook import read_workbook
 
         data = io.BytesIO()
         _copy(stream, data, name, limits.MAX_WORKBOOK_BYTES)

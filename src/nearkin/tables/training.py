@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.tables import frames, identifiers
-from nearkin.tables.cells import Cells, Floats, plain_numbers
-from nearkin.tables.header import Expected
-from nearkin.tables.labels import UNLABELED, Labels, read_labels
+from nearkin.tables.files import frames
+from nearkin.tables.files.header import Expected
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tables.plan import Plan
+from nearkin.tables.parsing.cells import Cells, Floats, plain_numbers
 from nearkin.tables.read import read_whole
-from nearkin.tables.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
+from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
+from nearkin.tables.schema.plan import Plan
+from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
 from nearkin.tables.table import Columns, Table, column_of
 
 

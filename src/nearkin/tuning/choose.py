@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Flags, Floats, Ints
-from nearkin.classifier import Classifier
-from nearkin.search import Metric, Searcher
-from nearkin.search.searcher import check_k
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.weighting import is_uniform
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.search import Index, Metric
+from nearkin.search.index import check_k
 from nearkin.tuning.learning import learned_space
 from nearkin.tuning.plain import MOST_AXES, SCALES, plain_space
 from nearkin.tuning.sample import canonical_sample
 from nearkin.tuning.scores import Score, leave_one_out
 from nearkin.tuning.settings import LEARNED, Settings
 from nearkin.tuning.space import Space
-from nearkin.weighting import is_uniform
 
 PLAIN_K = 5
 KS = (1, 3, 5, 7, 10, 15, 20, 30, 50)
@@ -67,7 +67,7 @@ def tune(
     if plain or (k and metric and weights and scale) or k == len(labels) or labels.min() == labels.max():
         return untuned(PLAIN_K)
     if metric == "cosine":  # so that a row with no direction is refused by its own number, not by that in the sample
-        Searcher(untuned(PLAIN_K).space.transform(features), Metric.named(metric))
+        Index(untuned(PLAIN_K).space.transform(features), Metric.named(metric))
     sample, classes = canonical_sample(features, labels, _sample_size(levels, k))
     # The only row of a class cannot be classified by the others, whatever the settings.
     scored = np.flatnonzero(np.bincount(classes)[classes] > 1)[: min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1))]
@@ -116,7 +116,7 @@ def _sample_size(levels: Ints, k: int | None) -> int:
 
 
 def _plain_space(features: Floats, levels: Ints, scale: str, metric: str) -> Space:
-    fold = Metric.named(metric).fold
+    fold = Metric.named(metric).norm
     return plain_space(features, levels, scale, np.inf if metric == "chebyshev" else fold.power)
 
 

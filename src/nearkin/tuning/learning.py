@@ -8,8 +8,8 @@ distance is then linear in the weights, so each step of the optimizer is two pro
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Flags, Floats, Ints
-from nearkin.search import Found, Metric, Searcher
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.search import Index, Metric, NeighborBlock
 from nearkin.tuning.space import Space
 from nearkin.tuning.views import Views, category_views, number_views
 
@@ -79,10 +79,10 @@ def _near_rows(places: Floats, anchors: Ints) -> tuple[Floats, Ints]:
     shape = (len(anchors), min(_NEAR_ROWS, len(places) - 1))
     distances, rows = np.empty(shape), np.empty(shape, np.intp)
 
-    def keep(found: Found) -> None:
+    def keep(found: NeighborBlock) -> None:
         distances[found.queries], rows[found.queries] = found.nearest(shape[1])
 
-    Searcher(places, Metric.named("manhattan")).search(None, shape[1], keep, own=anchors)
+    Index(places, Metric.named("manhattan")).search(None, shape[1], keep, self_rows=anchors)
     return distances, rows
 
 

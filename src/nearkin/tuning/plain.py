@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tuning.sample import scramble
 from nearkin.tuning.space import MISSING, Category, Number, Space
 

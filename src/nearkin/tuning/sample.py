@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
-from nearkin.search.threads import spans
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import spans
 
 Hashes = NDArray[np.uint64]
 

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from nearkin.arrays import Ints
-from nearkin.classifier import Classifier
-from nearkin.search import Found
+from nearkin.predict.classifier import Classifier
+from nearkin.runtime.arrays import Ints
+from nearkin.search import NeighborBlock
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def leave_one_out(classifier: Classifier, rows: Ints, ks: Sequence[int], weighti
     options, truth = list(product(ks, weightings)), classifier.codes[rows]
     right, errors = np.empty((2, len(options), len(rows)))
 
-    def score(found: Found) -> None:
+    def score(found: NeighborBlock) -> None:
         poll, labels = classifier.poll(found), truth[found.queries]
         for position, option in enumerate(options):
             tally = poll.tally(*option)
@@ -34,6 +34,6 @@ def leave_one_out(classifier: Classifier, rows: Ints, ks: Sequence[int], weighti
             right[position, found.queries] = tally.winners == labels
             errors[position, found.queries] = np.einsum("qc,qc->q", misses, misses)
 
-    classifier.searcher.search(None, max(ks), score, own=rows)
+    classifier.index.search(None, max(ks), score, self_rows=rows)
     means = zip(options, right.mean(axis=1).tolist(), errors.mean(axis=1).tolist(), strict=True)
     return [Score(*option, accuracy, brier) for option, accuracy, brier in means]

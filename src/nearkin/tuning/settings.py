@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats
+from nearkin.predict.weighting import NAMES as WEIGHTINGS
+from nearkin.runtime.arrays import Floats
 from nearkin.search import Metric
 from nearkin.tuning.plain import SCALES
 from nearkin.tuning.space import Category, Coding, Number, Space
-from nearkin.weighting import NAMES as WEIGHTINGS
 
 LEARNED = "learned"
 """The scale of a space whose column weights were learnt."""

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
-from nearkin.search.threads import core_count, run_all, spans
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import run_all, spans
 
 MISSING, UNSEEN = -2, -1
 """Where a category's table keeps these two."""
@@ -80,5 +80,5 @@ class Space:
                         coding.place(features[span, column].copy(), block[starts[column] : starts[column + 1]])
             places[span] = block.T
 
-        run_all(place, spans(len(features), _BLOCK_ROWS), core_count())
+        run_all(place, spans(len(features), _BLOCK_ROWS))
         return places

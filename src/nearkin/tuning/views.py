@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tuning.plain import MOST_AXES, scaled_number, scattered_corners
 from nearkin.tuning.space import Category, Coding
 

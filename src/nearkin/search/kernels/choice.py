@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.job import Index, Job, Plan
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.search.job import Algorithm, Job, Plan
 from nearkin.search.kernels.collector import PANEL, collector
 from nearkin.search.kernels.copies import OncePerQuery, find_copies
 from nearkin.search.kernels.costs import Costs
@@ -18,7 +18,7 @@ from nearkin.search.kernels.scan import Scan
 from nearkin.search.kernels.sweep import Sweep
 from nearkin.search.kernels.tile import PACKINGS
 from nearkin.search.kernels.tree import Tree
-from nearkin.search.metrics import Fold, Squares
+from nearkin.search.metrics import L2, Norm
 
 # Queries in a trial, and how many times smaller a trial tree is than the real one.
 _TRIAL_QUERIES, _TRIAL_SHRINK = 16, 16
@@ -29,18 +29,18 @@ _FEW_VISITS = 8
 
 
 class Chooser:
-    def __init__(self, rows: Rows, fold: Fold, kinds: Ints | None, algorithm: str) -> None:
-        self.rows, self.fold, self.forced = rows, fold, algorithm != "auto"
+    def __init__(self, rows: Rows, norm: Norm, kinds: Ints | None, algorithm: str) -> None:
+        self.rows, self.norm, self.forced = rows, norm, algorithm != "auto"
         self.copies = find_copies(rows, kinds)
         if self.copies is None:
-            self.picks = np.arange(len(rows), dtype=np.uint32)
+            self.row_ids = np.arange(len(rows), dtype=np.uint32)
         else:
-            self.picks = np.flatnonzero(self.copies.sizes != 0).astype(np.uint32)
-        self.costs = Costs(len(self.picks), rows.shape[1], rows.itemsize, fold)
-        self.current = self._plan(Sweep(fold, rows, self.picks), 0)
+            self.row_ids = np.flatnonzero(self.copies.sizes != 0).astype(np.uint32)
+        self.costs = Costs(len(self.row_ids), rows.shape[1], rows.itemsize, norm)
+        self.current = self._plan(Sweep(norm, rows, self.row_ids), 0)
         narrow = rows.shape[1] <= _FEW_COLUMNS
         self._tree_open = algorithm != "brute"
-        self._scan_open = isinstance(fold, Squares) and (algorithm == "brute" or not (self.forced or narrow))
+        self._scan_open = isinstance(norm, L2) and (algorithm == "brute" or not (self.forced or narrow))
         self._visits: float | None = _FEW_VISITS if narrow else None
         self._spent = 0.0
 
@@ -66,7 +66,7 @@ class Chooser:
             cost, total = min(cost, scanning), min(total, self.costs.sketching() + job.count * scanning)
         if self._tree_open and (self.forced or self._tree_would_pay(job, cost, total)):
             self._tree_open = False
-            tree = Tree(self.fold, plant(self.rows, self.picks, job.threads))
+            tree = Tree(self.norm, plant(self.rows, self.row_ids, job.threads))
             walking = self.costs.walking(_visits(tree, job, job.k), job.k)
             if self.forced or walking < cost:
                 self.current, self._scan_open = self._plan(tree, walking), False
@@ -84,9 +84,9 @@ class Chooser:
         return total * (1 - self.costs.walking(self._visits, job.k) / cost) > planting * (1 + self._scan_open)
 
     def _guess_visits(self, job: Job) -> float:
-        if len(self.picks) < _TRIAL_SHRINK * 4 * PANEL:
+        if len(self.row_ids) < _TRIAL_SHRINK * 4 * PANEL:
             return _FEW_VISITS  # the real tree is trial enough
-        small = Tree(self.fold, plant(self.rows, self.picks[::_TRIAL_SHRINK].copy(), job.threads))
+        small = Tree(self.norm, plant(self.rows, self.row_ids[::_TRIAL_SHRINK].copy(), job.threads))
         visits = _visits(small, job, 1 + job.k // _TRIAL_SHRINK)
         # The more ways the data spreads, the more a query visits, and the faster that grows with the tree. On real
         # and generated data the growth was about 0.7 sqrt(visits). This errs low, for the real tree to check.
@@ -94,20 +94,20 @@ class Chooser:
 
     def _try_scan(self, job: Job) -> None:
         """Take the coarsest packing whose screen bites, and keep the sweep if none does."""
-        queries, k = _trial_queries(job), min(job.k, len(self.picks))
+        queries, k = _trial_queries(job), min(job.k, len(self.row_ids))
         costs = [*(self.costs.scanning(packing, k) for packing in PACKINGS), self.current.cost]
         for packing, cost, next_cost in zip(PACKINGS, costs, costs[1:], strict=False):
             spare = max(0, next_cost - cost) + self.costs.sketching() / max(job.count, 1000)
             budget = int(len(queries) * (spare / self.costs.measuring() + 2 * k + 8))
-            scan = Scan(packing, self.rows, self.picks, job.threads)
+            scan = Scan(packing, self.rows, self.row_ids, job.threads)
             measured = scan.fill(queries, collector(len(queries), len(queries), k, k, job.slack), budget=budget)
             if measured <= budget:
                 self.current = self._plan(scan, cost + (measured / len(queries) - k) * self.costs.measuring())
                 return
             del scan  # before the next is built
 
-    def _plan(self, finder: Index, cost: float) -> Plan:
-        return Plan(finder, self.picks, self.copies, cost)
+    def _plan(self, finder: Algorithm, cost: float) -> Plan:
+        return Plan(finder, self.row_ids, self.copies, cost)
 
 
 def _trial_queries(job: Job) -> Floats:

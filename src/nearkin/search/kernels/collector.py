@@ -1,6 +1,6 @@
 """The nearest rows so far.
 
-Rows within reach are jotted down as they come, unsorted. Every so often the reach is pulled in to about the k-th of
+Rows within reach are candidates down as they come, unsorted. Every so often the reach is pulled in to about the k-th of
 them, and those beyond it are dropped. They are sorted once, at the end. Both steps count, for a vector of totals at a
 time, how many others are no larger, which takes no branch.
 
@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.kernels.jit import helper
-from nearkin.search.kernels.lanes import bits, first_lane, least, load, spread, store, where
-from nearkin.search.threads import run_all
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import helper
+from nearkin.runtime.lanes import bits, first_lane, least, load, spread, store, where
+from nearkin.runtime.threads import run_all
 
 PANEL = 32
 """Most rows handled at once: enough sums in flight to hide an addition's latency."""
@@ -32,9 +32,9 @@ class Nearest(NamedTuple):
     k: int
     slack: float
     """Totals within this factor of the k-th may be level with it."""
-    jotted: Floats
+    candidates: Floats
     """Shaped (line, entry). An index uses a line for each query that it has under way."""
-    jotted_rows: Ints
+    candidate_rows: Ints
     tallies: Ints
     """For each line: how many entries it has, and at how many to tighten it next."""
     reaches: Floats
@@ -78,18 +78,18 @@ def due(count: int, k: int) -> int:
 
 
 @helper
-def offer(nearest: Nearest, line: int, query: int, totals: Any, picks: Ints, start: int, stop: int) -> None:
-    """Consider the rows picks[start:stop], whose totals are in lanes. Lanes past `stop` are ignored."""
+def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, start: int, stop: int) -> None:
+    """Consider the rows row_ids[start:stop], whose totals are in lanes. Lanes past `stop` are ignored."""
     near = bits(totals <= nearest.reaches[line]) & ((1 << (stop - start)) - 1)
     if not near:
         return
     count = np.uint64(nearest.tallies[line, 0])
     first = count
-    store(nearest.jotted, line * nearest.jotted.shape[1] + np.int64(count), totals)
+    store(nearest.candidates, line * nearest.candidates.shape[1] + np.int64(count), totals)
     while near:
         position = np.uint64(first_lane(near))
-        nearest.jotted[line, count] = nearest.jotted[line, first + position]
-        nearest.jotted_rows[line, count] = picks[np.uint64(start) + position]
+        nearest.candidates[line, count] = nearest.candidates[line, first + position]
+        nearest.candidate_rows[line, count] = row_ids[np.uint64(start) + position]
         count += np.uint64(1)
         near &= near - 1
     nearest.tallies[line, 0] = count
@@ -100,12 +100,12 @@ def offer(nearest: Nearest, line: int, query: int, totals: Any, picks: Ints, sta
 @helper
 def _tighten(nearest: Nearest, line: int, query: int) -> None:
     count, width = nearest.tallies[line, 0], len(nearest.totals)
-    reach = kth_bound(nearest.jotted, line, count, nearest.k) * nearest.slack
+    reach = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack
     reach = nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
     kept = np.uint64(0)
     for entry in range(count):
-        total = nearest.jotted[line, entry]
-        nearest.jotted[line, kept], nearest.jotted_rows[line, kept] = total, nearest.jotted_rows[line, entry]
+        total = nearest.candidates[line, entry]
+        nearest.candidates[line, kept], nearest.candidate_rows[line, kept] = total, nearest.candidate_rows[line, entry]
         kept += np.uint64(total <= reach)
     count = int(np.int64(kept))
     nearest.tallies[line, 0] = count
@@ -114,8 +114,8 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
         finish(nearest, line, query)
         count = nearest.tallies[line, 0] = width
         for slot in range(width):
-            nearest.jotted[line, slot] = nearest.totals[slot, query]
-            nearest.jotted_rows[line, slot] = nearest.rows[slot, query]
+            nearest.candidates[line, slot] = nearest.totals[slot, query]
+            nearest.candidate_rows[line, slot] = nearest.rows[slot, query]
     nearest.tallies[line, 1] = due(count, nearest.k)
 
 
@@ -124,8 +124,8 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
     """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
     count, width = nearest.tallies[line, 0], len(nearest.totals)
     for entry in range(0, count, PANEL):
-        totals = load(nearest.jotted, line * nearest.jotted.shape[1] + entry, PANEL)
-        store(nearest.ranks, entry, _count_at_most(nearest.jotted, line, count, totals))
+        totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, PANEL)
+        store(nearest.ranks, entry, _count_at_most(nearest.candidates, line, count, totals))
         store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), PANEL))
     nearest.rows[0, query] = 0
     for entry in range(count):
@@ -134,8 +134,8 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
         slot = rank - np.uint64(nearest.ranks[1, rank])
         nearest.ranks[1, rank] += 1
         if slot < np.uint64(width):
-            nearest.totals[slot, query] = nearest.jotted[line, entry]
-            nearest.rows[slot, query] = nearest.jotted_rows[line, entry]
+            nearest.totals[slot, query] = nearest.candidates[line, entry]
+            nearest.rows[slot, query] = nearest.candidate_rows[line, entry]
     for empty in range(np.uint64(count), np.uint64(width)):
         nearest.totals[empty, query], nearest.rows[empty, query] = np.inf, nearest.rows[0, query]
 

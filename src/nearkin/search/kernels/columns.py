@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import types
 
-from nearkin.search.kernels.lanes import I32, I64, Lanes, address, as_lanes, broadcast, call_llvm, instruction, suffix
+from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, broadcast, call_llvm, instruction, suffix
 
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
@@ -16,8 +16,8 @@ _VALUES = Lanes(types.float64, BATCH)
 
 
 @instruction
-def row_starts(_: Any, picks: Any, start: Any, stop: Any, width: Any) -> Any:
-    """Where the rows picks[start:stop] start in a table `width` wide. Lanes past `stop` repeat the last."""
+def row_starts(_: Any, row_ids: Any, start: Any, stop: Any, width: Any) -> Any:
+    """Where the rows row_ids[start:stop] start in a table `width` wide. Lanes past `stop` repeat the last."""
     starts = types.UniTuple(types.int64, BATCH)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -25,12 +25,14 @@ def row_starts(_: Any, picks: Any, start: Any, stop: Any, width: Any) -> Any:
             place = call_llvm(
                 builder, "smin.i64", I64, builder.add(values[1], I64(lane)), builder.sub(values[2], I64(1))
             )
-            pick = builder.extract_element(builder.load(address(context, builder, picks, values[0], place, 1)), I32(0))
+            pick = builder.extract_element(
+                builder.load(address(context, builder, row_ids, values[0], place, 1)), I32(0)
+            )
             return builder.mul(builder.zext(pick, I64), values[3])
 
         return context.make_tuple(builder, starts, list(map(row_start, range(BATCH))))
 
-    return starts(picks, types.intp, types.intp, types.intp), emit
+    return starts(row_ids, types.intp, types.intp, types.intp), emit
 
 
 @instruction

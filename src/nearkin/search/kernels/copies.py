@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
-from nearkin.search.found import Copies
-from nearkin.search.job import Index, Job
-from nearkin.search.kernels.jit import kernel
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import kernel
+from nearkin.search.block import Copies
+from nearkin.search.job import Algorithm, Job
 
 # With a sample of 4 * sqrt(n) rows, about 8 are repeats for each copy that the average row has.
 _SAMPLE_FACTOR = 4
@@ -32,7 +32,7 @@ def find_copies(rows: Rows, kinds: Ints | None) -> Copies | None:
 class OncePerQuery:
     """An index that searches for each distinct query of a block once. Where training rows repeat, so do queries."""
 
-    finder: Index
+    finder: Algorithm
 
     @property
     def block(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nearkin.search.kernels.collector import PANEL
 from nearkin.search.kernels.tile import TILE_ROWS, Packing
-from nearkin.search.metrics import Fold, Powers
+from nearkin.search.metrics import Lp, Norm
 
 # Bytes that stay in a core's own cache, and in the one that cores share.
 _NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
@@ -16,7 +16,7 @@ class Costs:
     size: int
     width: int
     itemsize: int
-    fold: Fold
+    norm: Norm
 
     def reading(self) -> float:
         """One pass over the rows, which the sweep makes for each call."""
@@ -52,7 +52,7 @@ class Costs:
 
     @property
     def _cell(self) -> float:
-        return 10.0 if isinstance(self.fold, Powers) else 0.045
+        return 10.0 if isinstance(self.norm, Lp) else 0.045
 
     @property
     def _row_bytes(self) -> int:

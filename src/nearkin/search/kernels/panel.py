@@ -9,32 +9,32 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from nearkin.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import helper
+from nearkin.runtime.lanes import bits, convert, load, spread
 from nearkin.search.kernels.collector import PANEL, Nearest, offer
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
-from nearkin.search.kernels.jit import helper
-from nearkin.search.kernels.lanes import bits, convert, load, spread
-from nearkin.search.metrics import Fold
+from nearkin.search.metrics import Norm
 
 # Columns between looks at whether every row is out of reach already. A look that ends the sum is a missed branch.
 _GLANCE = 32
 
 
-def add_gap(fold: Fold, total: Any, gap: Any) -> Any:
-    """`fold.add`, which Numba cannot call as a method."""
+def add_gap(norm: Norm, total: Any, gap: Any) -> Any:
+    """`norm.add`, which Numba cannot call as a method."""
 
 
 @overload(add_gap, strict=False, jit_options={"forceinline": True, "_nrt": False})  # type: ignore[untyped-decorator]
-def _fold_method(fold: Any, total: Any, gap: Any) -> Any:
-    return fold.instance_class.add
+def _fold_method(norm: Any, total: Any, gap: Any) -> Any:
+    return norm.instance_class.add
 
 
 @helper
 def visit_panel(
-    fold: Fold,
+    norm: Norm,
     cells: Rows,
     place: int,
-    picks: Ints,
+    row_ids: Ints,
     start: int,
     stop: int,
     queries: Floats,
@@ -42,24 +42,26 @@ def visit_panel(
     nearest: Nearest,
     line: int,
 ) -> None:
-    """Measure and offer the rows picks[start:stop], whose panel begins at `place` in `cells`."""
+    """Measure and offer the rows row_ids[start:stop], whose panel begins at `place` in `cells`."""
     totals = spread(0.0, PANEL)
     for column in range(queries.shape[1]):
         values = convert(load(cells, place + column * (stop - start), PANEL), np.float64)
-        totals = add_gap(fold, totals, values - queries[query, column])
+        totals = add_gap(norm, totals, values - queries[query, column])
         if column % _GLANCE == _GLANCE - 1 and not bits(totals <= nearest.reaches[line]):
             return
-    offer(nearest, line, query, totals, picks, start, stop)
+    offer(nearest, line, query, totals, row_ids, start, stop)
 
 
 @helper
-def visit_rows(fold: Fold, rows: Rows, picks: Ints, count: int, queries: Floats, query: int, nearest: Nearest) -> None:
-    """Measure and offer the rows picks[:count], straight from the table."""
+def visit_rows(
+    norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: Nearest
+) -> None:
+    """Measure and offer the rows row_ids[:count], straight from the table."""
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
-        starts = row_starts(picks, start, stop, rows.shape[1])
+        starts = row_starts(row_ids, start, stop, rows.shape[1])
         totals = spread(0.0, BATCH)
         for column in range(0, rows.shape[1], BATCH):
             for gaps in gaps_at(rows, starts, column, queries, query):
-                totals = add_gap(fold, totals, gaps)
-        offer(nearest, query, query, totals, picks, start, stop)
+                totals = add_gap(norm, totals, gaps)
+        offer(nearest, query, query, totals, row_ids, start, stop)

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Ints, Rows
+from nearkin.runtime.arrays import Ints, Rows
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import aligned, least, load
+from nearkin.runtime.threads import run_all, spans
 from nearkin.search.kernels.collector import PANEL
-from nearkin.search.kernels.jit import helper, kernel
-from nearkin.search.kernels.lanes import aligned, least, load
-from nearkin.search.threads import run_all, spans
 
 FAN = 8
 """Children of a node. Their boxes are measured in one go."""
@@ -45,9 +45,9 @@ class Nodes(NamedTuple):
     height: int
 
 
-def plant(rows: Rows, picks: Ints, threads: int) -> Nodes:
-    """A tree over rows[picks]."""
-    order, width = picks.copy(), rows.shape[1]
+def plant(rows: Rows, row_ids: Ints, threads: int) -> Nodes:
+    """A tree over rows[row_ids]."""
+    order, width = row_ids.copy(), rows.shape[1]
     threads = min(threads, 1 + len(order) * (8 + width) // (8 * _ROWS_PER_THREAD))
     cut_sizes = _order_by_halving(rows, order, threads)
     edges = np.flatnonzero(cut_sizes != 0)

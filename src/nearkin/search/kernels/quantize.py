@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import kernel
+from nearkin.runtime.lanes import aligned, convert, load, multiply_add, spread, store, where
+from nearkin.runtime.threads import run_all, spans
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
-from nearkin.search.kernels.jit import kernel
-from nearkin.search.kernels.lanes import aligned, convert, load, multiply_add, spread, store, where
 from nearkin.search.kernels.tile import Packing
-from nearkin.search.threads import run_all, spans
 
 UNKNOWN = 2.0**60
 """The error of a row too far out to sketch: beyond any distance between sketches, yet its square fits float32."""
@@ -61,16 +61,16 @@ def frame_of(rows: Rows) -> Frame:
 
 
 def sketch(
-    packing: Packing, offset: float, frame: Frame, rows: Rows, picks: Ints, lanes: int, threads: int
+    packing: Packing, offset: float, frame: Frame, rows: Rows, row_ids: Ints, lanes: int, threads: int
 ) -> Sketches:
-    """Sketch rows[picks] in strips of `lanes`, storing each whole number plus `offset`. Spare lanes repeat a row."""
-    strips, width = -(-len(picks) // lanes), rows.shape[1]
+    """Sketch rows[row_ids] in strips of `lanes`, storing each whole number plus `offset`. Spare lanes repeat a row."""
+    strips, width = -(-len(row_ids) // lanes), rows.shape[1]
     words = aligned((strips, -(-width // packing.per_word), lanes), np.int32)
     sketches = Sketches(words, *np.empty((2, strips * lanes), np.float32), *np.empty((2, strips * lanes)))
 
     def sketch_span(span: slice) -> None:
         zoomed = aligned((width + BATCH, BATCH), np.float64)
-        _sketch(*packing[:2], offset, frame, rows, picks, span.start * lanes, span.stop * lanes, sketches, zoomed)
+        _sketch(*packing[:2], offset, frame, rows, row_ids, span.start * lanes, span.stop * lanes, sketches, zoomed)
 
     run_all(sketch_span, spans(strips, 1 + _CELLS_PER_TASK // (lanes * width)), threads)
     return sketches
@@ -83,7 +83,7 @@ def _sketch(
     offset: float,
     frame: Frame,
     rows: Rows,
-    picks: Ints,
+    row_ids: Ints,
     start: int,
     stop: int,
     out: Sketches,
@@ -93,7 +93,7 @@ def _sketch(
     base = 2 * largest + 2
     zero = spread(0.0, BATCH)
     for batch in range(start, stop, BATCH):
-        starts = row_starts(picks, batch, len(picks), rows.shape[1])
+        starts = row_starts(row_ids, batch, len(row_ids), rows.shape[1])
         peak = length = zero
         place = 0
         for column in range(0, rows.shape[1], BATCH):

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import aligned, bits, convert, first_lane, load, multiply_add
 from nearkin.search.kernels.collector import Nearest, begin, collect_in_parts, due, finish, kth_bound
-from nearkin.search.kernels.jit import helper, kernel
-from nearkin.search.kernels.lanes import aligned, bits, convert, first_lane, load, multiply_add
 from nearkin.search.kernels.panel import visit_rows
 from nearkin.search.kernels.quantize import UNKNOWN, Sketches, frame_of, sketch
 from nearkin.search.kernels.tile import TILE_QUERIES, TILE_ROWS, Packing, multiply_strips
-from nearkin.search.metrics import Squares
+from nearkin.search.metrics import L2
 
 # The test is squared, with rough**2 = row's square + query's square - 2 * product, and done in float32. Each term
 # meets at most 6 roundings of 2**-24, and 2 * product is at most the two squares. Tilting every square by 32 such
@@ -35,7 +35,7 @@ _WAITING = 128
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 
 _RADIUS, _LIMIT, _FACTOR = range(3)
-_SQUARES = Squares()
+_SQUARES = L2()
 
 
 class Tiles(NamedTuple):
@@ -69,16 +69,16 @@ class Screen(NamedTuple):
 
 
 class Scan:
-    def __init__(self, packing: Packing, rows: Rows, picks: Ints, threads: int) -> None:
+    def __init__(self, packing: Packing, rows: Rows, row_ids: Ints, threads: int) -> None:
         self.packing, self.rows, self.frame = packing, rows, frame_of(rows)
         # In sorted data each strip can be nearer than the last, and none would be out.
-        whole = len(picks) // TILE_ROWS * TILE_ROWS
+        whole = len(row_ids) // TILE_ROWS * TILE_ROWS
         strips = np.random.default_rng(0).permutation(whole // TILE_ROWS)
-        self.picks = np.concatenate([picks[:whole].reshape(-1, TILE_ROWS)[strips].ravel(), picks[whole:]])
-        self.sketches = sketch(packing, packing.row_offset, self.frame, rows, self.picks, TILE_ROWS, threads)
+        self.row_ids = np.concatenate([row_ids[:whole].reshape(-1, TILE_ROWS)[strips].ravel(), row_ids[whole:]])
+        self.sketches = sketch(packing, packing.row_offset, self.frame, rows, self.row_ids, TILE_ROWS, threads)
         errors = self.sketches.errors
         self.floors = (self.sketches.squares * (1 - _TILT) - errors * errors * (1 + _TILT)).astype(np.float32)
-        self.floors[len(picks) :] = np.inf
+        self.floors[len(row_ids) :] = np.inf
 
     @property
     def block(self) -> int:
@@ -112,7 +112,7 @@ class Scan:
         products = aligned((TILE_QUERIES, TILE_ROWS), np.int32)
         tiles = Tiles(self.sketches, self.floors, asked, starts, products)
         return _scan(
-            self.packing, self.rows, self.picks, queries, self.frame.zoom, tiles, screen, nearest, first, last, budget
+            self.packing, self.rows, self.row_ids, queries, self.frame.zoom, tiles, screen, nearest, first, last, budget
         )
 
 
@@ -120,7 +120,7 @@ class Scan:
 def _scan(
     packing: Packing,
     rows: Rows,
-    picks: Ints,
+    row_ids: Ints,
     queries: Floats,
     zoom: float,
     tiles: Tiles,
@@ -144,10 +144,10 @@ def _scan(
             _shrink(screen, asked, query, likely + asked.errors[query])
             # First only drop rows; then measure the likeliest, whose real distances rule out more; then the rest.
             for cutoff in (-np.inf, likely, np.inf):
-                count = _sift(screen, tiles.held.errors, picks, query, cutoff)
+                count = _sift(screen, tiles.held.errors, row_ids, query, cutoff)
                 if count:
                     visit_rows(_SQUARES, rows, screen.batch, count, queries, query, nearest)
-                    kth = kth_bound(nearest.jotted, query, nearest.tallies[query, 0], k)
+                    kth = kth_bound(nearest.candidates, query, nearest.tallies[query, 0], k)
                     _shrink(screen, asked, query, np.sqrt(kth) * zoom)
                     measured += count
                 screen.tallies[query, 1] = due(screen.tallies[query, 0], k)
@@ -200,7 +200,7 @@ def _shrink(screen: Screen, asked: Sketches, query: int, bound: float) -> None:
 
 
 @helper
-def _sift(screen: Screen, errors: Rows, picks: Ints, query: int, cutoff: float) -> int:
+def _sift(screen: Screen, errors: Rows, row_ids: Ints, query: int, cutoff: float) -> int:
     """Drop the waiting rows that are out. Move those surely within `cutoff` to the batch, and count them."""
     kept = moved = np.uint64(0)
     radius = screen.radii[query]
@@ -211,6 +211,6 @@ def _sift(screen: Screen, errors: Rows, picks: Ints, query: int, cutoff: float) 
         kept += np.uint64(near & ~sure)
         moved += np.uint64(near & sure)
     for slot in range(np.int64(moved)):
-        screen.batch[slot] = picks[screen.batch[slot]]
+        screen.batch[slot] = row_ids[screen.batch[slot]]
     screen.tallies[query, 0] = kept
     return int(np.int64(moved))

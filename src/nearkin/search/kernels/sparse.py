@@ -19,14 +19,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import spread
 from nearkin.search.kernels.collector import Nearest, begin, collector, finish, offer
-from nearkin.search.kernels.jit import helper, kernel
-from nearkin.search.kernels.lanes import spread
 from nearkin.search.kernels.panel import add_gap
-from nearkin.search.metrics import SMALLEST_TOTAL, Fold, Largest, Metric, Sizes, Squares
+from nearkin.search.metrics import L1, L2, SMALLEST_TOTAL, LInf, Metric, Norm
 
-_SIZES = Sizes()
+_SIZES = L1()
 
 
 class Cells(NamedTuple):
@@ -44,21 +44,21 @@ class Cells(NamedTuple):
     def longest(self) -> int:
         return int(np.diff(self.starts).max(initial=0))
 
-    def alone(self, fold: Fold) -> Floats:
+    def alone(self, norm: Norm) -> Floats:
         totals = np.empty(len(self.starts) - 1)
-        _fold_lines(fold, self, totals)
+        _fold_lines(norm, self, totals)
         return totals
 
 
 @dataclass(frozen=True)
 class Sparse:
-    """A `Measurer` for finite float64 CSR tables in canonical form. Rows and queries must be `prepared`."""
+    """A `DistanceFunction` for finite float64 CSR tables in canonical form. Rows and queries must be `prepared`."""
 
     metric: Metric
 
     def __call__(self, rows: Any) -> "_Index":
         cells = Cells.of(rows)
-        return _Index(self.metric, cells, Cells.of(rows.tocsc()), cells.alone(self.metric.fold), cells.longest())
+        return _Index(self.metric, cells, Cells.of(rows.tocsc()), cells.alone(self.metric.norm), cells.longest())
 
     def prepared(self, table: Any) -> Any:
         """Under cosine, which takes no empty row, this is what `unit_rows` makes of the dense form."""
@@ -67,7 +67,7 @@ class Sparse:
         lengths = np.diff(table.indptr)
         values = table.data / np.repeat(np.maximum.reduceat(np.abs(table.data), table.indptr[:-1]), lengths)
         unit = csr_array((values, table.indices, table.indptr), table.shape)
-        unit.data /= np.repeat(np.sqrt(Cells.of(unit).alone(Squares())), lengths)
+        unit.data /= np.repeat(np.sqrt(Cells.of(unit).alone(L2())), lengths)
         return unit
 
 
@@ -80,28 +80,28 @@ class _Index:
     longest: int
 
     def __call__(self, queries: Any, k: int) -> Floats:
-        fold, cells = self.metric.fold, Cells.of(queries)
+        norm, cells = self.metric.norm, Cells.of(queries)
         # The largest gap is not a sum, so no screen holds for it.
-        margin = np.inf if isinstance(fold, Largest) else (self.longest + cells.longest() + 4) * 2.0**-50
+        margin = np.inf if isinstance(norm, LInf) else (self.longest + cells.longest() + 4) * 2.0**-50
         nearest = collector(queries.shape[0], 1, k, k, self.metric.slack)
         totals = np.zeros((queries.shape[0], len(self.alone)))
-        lost = _measure(fold, self.rows, self.columns, self.alone, cells, cells.alone(fold), margin, nearest, totals)
+        lost = _measure(norm, self.rows, self.columns, self.alone, cells, cells.alone(norm), margin, nearest, totals)
         self.metric.require_range(nearest.totals[k - 1], np.array([lost]))
         return self.metric.finish(totals)
 
 
 @kernel
-def _fold_lines(fold: Fold, cells: Cells, totals: Floats) -> None:
+def _fold_lines(norm: Norm, cells: Cells, totals: Floats) -> None:
     for line in range(len(totals)):
         total = 0.0
         for cell in range(cells.starts[line], cells.starts[line + 1]):
-            total = add_gap(fold, total, cells.values[cell])
+            total = add_gap(norm, total, cells.values[cell])
         totals[line] = total
 
 
 @kernel
 def _measure(
-    fold: Fold,
+    norm: Norm,
     rows: Cells,
     columns: Cells,
     rows_alone: Floats,
@@ -119,14 +119,14 @@ def _measure(
     for query in range(len(totals)):
         begin(nearest, 0)
         line, limit = totals[query], nearest.reaches[0]
-        _add_shared(fold, columns, queries, query, line)
+        _add_shared(norm, columns, queries, query, line)
         for row in range(len(line)):
             apart = queries_alone[query] + rows_alone[row]
             estimate, line[row] = apart - line[row], np.inf
             # An estimate that has overflowed proves nothing, and fails this test.
             if estimate - margin * apart > limit + margin * limit and estimate < np.inf:
                 continue
-            total = _total(fold, rows, row, queries, query, limit)
+            total = _total(norm, rows, row, queries, query, limit)
             if total <= limit:
                 line[row] = total
                 # Only the reach is wanted of the collector, so any number will do for the row's.
@@ -139,31 +139,31 @@ def _measure(
 
 
 @helper
-def _add_shared(fold: Fold, columns: Cells, queries: Cells, query: int, shared: Floats) -> None:
+def _add_shared(norm: Norm, columns: Cells, queries: Cells, query: int, shared: Floats) -> None:
     for cell in range(queries.starts[query], queries.starts[query + 1]):
         column, value = queries.places[cell], queries.values[cell]
-        own_term = add_gap(fold, 0.0, value)
+        own_term = add_gap(norm, 0.0, value)
         for held in range(columns.starts[column], columns.starts[column + 1]):
             other = columns.values[held]
-            shared[columns.places[held]] += add_gap(fold, own_term, other) - add_gap(fold, 0.0, other - value)
+            shared[columns.places[held]] += add_gap(norm, own_term, other) - add_gap(norm, 0.0, other - value)
 
 
 @helper
-def _total(fold: Fold, rows: Cells, row: int, queries: Cells, query: int, limit: float) -> float:
+def _total(norm: Norm, rows: Cells, row: int, queries: Cells, query: int, limit: float) -> float:
     """The real total, or as much of it as passes `limit`."""
     total = 0.0
     held, last = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
     for cell in range(queries.starts[query], queries.starts[query + 1]):
         while held < last and rows.places[held] < queries.places[cell]:
-            total = add_gap(fold, total, rows.values[held])
+            total = add_gap(norm, total, rows.values[held])
             held += 1
         if held < last and rows.places[held] == queries.places[cell]:
-            total = add_gap(fold, total, rows.values[held] - queries.values[cell])
+            total = add_gap(norm, total, rows.values[held] - queries.values[cell])
             held += 1
         else:
-            total = add_gap(fold, total, queries.values[cell])
+            total = add_gap(norm, total, queries.values[cell])
         if total > limit:
             return total
     for rest in range(held, last):
-        total = add_gap(fold, total, rows.values[rest])
+        total = add_gap(norm, total, rows.values[rest])
     return total

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from nearkin.search.kernels.jit import PROCESSOR, processor_has
-from nearkin.search.kernels.lanes import I32, I64, address, broadcast, call_llvm, instruction
+from nearkin.runtime.jit import PROCESSOR, processor_has
+from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instruction
 
 # LLVM does not list this feature on every system, but knows that these processors have it.
 _ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neoverse-"))

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import bits, convert, first_lane, least, load, spread, store, with_lane
+from nearkin.runtime.threads import run_all, spans
 from nearkin.search.job import Job
 from nearkin.search.kernels.collector import Nearest, begin, collector, finish
-from nearkin.search.kernels.jit import helper, kernel
-from nearkin.search.kernels.lanes import bits, convert, first_lane, least, load, spread, store, with_lane
 from nearkin.search.kernels.panel import add_gap, visit_panel
 from nearkin.search.kernels.planting import FAN, Nodes, leaf_span
-from nearkin.search.metrics import Fold
-from nearkin.search.threads import run_all, spans
+from nearkin.search.metrics import Norm
 
 # Queries are sorted by branch, down to branches of about this size, which then stay in cache while they are needed.
 _BRANCH_BYTES = 1 << 16
@@ -28,7 +28,7 @@ _SORTED_CELLS = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    fold: Fold
+    norm: Norm
     nodes: Nodes
 
     block = 8192
@@ -42,7 +42,7 @@ class Tree:
 
         def find_homes(span: slice) -> None:
             queries = job.block(np.arange(span.start, span.stop))
-            _descend(self.fold, self.nodes.boxes, self.nodes.children, queries, levels, homes[span])
+            _descend(self.norm, self.nodes.boxes, self.nodes.children, queries, levels, homes[span])
 
         run_all(find_homes, spans(job.count, max(self.block, _SORTED_CELLS // self.nodes.boxes.shape[1])), job.threads)
         return np.argsort(homes, kind="stable")
@@ -55,17 +55,17 @@ class Tree:
     def visits(self, queries: Floats, nearest: Nearest) -> int:
         """Fill `nearest`, and count the nodes and leaves that it took."""
         path, bounds = np.empty(self.nodes.height, np.intp), np.empty((self.nodes.height, FAN))
-        return _walk(self.fold, self.nodes.cells, self.nodes, queries, nearest, path, bounds)
+        return _walk(self.norm, self.nodes.cells, self.nodes, queries, nearest, path, bounds)
 
 
 @kernel
-def _walk(fold: Fold, cells: Rows, nodes: Nodes, queries: Floats, nearest: Nearest, path: Ints, bounds: Floats) -> int:
+def _walk(norm: Norm, cells: Rows, nodes: Nodes, queries: Floats, nearest: Nearest, path: Ints, bounds: Floats) -> int:
     """`path` holds the nodes from the root down, and `bounds` the totals of their children not yet visited."""
     visits = 0
     for query in range(len(queries)):
         begin(nearest, 0)
         depth, node = 0, 0
-        totals = _box_totals(fold, nodes.boxes, node, queries, query)
+        totals = _box_totals(norm, nodes.boxes, node, queries, query)
         while True:
             if bits(totals <= nearest.reaches[0]):
                 child = _nearest_lane(totals)
@@ -74,13 +74,13 @@ def _walk(fold: Fold, cells: Rows, nodes: Nodes, queries: Floats, nearest: Neare
                 if target < 0:
                     start, stop = leaf_span(target)
                     visit_panel(
-                        fold, cells, start * queries.shape[1], nodes.order, start, stop, queries, query, nearest, 0
+                        norm, cells, start * queries.shape[1], nodes.order, start, stop, queries, query, nearest, 0
                     )
                 else:
                     store(bounds, depth * FAN, totals)
                     path[np.uint64(depth)] = node
                     depth, node = depth + 1, target
-                    totals = _box_totals(fold, nodes.boxes, node, queries, query)
+                    totals = _box_totals(norm, nodes.boxes, node, queries, query)
             elif depth:
                 depth -= 1
                 node, totals = path[np.uint64(depth)], load(bounds, depth * FAN, FAN)
@@ -91,25 +91,25 @@ def _walk(fold: Fold, cells: Rows, nodes: Nodes, queries: Floats, nearest: Neare
 
 
 @kernel
-def _descend(fold: Fold, boxes: Rows, children: Ints, queries: Floats, levels: int, homes: Ints) -> None:
+def _descend(norm: Norm, boxes: Rows, children: Ints, queries: Floats, levels: int, homes: Ints) -> None:
     """Number each query's branch by the children taken on the way to it."""
     for query in range(len(queries)):
         node = home = 0
         for _ in range(levels):
-            child = _nearest_lane(_box_totals(fold, boxes, node, queries, query))
+            child = _nearest_lane(_box_totals(norm, boxes, node, queries, query))
             target = children[np.uint64(node), np.uint64(child)]
             node, home = target if target > 0 else node, home * FAN + child
         homes[query] = home
 
 
 @helper
-def _box_totals(fold: Fold, boxes: Rows, node: int, queries: Floats, query: int) -> Any:
+def _box_totals(norm: Norm, boxes: Rows, node: int, queries: Floats, query: int) -> Any:
     """The totals to the nearest point of each child's box."""
     totals = spread(0.0, FAN)
     for column in range(queries.shape[1]):
         place, value = (node * queries.shape[1] + column) * 2 * FAN, queries[query, column]
         lowest, highest = convert(load(boxes, place, FAN), np.float64), load(boxes, place + FAN, FAN)
-        totals = add_gap(fold, totals, np.minimum(np.maximum(lowest, value), highest) - value)
+        totals = add_gap(norm, totals, np.minimum(np.maximum(lowest, value), highest) - value)
     return totals
 
 

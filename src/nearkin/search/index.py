@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Ints
-from nearkin.search.found import Found
+from nearkin.runtime.arrays import Ints
+from nearkin.runtime.threads import thread_count
+from nearkin.search.block import NeighborBlock
 from nearkin.search.job import WIDEST, Job
 from nearkin.search.metrics import Metric
-from nearkin.search.pairwise import Measurer
+from nearkin.search.pairwise import DistanceFunction
 from nearkin.search.rows import as_rows, check_cells, checked_copy
-from nearkin.search.threads import core_count
 
 if TYPE_CHECKING:
     from nearkin.search.kernels.choice import Chooser
@@ -44,21 +44,20 @@ def check_k(k: int, size: int, leave_one_out: bool) -> None:
         raise ValueError(f"k is {k}, but there are only {size - leave_one_out}{others} training rows")
 
 
-class Searcher:
+class Index:
     """Finds the nearest of its rows, which it copies. Safe to share between threads, and to pickle.
 
-    `kinds` has a whole number for each row. Identical rows share a slot of a `Found` only if their kinds are equal.
+    `kinds` has a whole number for each row. Identical rows share a slot only if their kinds are equal.
     An index is built when the searches asked for have come to justify it, and then kept.
     """
 
     def __init__(
         self,
         rows: Any,
-        metric: Metric | Measurer,
+        metric: Metric | DistanceFunction,
         *,
         algorithm: str = "auto",
         kinds: Ints | None = None,
-        threads: int | None = None,
     ) -> None:
         if algorithm not in ALGORITHMS:
             raise ValueError(f"unknown algorithm {algorithm!r}: use one of {', '.join(ALGORITHMS)}")
@@ -69,7 +68,7 @@ class Searcher:
                 raise ValueError(
                     f"the training data is past the limit of {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns"
                 )
-            rows = checked_copy(table, "the training data", metric.cosine, threads or core_count())
+            rows = checked_copy(table, "the training data", metric.cosine)
         else:
             self._measure = metric(rows)
         self.rows = rows
@@ -90,22 +89,21 @@ class Searcher:
         self,
         queries: Any,
         k: int,
-        consume: Callable[[Found], None],
+        consume: Callable[[NeighborBlock], None],
         *,
-        own: Ints | None = None,
-        threads: int | None = None,
+        self_rows: Ints | None = None,
     ) -> None:
         """Hand every query's neighbors to `consume`, a block at a time, in any order and from several threads.
 
-        With `queries=None` the queries are training rows, each left out of its own list: all, or those in `own`.
+        With `queries=None` the queries are training rows, each left out of its own list: all, or those in `self_rows`.
         """
         check_k(k, self.size, queries is None)
         metric = self.metric if isinstance(self.metric, Metric) else None
         if queries is None:
-            own = np.arange(self.size) if own is None else own
+            self_rows = np.arange(self.size) if self_rows is None else self_rows
         elif metric:
             queries = self._checked(queries, metric)
-        job = Job(self.rows, metric, queries, own, int(k) + (own is not None), consume, threads or core_count())
+        job = Job(self.rows, metric, queries, self_rows, int(k) + (self_rows is not None), consume, thread_count())
         if not job.count:
             return
         if metric is None:
@@ -135,5 +133,5 @@ class Searcher:
 
             # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
             self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
-            self._chooser = Chooser(self.rows, metric.fold, self.kinds, self.algorithm)
+            self._chooser = Chooser(self.rows, metric.norm, self.kinds, self.algorithm)
         return self._chooser

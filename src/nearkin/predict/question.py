@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.verdict import Verdict
+from nearkin.predict.weighting import Weighting
 from nearkin.search import Metric, as_rows
 from nearkin.search.rows import check_cells
-from nearkin.verdict import Verdict
-from nearkin.weighting import Weighting
 
 
 def distance(a: Any, b: Any, metric: str = "euclidean", *, p: float = 2) -> float:

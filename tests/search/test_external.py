@@ -10,7 +10,7 @@ from sklearn import neighbors
 from sklearn.pipeline import make_pipeline
 
 from nearkin import KNeighborsClassifier
-from nearkin.search.foreign import NAMES
+from nearkin.search.external import NAMES
 
 rng = np.random.default_rng(0)
 X, Q = rng.normal(size=(2, 60, 12)) * (rng.random((2, 60, 12)) < 0.6)

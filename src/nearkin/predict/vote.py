@@ -4,7 +4,7 @@ There are k seats. Rows nearer than the k-th distance take one each, and all row
 A vote is seat x distance weight x row weight x class weight. A level vote goes to the class with the nearest voter,
 and failing that to the first such class, marked as tied.
 
-As in `Found`, tables are shaped (slot, query).
+As in `NeighborBlock`, tables are shaped (slot, query).
 """
 
 from collections.abc import Callable, Sequence
@@ -14,10 +14,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.arrays import Flags, Floats, Ints
+from nearkin.predict.weighting import Weighting, distance_weights, is_uniform
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.threads import spans
 from nearkin.search import TOLERANCE
-from nearkin.search.threads import spans
-from nearkin.weighting import Weighting, distance_weights, is_uniform
 
 # Cells of the (query, class) table added up at a time, so that many classes need neither much memory nor much cache.
 _TALLY_CELLS = 1 << 16

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nearkin.tables.names import counted, distinct_names, name_key, unnamed
-from nearkin.tables.spellings import NO_QUANTITY
+from nearkin.tables.parsing.spellings import NO_QUANTITY
 
 # The header is looked for in this many rows. More would allow a longer preamble, and slow every small file.
 HEAD_ROWS = 60

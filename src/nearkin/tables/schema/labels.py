@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables import limits
-from nearkin.tables.cells import is_comparable, is_text
 from nearkin.tables.names import listed, quoted
-from nearkin.tables.spellings import MISSING, UNSEEN, Spellings, plain, squeezed
+from nearkin.tables.parsing.cells import is_comparable, is_text
+from nearkin.tables.parsing.spellings import MISSING, UNSEEN, Spellings, plain, squeezed
 
 UNLABELED = -2
 

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.footer import MOST_NOTES, is_note
-from nearkin.tables.header import HEAD_ROWS, Expected, Rows, find_header
+from nearkin.tables.files.footer import MOST_NOTES, is_note
+from nearkin.tables.files.header import HEAD_ROWS, Expected, Rows, find_header
+from nearkin.tables.files.records import Records, read_lines, read_records
 from nearkin.tables.names import counted, quoted
-from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.parsing.numbers import decimal_mark
 from nearkin.tables.pool import pool_works
-from nearkin.tables.records import Records, read_lines, read_records
 from nearkin.tables.table import Table
 
 # In order of preference: where two split the rows equally well, the comma is a decimal mark or part of some text.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
 
 ALGORITHMS = ["kd_tree", "brute", "pairwise"]
 

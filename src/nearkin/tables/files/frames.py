@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.tables import limits
 from nearkin.tables.names import distinct_names, unnamed
-from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.parsing.numbers import decimal_mark
 from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table
 

@@ -20,7 +20,10 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrappe
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 PROCESSOR: str = config.CPU_NAME or binding.get_host_cpu_name()
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "metrics.py"]
+_PACKAGE = Path(__file__).parent.parent
+_SOURCES = sorted(
+    [*_PACKAGE.glob("runtime/*.py"), *_PACKAGE.glob("search/kernels/*.py"), _PACKAGE / "search/metrics.py"]
+)
 _BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from nearkin.classifier import Classifier
-from nearkin.labels import encode_labels
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.labels import encode_labels
 
 
 @given(

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.dates import Moment, iso_days, order_shown, parse_date, typed_days
 from nearkin.tables.names import quoted
-from nearkin.tables.numbers import Number, marks_shown, parse_number
+from nearkin.tables.parsing.dates import Moment, iso_days, order_shown, parse_date, typed_days
+from nearkin.tables.parsing.numbers import Number, marks_shown, parse_number
+from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings
 from nearkin.tables.pool import worth_a_query
-from nearkin.tables.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings
 from nearkin.tables.table import Table, column_of
 
 Floats = NDArray[np.float64]

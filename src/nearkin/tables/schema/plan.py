@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.cells import Cells, Floats, are_fractions, is_comparable, plain_numbers
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.spellings import UNSEEN, Spellings
+from nearkin.tables.parsing.cells import Cells, Floats, are_fractions, is_comparable, plain_numbers
+from nearkin.tables.parsing.spellings import UNSEEN, Spellings
 from nearkin.tables.table import Table, column_of
 
 Kind = Literal["number", "date", "boolean", "category"]

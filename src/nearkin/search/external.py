@@ -1,6 +1,6 @@
 """Metrics that have no kernel: SciPy's, scikit-learn's, a user's function, and distances worked out beforehand.
 
-Each is a `Measurer`, so its distances reach the same collector and vote. They are as exact as their source.
+Each is a `DistanceFunction`, so its distances reach the same collector and vote. They are as exact as their source.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.neighbors import VALID_METRICS
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.pairwise import Measure
 
 NAMES = sorted({name for names in VALID_METRICS.values() for name in names})
@@ -27,7 +27,7 @@ _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class ExternalMetric:
     """A metric by its name in scikit-learn, or a function of two rows."""
 
     metric: str | Callable[..., float]

@@ -12,9 +12,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearkin.tables.cells import is_text
+from nearkin.tables.files.output import Destination, atomic_write
 from nearkin.tables.names import listed
-from nearkin.tables.output import Destination, atomic_write
+from nearkin.tables.parsing.cells import is_text
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"

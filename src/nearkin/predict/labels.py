@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 

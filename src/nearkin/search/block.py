@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.arrays import Floats, Ints
+from nearkin.runtime.arrays import Floats, Ints
 
 TOLERANCE = 1e-12
 """Distances, or votes, this close in relative terms are level."""
@@ -34,7 +34,7 @@ class Copies:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class NeighborBlock:
     """The neighbors of a block of queries: at least the k nearest rows, and every row level with the k-th.
 
     The tables are shaped (slot, query), as NumPy is quickest along the long axis. A query's slots run from near to
@@ -48,28 +48,36 @@ class Found:
     distances: Floats
     """Infinite in an empty slot."""
     copies: Copies | None = None
-    own: Ints | None = None
+    self_rows: Ints | None = None
     """In leave-one-out, the row that each query is."""
 
     @cached_property
-    def holds_own(self) -> Ints:
+    def holds_self(self) -> Ints:
         """1 in the slot that stands for the query itself."""
-        assert self.own is not None
-        return (self.rows == (self.own if self.copies is None else self.copies.first[self.own])).astype(np.intp)
+        assert self.self_rows is not None
+        return (self.rows == (self.self_rows if self.copies is None else self.copies.first[self.self_rows])).astype(
+            np.intp
+        )
 
     @cached_property
     def counts(self) -> Ints:
         """How many rows each slot stands for, the query itself left out."""
         counts = np.ones(self.rows.shape, np.intp) if self.copies is None else self.copies.sizes.take(self.rows)
-        if self.own is not None:
-            counts -= self.holds_own
+        if self.self_rows is not None:
+            counts -= self.holds_self
         counts[self.distances == np.inf] = 0
         return counts
 
-    def only(self, picks: Ints) -> "Found":
+    def only(self, row_ids: Ints) -> "NeighborBlock":
         """The same for some of the queries."""
-        rows, distances = self.rows.take(picks, axis=1), self.distances.take(picks, axis=1)
-        return Found(self.queries[picks], rows, distances, self.copies, None if self.own is None else self.own[picks])
+        rows, distances = self.rows.take(row_ids, axis=1), self.distances.take(row_ids, axis=1)
+        return NeighborBlock(
+            self.queries[row_ids],
+            rows,
+            distances,
+            self.copies,
+            None if self.self_rows is None else self.self_rows[row_ids],
+        )
 
     def expand(self, wanted: Ints) -> tuple[Ints, Ints, Ints]:
         """List the first `wanted` rows of each slot, but for the query itself: by query, distance, then row.
@@ -83,8 +91,10 @@ class Found:
             query, slot, firsts = query.repeat(amounts), slot.repeat(amounts), rows.repeat(amounts)
             ranks = np.arange(len(firsts)) - np.repeat(np.cumsum(amounts) - amounts, amounts)
             rows = self.copies.member(firsts, ranks)
-            if self.own is not None:
-                rows = self.copies.member(firsts, ranks + (self.holds_own[slot, query] & (rows >= self.own[query])))
+            if self.self_rows is not None:
+                rows = self.copies.member(
+                    firsts, ranks + (self.holds_self[slot, query] & (rows >= self.self_rows[query]))
+                )
         distances = self.distances[slot, query]
         level = (distances[1:] == distances[:-1]) & (query[1:] == query[:-1])
         if level.any():
@@ -95,7 +105,7 @@ class Found:
 
     def nearest(self, k: int) -> tuple[Floats, Ints]:
         """The first k neighbors by distance, then by row. Both tables are shaped (query, k)."""
-        if self.copies is None and self.own is None:
+        if self.copies is None and self.self_rows is None:
             distances = self.distances[: k + 1]
             if (distances[1:] > distances[:-1]).all():
                 return distances[:k].T, self.rows[:k].T
@@ -103,5 +113,5 @@ class Found:
         wanted = np.minimum(self.counts, k) * (self.distances <= kth)
         slot, query, rows = self.expand(wanted)
         listed = wanted.sum(axis=0)
-        picks = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
-        return self.distances[slot[picks], query[picks]], rows[picks]
+        row_ids = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
+        return self.distances[slot[row_ids], query[row_ids]], rows[row_ids]

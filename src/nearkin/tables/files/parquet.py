@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.parsing.numbers import decimal_mark
 from nearkin.tables.table import Table
 
 # A batch's most rows and cells. More means fewer passes over a large row group, and more memory.

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nearkin.tables import identifiers
-from nearkin.tables.cells import Cells, Floats, Reading, are_fractions, is_comparable, is_text
-from nearkin.tables.dates import parse_date
-from nearkin.tables.numbers import parse_number
-from nearkin.tables.plan import Column
+from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions, is_comparable, is_text
+from nearkin.tables.parsing.dates import parse_date
+from nearkin.tables.parsing.numbers import parse_number
+from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance
 from nearkin.tables.pool import worth_a_query
-from nearkin.tables.spellings import GLANCE, TRUTH, Spellings, glance
+from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.plan import Column
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"

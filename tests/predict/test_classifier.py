@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.classifier import Classifier
+from nearkin.predict.classifier import Classifier
+from nearkin.runtime.threads import limit_threads
 
 
 @pytest.fixture
@@ -69,7 +70,8 @@ def test_ties_among_copies_take_a_few_slots_and_little_memory(algorithm):
     peaks = []
     for queries in (rows[:100_000], rows):
         tracemalloc.start()
-        classifier.predict(queries, 5, threads=1)
+        with limit_threads(1):
+            classifier.predict(queries, 5)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 32 * 100_000

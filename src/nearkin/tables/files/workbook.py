@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.header import HEAD_ROWS, Expected, Rows, find_header
+from nearkin.tables.files.header import HEAD_ROWS, Expected, Rows, find_header
 from nearkin.tables.names import distinct_names, quoted
-from nearkin.tables.numbers import decimal_mark
+from nearkin.tables.parsing.numbers import decimal_mark
 from nearkin.tables.table import Table
 
 if TYPE_CHECKING:

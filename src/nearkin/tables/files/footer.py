@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables.names import counted, quoted
-from nearkin.tables.spellings import Spellings
+from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.table import Table, column_of, joined
 
 _TOTALS = {"total", "totals", "grand total", "sum"}

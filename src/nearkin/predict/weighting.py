@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.runtime.arrays import Floats
 
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 """A name, or a function from distances shaped (query, voter) to weights of that shape. None is "uniform"."""

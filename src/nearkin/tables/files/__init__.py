@@ -1,0 +1,1 @@
+"""Files and frames to cells as written, and results back to files."""
