@@ -51,7 +51,7 @@ def read_source(model: Any, data: Any, labels: Any) -> Source:
 
 
 def _from_model(model: Model) -> Source:
-    plan = model.plan
+    plan, written = model.plan, model.plan.cells(model.table)
 
     @cache
     def variable(position: int) -> Variable:
@@ -60,7 +60,7 @@ def _from_model(model: Model) -> Source:
             return Variable(column.name, values, dated=column.kind == "date")
         # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
         codes, firsts = np.unique(values, return_index=True)
-        cells = plan.cells(model.table.take(firsts))[column.name].to_list()
+        cells = written.to_series(position).gather(firsts).to_list()
         spellings = dict(zip(codes.tolist(), (str(cell).strip() for cell in cells), strict=True))
         names = column.categories or ("false", "true")
         return Variable(column.name, values, [spellings.get(code, name) for code, name in enumerate(names)])
@@ -97,9 +97,10 @@ def _from_arrays(model: Any, data: Any, dataset: Dataset) -> Source:
     def vote(rows: Floats) -> tuple[Ints, Floats]:
         if isinstance(model, Verdict):
             raise ValueError("a verdict knows only its own vote: draw regions for a model or a fitted classifier")
-        if strangers := [label for label in model.classes_.tolist() if label not in dataset.classes]:
+        known = {label: code for code, label in enumerate(dataset.classes)}
+        if strangers := [label for label in model.classes_.tolist() if label not in known]:
             raise ValueError(f"the classifier knows the class {strangers[0]!r}, which is not among the labels")
-        codes = np.array([dataset.classes.index(label) for label in model.classes_.tolist()])
+        codes = np.array([known[label] for label in model.classes_.tolist()])
         shares = model.predict_proba(as_fitted(rows))
         return codes[shares.argmax(axis=1)], shares.max(axis=1)
 
