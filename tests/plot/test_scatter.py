@@ -281,7 +281,7 @@ def test_the_best_pair_is_found_in_a_wide_table_and_is_never_the_label():
         ((sparse.eye_array(2),), "toarray"),
         (([1, 2, 3],), "rows and columns"),
         ((pd.Series([1, 2]),), "rows and columns"),
-        (([[1, 2], [3]],), "row 1 has 1 columns"),
+        (([[1, 2], [3]],), "rows differ in length"),
         (({"a": [1], "b": [1, 2]},), "differ in length"),
         (([[1, 2]], ["a", "b"]), "1 rows, but 2 labels"),
         (([[1], [2]],), "no column 1"),

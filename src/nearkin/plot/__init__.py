@@ -1,6 +1,6 @@
 """Figures. Each function returns matplotlib Axes, draws on `ax` if one is given, and changes no global setting.
 
-`data` and `sources` bring what users hand in to one form, and `pair` chooses two of its columns. A `plane` lays the
+`data` and `adapters` bring what users hand in to one form, and `pair` chooses two of its columns. A `plane` lays the
 rows out along two `axis`es, and draws them as `series` with a `legend`. `shading` goes under that, and `voters` on top.
 """
 

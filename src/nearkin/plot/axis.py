@@ -58,10 +58,10 @@ class Axis:
     def around(self, places: Floats) -> Self:
         """The part of this axis that holds some places, with as much again on each side."""
         low, high = places.min(), places.max()
-        reach = max(high - low, self.step) or _MARGIN * (self.high - self.low)
+        span = max(high - low, self.step) or _MARGIN * (self.high - self.low)
         if self.variable.categories is not None or low < self.low:
             return self
-        return replace(self, low=max(self.low, low - reach), high=min(self.high, high + reach), lane=0)
+        return replace(self, low=max(self.low, low - span), high=min(self.high, high + span), lane=0)
 
     def centers(self, values: Floats) -> Floats:
         """Where values stand before they are spread. NaN is a missing value with no lane to stand in."""

@@ -1,11 +1,8 @@
 """Lists, arrays, frames and table models, all seen as columns of numbers with a class for each row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from datetime import date
 from functools import cache
-from itertools import chain
 from numbers import Integral
 from os import PathLike
 from typing import Any, TypeAlias
@@ -16,10 +13,10 @@ from numpy.typing import NDArray
 
 from nearkin.predict.labels import encode_labels
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import as_rows
 from nearkin.tables import find_column
+from nearkin.tables.files.frames import from_memory
 
-Column: TypeAlias = int | str
+ColumnKey: TypeAlias = int | str
 """A position, from 0, or a name."""
 NO_LABEL = -1
 # Beyond this, the length of an axis or a step between its ticks could overflow.
@@ -37,7 +34,7 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class PlotData:
     names: Sequence[str]
     variable: Callable[[int], Variable]
     """The column at a position. Only those that are drawn need converting."""
@@ -47,7 +44,7 @@ class Dataset:
     """Each row's position in `classes`, or NO_LABEL."""
     label: str | None = None
 
-    def position(self, column: Column) -> int:
+    def position(self, column: ColumnKey) -> int:
         return _position(column, self.names)
 
     def class_variable(self) -> Variable:
@@ -56,7 +53,7 @@ class Dataset:
         return Variable(self.label or "class", values, [str(label) for label in self.classes])
 
 
-def read_dataset(data: Any, labels: Any) -> Dataset:
+def read_dataset(data: Any, labels: Any) -> PlotData:
     """`labels` has one for each row, or is the name of a column of `data`, or None."""
     names, columns = _columns(data)
     if not len(columns[0]):
@@ -71,68 +68,52 @@ def read_dataset(data: Any, labels: Any) -> Dataset:
     classes, codes = ([], np.full(len(columns[0]), NO_LABEL)) if labels is None else _encode(labels)
     if len(codes) != len(columns[0]):
         raise ValueError(f"there are {len(columns[0])} rows, but {len(codes)} labels")
-    return Dataset(names, cache(lambda position: _variable(names[position], columns[position])), classes, codes, label)
+    return PlotData(names, cache(lambda position: _variable(names[position], columns[position])), classes, codes, label)
 
 
-def chance() -> np.random.Generator:
+def fixed_rng() -> np.random.Generator:
     """The same random numbers every time. With a usual seed, they would echo data that was generated from it."""
     return np.random.default_rng(list(b"nearkin.plot"))
 
 
 def sample_rows(count: int, most: int) -> Ints:
     """At most so many row numbers, in no order, and always the same ones."""
-    return chance().choice(count, min(count, most), replace=False)
+    return fixed_rng().choice(count, min(count, most), replace=False)
 
 
-def _columns(data: Any) -> tuple[list[str], Sequence[Any]]:
+def _columns(data: Any) -> tuple[list[str], list[pl.Series]]:
     if isinstance(data, str | PathLike):
         raise ValueError(
             "the data must be rows or a frame, not a path: read the file, or draw nearkin.fit(path, label)"
         )
     if hasattr(data, "toarray"):
         raise ValueError("the data is sparse: pass the columns to draw, as in X[:, [0, 1]].toarray()")
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
     if isinstance(data, Iterator):
         data = list(data)
-    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(chain.from_iterable(data))}
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
-    if hasattr(data, "items") or hasattr(data, "columns"):
-        named = list(data.items()) if hasattr(data, "items") else [(name, data[name]) for name in data.columns]
-        if not named or not all(isinstance(column, Sized) for _, column in named):
-            raise ValueError("the data must be a table of rows and columns")
-        if len({len(column) for _, column in named}) > 1:
-            raise ValueError("the columns of the data differ in length")
-        return [str(name) for name, _ in named], [column for _, column in named]
-    table = data if isinstance(data, np.ndarray) else np.array(data, object)
-    if table.ndim != 2 or not table.shape[1] or np.ma.isMaskedArray(table):
-        table = as_rows(data, "the data")
-    return [f"column {position}" for position in range(table.shape[1])], list(np.asarray(table).T)
+    if isinstance(data, Sized) and not len(data):
+        raise ValueError("the data has no rows")
+    table = from_memory(data)
+    # Elsewhere a flat list is one row. Here it is more likely a mistake than a figure of one point.
+    if table.partial or (not table.named and len(table) == 1 and np.ndim(data) == 1):
+        raise ValueError("the data must be a table of rows and columns")
+    names = table.cells.columns if table.named else [f"column {position}" for position in range(table.cells.width)]
+    return names, table.cells.get_columns()
 
 
-def _position(column: Column, names: Sequence[str]) -> int:
+def _position(column: ColumnKey, names: Sequence[str]) -> int:
     if isinstance(column, Integral) and -len(names) <= column < len(names):
         return int(column) % len(names)
     return names.index(find_column(column, names, "the data"))
 
 
-def _variable(name: str, column: Any) -> Variable:
-    cells = np.asarray(column)
-    if cells.dtype.kind == "O" and set(map(type, cells.tolist())).isdisjoint((str, bool, np.bool_)):
-        with suppress(TypeError, ValueError):
-            cells = cells.astype(np.float64)
-    if cells.dtype.kind in "fiu":
-        return Variable(name, drawable(cells))
-    if cells.dtype.kind == "M":
-        return Variable(name, as_days(cells), dated=True)
-    distinct, codes = _encode(cells)
-    if distinct and all(isinstance(value, date) for value in distinct):
-        naive = [value.replace(tzinfo=None) if hasattr(value, "tzinfo") else value for value in distinct]
-        return Variable(name, np.append(as_days(np.array(naive, "datetime64[ms]")), np.nan)[codes], dated=True)
-    if all(type(value) in (int, float) for value in distinct):  # numbers with pandas' NA among them
-        return Variable(name, drawable(np.append(distinct, np.nan))[codes])
+def _variable(name: str, cells: pl.Series) -> Variable:
+    if cells.dtype.is_numeric():
+        return Variable(name, drawable(cells.cast(pl.Float64).to_numpy()))
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return Variable(name, as_days(cells.to_numpy()), dated=True)
+    distinct, codes = _encode(cells.to_numpy())
     return Variable(name, np.where(codes == NO_LABEL, np.nan, codes), [str(value) for value in distinct])
 
 

@@ -6,16 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearkin.model import Model
+from nearkin.plot.adapters import Adapter, adapt
 from nearkin.plot.canvas import footnote, heading, prepare
-from nearkin.plot.data import Column, drawable, read_dataset
+from nearkin.plot.data import ColumnKey, drawable, read_dataset
 from nearkin.plot.plane import Plane
 from nearkin.plot.shading import shade
-from nearkin.plot.sources import Source, read_source
 from nearkin.plot.voters import draw_vote, locate, needs_zoom, outcome
 from nearkin.runtime.arrays import Floats
 
 
-def scatter(data: Any, labels: Any = None, x: Column | None = 0, y: Column | None = 1, ax: Axes | None = None) -> Axes:
+def scatter(
+    data: Any, labels: Any = None, x: ColumnKey | None = 0, y: ColumnKey | None = 1, ax: Axes | None = None
+) -> Axes:
     """Draw two columns of `data`, one series for each class.
 
     `data` is a list of rows, a 2-D array, a pandas or Polars frame, a dict of columns, or a table model. `labels`
@@ -27,7 +29,7 @@ def scatter(data: Any, labels: Any = None, x: Column | None = 0, y: Column | Non
     ['A', 'B']
     """
     if isinstance(data, Model):
-        plane = _plane(read_source(data, None, labels), x, None if y == len(data.plan.names) == 1 else y)
+        plane = _plane(adapt(data, None, labels), x, None if y == len(data.plan.names) == 1 else y)
     else:
         plane = Plane.of(read_dataset(data, labels), x, y)
     plane.draw(ax := prepare(ax))
@@ -40,8 +42,8 @@ def regions(
     data: Any = None,
     labels: Any = None,
     *,
-    x: Column | None = None,
-    y: Column | None = None,
+    x: ColumnKey | None = None,
+    y: ColumnKey | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the training rows over what the model predicts at each spot, shaded by its share of the vote.
@@ -49,9 +51,9 @@ def regions(
     `model` is a table model, or a fitted classifier followed by the `data` and `labels` that it was fitted on.
     At each spot, the columns that are not drawn take the values that are typical of the rows nearby.
     """
-    source = read_source(model, data, labels)
-    plane = _plane(source, x, y)
-    notes = shade(ax := prepare(ax), plane, source)
+    adapter = adapt(model, data, labels)
+    plane = _plane(adapter, x, y)
+    notes = shade(ax := prepare(ax), plane, adapter)
     plane.draw(ax)
     footnote(ax, notes + plane.notes())
     return ax
@@ -63,8 +65,8 @@ def verdict(
     data: Any = None,
     labels: Any = None,
     *,
-    x: Column | None = None,
-    y: Column | None = None,
+    x: ColumnKey | None = None,
+    y: ColumnKey | None = None,
     regions: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -74,23 +76,23 @@ def verdict(
     KNeighborsClassifier or the result of `nearkin.classify`, and then `data` and `labels` are the training rows.
     With `regions`, the columns that are not drawn are held at the subject's values.
     """
-    source = read_source(model, data, labels)
-    case = source.case(subject)
-    variables = map(source.dataset.variable, range(len(case.subject)))
+    adapter = adapt(model, data, labels)
+    case = adapter.case(subject)
+    variables = map(adapter.dataset.variable, range(len(case.subject)))
     marked = np.vstack([drawable(case.subject), np.column_stack([each.values[case.voters] for each in variables])])
-    plane = _plane(source, x, y, marked)
+    plane = _plane(adapter, x, y, marked)
     places = locate(plane, case)
     if zoomed := needs_zoom(plane, places):
         plane = plane.around(places)
     ax = prepare(ax)
-    shading_notes = shade(ax, plane, source, case.subject) if regions else []
+    shading_notes = shade(ax, plane, adapter, case.subject) if regions else []
     plane.draw(ax, places)
     notes = draw_vote(ax, plane, case, places) + ["The view is zoomed in on them."] * zoomed
-    heading(ax, *outcome(case.verdict, source.dataset.label))
+    heading(ax, *outcome(case.verdict, adapter.dataset.label))
     footnote(ax, notes + shading_notes + plane.notes())
     return ax
 
 
-def _plane(source: Source, x: Column | None, y: Column | None, marked: Floats | None = None) -> Plane:
-    across, up = (None if column is None else source.column(column) for column in (x, y))
-    return Plane.of(source.dataset, across, up, marked)
+def _plane(adapter: Adapter, x: ColumnKey | None, y: ColumnKey | None, marked: Floats | None = None) -> Plane:
+    across, up = (None if column is None else adapter.column(column) for column in (x, y))
+    return Plane.of(adapter.dataset, across, up, marked)

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from nearkin.plot.data import NO_LABEL, Dataset, Variable, sample_rows
+from nearkin.plot.data import NO_LABEL, PlotData, Variable, sample_rows
 from nearkin.runtime.arrays import Floats, Ints
 
 # Rows looked at, and columns tried in pairs. More of either would seldom change the choice.
@@ -19,7 +19,7 @@ _HANDICAP, _HEAPED = 0.05, 0.8
 _MOST_LOST = 1 / 3
 
 
-def choose_pair(dataset: Dataset, x: int | None, y: int | None) -> tuple[int, int | None]:
+def choose_pair(dataset: PlotData, x: int | None, y: int | None) -> tuple[int, int | None]:
     """Fill in whichever of two positions is None. The second stays None if there is no other column to take."""
     if x is not None and y is not None:
         return x, y
@@ -27,16 +27,16 @@ def choose_pair(dataset: Dataset, x: int | None, y: int | None) -> tuple[int, in
     free = [position for position, name in enumerate(dataset.names) if position != given and name != dataset.label]
     if len(free) < (2 if given is None else 1):
         return (free or [0])[0] if given is None else given, None
-    judge = _Judge(dataset)
-    free = sorted(sorted(free, key=lambda position: -judge.score([position]))[:_COLUMNS])
+    scorer = _PairScorer(dataset)
+    free = sorted(sorted(free, key=lambda position: -scorer.score([position]))[:_COLUMNS])
     pairs = combinations(free, 2) if given is None else [(other, given) if x is None else (x, other) for other in free]
-    return max(pairs, key=judge.score)
+    return max(pairs, key=scorer.score)
 
 
-class _Judge:
+class _PairScorer:
     """Lays a grid over the picture, and asks how many of the other points in each point's cell share its class."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: PlotData) -> None:
         labeled = np.flatnonzero(dataset.codes != NO_LABEL)
         rows = labeled[sample_rows(len(labeled), _ROWS)]
         self._codes = np.unique(dataset.codes[rows], return_inverse=True)[1]
@@ -54,9 +54,9 @@ class _Judge:
         for grid in zip(*(self._stripes[position] for position in positions), strict=True):
             cells = grid[0] * (grid[-1].max() + 1) + grid[-1]
             cells = np.cumsum(np.bincount(cells) > 0)[cells]
-            kinds = cells * (self._codes.max() + 1) + self._codes
+            keys = cells * (self._codes.max() + 1) + self._codes
             # A point's own place is taken by a row of no particular class, so a point that is alone proves nothing.
-            agreement.append((np.bincount(kinds)[kinds] - 1 + self._shares) / np.bincount(cells)[cells])
+            agreement.append((np.bincount(keys)[keys] - 1 + self._shares) / np.bincount(cells)[cells])
         gain = float(np.mean(agreement) - self._shares.mean())
         handicap = min(_HANDICAP, _MOST_LOST * max(gain, 0))
         return gain - sum(handicap * self._striped[at] + self._unreadable[at] for at in positions)

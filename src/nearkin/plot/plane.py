@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from nearkin.plot.axis import Axis
 from nearkin.plot.canvas import extent, take_in
-from nearkin.plot.data import NO_LABEL, Column, Dataset, Variable, chance, sample_rows
+from nearkin.plot.data import NO_LABEL, ColumnKey, PlotData, Variable, fixed_rng, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
 from nearkin.plot.palette import COLORS, UNLABELED, Style, styles
@@ -35,7 +35,7 @@ _FEWEST_NAMES = 6
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    dataset: Dataset
+    dataset: PlotData
     columns: tuple[int, int | None]
     """None stands for the labels, where the data has only one column."""
     axes: tuple[Axis, Axis]
@@ -45,7 +45,7 @@ class Plane:
     """One for each class, and a last one, at NO_LABEL, for rows without."""
 
     @classmethod
-    def of(cls, dataset: Dataset, x: Column | None, y: Column | None, marked: Floats | None = None) -> Self:
+    def of(cls, dataset: PlotData, x: ColumnKey | None, y: ColumnKey | None, marked: Floats | None = None) -> Self:
         """`marked` holds more rows, with all columns, that must find a place."""
         given = [None if column is None else dataset.position(column) for column in (x, y)]
         columns = choose_pair(dataset, *given)
@@ -57,7 +57,7 @@ class Plane:
             fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
             for at, variable in zip(columns, variables, strict=True)
         )
-        rng = chance()
+        rng = fixed_rng()
         points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
         return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
 
@@ -125,7 +125,7 @@ def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> A
     return Axis.covering(variable, values if marked is None else np.append(values, marked), step=step, lane=bool(lane))
 
 
-def _styles(dataset: Dataset, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:
+def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:
     if not dataset.classes:
         return [Style(COLORS[0], "o")]
     count = len(dataset.classes)

@@ -2,8 +2,8 @@
 
 Drawn one after another, a million points would be slow, fill an SVG file with megabytes, and leave only the last
 class in sight. So a *crowd* is drawn differently. The view is cut into cells a little smaller than a marker, and
-each cell shows one of its points, chosen by lot. Every class holds the same number of tickets, shared among its
-rows, so a rare class shows through a common one. The lots are drawn again for each view, so zooming brings out more.
+each cell shows one of its points, by weighted random sampling. Every class has the same total weight, so a rare
+class shows through a common one. Each view is sampled afresh, so zooming brings out more.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, IdentityTransform
 
-from nearkin.plot.data import chance
+from nearkin.plot.data import fixed_rng
 from nearkin.plot.palette import COLORS, Style
 from nearkin.runtime.arrays import Floats, Ints
 
@@ -26,8 +26,8 @@ from nearkin.runtime.arrays import Floats, Ints
 CROWD = 1500
 # The side of a cell, in marker widths. Smaller cells show more points, and more of them half covered.
 _CELL = 0.7
-# A crowd is painted in this many coats, each with some of every class, so that none lies on top throughout.
-_COATS = 6
+# A crowd is painted in this many layers, each with some of every class, so that none lies on top throughout.
+_LAYERS = 6
 # Among a few classes, one with less than this share of a crowd would be specks, so it keeps markers of full size.
 _RARE = 0.01
 
@@ -113,14 +113,14 @@ class Crowd(Artist):
         # Saving a figure draws it twice, once only to measure it.
         view = self.axes.viewLim.bounds, self.axes.bbox.bounds, self.axes.get_xscale(), self.axes.get_yscale(), members
         if self._view != view:
-            self._view, self._lots = view, _draw_lots(self.axes, [series for series, _ in members], pixel)
-        width, coats = self._lots
+            self._view, self._sampled = view, _sample_cells(self.axes, [series for series, _ in members], pixel)
+        width, layers = self._sampled
         pen = renderer.new_gc()
         pen.set_clip_rectangle(self.axes.bbox.frozen())
         size = Affine2D().scale(width * pixel)
         paths = [marker_path(style.marker) for _, style in members]
-        for coat in coats:
-            for (series, style), path, points in zip(members, paths, coat, strict=True):
+        for layer in layers:
+            for (series, style), path, points in zip(members, paths, layer, strict=True):
                 pen.set_foreground(style.color)
                 pen.set_linewidth(width / 4 * style.hollow)
                 face = None if style.hollow else tuple(np.ravel(series.get_facecolor())[:4])
@@ -130,17 +130,17 @@ class Crowd(Artist):
         self.stale = False
 
 
-def _draw_lots(ax: Any, members: Sequence[PathCollection], pixel: float) -> tuple[float, list[list[Floats]]]:
-    """The marker width, and the points to paint (in pixels) by coat and then by series."""
+def _sample_cells(ax: Any, members: Sequence[PathCollection], pixel: float) -> tuple[float, list[list[Floats]]]:
+    """The marker width, and the points to paint (in pixels) by layer and then by series."""
     left, bottom, right, top = ax.bbox.extents
-    rng = chance()
-    places, tickets = [], []
+    rng = fixed_rng()
+    places, keys = [], []
     for series in members:
         points = ax.transData.transform(series.get_offsets())
         x, y = points.T
         places.append(points.compress((x >= left) & (x <= right) & (y >= bottom) & (y <= top), axis=0))
-        # The lowest ticket wins. Of exponential tickets, each does so in inverse proportion to its mean.
-        tickets.append(rng.standard_exponential(len(places[-1])) * len(points))
+        # The lowest key wins. Of exponential keys, each does so in inverse proportion to its mean.
+        keys.append(rng.standard_exponential(len(places[-1])) * len(points))
 
     width = marker_width(sum(map(len, places)))
     side = max(1, _CELL * width * pixel)
@@ -150,16 +150,16 @@ def _draw_lots(ax: Any, members: Sequence[PathCollection], pixel: float) -> tupl
         for x, y in map(np.transpose, places)
     ]
     lowest = np.full(across * up, np.inf)
-    for cell, ticket in zip(cells, tickets, strict=True):
-        np.minimum.at(lowest, cell, ticket)
+    for cell, key in zip(cells, keys, strict=True):
+        np.minimum.at(lowest, cell, key)
 
-    # The lowest tickets of all go on last, where no neighbor can cover them.
+    # The lowest keys of all go on last, where no neighbor can cover them.
     winning = np.sort(lowest[lowest < np.inf])
-    steps = winning[np.arange(1, _COATS) * len(winning) // _COATS] if len(winning) else winning
-    coats: list[list[Floats]] = [[] for _ in range(_COATS)]
-    for points, cell, ticket in zip(places, cells, tickets, strict=True):
-        won = np.flatnonzero(ticket == lowest[cell])
-        depths = np.searchsorted(steps, ticket[won])
-        for depth, coat in enumerate(coats):
-            coat.append(points[won[depths == depth]])
-    return width, coats[::-1]
+    steps = winning[np.arange(1, _LAYERS) * len(winning) // _LAYERS] if len(winning) else winning
+    layers: list[list[Floats]] = [[] for _ in range(_LAYERS)]
+    for points, cell, key in zip(places, cells, keys, strict=True):
+        won = np.flatnonzero(key == lowest[cell])
+        depths = np.searchsorted(steps, key[won])
+        for depth, layer in enumerate(layers):
+            layer.append(points[won[depths == depth]])
+    return width, layers[::-1]

@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
+from nearkin.plot.adapters import Adapter
 from nearkin.plot.axis import Axis
-from nearkin.plot.data import Dataset, Variable, sample_rows
+from nearkin.plot.data import PlotData, Variable, sample_rows
 from nearkin.plot.plane import Plane
-from nearkin.plot.sources import Source
 from nearkin.predict.classifier import Classifier
 from nearkin.runtime.arrays import Floats, Ints
 
@@ -27,18 +27,18 @@ _WORK = 2e10
 _BLOCK_CELLS = 1 << 21
 # The most rows that say what is typical at a spot, and the sample they come from. Fewer would make the regions patchy.
 _NEARBY, _SAMPLE = 25, 3000
-# How opaque the shading is for a level vote, and for a unanimous one. Any more would drown the points.
+# How opaque the shading is for a tied vote, and for a unanimous one. Any more would drown the points.
 _FAINTEST, _STRONGEST = 0.05, 0.27
 
 
-def shade(ax: Axes, plane: Plane, source: Source, subject: Floats | None = None) -> list[str]:
+def shade(ax: Axes, plane: Plane, adapter: Adapter, subject: Floats | None = None) -> list[str]:
     """With a subject, the other columns keep its values. Returns notes for the reader."""
     if plane.columns[0] == plane.columns[1]:
         raise ValueError("regions need two different columns, but x and y are the same")
-    winners, confidence = _survey(plane, source, subject)
-    level = 1 / max(2, len(plane.dataset.classes))
+    winners, confidence = _survey(plane, adapter, subject)
+    tied_share = 1 / max(2, len(plane.dataset.classes))
     picture = to_rgba_array([style.color for style in plane.styles])[winners]
-    picture[..., 3] = np.interp(confidence, [level, 1], [_FAINTEST, _STRONGEST])
+    picture[..., 3] = np.interp(confidence, [tied_share, 1], [_FAINTEST, _STRONGEST])
     # A clear line parts two regions, even if they have one color.
     picture[1:, :, 3] *= winners[1:] == winners[:-1]
     picture[:, 1:, 3] *= winners[:, 1:] == winners[:, :-1]
@@ -54,9 +54,9 @@ def shade(ax: Axes, plane: Plane, source: Source, subject: Floats | None = None)
     return notes
 
 
-def _survey(plane: Plane, source: Source, subject: Floats | None) -> tuple[Ints, Floats]:
+def _survey(plane: Plane, adapter: Adapter, subject: Floats | None) -> tuple[Ints, Floats]:
     """The winner and its share at each pixel, shaped (up, across)."""
-    count, width = _spots_along(plane.dataset), len(plane.dataset.names)
+    count, columns = _spots_along(plane.dataset), len(plane.dataset.names)
     (across, xs), (up, ys) = (
         _spots(axis, count, used=column is not None) for axis, column in zip(plane.axes, plane.columns, strict=True)
     )
@@ -64,14 +64,14 @@ def _survey(plane: Plane, source: Source, subject: Floats | None) -> tuple[Ints,
     drawn, others = [column for column in plane.columns if column is not None], _other_columns(plane)
     fill = _typical_nearby(plane, others) if subject is None and others else None
     answers = []
-    for block in np.array_split(spots, 1 + len(spots) * max(width, len(plane.styles), _NEARBY) // _BLOCK_CELLS):
-        rows = np.empty((len(block), width)) if subject is None else np.tile(subject, (len(block), 1))
+    for block in np.array_split(spots, 1 + len(spots) * max(columns, len(plane.styles), _NEARBY) // _BLOCK_CELLS):
+        rows = np.empty((len(block), columns)) if subject is None else np.tile(subject, (len(block), 1))
         rows[:, drawn] = block[:, : len(drawn)]
         if fill:
             rows[:, others] = fill(block)
         if plane.axes[0].variable.categories is None:
             rows[~rows.any(axis=1), drawn[0]] = 1e-30  # a row of zeros has no cosine
-        answers.append(source.vote(rows))
+        answers.append(adapter.vote(rows))
     winners, confidence = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
     return winners, confidence
 
@@ -89,7 +89,7 @@ def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
     return np.unique(values if used else np.zeros(len(values)), return_inverse=True)
 
 
-def _spots_along(dataset: Dataset) -> int:
+def _spots_along(dataset: PlotData) -> int:
     # In a few columns a tree looks at few rows, however many there are.
     cells = len(dataset.codes) * len(dataset.names) if len(dataset.names) > 3 else 1
     count = np.clip(np.sqrt(_WORK / cells), _FEWEST_SPOTS, _MOST_SPOTS)

@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
 from nearkin.model.page import percent
+from nearkin.plot.adapters import Case
 from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
 from nearkin.plot.plane import FEW, Plane
 from nearkin.plot.series import draw_markers, marker_width
-from nearkin.plot.sources import Case
 from nearkin.plot.text import shown
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats

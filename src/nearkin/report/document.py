@@ -13,8 +13,8 @@ from nearkin.model import Model
 from nearkin.model.page import Grid, Heading, printable
 from nearkin.model.summary import describe_settings
 from nearkin.plot import canvas
+from nearkin.plot.adapters import adapt
 from nearkin.plot.plane import Plane
-from nearkin.plot.sources import read_source
 from nearkin.report.explorer import FIRST_ROW, explorer_data
 from nearkin.tables.names import counted
 
@@ -24,7 +24,7 @@ _SUSPECTS = 20
 def render(model: Model, test: Any = None) -> str:
     """The report as HTML that needs no other file. `test` is a labelled table to score on, as for `evaluate`."""
     evaluation, audit = model.evaluate(test), model.audit()
-    plane = Plane.of(read_source(model, None, None).dataset, None, None)
+    plane = Plane.of(adapt(model, None, None).dataset, None, None)
     x, y = plane.columns
     weighted = len(set(model.column_weights.values())) > 1
     figures = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.model import Explanation, Model
-from nearkin.plot.data import Column, Dataset, Variable, read_dataset
+from nearkin.plot.data import ColumnKey, PlotData, Variable, read_dataset
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import find_column
@@ -25,16 +25,16 @@ class Case:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    dataset: Dataset
+class Adapter:
+    dataset: PlotData
     vote: Callable[[Floats], tuple[Ints, Floats]]
     """From rows with all columns, to each one's winning class and its share of the vote."""
     case: Callable[[Any], Case]
     """From a subject as the user gave it."""
-    column: Callable[[Column], Column] = lambda column: column
+    column: Callable[[ColumnKey], ColumnKey] = lambda column: column
 
 
-def read_source(model: Any, data: Any, labels: Any) -> Source:
+def adapt(model: Any, data: Any, labels: Any) -> Adapter:
     model = getattr(model, "model_", model)  # a TableClassifier
     if isinstance(model, Model):
         if data is not None or labels is not None:
@@ -45,12 +45,12 @@ def read_source(model: Any, data: Any, labels: Any) -> Source:
     if data is None or labels is None:
         raise ValueError(f"a {type(model).__name__} is drawn with its training rows, so give data and labels too")
     dataset = read_dataset(data, labels)
-    if (width := getattr(model, "n_features_in_", len(dataset.names))) != len(dataset.names):
-        raise ValueError(f"the classifier was fitted on {width} columns, but the data has {len(dataset.names)}")
+    if (fitted := getattr(model, "n_features_in_", len(dataset.names))) != len(dataset.names):
+        raise ValueError(f"the classifier was fitted on {fitted} columns, but the data has {len(dataset.names)}")
     return _from_arrays(model, data, dataset)
 
 
-def _from_model(model: Model) -> Source:
+def _from_model(model: Model) -> Adapter:
     plan, written = model.plan, model.plan.cells(model.table)
 
     @cache
@@ -74,7 +74,7 @@ def _from_model(model: Model) -> Source:
             raise ValueError(f"there is no vote to draw: {verdict.reason}")
         return Case(verdict, features[0], model.positions(voter.row for voter in verdict.neighbors))
 
-    def column(given: Column) -> Column:
+    def column(given: ColumnKey) -> ColumnKey:
         if not isinstance(given, str):
             return given
         name = find_column(given, plan.header)
@@ -83,11 +83,11 @@ def _from_model(model: Model) -> Source:
             raise ValueError(f"only columns that the model compares can be drawn, and {name!r} is not one{reason}")
         return name
 
-    dataset = Dataset(plan.names, variable, model.classes.to_list(), model.codes, plan.label)
-    return Source(dataset, lambda rows: model.electorate.vote(rows)[:2], case, column)
+    dataset = PlotData(plan.names, variable, model.classes.to_list(), model.codes, plan.label)
+    return Adapter(dataset, lambda rows: model.electorate.vote(rows)[:2], case, column)
 
 
-def _from_arrays(model: Any, data: Any, dataset: Dataset) -> Source:
+def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:
     def as_fitted(rows: Floats) -> Any:
         """A classifier that was fitted on a frame checks the names of the columns."""
         if hasattr(model, "feature_names_in_") and hasattr(data, "columns"):
@@ -116,7 +116,7 @@ def _from_arrays(model: Any, data: Any, dataset: Dataset) -> Source:
                 raise ValueError(f"the data is not what voted: row {voter.row} should have the label {voter.label!r}")
         return Case(verdict, row, np.array([voter.row for voter in verdict.neighbors]))
 
-    return Source(dataset, vote, case)
+    return Adapter(dataset, vote, case)
 
 
 def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:
