@@ -3,11 +3,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matrices import dataset
 from scipy.stats import binomtest
 from sklearn import metrics
 
 import nearkin
-from nearkin.model import folds
+from nearkin.model.evaluation import predict_fold
+from nearkin.tuning import splits
 
 
 def test_scores_on_a_test_table_are_those_of_scikit_learn():
@@ -38,10 +40,10 @@ def test_each_fold_is_answered_as_by_a_model_that_never_saw_it(penguins):
     # Rare categories, some of which only a held-out row has.
     table = penguins.with_columns(nest=pl.Series([f"n{number}" for number in random.geometric(0.1, len(penguins))]))
     model = nearkin.fit(table, label="species", categories="nest")
-    for held_out in folds.folds(model.features, model.codes, 1)[:2]:
-        stranger = nearkin.fit(table[np.delete(np.arange(len(table)), held_out)], label="species", categories="nest")
+    for known, held_out in splits.folds(model.core.data, 1)[:2]:
+        stranger = nearkin.fit(table[known], label="species", categories="nest")
         expected = stranger.predict(table[held_out])["prediction"].to_list()
-        assert model.classes.gather(folds.predict_fold(model, held_out)).to_list() == expected
+        assert model.classes.gather(predict_fold(model.core, known, held_out)).to_list() == expected
 
 
 def test_the_score_depends_on_neither_row_order_nor_class_names(penguins):
@@ -56,14 +58,15 @@ def test_the_score_depends_on_neither_row_order_nor_class_names(penguins):
 def test_folds_hold_every_row_once_share_each_class_evenly_and_leave_k_rows(rows, k, seed):
     random, k = np.random.default_rng(seed), min(k, rows - 1)
     codes = np.unique(random.integers(0, 3, rows), return_inverse=True)[1]
-    parts = folds.folds(random.integers(0, 3, (rows, 2)).astype(float), codes, k)
+    data = dataset(random.integers(0, 3, (rows, 2)).astype(float), [False, False], codes)
+    parts = [scored for _, scored in splits.folds(data, k)]
     assert sorted(np.concatenate(parts)) == list(range(rows))
     assert all(0 < len(part) <= rows - k for part in parts)
     assert np.ptp([np.bincount(codes[part], minlength=3) for part in parts], axis=0).max() <= 1
 
 
 def test_a_large_table_is_scored_on_a_sample_and_says_so(penguins, monkeypatch):
-    monkeypatch.setattr(folds, "ENOUGH_ROWS", 43)
+    monkeypatch.setattr(splits, "ENOUGH_ROWS", 43)
     result = nearkin.fit(penguins, "species", plain=True).evaluate()
     assert result.rows == 43
     assert "sampled from 344" in repr(result)

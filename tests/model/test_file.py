@@ -18,6 +18,7 @@ from nearkin.model import file as model_file
 # Never write this file again: it stands for the models that users have saved. It was fitted to every fourth row of
 # examples/penguins.csv, with an id, a date and a boolean column made up.
 FORMAT_1 = Path(__file__).with_name("format-1.nkin")
+FEATURES, CODES = "data/features/values.npy", "data/target/values.npy"
 
 
 @pytest.fixture(scope="module")
@@ -134,8 +135,8 @@ def test_a_changed_byte_is_refused_or_changes_nothing(saved, data):
 
 
 def test_an_edit_is_caught_by_the_checksum_alone(saved):
-    edit = {"features.npy": array(np.flipud)}
-    assert nearkin.load(rewritten(saved, edit)).features.shape == (344, 7)
+    edit = {FEATURES: array(np.flipud)}
+    assert nearkin.load(rewritten(saved, edit)).core.data.features.values.shape == (344, 7)
     with pytest.raises(ValueError, match="is damaged"):
         nearkin.load(rewritten(saved, edit, seal=False))
 
@@ -143,14 +144,14 @@ def test_an_edit_is_caught_by_the_checksum_alone(saved):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"codes.npy": array(lambda codes: codes + 1)},
-        {"codes.npy": array(lambda codes: codes - 1)},
-        {"codes.npy": array(lambda codes: codes[1:])},
-        {"codes.npy": array(lambda codes: codes.astype(object))},
-        {"features.npy": array(lambda features: features[:, 1:].copy())},
-        {"features.npy": array(lambda features: features + 1e9)},
-        {"features.npy": lambda data: data.replace(b"(344, 7), }         ", b"(344000000000, 7), }")},
-        {"features.npy": lambda data: data.replace(b"}", b"{", 1)},
+        {CODES: array(lambda codes: codes + 1)},
+        {CODES: array(lambda codes: codes - 1)},
+        {CODES: array(lambda codes: codes[1:])},
+        {CODES: array(lambda codes: codes.astype(object))},
+        {FEATURES: array(lambda features: features[:, 1:].copy())},
+        {FEATURES: array(lambda features: features + 1e9)},
+        {FEATURES: lambda data: data.replace(b"(344, 7), }         ", b"(344000000000, 7), }")},
+        {FEATURES: lambda data: data.replace(b"}", b"{", 1)},
         {"classes.csv": lambda data: b"0,Adelie\n1,Gentoo\n"},
         {"classes.csv": lambda data: data.replace(b"Gentoo", b"Adelie")},
         {"cells.csv": lambda data: data * 2},
@@ -158,7 +159,7 @@ def test_an_edit_is_caught_by_the_checksum_alone(saved):
         {"cells.csv": lambda data: data[:-20] + b"\n"},
         {"nearkin.json": header(types={"cells": [["read_csv", "x"]] * 7, "classes": [["String"]]})},
         {"nearkin.json": header(settings={})},
-        {"nearkin.json": header(given={"k": 1})},
+        {"nearkin.json": header(options={"Options": {"k": "1"}})},
         {"nearkin.json": header(plan=[])},
         {"nearkin.json": lambda data: b"[" * 100_000},
     ],

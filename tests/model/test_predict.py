@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
-from nearkin.model import electorate
-from nearkin.tables import read_training
-from nearkin.tuning import Space
+from nearkin.encode import Features, Space
+from nearkin.model import predictor
 
 METRICS, WEIGHTS = st.sampled_from(["euclidean", "manhattan", "chebyshev"]), st.sampled_from(["uniform", "distance"])
 
@@ -31,7 +30,9 @@ def test_a_plain_unscaled_model_answers_as_the_oracle_does(seed, k, metric, weig
     answers, verdicts = model.predict(queries), model.explain(queries)
     assert answers["prediction"].to_list() == [v.label for v in verdicts] == [outcome.label for outcome in expected]
     assert answers["confidence"].to_list() == [verdict.confidence for verdict in verdicts]
-    assert np.allclose(model.probabilities(model.read_features(queries)), [o.probabilities for o in expected])
+    assert np.allclose(
+        model.core.predictor.probabilities(Features(queries * 1.0, ())), [o.probabilities for o in expected]
+    )
     for verdict, outcome in zip(verdicts, expected, strict=True):
         assert [voter.row for voter in verdict.neighbors] == [row for row, _ in outcome.voters]
         assert verdict.tied == outcome.tied
@@ -49,11 +50,12 @@ def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
 
 
 def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
-    training = read_training(six, "label")
     plain = nearkin.fit(six, "label", k=3, plain=True)
-    x, y = plain.settings.space.codings
+    x, y = plain.settings.space.encoders
     space = Space((x, replace(y, table=y.table[:0])), np.array([2.0, 0.0]))
-    model = nearkin.Model(training, replace(plain.settings, space=space), plain.given)
+    model = nearkin.Model(
+        replace(plain.core, predictor=predictor.Predictor(plain.core.data, replace(plain.settings, space=space)))
+    )
     assert model.predict({"y": 1.0}).rows() == [(None, None)]
     assert model.predict({"x": 1.0}).rows() == [("A", 1.0)]
     assert model.explain({"x": 0.5, "y": 9})[0].column_shares == {"x": 1, "y": 0}
@@ -100,7 +102,7 @@ def test_shuffling_the_training_rows_changes_no_answer(penguins):
 
 def test_answers_do_not_depend_on_how_many_rows_are_placed_at_a_time(model, penguins, monkeypatch):
     whole = model.predict(penguins)
-    monkeypatch.setattr(electorate, "_PLACED_CELLS", 500)
+    monkeypatch.setattr(predictor, "_PLACED_CELLS", 500)
     assert model.predict(penguins).equals(whole)
 
 
@@ -140,12 +142,6 @@ def test_a_number_too_large_to_compare_is_named_by_its_row_and_column(six, metho
         getattr(model, method)(new)
 
 
-def test_a_row_without_a_cosine_is_named_by_its_row(six):
-    model = nearkin.fit(six, label="label", k=3, metric="cosine", scale="none", plain=True)
-    with pytest.raises(ValueError, match="row 3, is all zeros"):
-        model.predict(pl.DataFrame({"x": [None, 1.0, 0.0], "y": [None, 1.0, 0.0]}))
-
-
 def test_one_class_is_always_the_answer_and_a_note_says_so(six):
     model = nearkin.fit(six | {"label": ["A"] * 6}, label="label")
     assert model.predict({"x": 5, "y": 5}).rows() == [("A", 1.0)]
@@ -183,7 +179,7 @@ def test_a_training_row_with_no_values_has_no_vote(six):
 
 def test_labels_given_apart_keep_every_class():
     model = nearkin.fit([[None], [None], [1.5], [4.0]], labels=["a", "b", "b", "c"])
-    assert (model.classes.to_list(), model.table.rows.tolist()) == (["a", "b", "c"], [0, 2, 3])
+    assert (model.classes.to_list(), model.core.table.rows.tolist()) == (["a", "b", "c"], [0, 2, 3])
 
 
 def test_fit_takes_rows_and_labels_as_scikit_learn_does(six):

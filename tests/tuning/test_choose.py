@@ -3,9 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from matrices import mixed, place, tune
 
+from nearkin.encode import SCALES
+from nearkin.model.records import store
 from nearkin.predict.classifier import Classifier
-from nearkin.tuning import SCALES, Settings, choose, tune
+from nearkin.tuning import choose
 
 
 def numbers(features):
@@ -13,13 +16,12 @@ def numbers(features):
 
 
 def stored(settings):
-    data, tables = settings.to_data()
-    return data, {name: table.tobytes() for name, table in tables.items()}
+    return store(settings, "", members := {}), members
 
 
 def predict(settings, features, labels, new):
-    classifier = Classifier(settings.space.transform(features), labels, metric=settings.metric)
-    return classifier.classes[classifier.predict(settings.space.transform(new), settings.k, settings.weights)]
+    classifier = Classifier(place(settings.space, features), labels, metric=settings.metric)
+    return classifier.classes[classifier.predict(place(settings.space, new), settings.k, settings.weights)]
 
 
 def held_out(features, categorical, labels, train, **options):
@@ -45,12 +47,11 @@ def test_any_table_tunes_to_the_same_bits_whatever_its_order_and_class_names(tab
     order, renamed = rng.permutation(len(labels)), rng.permutation(4)[labels]
     settings = tune(features, categorical, labels, **options)
     assert stored(tune(features[order], categorical, renamed[order], **options)) == stored(settings)
-    assert stored(Settings.from_data(*settings.to_data())) == stored(settings)
     assert set(predict(settings, features, labels, features)) <= set(labels)
 
 
 @pytest.mark.parametrize("options", [{}, {"k": 3}, {"scale": "standard"}])
-def test_a_sampled_table_is_as_indifferent_to_order(mixed, monkeypatch, options):
+def test_a_sampled_table_is_as_indifferent_to_order(monkeypatch, options):
     monkeypatch.setattr(choose, "_SAMPLE_ROWS", 200)
     monkeypatch.setattr(choose, "_QUICK_SAMPLE_ROWS", 100)
     features, categorical, labels = mixed(3000)
@@ -61,10 +62,10 @@ def test_a_sampled_table_is_as_indifferent_to_order(mixed, monkeypatch, options)
     assert stored(shuffled) == stored(tune(features, categorical, labels, **options))
 
 
-def test_a_given_scale_is_measured_on_every_row_and_not_on_the_sample(mixed, monkeypatch):
+def test_a_given_scale_is_measured_on_every_row_and_not_on_the_sample(monkeypatch):
     monkeypatch.setattr(choose, "_SAMPLE_ROWS", 100)
     features, categorical, labels = mixed(2000)
-    places = tune(features, categorical, labels, scale="min-max").space.transform(features)
+    places = place(tune(features, categorical, labels, scale="min-max").space, features)
     assert (places[:, 1].min(), places[:, 1].max()) == pytest.approx((0, 1))
 
 
@@ -74,7 +75,7 @@ def test_a_given_scale_is_measured_on_every_row_and_not_on_the_sample(mixed, mon
     + [("metric", metric) for metric in ("euclidean", "chebyshev", "cosine")]
     + [("scale", scale) for scale in SCALES],
 )
-def test_what_is_given_is_kept(mixed, name, value):
+def test_what_is_given_is_kept(name, value):
     settings = tune(*mixed(80), **{name: value})
     assert getattr(settings, name) == value
     assert bool(settings.accuracy_by_k) == (name != "k")
@@ -82,7 +83,7 @@ def test_what_is_given_is_kept(mixed, name, value):
         assert (settings.space.column_weights == 1).all()
 
 
-def test_plain_is_unweighted_five_nearest(mixed):
+def test_plain_is_unweighted_five_nearest():
     settings = tune(*mixed(80), plain=True)
     assert (settings.k, settings.metric, settings.weights, settings.scale) == (5, "euclidean", "uniform", "standard")
     assert (settings.space.column_weights == 1).all()
@@ -90,7 +91,7 @@ def test_plain_is_unweighted_five_nearest(mixed):
     assert tune(*mixed(3), plain=True).k == 3
 
 
-def test_noise_columns_weigh_little_and_cost_little(mixed):
+def test_noise_columns_weigh_little_and_cost_little():
     features, categorical, labels = mixed(1400)
     noisy = np.column_stack([features, np.random.default_rng(1).normal(size=(1400, 20))]), np.pad(categorical, (0, 20))
     settings, accuracy = held_out(*noisy, labels, 400)
@@ -134,7 +135,7 @@ def test_being_missing_can_tell_the_class():
 
 
 @pytest.mark.parametrize("factor", [1e-200, 1e200])
-def test_units_do_not_matter(mixed, factor):
+def test_units_do_not_matter(factor):
     features, categorical, labels = mixed(300)
     rescaled = features * np.where(categorical, 1, factor)
     expected = held_out(features, categorical, labels, 150, plain=True)[1]
@@ -188,16 +189,13 @@ def test_a_class_of_one_row_can_still_be_predicted():
     ],
 )
 @pytest.mark.parametrize("plain", [False, True])
-def test_bad_choices_are_refused(mixed, options, message, plain):
+def test_bad_choices_are_refused(options, message, plain):
     with pytest.raises(ValueError, match=message):
         tune(*mixed(40), plain=plain, **options)
 
 
 def test_a_bad_row_is_named_by_its_own_number():
     features, labels = np.ones((40, 2)), np.arange(40) % 2
-    features[17] = 0
-    with pytest.raises(ValueError, match="row 17"):
-        tune(features, numbers(features), labels, metric="cosine", scale="none")
     features[17, 1] = np.inf
     with pytest.raises(ValueError, match="row 17, column 1"):
         tune(features, numbers(features), labels)

@@ -10,8 +10,8 @@ import typer
 
 from nearkin.cli.screen import note, show, working
 from nearkin.cli.source import MaxDistance, MinConfidence, Source, takes_source
+from nearkin.model.abstention import Abstention
 from nearkin.model.batches import Classification
-from nearkin.model.doubt import Doubt
 from nearkin.model.page import Grid, Page, percent
 from nearkin.tables import check_table_name, read_batches, write_table
 from nearkin.tables.names import counted
@@ -39,12 +39,12 @@ def classify(
     if output is not None:
         check_table_name(output)
     source.check_files(output, new)
-    doubt = Doubt(min_confidence, max_distance)
+    abstention = Abstention(min_confidence, max_distance)
     model = source.model()
-    job, page = Classification(model, doubt), []
+    job, page = Classification(model.core, abstention), []
     with working("Classifying") as advance:
         frames: Iterator[pl.DataFrame] = map(
-            job.answer, read_batches(new, model.plan, encoding=source.encoding, progress=advance)
+            job.answer, read_batches(new, model.core.plan, encoding=source.encoding, progress=advance)
         )
         if output is None and sys.stdout.isatty():
             page = _first_rows(frames)

@@ -27,7 +27,7 @@ def evaluate(
     source.check_files(other=test)
     model = source.model()
     with working("Scoring"):
-        table = None if test is None else read_table(test, model.plan, encoding=source.encoding)
+        table = None if test is None else read_table(test, model.core.plan, encoding=source.encoding)
         note(*table.notes if table else ())
         evaluation = model.evaluate(table)
     if as_json:

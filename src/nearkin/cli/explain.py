@@ -64,12 +64,12 @@ class Subject:
     def read(self, model: Model, encoding: str | None) -> Table:
         """The subject as a table of one row."""
         if self.values:
-            return read_table(_typed(self.values), model.plan)
+            return read_table(_typed(self.values), model.core.plan)
         if self.new is not None:
-            return _pick(read_batches(self.new, model.plan, encoding=encoding), self.row)
-        if not (found := np.flatnonzero(model.table.rows + FIRST_ROW == self.row)).size:
-            raise ValueError(f"{model.table.name} has no labelled row {self.row}")
-        return model.table.take(found)
+            return _pick(read_batches(self.new, model.core.plan, encoding=encoding), self.row)
+        if not (found := np.flatnonzero(model.core.table.rows + FIRST_ROW == self.row)).size:
+            raise ValueError(f"{model.core.table.name} has no labelled row {self.row}")
+        return model.core.table.take(found)
 
     def explain(
         self, model: Model, encoding: str | None, min_confidence: float = 0, max_distance: float | None = None
@@ -80,7 +80,7 @@ class Subject:
             if self.values or self.new is not None:
                 note(*table.notes)
                 return model.explain(table, min_confidence=min_confidence, max_distance=max_distance)[0]
-            label = model.classes.gather(model.codes[model.positions(table.rows)]).item()
+            label = model.core.labels(model.core.positions(table.rows)).item()
             note(f"Row {self.row} is labelled {quoted(label)}. It takes no part in its own vote.")
             return model.explain_rows(table.rows, min_confidence=min_confidence, max_distance=max_distance)[0]
 

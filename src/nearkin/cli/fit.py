@@ -24,5 +24,5 @@ def fit(
     model = source.model()
     with working(f"Saving {output}"):
         model.save(output)
-    show(model.summary())
+    show(model.core.summary())
     note(f"Saved {output}. It contains the training rows.")

@@ -10,11 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from nearkin.cli.screen import note, working
+from nearkin.encode import SCALES
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
+from nearkin.runtime.threads import limit_threads
 from nearkin.tables import check_output
 from nearkin.tables.names import match_names
-from nearkin.tuning import SCALES
 
 
 def _reading(description: str, metavar: str = "COLUMN", *names: str) -> Any:
@@ -56,11 +57,13 @@ class Source:
         str | None, _setting(f"One of {', '.join(SCALES)}, in place of learnt column weights.", "NAME")
     ] = None
     plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", "", "--plain")] = False
+    threads: Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")] = None
 
     def model(self) -> Model:
         """Open the model, or fit one and tell the user what was set aside."""
         options = {name: value for name, value in vars(self).items() if value is not None and value is not False}
         path = options.pop("path")
+        options.pop("threads", None)
         if is_model_file(path):
             return self._saved(options)
         with working(f"Learning from {'standard input' if path == '-' else path}"):
@@ -73,7 +76,7 @@ class Source:
             model = load(self.path)
         # The encoding may be meant for another table, and to repeat the label does no harm.
         options.pop("encoding", None)
-        if self.label and match_names([self.label], [model.plan.label or ""]):
+        if self.label and match_names([self.label], [model.core.plan.label or ""]):
             del options["label"]
         for name in options:
             flag = "-k" if name == "k" else f"--{name}"
@@ -99,7 +102,8 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**values: Any) -> None:
         source = Source(**{field.name: values.pop(field.name) for field in fields(Source)})
-        command(source, **values)
+        with limit_threads(source.threads):
+            command(source, **values)
 
     _, *own = inspect.signature(command).parameters.values()
     shared = inspect.signature(Source).parameters.values()

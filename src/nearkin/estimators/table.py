@@ -1,6 +1,7 @@
 """The self-tuning table model, as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.estimators.targets import as_targets, require_discrete
+from nearkin.estimators.threads import threads_for
 from nearkin.predict.labels import encode_labels
 from nearkin.runtime.arrays import Floats
+from nearkin.runtime.threads import limit_threads
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,6 +43,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         use: Sequence[str | int] = (),
         categories: Sequence[str | int] = (),
         numbers: Sequence[str | int] = (),
+        threads: int | None = None,
     ) -> None:
         self.k = k
         self.metric = metric
@@ -51,6 +55,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.use = use
         self.categories = categories
         self.numbers = numbers
+        self.threads = threads
 
     def fit(self, X: Any, y: Any) -> Self:
         """Tune and fit the model on `X`, shaped (n_samples, n_features), with one label a row."""
@@ -64,28 +69,38 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # scikit-learn takes labels literally. Where the model would merge them or sort them otherwise, it gets numbers.
         read_alike = np.array_equal(read_labels(to_series(classes), literal=True)[0].codes, range(len(classes)))
         labels = classes[codes] if read_alike else codes
-        self.model_ = fit(self._table(X, fitting=True), labels=labels, **self.get_params())
+        with self._limited():
+            self.model_ = fit(self._table(X, fitting=True), labels=labels, **self.get_params())
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels shaped (n_queries,). Every row is answered, even one with no values."""
         features = self._features(X)
-        return self.classes_.take(self.model_.electorate.vote(features)[0])
+        with self._limited():
+            return self.classes_.take(self.model_.core.predictor.answer(features).prediction)
 
     def predict_proba(self, X: Any) -> Floats:
         """Shares of the vote, shaped (n_queries, n_classes)."""
         features = self._features(X)
-        return self.model_.probabilities(features)
+        with self._limited():
+            return self.model_.core.predictor.probabilities(features)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _features(self, X: Any) -> Floats:
+    def _limited(self) -> AbstractContextManager[None]:
+        return limit_threads(threads_for(None) if self.threads is None else self.threads)
+
+    def _features(self, X: Any) -> Any:
+        from nearkin.encode import Features
+        from nearkin.tables import read_table
+
         check_is_fitted(self, "model_")
-        return self.model_.read_features(self._table(X, fitting=False))
+        plan = self.model_.core.plan
+        return Features.read(plan, read_table(self._table(X, fitting=False), plan))
 
     def _table(self, X: Any, *, fitting: bool) -> Any:
         """Check the shape and the column names, and leave each column its own type."""

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from math import isqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.model.content import conflicting
+from nearkin.encode.hashing import cell_bits, row_hashes
+from nearkin.model.core import Core
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
 from nearkin.runtime.arrays import Ints
 from nearkin.search import NeighborBlock
 from nearkin.tables.names import counted
-
-if TYPE_CHECKING:
-    from nearkin.model.model import Model
 
 # A tuned k can be 1, and then a wrong label makes its neighbor look as wrong. So up to this many rows are asked.
 _JURY = 10
@@ -89,23 +87,23 @@ def _some(rows: list[int], first_row: int, most: int = 6) -> str:
     )
 
 
-def audit(model: "Model") -> Audit:
-    rows = len(model.codes)
+def audit(core: Core) -> Audit:
+    rows = len(core.data)
     if rows == 1:
         raise ValueError("there is only one row, so it has no neighbors to check it")
     # Were half the table asked, the other classes would outvote every row.
-    k = min(max(model.settings.k, min(_JURY, isqrt(rows))), max(1, (rows - 1) // 2))
-    return Audit(_suspects(model, k), _conflicts(model), rows, k)
+    k = min(max(core.settings.k, min(_JURY, isqrt(rows))), max(1, (rows - 1) // 2))
+    return Audit(_suspects(core, k), _conflicts(core), rows, k)
 
 
-def _suspects(model: "Model", k: int) -> pl.DataFrame:
+def _suspects(core: Core, k: int) -> pl.DataFrame:
     """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
-    classifier, settings = model.electorate.classifier, model.settings
-    comparable = ~model.nothing_to_compare(model.features)
+    classifier, settings = core.predictor.classifier, core.settings
+    comparable = ~core.nothing_to_compare(core.data.features)
     blocks: list[pl.DataFrame] = []
 
     def keep(positions: Ints, found: NeighborBlock) -> None:
-        poll, own, each = classifier.poll(found), model.codes[positions], np.arange(len(positions))
+        poll, own, each = classifier.poll(found), core.data.target.values[positions], np.arange(len(positions))
         jury = poll.tally(k, "uniform")
         shares = jury.probabilities()
         doubted = (jury.winners != own) & (poll.tally(min(settings.k, k), settings.weights).winners != own)
@@ -120,7 +118,7 @@ def _suspects(model: "Model", k: int) -> pl.DataFrame:
             "label_share": shares[each, own][query],
             "suggested_share": shares[each, jury.winners][query],
             "distance": found.distances[slot, query],
-            "neighbors": model.table.rows[witnesses],
+            "neighbors": core.table.rows[witnesses],
         }
         blocks.append(pl.DataFrame(block))
 
@@ -131,19 +129,29 @@ def _suspects(model: "Model", k: int) -> pl.DataFrame:
         .agg(pl.exclude("neighbors").first(), pl.col("neighbors").head(_WITNESSES))
         .sort(pl.col("label_share") - pl.col("suggested_share"), "distance", "position")
     )
-    return pl.DataFrame(_naming(model, found["position"].to_numpy())).with_columns(
-        model.classes.gather(found["suggested"]).alias("suggested"),
+    return pl.DataFrame(_naming(core, found["position"].to_numpy())).with_columns(
+        core.classes.gather(found["suggested"]).alias("suggested"),
         *found.select("label_share", "suggested_share", "neighbors"),
     )
 
 
-def _conflicts(model: "Model") -> pl.DataFrame:
-    positions, firsts = conflicting(model.features, model.codes)
-    order = np.lexsort([model.codes[positions], firsts])
-    return pl.DataFrame({"group": np.unique(firsts[order], return_inverse=True)[1], **_naming(model, positions[order])})
+def _conflicts(core: Core) -> pl.DataFrame:
+    values, codes = core.data.features.values, core.data.target.values
+    likely, _ = _in_mixed_groups(row_hashes(values), codes)
+    certain, firsts = _in_mixed_groups(cell_bits(values[likely]), codes[likely])
+    positions = likely[certain]
+    order = np.lexsort([codes[positions], firsts])
+    return pl.DataFrame({"group": np.unique(firsts[order], return_inverse=True)[1], **_naming(core, positions[order])})
 
 
-def _naming(model: "Model", positions: Ints) -> dict[str, Any]:
+def _in_mixed_groups(keys: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    """The rows that share their key with another class, and for each the first row with that key."""
+    _, firsts, groups = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_index=True, return_inverse=True)
+    mixed = np.flatnonzero(np.bincount(groups, codes != codes[firsts[groups]])[groups])
+    return mixed, firsts[groups[mixed]]
+
+
+def _naming(core: Core, positions: Ints) -> dict[str, Any]:
     """The columns that tell the user which rows these are."""
-    ids = {} if model.plan.id is None else {"id": model.table.cells[model.plan.id].gather(positions)}
-    return {"row": model.table.rows[positions], **ids, "label": model.classes.gather(model.codes[positions])}
+    ids = {} if core.plan.id is None else {"id": core.table.cells[core.plan.id].gather(positions)}
+    return {"row": core.table.rows[positions], **ids, "label": core.labels(positions)}

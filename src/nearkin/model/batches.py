@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from nearkin.model.doubt import Doubt
-from nearkin.model.model import Model
+from nearkin.encode import Features
+from nearkin.model.abstention import Abstention
+from nearkin.model.core import Core
 from nearkin.tables import Table
 from nearkin.tables.names import counted, listed
 
@@ -14,23 +15,23 @@ _EXAMPLES = 3
 class Classification:
     """One pass over one table."""
 
-    def __init__(self, model: Model, doubt: Doubt) -> None:
-        self.model, self.doubt = model, doubt
+    def __init__(self, core: Core, abstention: Abstention) -> None:
+        self.core, self.abstention = core, abstention
         self.rows = self._blank = self._unanswered = 0
         self._notes: dict[str, None] = {}
         self._unseen: dict[str, list[str]] = {}
 
     def answer(self, batch: Table) -> pl.DataFrame:
         """The batch as written, then its predictions and confidences."""
-        features = self.model.plan.features(batch)
-        answers = self.model.answers(batch, features, self.doubt)
+        features = Features.read(self.core.plan, batch)
+        answers = self.core.predict(batch, features, self.abstention)
         self.rows += len(answers)
         self._blank += answers["confidence"].null_count()
         self._unanswered += answers["prediction"].null_count()
         self._notes.update(dict.fromkeys(batch.notes))
-        for column, values in self.model.plan.unseen(batch, features).items():
+        for column, values in self.core.plan.unseen(batch, features.values).items():
             self._unseen[column] = list(dict.fromkeys([*self._unseen.get(column, []), *values]))[: _EXAMPLES + 1]
-        # A level vote is settled in the last binary place, which would print as 0.4000000000000001.
+        # A tied vote is settled in the last binary place, which would print as 0.4000000000000001.
         answers = answers.with_columns(answers["confidence"].round(12))
         return batch.cells.hstack(answers.rename(self._free_names(batch, answers.columns)))
 

@@ -3,23 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 from math import sqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.model.faults import locating_faults
-from nearkin.model.folds import folds, predict_fold
+from nearkin.encode import Features
+from nearkin.model.core import Core
 from nearkin.model.page import Grid, Heading, Page, Readable
-from nearkin.model.summary import describe_settings
+from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Ints
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
 from nearkin.tables.files.frames import to_series
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tuning import Settings
-
-if TYPE_CHECKING:
-    from nearkin.model.model import Model
+from nearkin.tuning import Settings, splits, tune
 
 # The normal quantile for a 95% interval.
 _Z = 1.959964
@@ -91,7 +88,7 @@ class Evaluation(Readable):
             *self._confusion(),
             "",
             Heading("Settings"),
-            describe_settings(self.settings),
+            str(self.settings),
             *self._columns(),
         ]
 
@@ -122,22 +119,29 @@ class Evaluation(Readable):
         return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *rest]
 
 
-def cross_validate(model: "Model") -> Evaluation:
-    held_out = folds(model.features, model.codes, model.given["k"] or 1)
-    predicted = np.concatenate([predict_fold(model, rows) for rows in held_out])
+def cross_validate(core: Core) -> Evaluation:
+    folds = splits.folds(core.data, core.options.k or 1)
+    held_out = [scored for _, scored in folds]
+    predicted = np.concatenate([predict_fold(core, *fold) for fold in folds])
     method = f"by {len(held_out)}-fold cross-validation, tuned afresh without each fold"
-    if len(predicted) < len(model.codes):
-        method = f"sampled from {len(model.codes):,} and held out of the tuning"
-    return _evaluation(model, model.codes[np.concatenate(held_out)], predicted, method, {}, [])
+    if len(predicted) < len(core.data):
+        method = f"sampled from {len(core.data):,} and held out of the tuning"
+    return _evaluation(core, core.data.target.values[np.concatenate(held_out)], predicted, method, {}, [])
 
 
-def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
-    written = _test_labels(model, test, labels)
-    codes, features = match_labels(written, model.classes), model.plan.features(test)
+def predict_fold(core: Core, known: Ints, scored: Ints) -> Ints:
+    """Fit afresh, so that a scored row shapes nothing: no scale, filling, list of categories, weight or setting."""
+    training, features = core.data.split(known, scored)
+    return Predictor(training, tune(training, core.options)).answer(features).prediction
+
+
+def score_test(core: Core, test: Table, labels: Any) -> Evaluation:
+    written = _test_labels(core, test, labels)
+    codes, features = match_labels(written, core.classes), Features.read(core.plan, test)
     unseen = dict(Counter(_trimmed(label) for label in written.filter(codes == UNSEEN).to_list()).most_common())
-    blank = model.nothing_to_compare(features) & (codes >= 0)
+    blank = core.nothing_to_compare(features) & (codes >= 0)
     scored = (codes >= 0) & ~blank
-    strangers = f"{listed(list(unseen))} (it knows {listed(model.classes.to_list())})"
+    strangers = f"{listed(list(unseen))} (it knows {listed(core.classes.to_list())})"
     if not scored.any() and unseen:
         raise ValueError(
             f"{test.name} has only labels that the model has never seen: {strangers}. "
@@ -151,34 +155,34 @@ def score_test(model: "Model", test: Table, labels: Any) -> Evaluation:
         "no value to compare": blank,
     }
     notes = [f"Left out {counted(rows.sum(), 'row')} with {cause}." for cause, rows in causes.items() if rows.any()]
-    with locating_faults(model, test, features):
-        predicted = model.electorate.vote(features[scored])[0]
+    with core.locating_faults(test, features):
+        predicted = core.predictor.answer(features.take(scored)).prediction
     if unseen:
         overall = (predicted == codes[scored]).sum() / (scored.sum() + sum(unseen.values()))
         notes.append(f"With the unseen labels counted as mistakes, the accuracy is {overall:.1%}.")
-    return _evaluation(model, codes[scored], predicted, f"those of {test.name}", unseen, notes)
+    return _evaluation(core, codes[scored], predicted, f"those of {test.name}", unseen, notes)
 
 
 def _trimmed(label: Any) -> Any:
     return label.strip() if isinstance(label, str) else label
 
 
-def _test_labels(model: "Model", test: Table, labels: Any) -> pl.Series:
+def _test_labels(core: Core, test: Table, labels: Any) -> pl.Series:
     if labels is not None:
         if len(written := to_series(labels)) != len(test):
             raise ValueError(f"{test.name} has {counted(len(test), 'row')} but {counted(len(written), 'label')}")
         return written
-    if model.plan.label is None:
+    if core.plan.label is None:
         raise ValueError("the model was given its labels apart from its table, so give the test's as labels= too")
-    if (column := model.plan.locate(test).get(model.plan.label)) is None:
-        raise ValueError(f"{test.name} has no column {quoted(model.plan.label)}, so there is nothing to score against")
+    if (column := core.plan.locate(test).get(core.plan.label)) is None:
+        raise ValueError(f"{test.name} has no column {quoted(core.plan.label)}, so there is nothing to score against")
     return test.cells[column]
 
 
 def _evaluation(
-    model: "Model", actual: Ints, predicted: Ints, method: str, unseen: dict[Any, int], notes: list[str]
+    core: Core, actual: Ints, predicted: Ints, method: str, unseen: dict[Any, int], notes: list[str]
 ) -> Evaluation:
-    labels, right = model.classes.to_list(), actual == predicted
+    labels, right = core.classes.to_list(), actual == predicted
     sizes, guesses, hits = (
         np.bincount(part, minlength=len(labels)).tolist() for part in (actual, predicted, actual[right])
     )
@@ -188,7 +192,7 @@ def _evaluation(
     )
     pairs, counts = np.unique(actual.astype(np.int64) * len(labels) + predicted, return_counts=True)
     confusions = sorted(zip(pairs.tolist(), counts.tolist(), strict=True), key=lambda pair: -pair[1])
-    largest = np.bincount(model.codes).argmax()
+    largest = np.bincount(core.data.target.values).argmax()
     return Evaluation(
         method=method,
         rows=len(actual),
@@ -199,8 +203,8 @@ def _evaluation(
         balanced_accuracy=float(np.mean([score.recall for score in scores if score.recall is not None])),
         classes=scores,
         confusions={(labels[pair // len(labels)], labels[pair % len(labels)]): count for pair, count in confusions},
-        settings=model.settings,
-        column_weights=model.column_weights,
+        settings=core.settings,
+        column_weights=core.column_weights,
         unseen_labels=unseen,
         notes=tuple(notes),
     )

@@ -1,21 +1,20 @@
 """A verdict on a table's row: who voted, as they were written, and what sets them apart from the subject."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.model.doubt import Doubt
+from nearkin.encode import Features
+from nearkin.model.abstention import Abstention
+from nearkin.model.core import Core
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
 from nearkin.predict.verdict import Neighbor, Verdict
-from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import TOLERANCE, NeighborBlock
+from nearkin.runtime.arrays import Ints
+from nearkin.search import TOLERANCE
 from nearkin.tables import UNSEEN, Table
 from nearkin.tables.names import counted
-
-if TYPE_CHECKING:
-    from nearkin.model.model import Model
 
 # What a page shows. Ties can seat thousands of voters, and an image has hundreds of columns.
 _VOTERS_SHOWN = 15
@@ -62,7 +61,7 @@ class Explanation(Readable, Verdict):
 
     def _outcome(self) -> Page:
         shares = sorted(self.probabilities.items(), key=lambda pair: -pair[1])
-        level = len(shares) > 1 and shares[1][1] >= self.confidence * (1 - TOLERANCE)
+        even = len(shares) > 1 and shares[1][1] >= self.confidence * (1 - TOLERANCE)
         tally = [f"{label} ({percent(share)})" for label, share in shares[:_SHARES_SHOWN] if share]
         if self.reason:
             return [Heading(f"I don't know: {self.reason}."), f"The vote: {', '.join(tally)}."]
@@ -73,8 +72,8 @@ class Explanation(Readable, Verdict):
             page.append(f"Also: {', '.join(tally[1:])}.")
         if self.tied:
             page.append("The vote was tied, so the class that sorts first was chosen.")
-        elif level:
-            page.append("The vote was level, so it went to the class with the nearest voter.")
+        elif even:
+            page.append("The vote was tied, so it went to the class with the nearest voter.")
         return page
 
     def _voters(self, first_row: int) -> Page:
@@ -119,38 +118,28 @@ class Explanation(Readable, Verdict):
         return page
 
 
-def explain_features(model: "Model", features: Floats, table: Table | None, doubt: Doubt) -> list[Explanation]:
-    """Explain new rows. `table`, if there is one, holds them as written."""
-    electorate, settings = model.electorate, model.settings
-    asked = np.flatnonzero(~model.nothing_to_compare(features))
-    verdicts = {}
-    if len(asked):
-        answers = electorate.classifier.verdicts(electorate.place(features[asked]), settings.k, settings.weights)
-        verdicts = dict(zip(asked.tolist(), answers, strict=True))
-    return _explain(model, verdicts, features, table, doubt)
+def explain_new(core: Core, table: Table, abstention: Abstention) -> list[Explanation]:
+    features = Features.read(core.plan, table)
+    asked = np.flatnonzero(~core.nothing_to_compare(features))
+    with core.locating_faults(table, features):
+        verdicts = core.predictor.verdicts(features.take(asked)) if len(asked) else []
+    return _explain(core, dict(zip(asked.tolist(), verdicts, strict=True)), features, table, abstention)
 
 
-def explain_training_rows(model: "Model", positions: Ints, doubt: Doubt) -> list[Explanation]:
+def explain_training_rows(core: Core, positions: Ints, abstention: Abstention) -> list[Explanation]:
     """Explain training rows, each left out of its own vote."""
-    classifier, k = model.electorate.classifier, max(1, min(model.settings.k, len(model.codes) - 1))
-    verdicts: dict[int, Verdict] = {}
-
-    def keep(found: NeighborBlock) -> None:
-        answers = classifier.verdicts_of(found, k, model.settings.weights)
-        verdicts.update(zip(found.queries.tolist(), answers, strict=True))
-
-    classifier.index.search(None, k, keep, self_rows=positions)
-    return _explain(model, verdicts, model.features[positions], model.table.take(positions), doubt)
+    verdicts = dict(enumerate(core.predictor.verdicts(positions)))
+    return _explain(core, verdicts, core.data.features.take(positions), core.table.take(positions), abstention)
 
 
 def _explain(
-    model: "Model", verdicts: dict[int, Verdict], features: Floats, table: Table | None, doubt: Doubt
+    core: Core, verdicts: dict[int, Verdict], features: Features, table: Table, abstention: Abstention
 ) -> list[Explanation]:
     """Put verdicts, which speak in codes and positions, into the user's terms. A row without one was blank."""
-    classes, names = model.classes.to_list(), model.plan.names
-    subjects = [{} for _ in features] if table is None else _cells(model, table)
-    voters = _as_written(model, sorted({voter.row for verdict in verdicts.values() for voter in verdict.neighbors}))
-    unseen = (features == UNSEEN) & model.plan.categorical
+    classes, names = core.classes.to_list(), core.plan.names
+    subjects = _cells(core, table)
+    voters = _as_written(core, sorted({voter.row for verdict in verdicts.values() for voter in verdict.neighbors}))
+    unseen = (features.values == UNSEEN) & features.categorical
 
     def explain(row: int) -> Explanation:
         strange = tuple(names[column] for column in np.flatnonzero(unseen[row]))
@@ -158,8 +147,9 @@ def _explain(
             nothing = dict.fromkeys(classes, 0.0)
             return Explanation(None, 0.0, nothing, False, (), subjects[row], reason=_BLANK, unseen=strange)
         nearest = verdict.neighbors[0].distance
-        reason = doubt.reason(verdict.confidence, nearest)
-        shares = model.electorate.column_shares(features[row], np.array([voter.row for voter in verdict.neighbors]))
+        reason = abstention.reason(verdict.confidence, nearest)
+        positions = np.array([voter.row for voter in verdict.neighbors])
+        shares = core.predictor.column_shares(features.take(slice(row, row + 1)), positions)
         return Explanation(
             label=None if reason else classes[verdict.label],
             confidence=verdict.confidence,
@@ -170,29 +160,29 @@ def _explain(
             ),
             subject=subjects[row],
             column_shares=dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1])),
-            far=nearest > model.electorate.reach,
-            reach=model.electorate.reach,
+            far=nearest > core.predictor.reach,
+            reach=core.predictor.reach,
             reason=reason,
             unseen=strange,
-            label_column=model.plan.label,
+            label_column=core.plan.label,
         )
 
     return [explain(row) for row in range(len(features))]
 
 
-def _cells(model: "Model", table: Table) -> list[dict[str, Any]]:
+def _cells(core: Core, table: Table) -> list[dict[str, Any]]:
     """Each row's used columns as written, heaviest first."""
-    cells = model.plan.cells(table)
-    return pl.DataFrame({name: cells[name] for name in model.column_weights}).to_dicts()
+    cells = core.plan.cells(table)
+    return pl.DataFrame({name: cells[name] for name in core.column_weights}).to_dicts()
 
 
-def _as_written(model: "Model", positions: list[int]) -> dict[int, Voter]:
+def _as_written(core: Core, positions: list[int]) -> dict[int, Voter]:
     """Training rows as voters that have yet to vote."""
     picked = np.array(positions, np.intp)
-    table = model.table.take(picked)
-    ids = [None] * len(picked) if model.plan.id is None else table.cells[model.plan.id].to_list()
-    cells = _cells(model, table)
-    labels = model.classes.gather(model.codes[picked]).to_list()
+    table = core.table.take(picked)
+    ids = [None] * len(picked) if core.plan.id is None else table.cells[core.plan.id].to_list()
+    cells = _cells(core, table)
+    labels = core.labels(picked).to_list()
     return {
         position: Voter(row, label, 0, 0, name, written)
         for position, row, label, name, written in zip(positions, table.rows.tolist(), labels, ids, cells, strict=True)

@@ -7,24 +7,26 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.model.members import read_array, read_columns, require, write_array, write_columns
-from nearkin.tables import Labels, Plan, Table, Training, atomic_write, limits
-from nearkin.tuning import Settings
+from nearkin.model import format1
+from nearkin.model.core import Core
+from nearkin.model.members import read_columns, require, write_columns
+from nearkin.model.predictor import Predictor
+from nearkin.model.records import restore, store
+from nearkin.tables import Plan, Table, atomic_write, limits
+from nearkin.tuning import Dataset, Options, Settings
 
-if TYPE_CHECKING:
-    from nearkin.model.model import Model
-
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 32 << 30
 
 _HEADER, _SEAL = "nearkin.json", "sha256.txt"
+_RECORDS = {"options": Options, "data": Dataset, "settings": Settings}
 # A zip archive starts with 30 bytes about its first member, and then that member's name.
 _NAME_AT = 30
 
@@ -39,27 +41,19 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
     return path.suffix.lower() == ".nkin" or (path.is_file() and _starts_as_model(path))
 
 
-def write_model(model: "Model", path: str | os.PathLike[str]) -> None:
-    settings, arrays = model.settings.to_data()
-    cells, cell_types = write_columns(model.table.rows, [model.table.cells[name] for name in _kept_columns(model.plan)])
-    classes, class_types = write_columns(np.arange(len(model.classes)), [model.classes])
+def write_model(core: Core, path: str | os.PathLike[str]) -> None:
+    cells, cell_types = write_columns(core.table.rows, [core.table.cells[name] for name in _kept_columns(core.plan)])
+    classes, class_types = write_columns(np.arange(len(core.classes)), [core.classes])
+    members = {_HEADER: b"", "cells.csv": cells, "classes.csv": classes}
     header = {
         "format": FORMAT,
-        "table": model.table.name,
-        "notes": model.notes,
-        "plan": model.plan.to_json(),
-        "given": model.given,
-        "settings": settings,
+        "table": core.table.name,
+        "notes": core.notes,
+        "plan": core.plan.to_json(),
         "types": {"cells": cell_types, "classes": class_types},
+        **{name: store(getattr(core, name), name, members) for name in _RECORDS},
     }
-    members = {
-        _HEADER: json.dumps(header, default=np.generic.item).encode(),
-        "cells.csv": cells,
-        "classes.csv": classes,
-        "codes.npy": write_array(model.codes.astype("<i8")),
-        "features.npy": write_array(model.features.astype("<f8", copy=False)),
-        **{f"settings/{name}.npy": write_array(array) for name, array in arrays.items()},
-    }
+    members[_HEADER] = json.dumps(header, default=np.generic.item).encode()
     members[_SEAL] = _checksum(members)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         limits.check("the model", sum(map(len, members.values())), MAX_BYTES, "bytes")
@@ -67,7 +61,7 @@ def write_model(model: "Model", path: str | os.PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(name), data)  # undated, so that a model always gives the same bytes
 
 
-def read_model(path: str | os.PathLike[str], build: Callable[[Training, Settings, dict[str, Any]], "Model"]) -> "Model":
+def read_model(path: str | os.PathLike[str]) -> Core:
     file = Path(path).expanduser()
     limits.check(os.fspath(path), file.stat().st_size, MAX_BYTES, "bytes")
     if not _starts_as_model(file):
@@ -77,8 +71,8 @@ def read_model(path: str | os.PathLike[str], build: Callable[[Training, Settings
         header = json.loads(members[_HEADER])
         if header["format"] > FORMAT:
             raise _NewerFormatError
-        require(header["format"] == FORMAT and members.pop(_SEAL) == _checksum(members), "its checksum is wrong")
-        return build(_training(header, members), _settings(header, members), _given(header["given"]))
+        require(header["format"] in (1, FORMAT) and members.pop(_SEAL) == _checksum(members), "its checksum is wrong")
+        return _core(header, members)
     except _NewerFormatError:
         raise ValueError(f"{path} was saved by a newer version of nearkin. Upgrade nearkin to open it.") from None
     except (OSError, MemoryError):
@@ -108,39 +102,26 @@ def _checksum(members: Mapping[str, bytes]) -> bytes:
     return "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in members.items()).encode()
 
 
-def _training(header: dict[str, Any], members: Mapping[str, bytes]) -> Training:
+def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
     plan, name, notes = Plan.from_json(header["plan"]), header["table"], tuple(header["notes"])
-    require(all(isinstance(text, str) for text in (name, *notes)), "a note is not text")
+    if header["format"] == 1:  # stored afresh, so that it meets the same checks
+        records = zip(_RECORDS, format1.read_records(header, members, plan), strict=True)
+        header |= {part: store(record, part, members) for part, record in records}
+    options, data, settings = (restore(kind, header[part], part, members) for part, kind in _RECORDS.items())
     rows, columns = read_columns(members["cells.csv"], header["types"]["cells"])
     numbers, [classes] = read_columns(members["classes.csv"], header["types"]["classes"])
-    codes, features = read_array(members["codes.npy"]), read_array(members["features.npy"])
-    require(codes.dtype == "<i8" and features.dtype == "<f8", "an array has the wrong type")
-    require(rows.shape == codes.shape == (len(features),), "the arrays differ in length")
-    require(features.shape[1:] == (len(plan.columns),) and not np.isinf(features).any(), "the features are wrong")
-    require(rows[0] >= 0 and (rows[1:] > rows[:-1]).all(), "the rows are out of order")
-    for values, column in zip(features.T, plan.columns, strict=True):
+    require(all(isinstance(text, str) for text in (name, *notes)), "a note is not text")
+    require(len(rows) == len(data) and rows[0] >= 0 and (rows[1:] > rows[:-1]).all(), "the rows are out of order")
+    require(data.features.kinds == tuple(column.kind for column in plan.columns), "the features are of other columns")
+    require(len(settings.space.encoders) == len(plan.columns), "the settings are for other columns")
+    for values, column in zip(data.features.values.T, plan.columns, strict=True):
         if column.categories:
             require(np.isin(values[~np.isnan(values)], range(len(column.categories))).all(), "a category is unknown")
+    require(len(classes) == data.target.count, "the labels and the classes differ")
     require(np.array_equal(numbers, range(len(classes))), "the classes are out of order")
-    require(np.array_equal(np.unique(codes), numbers), "the labels and the classes differ")
     require(len(set(classes.to_list()) - {None}) == len(classes), "a class is repeated or empty")
-    cells = pl.DataFrame(dict(zip(_kept_columns(plan), columns, strict=True)))
-    table = Table(cells, rows, name, decimal=plan.decimal)
-    return Training(table, plan, features, Labels(classes, codes), notes)
-
-
-def _settings(header: dict[str, Any], members: Mapping[str, bytes]) -> Settings:
-    arrays = {Path(name).stem: read_array(data) for name, data in members.items() if name.startswith("settings/")}
-    settings = Settings.from_data(header["settings"], arrays)
-    require(len(settings.space.column_weights) == len(header["plan"]["columns"]), "the settings are for other columns")
-    return settings
-
-
-def _given(given: dict[str, Any]) -> dict[str, Any]:
-    kinds = {"k": int | None, "metric": str | None, "weights": str | None, "scale": str | None, "plain": bool}
-    require(given.keys() == kinds.keys(), "the options are not those of fit")
-    require(all(isinstance(given[name], kind) for name, kind in kinds.items()), "an option has the wrong type")
-    return given
+    table = Table(pl.DataFrame(dict(zip(_kept_columns(plan), columns, strict=True))), rows, name, decimal=plan.decimal)
+    return Core(table, plan, classes, notes, options, Predictor(data, settings))
 
 
 def _kept_columns(plan: Plan) -> list[str]:

@@ -36,6 +36,10 @@ class Grid:
 Page: TypeAlias = list[str | Grid]
 
 
+def as_html(result: object) -> str:
+    return f"<pre>{escape(repr(result))}</pre>"
+
+
 class Readable:
     """A result that prints as its page."""
 
@@ -45,8 +49,7 @@ class Readable:
     def __repr__(self) -> str:
         return "\n".join(lines(self.page()))
 
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+    _repr_html_ = as_html
 
 
 def printable(value: Any) -> str:

@@ -1,14 +1,12 @@
-"""Arrays in; k, metric, vote weighting and the space to search out.
+"""A dataset in; k, metric, vote weighting and the space to search out.
 
-- `sample` puts rows and classes in an order that depends on their content alone, and takes some of a large table.
-- `space` says where a row lies. `plain` makes the space in which all columns count alike; `views` and `learning`
-  make the one in which they count as much as they help.
-- `scores` tries every k and vote weighting on one leave-one-out search, and `choose` keeps the best.
+`targets` knows what is predicted, and `splits` which rows are held out. `views` and `learning` make the space in which
+columns count as much as they help. `choose` scores it against the plain ones, and keeps the best.
 """
 
 from nearkin.tuning.choose import tune
-from nearkin.tuning.plain import SCALES
-from nearkin.tuning.settings import Settings
-from nearkin.tuning.space import Space
+from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.settings import Options, Settings
+from nearkin.tuning.targets import Classes
 
-__all__ = ["SCALES", "Settings", "Space", "tune"]
+__all__ = ["Classes", "Dataset", "Options", "Settings", "tune"]

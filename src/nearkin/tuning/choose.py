@@ -4,21 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.predict.classifier import Classifier
-from nearkin.predict.weighting import is_uniform
-from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.search import Index, Metric
+from nearkin.encode import Features, Space
+from nearkin.encode.category import MOST_AXES
+from nearkin.runtime.arrays import Ints
 from nearkin.search.index import check_k
+from nearkin.tuning import splits
+from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.learning import learned_space
-from nearkin.tuning.plain import MOST_AXES, SCALES, plain_space
-from nearkin.tuning.sample import canonical_sample
-from nearkin.tuning.scores import Score, leave_one_out
-from nearkin.tuning.settings import LEARNED, Settings
-from nearkin.tuning.space import Space
+from nearkin.tuning.settings import LEARNED, Options, Settings
+from nearkin.tuning.targets import Score
 
 PLAIN_K = 5
 KS = (1, 3, 5, 7, 10, 15, 20, 30, 50)
-# Of level scores the first wins, as it gives a class of very few rows the best chance.
+# Of tied scores the first wins, as it gives a class of very few rows the best chance.
 WEIGHTINGS = ("inverse-square", "gaussian", "uniform")
 
 # Rows in the sample, and those of them that are scored: more would choose better, and cost time.
@@ -37,62 +35,42 @@ _HEAD_START = 2
 _LARGEST = 1e300
 
 
-def tune(
-    features: Floats,
-    categorical: Flags,
-    labels: Ints,
-    *,
-    k: int | None = None,
-    metric: str | None = None,
-    weights: str | None = None,
-    scale: str | None = None,
-    plain: bool = False,
-) -> Settings:
-    """Settings for a table. What is given is kept, and the rest is tuned, or with `plain` is that of plain kNN.
-
-    `features` has NaN for a missing cell, and codes from 0 in its `categorical` columns. `labels` are codes from 0.
-    Learnt column weights are a way of scaling, so a given `scale` leaves all columns counting alike.
-    """
-    features = np.asarray(features, np.float64)
-    _check_table(features, categorical, labels)
-    _check_choices(k, metric, weights, scale, len(labels))
-    levels = np.zeros(len(categorical), np.intp)
-    levels[categorical] = np.fmax.reduce(features[:, categorical], initial=0) + 1
+def tune(data: Dataset, options: Options) -> Settings:
+    """Settings for a table. What is given is kept, and the rest is tuned, or with `plain` is that of plain kNN."""
+    features, rows, counts = data.features, len(data), data.features.category_counts()
+    k, metric, weights, scale = options.k, options.metric, options.weights, options.scale
+    _check_size(features)
+    if k is not None:
+        check_k(k, rows, leave_one_out=False)
 
     def untuned(default_k: int) -> Settings:
         its_scale, its_metric = scale or "standard", metric or "euclidean"
-        space = _plain_space(features, levels, its_scale, its_metric)
-        return Settings(int(k or min(default_k, len(labels))), its_metric, weights or "uniform", its_scale, space, {})
+        space = Space.fit(features, counts, its_scale, its_metric)
+        return Settings(int(k or min(default_k, rows)), its_metric, weights or "uniform", its_scale, space, {})
 
-    if plain or (k and metric and weights and scale) or k == len(labels) or labels.min() == labels.max():
+    if options.plain or (k and metric and weights and scale) or k == rows or not np.ptp(data.target.values):
         return untuned(PLAIN_K)
-    if metric == "cosine":  # so that a row with no direction is refused by its own number, not by that in the sample
-        Index(untuned(PLAIN_K).space.transform(features), Metric.named(metric))
-    sample, classes = canonical_sample(features, labels, _sample_size(levels, k))
-    # The only row of a class cannot be classified by the others, whatever the settings.
-    scored = np.flatnonzero(np.bincount(classes)[classes] > 1)[: min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1))]
+    sample = splits.sample(data, _sample_size(counts, k))
+    scored = sample.target.predictable()[: min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1))]
     if not len(scored):
         return untuned(1)
 
     ks = [int(k)] if k else [option for option in KS if option < len(sample)]
     weightings = WEIGHTINGS if not weights and len(sample) >= _FEWEST_ROWS_TO_LEARN else (weights or "uniform",)
     trials: list[tuple[float, Settings]] = []
-    for its_scale, its_metric in _candidates(scale, metric, len(sample), bool(levels.any())):
+    for its_scale, its_metric in _candidates(scale, metric, len(sample), bool(counts.any())):
         learned = its_scale == LEARNED
-        space = (
-            learned_space(sample, levels, classes) if learned else _plain_space(sample, levels, its_scale, its_metric)
-        )
-        classifier = Classifier(space.transform(sample), classes, metric=its_metric)
-        scores = leave_one_out(classifier, scored, ks, weightings)
+        space = learned_space(sample, counts) if learned else Space.fit(sample.features, counts, its_scale, its_metric)
+        scores = sample.target.leave_one_out(space.transform(sample.features), its_metric, scored, ks, weightings)
         best = min(scores, key=_merit)
         curve = {} if k else {score.k: score.accuracy for score in scores if score.weights == best.weights}
-        loss = best.brier * len(scored) - (0 if trials else _HEAD_START)
+        loss = best.loss * len(scored) - (0 if trials else _HEAD_START)
         trials.append((loss, Settings(best.k, its_metric, best.weights, its_scale, space, curve)))
 
     _, settings = min(trials, key=lambda trial: trial[0])
-    if settings.scale == LEARNED or len(sample) == len(features):
+    if settings.scale == LEARNED or len(sample) == rows:
         return settings
-    return replace(settings, space=_plain_space(features, levels, settings.scale, settings.metric))
+    return replace(settings, space=Space.fit(features, counts, settings.scale, settings.metric))
 
 
 def _candidates(scale: str | None, metric: str | None, rows: int, has_categories: bool) -> list[tuple[str, str]]:
@@ -106,37 +84,18 @@ def _candidates(scale: str | None, metric: str | None, rows: int, has_categories
 
 
 def _merit(score: Score) -> tuple[float, int]:
-    """Lower is better. Of level scores, the one with the most ordinary k wins."""
-    return round(score.brier, 9), abs(score.k - PLAIN_K)
+    """Lower is better. Of tied scores, the one with the most ordinary k wins."""
+    return round(score.loss, 9), abs(score.k - PLAIN_K)
 
 
-def _sample_size(levels: Ints, k: int | None) -> int:
-    affordable = max(_SAMPLE_CELLS // int(np.clip(levels, 1, MOST_AXES).sum()), _FEWEST_SAMPLE_ROWS)
+def _sample_size(counts: Ints, k: int | None) -> int:
+    affordable = max(_SAMPLE_CELLS // int(np.clip(counts, 1, MOST_AXES).sum()), _FEWEST_SAMPLE_ROWS)
     return max(min(_QUICK_SAMPLE_ROWS, affordable), 2 * k) if k else min(_SAMPLE_ROWS, affordable)
 
 
-def _plain_space(features: Floats, levels: Ints, scale: str, metric: str) -> Space:
-    fold = Metric.named(metric).norm
-    return plain_space(features, levels, scale, np.inf if metric == "chebyshev" else fold.power)
-
-
-def _check_table(features: Floats, categorical: Flags, labels: Ints) -> None:
-    if features.shape != (len(labels), len(categorical)):
-        raise ValueError(f"{len(labels)} labels and {len(categorical)} columns do not fit the shape {features.shape}")
-    if not features.size:
-        raise ValueError("there is nothing to learn from: the table has no rows, or no columns")
-    if (too_large := (features > _LARGEST) | (features < -_LARGEST)).any():
+def _check_size(features: Features) -> None:
+    if (too_large := (features.values > _LARGEST) | (features.values < -_LARGEST)).any():
         row, column = np.argwhere(too_large)[0]
         raise ValueError(
             f"the value at row {row}, column {column} is beyond {_LARGEST:g} in size: scale the column down"
         )
-
-
-def _check_choices(k: int | None, metric: str | None, weights: str | None, scale: str | None, rows: int) -> None:
-    if k is not None:
-        check_k(k, rows, leave_one_out=False)
-    if metric is not None:
-        Metric.named(metric)
-    if scale is not None and scale not in SCALES:
-        raise ValueError(f"unknown scale {scale!r}: use one of {', '.join(SCALES)}")
-    is_uniform(weights)  # which refuses an unknown name

@@ -8,10 +8,12 @@ distance is then linear in the weights, so each step of the optimizer is two pro
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.encode import Space
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search import Index, Metric, NeighborBlock
-from nearkin.tuning.space import Space
-from nearkin.tuning.views import Views, category_views, number_views
+from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.targets import Target
+from nearkin.tuning.views import Views, column_views
 
 Gaps = NDArray[np.float32]
 """Shaped (view, anchor, near row)."""
@@ -38,37 +40,34 @@ _LEAST_SPAN = 0.05
 _NEGLIGIBLE = 0.02
 
 
-def learned_space(features: Floats, levels: Ints, labels: Ints) -> Space:
+def learned_space(data: Dataset, counts: Ints) -> Space:
     """The space in which neighbors tend to share a class. The anchors are the last rows, which must be shuffled."""
-    curves = len(levels) <= _MOST_CURVED_COLUMNS
-    columns = [
-        category_views(values, labels, count) if count else number_views(values, labels, curves)
-        for values, count in zip(features.T, levels.tolist(), strict=True)
-    ]
+    curves = len(counts) <= _MOST_CURVED_COLUMNS
+    columns = [column_views(data.features, at, data.target, count, curves) for at, count in enumerate(counts.tolist())]
     view_counts = np.array([len(column.widths) for column in columns])
     owners = np.repeat(np.arange(len(columns)), view_counts)
     evidence = np.array([column.evidence for column in columns])
     start = (evidence / (evidence.mean() or 1) + _EVIDENCE_FLOOR) ** _EVIDENCE_POWER / view_counts
 
-    places = Space(tuple(column.coding for column in columns), np.ones(len(columns))).transform(features)
+    places = Space(tuple(column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
     widths = np.concatenate([column.widths for column in columns])
-    weights = _learn(places, widths, labels, owners, start[owners])
+    weights = _learn(places, widths, data.target, owners, start[owners])
     totals = np.bincount(owners, weights)
     weights[totals[owners] < _NEGLIGIBLE * totals.max()] = 0
     weights *= len(columns) / weights.sum()
-    codings = map(Views.weighted, columns, np.split(weights, np.cumsum(view_counts)[:-1]))
-    return Space(tuple(codings), np.bincount(owners, weights).astype(np.float64))
+    encoders = map(Views.weighted, columns, np.split(weights, np.cumsum(view_counts)[:-1]))
+    return Space(tuple(encoders), np.bincount(owners, weights).astype(np.float64))
 
 
-def _learn(places: Floats, widths: Ints, labels: Ints, owners: Ints, start: Floats) -> Floats:
-    count = min(_ANCHORS, len(labels), max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
-    anchors = np.arange(len(labels) - count, len(labels))
+def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats) -> Floats:
+    count = min(_ANCHORS, len(places), max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
+    anchors = np.arange(len(places) - count, len(places))
     descent, weights = None, start
     for _ in range(_ROUNDS):
         distances, near = _near_rows(places * np.repeat(weights, widths), anchors)
         if descent is None:
             descent = _Descent(start, owners, _SHARPNESS / max(np.ptp(distances, axis=1).mean(), _LEAST_SPAN))
-        gaps, agree = _gaps(places, widths, anchors, near), labels[near] == labels[anchors, None]
+        gaps, agree = _gaps(places, widths, anchors, near), target.agreement(anchors, near)
         for _ in range(_STEPS):
             descent.step(_loss_gradient(descent.weights, gaps, agree))
         weights = descent.weights

@@ -7,7 +7,7 @@ from nearkin.search import TOLERANCE
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Abstention:
     """The user's limits. The tests take one number or an array."""
 
     min_confidence: float = 0

@@ -3,14 +3,13 @@ import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matrices import mixed, place, tune
 
-from nearkin.predict.classifier import Classifier
-from nearkin.tuning import tune
-from nearkin.tuning.scores import leave_one_out
+from nearkin.tuning import Classes
 
 
-def check_against_the_oracle(rows, labels, scored, ks, algorithm="pairwise"):
-    scores = leave_one_out(Classifier(rows, labels, algorithm=algorithm), scored, ks, ["uniform", "distance"])
+def check_against_the_oracle(rows, labels, scored, ks):
+    scores = Classes(labels, 3).leave_one_out(rows, "euclidean", scored, ks, ["uniform", "distance"])
     assert len(scores) == 2 * len(ks)
     for score in scores:
         outcomes = [
@@ -20,7 +19,7 @@ def check_against_the_oracle(rows, labels, scored, ks, algorithm="pairwise"):
         winners, shares = (np.array([outcome[part] for outcome in outcomes]) for part in (0, 1))
         assert score.accuracy == np.mean(winners == labels[scored])
         truth = labels[scored, None] == np.unique(labels)
-        assert score.brier == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
+        assert score.loss == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
 
 
 @given(st.integers(0, 999), st.integers(6, 30), st.sampled_from([2, 4, 1000]))
@@ -30,17 +29,16 @@ def test_scores_are_those_of_the_naive_vote(seed, count, distinct):
     check_against_the_oracle(rows, labels, np.arange(0, count, 2), [1, 2, 5])
 
 
-@pytest.mark.parametrize("algorithm", ["pairwise", "kd_tree"])
-def test_blocks_with_few_ties_and_with_many_are_joined_rightly(algorithm):
+def test_blocks_with_few_ties_and_with_many_are_joined_rightly():
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.normal(size=(2000, 2)), rng.integers(0, 3, (1000, 2))])
-    check_against_the_oracle(rows, rng.integers(0, 3, 3000), np.arange(0, 3000, 12), [1, 6], algorithm)
+    check_against_the_oracle(rows, rng.integers(0, 3, 3000), np.arange(0, 3000, 12), [1, 6])
 
 
-def test_the_curve_is_the_accuracy_of_the_settings_chosen(mixed):
+def test_the_curve_is_the_accuracy_of_the_settings_chosen():
     features, categorical, labels = mixed(120)
     settings = tune(features, categorical, labels, weights="distance")
-    places = settings.space.transform(features)
+    places = place(settings.space, features)
     assert settings.k in settings.accuracy_by_k
     for k, accuracy in settings.accuracy_by_k.items():
         outcomes = oracle.classify(places, labels, None, k, settings.metric, weights="distance")

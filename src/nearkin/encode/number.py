@@ -1,0 +1,81 @@
+"""The encoder of numbers, dates and booleans."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats
+
+# Well above what tuning makes. It stops a small file from asking for a huge table of coordinates.
+_MOST_CURVES = 64
+# From sorted values to a center and a spread.
+_SCALERS: dict[str, Callable[[Floats], tuple[float, float]]] = {
+    "standard": lambda values: (values.mean(), values.std()),
+    "min-max": lambda values: (values[0], values[-1] - values[0]),
+    "robust": lambda values: (_quantile(values, 0.5), _middle_half(values) or values.std()),
+}
+SCALES = (*_SCALERS, "none")
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """Places a number by curves that are straight between knots and flat beyond them.
+
+    The first coordinate also gets (value - center) / spread, so a value far from the data stays far.
+    """
+
+    center: float
+    spread: float
+    knots: Floats
+    table: Floats
+    """Shaped (coordinate, knot + 1): each curve's heights, and then where a missing cell lies."""
+
+    @classmethod
+    def fit(cls, values: Floats, scale: str) -> Self:
+        """A missing cell takes the median."""
+        ordered = np.sort(values) + 0.0  # so that no sum depends on the order of the rows
+        known = int(np.searchsorted(ordered, np.nan))
+        median = ordered[known:] = _quantile(ordered[:known], 0.5) if known else 0.0
+        if known < len(ordered):
+            ordered.sort()
+        if scale == "none":
+            center, spread = 0.0, 1.0
+        elif ordered[0] == ordered[-1]:
+            center, spread = median, 1.0
+        else:
+            # Dividing by a power of two is exact, and keeps the squares of huge or tiny values in range.
+            unit = np.ldexp(0.5, np.frexp(max(-ordered[0], ordered[-1]))[1])
+            center, spread = (float(measure) * float(unit) for measure in _SCALERS[scale](ordered / unit))
+            spread = spread or float(unit)
+            # This moves only a center next to 0, around which gaps (as of p-values) could be too small to square.
+            center -= spread * 2.0**-100
+        return cls(center, spread, np.empty(0), np.array([[(median - center) / spread]]))
+
+    @property
+    def width(self) -> int:
+        return len(self.table)
+
+    def transform(self, values: Floats, out: Floats) -> None:
+        out[0] = (values - self.center) / self.spread
+        if len(self.knots):
+            out[0] += np.interp(values, self.knots, self.table[0, :-1])
+            for coordinate in range(1, len(out)):
+                out[coordinate] = np.interp(values, self.knots, self.table[coordinate, :-1])
+        np.copyto(out, self.table[:, -1:], where=np.isnan(values))
+
+    def is_sound(self) -> bool:
+        shaped = self.knots.ndim == 1 and self.table.shape[1:] == (len(self.knots) + 1,)
+        most = _MOST_CURVES if self.knots.size else 1
+        return shaped and self.width <= most and self.spread > 0 and bool((self.knots[1:] > self.knots[:-1]).all())
+
+
+def _middle_half(ordered: Floats) -> float:
+    return _quantile(ordered, 0.75) - _quantile(ordered, 0.25)
+
+
+def _quantile(ordered: Floats, share: float) -> float:
+    position, past = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(position)], ordered[int(position) + (past > 0)]
+    return float(low if low == high else low * (1 - past) + high * past)
