@@ -174,3 +174,4 @@ def test_version_and_help(run):
     assert "evaluate" in run("").out
     for command in ("classify", "explain", "evaluate", "audit", "fit"):
         assert f"nearkin {command} penguins" in run(f"{command} --help").out
+        assert "<bool>" not in run(f"{command} --help").out + run("--help").out

@@ -112,6 +112,14 @@ def test_a_model_serves_many_threads_and_survives_pickling(model, penguins):
     assert all(answer.equals(model.predict(penguins)) for answer in answers)
 
 
+def test_a_pickle_holds_only_the_cells_that_the_model_uses(six):
+    table = six | {"secret": [f"private to row {n}" for n in range(6)], "label": ["A", "A", None, "B", "B", "B"]}
+    table["tag"] = [f"a long tag of row {n}" for n in range(6)]
+    pickled = pickle.dumps(model := nearkin.fit(table, "label", ignore="secret", id="tag"))
+    assert (b"private" in pickled, b"of row 2" in pickled) == (False, False)
+    assert pickle.loads(pickled).explain(six) == model.explain(six)
+
+
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_after_a_fork_a_model_answers_and_nothing_hangs(examples, six, tmp_path):
@@ -123,6 +131,7 @@ def test_after_a_fork_a_model_answers_and_nothing_hangs(examples, six, tmp_path)
         assert model.predict(new).rows() == expected
         assert [(verdict.label, verdict.confidence) for verdict in model.explain(new)] == expected
         assert nearkin.fit(six, label="label").evaluate().rows == 6
+        assert pickle.loads(pickle.dumps(model)).predict(new).rows() == expected
         for needs_polars_threads in (model.audit, lambda: model.save(path), lambda: nearkin.load(path)):
             with pytest.raises(ValueError, match="forked process"):
                 needs_polars_threads()

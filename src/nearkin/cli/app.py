@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
 from nearkin.cli.audit import audit
@@ -20,9 +21,22 @@ from nearkin.cli.screen import note, showing_logs
 # As a shell reports a process that wrote to a closed pipe.
 _PIPE_CLOSED = 141
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> Any:
+        """Typer would show it as `--help <bool>`."""
+        option: Any = TyperCommand.get_help_option(self, ctx)
+        option.metavar = ""
+        return option
+
+
+class _Group(TyperGroup):
+    get_help_option = _Command.get_help_option  # type: ignore[assignment]
+
+
+app = typer.Typer(cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (classify, explain, evaluate, audit, fit, plot, report):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True, epilog="Example: nearkin classify penguins.csv new.csv --label species")

@@ -3,21 +3,35 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearkin.encode import Features
 from nearkin.model.abstention import Abstention
+from nearkin.model.members import from_list, storable, to_list
 from nearkin.model.page import Heading, Page
 from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Flags, Ints
 from nearkin.tables import Plan, Table
 from nearkin.tables.names import counted
+from nearkin.tables.table import column_of
 from nearkin.tuning import Dataset, Options, Settings
 
 # A coordinate past this may overflow once it is squared and added to others.
 _HUGE = 1e150
+
+
+def kept_columns(plan: Plan) -> list[str]:
+    """Only what `explain` shows. A column that was ignored or set aside is no part of a model."""
+    return plan.names if plan.id is None or plan.id in plan.names else [*plan.names, plan.id]
+
+
+def kept_cells(plan: Plan, table: Table) -> Table:
+    """All that a model keeps of a table."""
+    cells = {name: storable(column_of(table.cells, name)) for name in kept_columns(plan)}
+    return Table(pl.DataFrame(cells), table.rows, table.name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +39,7 @@ class Core:
     """All that a model holds. Evaluation, explanation, audit, storage and the figures work from this."""
 
     table: Table
-    """The training rows: `cells` as written, and `rows`, their positions in the table given."""
+    """The training rows: the `cells` of `kept_columns` as written, and `rows`, their positions in the table given."""
     plan: Plan
     classes: pl.Series
     """The label that each code stands for."""
@@ -33,6 +47,15 @@ class Core:
     """What was set aside or merged on reading, a line each."""
     options: Options
     predictor: Predictor
+
+    def __getstate__(self) -> dict[str, Any]:
+        cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
+        return vars(self) | {"table": (cells, self.table.rows, self.table.name), "classes": to_list(self.classes)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        cells, *rest = state["table"]
+        table = Table(pl.DataFrame({name: from_list(*column) for name, column in cells.items()}), *rest)
+        vars(self).update(state, table=table, classes=from_list(*state["classes"]))
 
     @property
     def data(self) -> Dataset:

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.model import format1
-from nearkin.model.core import Core
+from nearkin.model.core import Core, kept_columns
 from nearkin.model.members import read_columns, require, write_columns
 from nearkin.model.predictor import Predictor
 from nearkin.model.records import restore, store
@@ -42,7 +42,7 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 
 def write_model(core: Core, path: str | os.PathLike[str]) -> None:
-    cells, cell_types = write_columns(core.table.rows, [core.table.cells[name] for name in _kept_columns(core.plan)])
+    cells, cell_types = write_columns(core.table.rows, core.table.cells.get_columns())
     classes, class_types = write_columns(np.arange(len(core.classes)), [core.classes])
     members = {_HEADER: b"", "cells.csv": cells, "classes.csv": classes}
     header = {
@@ -120,10 +120,5 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
     require(len(classes) == data.target.count, "the labels and the classes differ")
     require(np.array_equal(numbers, range(len(classes))), "the classes are out of order")
     require(len(set(classes.to_list()) - {None}) == len(classes), "a class is repeated or empty")
-    table = Table(pl.DataFrame(dict(zip(_kept_columns(plan), columns, strict=True))), rows, name, decimal=plan.decimal)
+    table = Table(pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True))), rows, name, decimal=plan.decimal)
     return Core(table, plan, classes, notes, options, Predictor(data, settings))
-
-
-def _kept_columns(plan: Plan) -> list[str]:
-    """Only what `explain` shows. A column that was ignored or set aside stays out of the file."""
-    return plan.names if plan.id is None or plan.id in plan.names else [*plan.names, plan.id]

@@ -47,7 +47,7 @@ def read_array(data: bytes) -> NDArray[Any]:
 
 def write_columns(numbers: NDArray[Any], columns: Sequence[pl.Series]) -> tuple[bytes, list[list[Any]]]:
     """CSV with no header, each line led by one of `numbers`; and each column's type, as JSON-safe data."""
-    columns = [column if _name(column.dtype) in _TYPES else _as_text(column) for column in columns]
+    columns = [storable(column) for column in columns]
     parts = [pl.Series(numbers), *(column.cast(_carrier(column.dtype)) for column in columns)]
     data = io.BytesIO()
     pl.DataFrame({str(position): part for position, part in enumerate(parts)}).write_csv(data, include_header=False)
@@ -65,6 +65,20 @@ def read_columns(data: bytes, types: list[list[Any]]) -> tuple[NDArray[np.int64]
     require(not numbers.has_nulls(), "a line has no number")
     typed = [column.cast(_carrier(dtype)).cast(dtype).alias("") for column, dtype in zip(columns, dtypes, strict=True)]
     return numbers.cast(pl.Int64).to_numpy(), typed
+
+
+def to_list(column: pl.Series) -> tuple[list[Any], pl.DataType]:
+    """A column for a pickle. Polars' own form hangs after a fork, and may carry the text of rows that were dropped."""
+    return column.cast(_carrier(column.dtype)).to_list(), column.dtype
+
+
+def from_list(cells: list[Any], dtype: pl.DataType) -> pl.Series:
+    return pl.Series(cells, dtype=_carrier(dtype)).cast(dtype)
+
+
+def storable(column: pl.Series) -> pl.Series:
+    """The column, or its text if a file cannot keep its type."""
+    return column if _name(column.dtype) in _TYPES else as_text(column)
 
 
 def _count_lines(data: bytes) -> int:
@@ -90,6 +104,5 @@ def _describe(dtype: pl.DataType) -> list[Any]:
     return [_name(dtype), *(value.to_list() if isinstance(value, pl.Series) else value for value in arguments)]
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    """Only an id column can have some other type."""
+def as_text(column: pl.Series) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String)

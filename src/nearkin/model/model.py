@@ -10,7 +10,7 @@ from nearkin.encode import Features
 from nearkin.model.abstention import Abstention
 from nearkin.model.audit import Audit, audit
 from nearkin.model.checks import check_labels, without_blank_rows
-from nearkin.model.core import Core
+from nearkin.model.core import Core, kept_cells
 from nearkin.model.evaluation import Evaluation, cross_validate, score_test
 from nearkin.model.explanation import Explanation, explain_new, explain_training_rows
 from nearkin.model.file import read_model, write_model
@@ -89,6 +89,9 @@ class Model:
         require_pool("the training table")
         write_model(self.core, path)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.core, self.threads)
+
     def __repr__(self) -> str:
         return "\n".join(lines([*self.core.summary(), *self.notes]))
 
@@ -152,7 +155,10 @@ def fit(
         classes = training.labels.classes
         data = Dataset(Features.of(training), Classes(training.labels.codes, len(classes)))
         predictor = Predictor(data, tune(data, options))
-    return Model(Core(training.table, training.plan, classes, training.notes, options, predictor), threads)
+    return Model(
+        Core(kept_cells(training.plan, training.table), training.plan, classes, training.notes, options, predictor),
+        threads,
+    )
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
