@@ -1,5 +1,6 @@
 """A table's compared columns, parsed but not yet scaled or weighed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNSEEN, Plan, Table, Training
 
+BLOCK_KINDS = ("text", "embedding", "latitude", "longitude")
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -19,8 +22,14 @@ class Features:
     """Shaped (row, column): a number in its own units, or a category's code. A missing cell is NaN."""
     kinds: tuple[str, ...]
     """Each column's kind, as in the plan."""
-    wide: dict[int, NDArray[Any]] = field(default_factory=dict)
-    """The cells of each column that one float cannot hold. Its `values` are then digests, equal where the cells are."""
+    wide: dict[int, Annotated[NDArray[Any], "NaN"]] = field(default_factory=dict)
+    """The cells of text and embeddings, which one float cannot hold. Their `values` are digests."""
+    places: dict[int, int] = field(default_factory=dict)
+    """The column of each latitude's longitude."""
+    forced: tuple[int, ...] = ()
+    """The text columns that the user asked for, which count whether or not they help."""
+    projected: dict[int, NDArray[np.floating[Any]]] = field(default_factory=dict)
+    """What fitted encoders made of `wide`. Those of training rows hold held-out scores, so cannot be made again."""
 
     @classmethod
     def read(cls, plan: Plan, table: Table) -> Self:
@@ -37,12 +46,39 @@ class Features:
     def categorical(self) -> Flags:
         return np.array(self.kinds) == "category"
 
-    def column(self, position: int) -> NDArray[Any]:
-        """One column's cells, as its encoder takes them."""
-        return self.wide[position] if position in self.wide else self.values[:, position].copy()
+    @property
+    def optional_text(self) -> list[int]:
+        """The text columns that are dropped if they do not help."""
+        return [at for at, kind in enumerate(self.kinds) if kind == "text" and at not in self.forced]
+
+    def column(self, position: int) -> Floats:
+        return self.values[:, position].copy()
 
     def take(self, rows: Ints | Flags | slice) -> Self:
-        return replace(self, values=self.values[rows], wide={at: cells[rows] for at, cells in self.wide.items()})
+        wide, projected = ({at: cells[rows] for at, cells in part.items()} for part in (self.wide, self.projected))
+        return replace(self, values=self.values[rows], wide=wide, projected=projected)
+
+    def select(self, columns: Sequence[int]) -> Self:
+        """Some columns, in any order. A place needs both of its own."""
+        moved = {int(old): new for new, old in enumerate(columns)}
+        return replace(
+            self,
+            values=self.values.take(columns, axis=1),
+            kinds=tuple(self.kinds[old] for old in moved),
+            wide={new: self.wide[old] for old, new in moved.items() if old in self.wide},
+            places={new: moved[self.places[old]] for old, new in moved.items() if old in self.places},
+            forced=tuple(new for old, new in moved.items() if old in self.forced),
+            projected={new: self.projected[old] for old, new in moved.items() if old in self.projected},
+        )
+
+    def join(self, other: Self) -> Self:
+        """These rows, then the `other`s, which must have been projected if these have."""
+        return replace(
+            self,
+            values=np.vstack([self.values, other.values]),
+            wide={at: np.concatenate([cells, other.wide[at]]) for at, cells in self.wide.items()},
+            projected={at: np.vstack([cells, other.projected[at]]) for at, cells in self.projected.items()},
+        )
 
     def category_counts(self) -> Ints:
         """How many categories each column has, which is 0 for any other kind."""
@@ -51,13 +87,23 @@ class Features:
         return counts
 
     def as_seen_by(self, known: Self) -> Self:
-        """With categories numbered as by a plan that had seen only the `known` rows."""
+        """With categories numbered as by a plan that had seen only the `known` rows, and nothing projected."""
         values = self.values.copy()
         for column in np.flatnonzero(self.categorical):
             seen, codes = np.unique(known.values[:, column]), values[:, column]
             recoded = np.where(np.isin(codes, seen), np.searchsorted(seen, codes), UNSEEN)
             codes[:] = np.where(np.isnan(codes), np.nan, recoded)
-        return replace(self, values=values)
+        return replace(self, values=values, projected={})
 
     def is_sound(self) -> bool:
-        return self.values.shape[1:] == (len(self.kinds),) and not self.wide
+        texts, embeddings, latitudes, longitudes = (
+            {at for at, its_kind in enumerate(self.kinds) if its_kind == kind} for kind in BLOCK_KINDS
+        )
+        matrices = [*self.projected.values(), *(cells for at, cells in self.wide.items() if at in embeddings)]
+        return (
+            self.values.shape[1:] == (len(self.kinds),)
+            and self.wide.keys() == texts | embeddings >= self.projected.keys()
+            and (self.places.keys(), set(self.places.values())) == (latitudes, longitudes)
+            and all(self.wide[at].shape == (len(self),) and set(map(type, self.wide[at])) <= {str} for at in texts)
+            and all(cells.dtype.kind == "f" and cells.shape[:-1] == (len(self),) for cells in matrices)
+        )
