@@ -54,7 +54,7 @@ class Place(Block):
 
 
 def kilometers(subjects: Features, others: Features, column: int) -> Floats:
-    """The way over the surface from each subject, or from a single one, to its other, for a place's latitude `column`."""
+    """The way over the surface from each subject, or from just one, to its other. `column` is the latitude."""
     chords = np.linalg.norm(_points(subjects, column) - _points(others, column), axis=1)
     return np.asarray(2 * _EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1)))
 

@@ -58,7 +58,7 @@ class Space:
         return np.repeat(np.arange(len(self.encoders)), [encoder.width for encoder in self.encoders])
 
     def project(self, features: Features) -> Features:
-        """New rows with their `projected` coordinates, so that these are worked out once however often they are used."""
+        """New rows with their `projected` coordinates, which are then made once, however often they are used."""
         blocks = {at: block for at, block in enumerate(self.encoders) if isinstance(block, Text | Embedding)}
         if blocks.keys() <= features.projected.keys():
             return features

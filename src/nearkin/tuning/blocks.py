@@ -1,0 +1,186 @@
+"""Fit the encoders of text, embeddings and places, before any weight is learnt.
+
+Text and embeddings get a linear guide. Each training row is scored by a fit that left it out, so that it lies where a
+new row like it would, and its own label plays no part. A new row is scored by the mean of those fits.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.encode import Block, Embedding, Features, Place, Text
+from nearkin.encode.block import UNUSED, Guided
+from nearkin.encode.hashing import scramble
+from nearkin.encode.linear import Linear
+from nearkin.encode.terms import Vocabulary, count_terms
+from nearkin.runtime.arrays import Ints
+from nearkin.runtime.threads import run_all, spans, thread_count
+from nearkin.tuning import splits
+from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.settings import Options
+from nearkin.tuning.targets import Target
+
+Blocks = dict[int, Block]
+"""Encoders by column, not yet weighted."""
+
+# What an encoder is fitted on: rows, and characters of text or numbers of embeddings. More would help a huge table.
+_ROWS, _CHARACTERS, _NUMBERS = 100_000, 4_000_000, 1 << 25
+# The rows on which text is first tried, to save all further work on a column of names.
+_TRIAL_ROWS = 10_000
+# A text encoder's coefficients, of two bytes each. They set the size of its vocabulary.
+_COEFFICIENTS = 1 << 21
+# Singular vectors beside a guide, and without one.
+_TOPICS, _UNGUIDED_TOPICS = 32, 128
+# On fewer rows no weights are learnt, and a guide would fit chance.
+_FEWEST_ROWS_TO_GUIDE = 30
+# With more classes, each has a random code of this length in place of a score of its own.
+_MOST_SCORES = 96
+# Text says something if its held-out scores agree with the target by this many standard errors. Chance does that for
+# about one column in 200.
+_SIGNIFICANCE = 2.6
+
+_BINS = 6
+
+_BLAS_LOCK = threading.Lock()
+
+
+def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
+    """The data with its rows projected, and the encoders. Text that says nothing is `UNUSED`, as a longitude is."""
+    weighed = not (options.plain or options.scale)
+    guided = weighed and options.metric != "cosine" and len(data) >= _FEWEST_ROWS_TO_GUIDE
+    features = replace(data.features, projected={})
+    data = replace(data, features=features)
+    blocks: Blocks = dict.fromkeys(features.places.values(), UNUSED)
+    if weighed:
+        blocks |= dict.fromkeys(useless_text(data), UNUSED)
+    projected = {}
+    for column in {*features.wide, *features.places} - blocks.keys():
+        rows = splits.sample_rows(data, _affordable_rows(features, column, _ROWS))
+        if column in features.places:
+            blocks[column] = Place.fit(features.take(rows), column).standardized(features.take(rows), column)
+        elif np.isnan(features.values[rows, column]).all():
+            blocks[column] = UNUSED
+        else:
+            block, projected[column] = _fit(data, column, rows, guided)
+            blocks[column] = block.standardized(replace(features, projected=projected).take(rows), column)
+    return replace(data, features=replace(features, projected=projected)), blocks
+
+
+def useless_text(data: Dataset) -> list[int]:
+    """The text columns that predict held-out rows no better than chance, but none that is all there is."""
+    features = data.features
+    optional = features.optional_text if len(features.kinds) > 1 else []
+    merits = {column: _merit(data, column) for column in optional}
+    useless = [column for column in optional if merits[column] < _SIGNIFICANCE]
+    return useless if len(useless) < len(features.kinds) else []
+
+
+def evidence_groups(block: Block, features: Features, column: int) -> Ints:
+    """Groups of rows that a block places together, from which to judge how much it alone says about the target."""
+    if isinstance(block, Guided) and block.widths[-1] > 1:
+        return np.asarray(block.scores(features, column).argmax(axis=1))
+    values = (
+        block.scores(features, column).T if isinstance(block, Guided) else block.coordinates(features, column).T[:2]
+    )
+    groups = np.zeros(len(features), np.intp)
+    for value in values.astype(float):
+        groups = _BINS * groups + np.searchsorted(np.quantile(value, np.arange(1, _BINS) / _BINS), value)
+    return groups
+
+
+def _merit(data: Dataset, column: int) -> float:
+    """By how many standard errors a text's held-out scores agree with the target."""
+    rows = splits.sample_rows(data, _affordable_rows(data.features, column, _TRIAL_ROWS))
+    outputs = _outputs(data.target.take(rows))
+    _, tfidf = _vectorize(data.features.wide[column][rows], _TOPICS + outputs.shape[1])
+    folds = splits.cross_fitting_folds(data.take(rows))
+    guides = _fit_guides(tfidf, outputs, [known for known, _ in folds])
+    agreement = np.zeros(len(rows))
+    for guide, (_, scored) in zip(guides, folds, strict=True):
+        agreement[scored] = (guide.apply(tfidf[scored]) * outputs[scored]).sum(axis=1)
+    # Each pair of rows counts twice, once for either, which doubles the variance.
+    return float(agreement.sum() / (np.sqrt(2 * (agreement**2).sum()) or 1))
+
+
+def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, NDArray[Any]]:
+    """An encoder fitted to some `rows`, and where it projects every row to."""
+    features, cells = data.features, data.features.wide[column][rows]
+    outputs = _outputs(data.target.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
+    block: Text | Embedding
+    if features.kinds[column] == "text":
+        topics = _TOPICS if guided else _UNGUIDED_TOPICS
+        vocabulary, inputs = _vectorize(cells, topics + outputs.shape[1])
+        with _one_blas_thread():
+            block = Text.fit(vocabulary, inputs, topics)
+    else:
+        block = Embedding.fit(cells)
+        inputs = block.inputs(cells)
+    folds = splits.cross_fitting_folds(data) if guided else []
+    guides = _fit_guides(inputs, outputs, [np.flatnonzero(np.isin(rows, known)) for known, _ in folds])
+    parts = [(block.with_guide(guide), scored) for guide, (_, scored) in zip(guides, folds, strict=True)]
+    block = block.with_guide(Linear.mean(guides)) if guides else block
+    projected = np.empty((len(data), block.project(features.take(rows[:1]), column).shape[1]), np.float16)
+
+    def project(task: tuple[Block, Ints]) -> None:
+        projected[task[1]] = task[0].project(features.take(task[1]), column)
+
+    parts = parts or [(block, np.arange(len(data)))]
+    run_all(project, [(encoder, scored[span]) for encoder, scored in parts for span in spans(len(scored), 1 << 13)])
+    return block, projected
+
+
+def _affordable_rows(features: Features, column: int, most: int) -> int:
+    if (cells := features.wide.get(column)) is None:
+        return most
+    size, budget = (sum(map(len, cells)), _CHARACTERS) if cells.dtype == object else (cells.size, _NUMBERS)
+    return min(most, budget * len(cells) // max(size, 1))
+
+
+def _vectorize(texts: NDArray[Any], outputs: int) -> tuple[Vocabulary, Any]:
+    counts = count_terms(texts)
+    vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // outputs)
+    return vocabulary, vocabulary.weigh(counts)[1]
+
+
+def _outputs(target: Target) -> NDArray[np.float32]:
+    """The target as centered columns of numbers. Classes line up by first appearance, so their names play no part."""
+    values = target.values
+    if values.dtype.kind == "f":
+        outputs = values[:, None] / (np.abs(values).max() or 1)
+    else:
+        _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+        count = len(firsts)
+        if count > _MOST_SCORES:
+            table = (scramble(np.arange(count * _MOST_SCORES)) & np.uint64(1)).reshape(count, -1)
+        else:
+            table = np.eye(count, 1 if count == 2 else count)
+        outputs = table.astype(np.float32)[np.argsort(np.argsort(firsts))[codes]]
+    outputs = outputs - outputs.mean(axis=0)
+    return np.asarray(outputs / (np.sqrt(outputs.var(axis=0).sum()) or 1), np.float32)
+
+
+def _fit_guides(inputs: Any, outputs: NDArray[np.float32], folds: list[Ints]) -> list[Linear]:
+    guides: dict[int, Linear] = {}
+
+    def fit(fold: int) -> None:
+        guides[fold] = Linear.ridge(inputs[folds[fold]], outputs[folds[fold]])
+
+    threads = thread_count()
+    with _one_blas_thread():
+        run_all(fit, range(len(folds)), threads)
+    return [guides[fold] for fold in range(len(folds))]
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently for each number of threads. The limit is the process's, so fits take turns."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    with _BLAS_LOCK, threadpool_limits(1, "blas"):
+        yield
