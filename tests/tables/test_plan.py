@@ -21,7 +21,7 @@ ROWS = 200
 def learn(values, name="x", **options):
     """Train on one column, beside a plain measurement."""
     rows = np.arange(len(values))
-    return read_training({name: values, "other": np.sin(rows), "y": rows % 2}, "y", **options)
+    return read_training({name: values, "other": np.sin(rows), "y": rows % 7 % 2}, "y", **options)
 
 
 def kind_of(values, name="x", **options):
@@ -203,6 +203,7 @@ def test_a_column_may_have_any_name(name):
     np.testing.assert_array_equal(training.plan.features(training.table.take(np.arange(3)))[:, 0], [1, 2, np.nan])
 
 
+@pd.option_context("mode.string_storage", "python")
 def test_a_pandas_frame_of_any_types_needs_no_pyarrow(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     frame = pd.DataFrame(

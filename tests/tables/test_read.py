@@ -4,7 +4,6 @@ import gzip
 import io
 import re
 import sys
-import zipfile
 
 import numpy as np
 import polars as pl
@@ -208,15 +207,6 @@ def test_a_table_past_a_limit_is_refused(save, monkeypatch, limit, form):
         read_training(save(SAVED[form]), "kind")
 
 
-def test_a_far_cell_is_refused_before_the_sheet_is_allocated(save):
-    data = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(SAVED["workbook"])) as source, zipfile.ZipFile(data, "w") as target:
-        for member in source.namelist():
-            target.writestr(member, source.read(member).replace(b'r="E8"', b'r="XFD1048576"'))
-    with pytest.raises(ValueError, match="which is the limit"):
-        read_table(save(data.getvalue()))
-
-
 def test_an_endless_row_is_refused(save):
     with pytest.raises(ValueError, match="characters in one row"):
         read_table(save(gzip.compress(b"x" * 2 * limits.MAX_ROW_CHARACTERS, 1)))
@@ -239,21 +229,17 @@ def test_batches_hold_what_the_csv_module_wrote(save, small_blocks, rows, separa
 
 
 @pytest.mark.parametrize("form", ["text", "gzip", "parquet"])
-def test_later_batches_follow_the_conventions_of_the_first(save, small_blocks, monkeypatch, form):
+def test_the_last_batch_shows_how_to_read_the_first(save, small_blocks, monkeypatch, form):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 20)
     plan = read_training({"x": [1, 2], "day": ["2024-01-01", "2024-01-02"], "y": [0, 1]}, "y").plan
-    text = b"x;day\n0,5;31/01/1970\n" + b"1.234;01/02/1970\n" * 100
+    text = b"x;day\n" + b"1.234;01/02/1970\n" * 400 + b"0,5;31/01/1970\n" * 40
     frame = pl.read_csv(text, separator=";", infer_schema=False)
     path = save({"text": text, "gzip": gzip.compress(text), "parquet": as_parquet(frame)}[form])
     reports = []
     batches = [plan.features(batch) for batch in read_batches(path, plan, progress=lambda *at: reports.append(at))]
     assert len(batches) == len(reports) > 3
-    assert reports[-1] == (101, 1.0)
-    assert (
-        np.vstack(batches).tolist()
-        == plan.features(read_table(path, plan)).tolist()
-        == [[0.5, 30]] + [[1234, 31]] * 100
-    )
+    assert reports[-1] == (440, 1.0)
+    assert np.vstack(batches).tolist() == [[1234, 31]] * 400 + [[0.5, 30]] * 40
 
 
 def test_a_last_row_with_only_a_name_is_a_row_and_a_skipped_note_is_named(save):

@@ -9,7 +9,7 @@ MAX_CELLS = 2_000_000_000
 MAX_CLASSES = 100_000
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_ROW_CHARACTERS = 16 << 20
-# A workbook cannot be read in batches, and its reader allocates every cell of the rectangle in use.
+# A workbook is held whole. Its cells are the rows that hold anything, times the columns that do.
 MAX_WORKBOOK_BYTES = 2 << 30
 MAX_SHEET_CELLS = 100_000_000
 

@@ -6,6 +6,7 @@ just as a short cut for long columns. For short ones, planning a query would cos
 """
 
 import os
+import sys
 import threading
 from functools import cache
 
@@ -13,7 +14,8 @@ import polars as pl
 
 # From this many cells, a query is quicker than a loop in Python.
 LONG_COLUMN = 2_000
-_PATIENCE_SECONDS = 1.0
+# How long the pool may take to answer: in a process that has a parent of its own kind, and in any other.
+_CHILD_SECONDS, _PATIENCE_SECONDS = 1.0, 5.0
 _FIRST_PROCESS = os.getpid()
 
 
@@ -22,7 +24,7 @@ def worth_a_query(cells: int) -> bool:
 
 
 def pool_works() -> bool:
-    return os.getpid() == _FIRST_PROCESS or _answers(os.getpid())
+    return not _probe(os.getpid()).is_alive()
 
 
 def require_pool(name: str) -> None:
@@ -34,9 +36,11 @@ def require_pool(name: str) -> None:
 
 
 @cache
-def _answers(process: int) -> bool:
-    """Whether the pool answers in a forked process, as it does if it was not yet started in the parent."""
+def _probe(process: int) -> threading.Thread:
+    """A thread that ends if the pool answers. Every process asks, since a fork may have come before our import."""
     probe = threading.Thread(target=lambda: pl.read_csv(b"a,b\n1,2\n").select(pl.all() + 1), daemon=True)
     probe.start()
-    probe.join(_PATIENCE_SECONDS)
-    return not probe.is_alive()
+    multiprocessing = sys.modules.get("multiprocessing")
+    is_child = process != _FIRST_PROCESS or (multiprocessing and multiprocessing.parent_process())
+    probe.join(_CHILD_SECONDS if is_child else _PATIENCE_SECONDS)
+    return probe

@@ -1,160 +1,152 @@
-"""Opening a source of any kind, whole or in batches. A file's format is known by its first bytes, not its name."""
+"""Reading a source of any kind, whole or in batches."""
 
 import gzip
-import io
 import os
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from nearkin.tables import limits
-from nearkin.tables.files.delimited import read_delimited
-from nearkin.tables.files.footer import without_footer
+from nearkin.tables.files.footer import TOTALS
+from nearkin.tables.files.formats import read_file
 from nearkin.tables.files.frames import from_memory
 from nearkin.tables.files.header import Expected
-from nearkin.tables.files.parquet import read_parquet
-from nearkin.tables.pool import require_pool
+from nearkin.tables.names import quoted
+from nearkin.tables.parsing.conventions import ADVICE, CHOICES, Evidence
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, joined
 
 Progress = Callable[[int, float | None], None]
 
-_GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+class ReadOptions(TypedDict, total=False):
+    """What a table may not show by itself.
+
+    Attributes:
+        encoding: That of a text file, if it is not UTF-8.
+        decimal: The decimal mark, "." or ",", of any column that does not plainly show its own.
+        date_order: Likewise "dmy" or "mdy", for dates such as 01/02/2024.
+    """
+
+    encoding: str | None
+    decimal: str | None
+    date_order: str | None
 
 
-def read_table(source: Any, plan: Plan | None = None, *, encoding: str | None = None) -> Table:
+def read_table(source: Any, plan: Plan | None = None, **options: Unpack[ReadOptions]) -> Table:
     """Read a whole table.
 
     Args:
-        source: A path to a CSV or TSV file (gzipped or not), a Parquet file or an xlsx workbook; "-" for standard
-            input; a pandas or Polars frame; a 2-D array or list; a mapping of columns; a mapping of one row's values,
-            or a list of those; or a Table.
+        source: A path to a text file (gzipped or not), a Parquet file or an xlsx workbook; "-" for standard input;
+            a pandas or Polars frame; a 2-D array or list; a mapping of columns; a mapping of one row's values, or a
+            list of those; or a Table.
         plan: The plan that will be replayed on it. Its names show where the header is, and stand in for a missing one.
-        encoding: That of a text file, if it is not UTF-8.
     """
-    return _with_names(read_whole(source, _expected(plan), encoding), plan)
+    table = _with_names(read_whole(source, _expected(plan, source), options), plan)
+    if plan is None or table.conventions is not None:
+        return table
+    return replace(table, conventions=plan.settle(plan.evidence(table), table))
 
 
 def read_batches(
-    source: Any, plan: Plan | None = None, *, encoding: str | None = None, progress: Progress | None = None
+    source: Any, plan: Plan | None = None, *, progress: Progress | None = None, **options: Unpack[ReadOptions]
 ) -> Iterator[Table]:
     """The rows of `read_table` in one batch or more. Text and Parquet files take bounded memory, however long.
 
     When the caller has dealt with a batch, `progress` is told the rows so far and the share of the file that has been
     read, or None for a pipe.
     """
-    rows = 0
-    for batch, share in _batches(source, _expected(plan), encoding, whole=False):
-        yield _with_names(batch, plan)
+
+    def batches() -> Iterator[tuple[Table, float | None]]:
+        for batch, share in _batches(source, _expected(plan, source), options, whole=False):
+            yield _with_names(batch, plan), share
+
+    can_reread = _is_path(source) and os.fspath(source) != "-" and Path(source).expanduser().is_file()
+    rows, has_seen_all = 0, False
+    evidence: dict[str, Evidence] = {}
+    in_use: dict[str, str | None] = {}
+    for batch, share in batches():
+        if plan is not None and batch.conventions is None:
+            if not has_seen_all:
+                plan.evidence(batch, evidence)
+                if can_reread and not plan.is_firm(evidence):  # later rows may yet decide how these are read
+                    evidence, has_seen_all = {}, True
+                    for other, _ in batches():
+                        plan.evidence(other, evidence)
+            batch = replace(batch, conventions=(conventions := plan.settle(evidence, batch)))
+            for name, own in evidence.items():
+                if own.twofold and in_use.setdefault(name, conventions[name] or ".") != (conventions[name] or "."):
+                    raise ValueError(
+                        f"{batch.name}, column {quoted(name)}: the rows after row {rows:,} show that earlier ones "
+                        f"were misread. {ADVICE[own.kind]}"
+                    )
+        yield batch
         rows += len(batch)
         if progress:
             progress(rows, share)
 
 
-def read_whole(source: Any, expected: Expected, encoding: str | None) -> Table:
+def read_whole(source: Any, expected: Expected, options: ReadOptions) -> Table:
     """Read a table into memory, within the limits."""
     batches, size = [], 0
-    for batch, _ in _batches(source, expected, encoding, whole=True):
+    for batch, _ in _batches(source, expected, options, whole=True):
         batches.append(batch)
-        if batch.sample is not None:
+        if _is_path(source):
             size += int(batch.cells.estimated_size())
             limits.check(batch.name, size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
             limits.check_shape(batch.name, int(batch.rows.max(initial=-1)) + 1, batch.cells.width)
     return joined(batches)
 
 
-def _expected(plan: Plan | None) -> Expected:
-    if plan is None:
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _expected(plan: Plan | None, source: Any) -> Expected:
+    if plan is None or not _is_path(source):
         return Expected()
-    return Expected(plan.header, tuple(len(layout) for layout in plan.layouts), headerless=not plan.named)
+    categories = tuple(word for word in TOTALS if any(word in column.categories for column in plan.columns))
+    return Expected(plan.header, tuple(len(layout) for layout in plan.layouts), not plan.named, categories)
 
 
 def _with_names(table: Table, plan: Plan | None) -> Table:
     if plan is None or table.named:
         return table
-    names = {ours: name for name, ours in plan.locate(table).items()}
-    cells = table.cells.rename(names)
-    sample = cells if table.sample is table.cells else None if table.sample is None else table.sample.rename(names)
-    notes = table.notes
-    if plan.named and table.lines is not None and not table.rows[:1].any():
+    cells, notes = table.cells.rename({ours: name for name, ours in plan.locate(table).items()}), table.notes
+    if plan.named and table.lines is not None and len(table) and table.rows[0] == 0:
         notes += (f"{table.name} has no header, so its columns are taken in the order of the training table.",)
-    return replace(table, cells=cells, sample=sample, named=True, notes=notes)
+    return replace(table, cells=cells, named=True, notes=notes)
 
 
 def _batches(
-    source: Any, expected: Expected, encoding: str | None, *, whole: bool
+    source: Any, expected: Expected, options: ReadOptions, *, whole: bool
 ) -> Iterator[tuple[Table, float | None]]:
-    if not isinstance(source, str | os.PathLike):
-        yield source if isinstance(source, Table) else from_memory(source), 1.0
+    asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
+    encoding = asked.pop("encoding", None)
+    for option, (first, second) in (("decimal", CHOICES["number"]), ("date_order", CHOICES["date"])):
+        if asked.get(option, first) not in (first, second):
+            raise ValueError(f"--{option.replace('_', '-')} is {first!r} or {second!r}, not {quoted(asked[option])}")
+    if not _is_path(source):
+        yield replace(source if isinstance(source, Table) else from_memory(source), **asked), 1.0
         return
     piped = os.fspath(source) == "-"
     name = "standard input" if piped else Path(source).name or os.fspath(source)
+    if not piped and Path(source).expanduser().is_dir():
+        raise ValueError(f"{os.fspath(source)} is a folder. Name one table: a CSV, TSV, Parquet or xlsx file.")
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if piped else stack.enter_context(Path(source).expanduser().open("rb"))
-            rows, sample = 0, None
-            for batch, share in _file_batches(file, name, expected, encoding, whole=whole):
-                sample = batch.cells if sample is None else sample
-                yield replace(batch, rows=np.arange(rows, rows + len(batch)), sample=sample), share
+            rows = 0
+            for batch, share in read_file(file, name, expected, encoding, whole=whole):
+                yield replace(batch, rows=np.arange(rows, rows + len(batch)), **asked), share
                 rows += len(batch)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise ValueError(f"{name} is damaged or cut short: it cannot be unpacked") from None
     except OSError as error:
         raise ValueError(f"cannot read {name if piped else os.fspath(source)}: {error.strerror or error}") from None
-
-
-def _file_batches(
-    file: IO[bytes], name: str, expected: Expected, encoding: str | None, *, whole: bool
-) -> Iterator[tuple[Table, float | None]]:
-    size = _size(file)
-    start, stream = _peek(file)
-    packed = start.startswith(_GZIP)
-    if packed:
-        start, stream = _peek(gzip.GzipFile(fileobj=stream))
-    if start == _OLD_EXCEL:
-        raise ValueError(f"{name} is an old or password-protected Excel file. Save it as a plain xlsx or CSV file.")
-    if start in (_PARQUET, _ZIP):
-        require_pool(name)
-    if start == _PARQUET and size and not packed:
-        yield from read_parquet(file, name, whole=whole)
-    elif start == _PARQUET:
-        with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a stream does not allow
-            _copy(stream, copy, name, limits.MAX_UNPACKED_BYTES)
-            yield from read_parquet(copy, name, whole=whole)
-    elif start == _ZIP:
-        from nearkin.tables.files.workbook import read_workbook
-
-        data = io.BytesIO()
-        _copy(stream, data, name, limits.MAX_WORKBOOK_BYTES)
-        yield next(without_footer([read_workbook(data.getvalue(), name, expected)])), 1.0
-    else:
-        for batch in without_footer(read_delimited(stream, name, expected, encoding)):
-            yield batch, file.tell() / size if size else None
-
-
-def _size(file: IO[bytes]) -> int:
-    """The size of a file on disk, or 0 for a pipe."""
-    try:
-        return os.fstat(file.fileno()).st_size if file.seekable() else 0
-    except io.UnsupportedOperation:
-        return 0
-
-
-def _peek(stream: Any) -> tuple[bytes, IO[bytes]]:
-    """A stream's first four bytes, and a stream that still has them."""
-    buffered = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-    return buffered.peek(4)[:4], buffered
-
-
-def _copy(stream: IO[bytes], target: IO[bytes], name: str, limit: int) -> None:
-    while block := stream.read(1 << 20):
-        target.write(block)
-        limits.check(name, target.tell(), limit, "bytes when unpacked")
-    target.seek(0)

@@ -1,6 +1,6 @@
 """A table whose cells are still as the user wrote them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self
@@ -20,15 +20,19 @@ class Table:
     """Cells as written, and where they came from.
 
     Attributes:
-        cells: Text for a CSV file or a workbook. Frames and Parquet files keep their types.
+        cells: Text for a text file. Frames, workbooks and Parquet files keep their types.
         rows: Each row's zero-based position among the data rows as given.
         name: What messages call the table.
         notes: Lines for the user on what was done to read it.
         named: False if there was no header, so that the column names are ours.
         partial: True for values typed by hand, where a column that is left out is a missing cell.
-        decimal: The decimal mark, "." or ",", if the table shows which it uses.
         lines: For a file, each row's line number or its row number in the sheet.
-        sample: For a file, its first batch, which settles how to read 1,234 and 01/02/2024 in every batch.
+        separator: For a text file, what stands between its cells.
+        is_sheet: True for a workbook, where a cell that shows 24% holds 0.24.
+        categories: The columns that the source declares to be categories.
+        decimal: The decimal mark that the user named, if any.
+        date_order: The order of day and month that the user named, if any.
+        conventions: Each compared column's decimal mark or date order, once the whole source has settled it.
     """
 
     cells: pl.DataFrame
@@ -37,9 +41,13 @@ class Table:
     notes: tuple[str, ...] = ()
     named: bool = True
     partial: bool = False
-    decimal: str | None = None
     lines: NDArray[np.int64] | None = None
-    sample: pl.DataFrame | None = None
+    separator: str | None = None
+    is_sheet: bool = False
+    categories: tuple[str, ...] = ()
+    decimal: str | None = None
+    date_order: str | None = None
+    conventions: Mapping[str, str | None] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,31 +1,50 @@
-"""From a labelled table to all that a model learns from: the plan, the features and the labels."""
+"""From a table to all that a model learns from: the plan, the features, and the labels or numbers to predict."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self, Unpack
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tables.parsing.cells import Cells, Floats, plain_numbers
-from nearkin.tables.read import read_whole
-from nearkin.tables.schema import identifiers
+from nearkin.tables.parsing.cells import Floats
+from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
-from nearkin.tables.schema.plan import Plan
-from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
+from nearkin.tables.schema.plan import Column, Plan
+from nearkin.tables.schema.selection import described, select_columns, survey_columns
 from nearkin.tables.table import Columns, Table, column_of
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The labelled rows of a table, ready to learn from. `features` equals `plan.features(table)`."""
+    """The rows of a table that can be learnt from. `features`, `groups` and `times` are what `plan` reads in `table`.
+
+    It has `labels`, or numbers to estimate (`targets`), or neither.
+    """
 
     table: Table
     plan: Plan
     features: Floats
-    labels: Labels
+    labels: Labels | None
     notes: tuple[str, ...]
+    targets: Floats | None = None
+    groups: NDArray[np.int64] | None = None
+    times: Floats | None = None
+
+    def take(self, indices: NDArray[np.intp]) -> Self:
+        """The rows at `indices`. A class that loses all its rows is still listed."""
+        arrays = {name: getattr(self, name) for name in ("features", "targets", "groups", "times")}
+        kept = {name: array[indices] for name, array in arrays.items() if array is not None}
+        labels = self.labels and replace(self.labels, codes=self.labels.codes[indices])
+        return replace(self, table=self.table.take(indices), labels=labels, **kept)
+
+
+def read_labeled(source: Any, label: str | int | None = None, **options: Unpack[ReadOptions]) -> Table:
+    """A whole training table, with its unlabeled rows. The label's name shows which row is the header."""
+    return read_whole(source, Expected(names=() if label is None else (str(label),)), options)
 
 
 def read_training(
@@ -33,50 +52,107 @@ def read_training(
     label: Any = None,
     *,
     labels: Any = None,
+    target: str | int | None = None,
+    targets: Any = None,
+    labeled: bool = True,
     ignore: Columns = (),
     id: str | int | None = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
     use: Columns = (),
     categories: Columns = (),
     numbers: Columns = (),
-    encoding: str | None = None,
+    **options: Unpack[ReadOptions],
 ) -> Training:
-    """Read a labelled table and learn its plan. Columns are named as `find_column` describes.
+    """Read a table and learn its plan. Columns are named as `find_column` describes.
 
     Args:
         source: Whatever `read_table` takes.
         label: The label column, or the `labels` themselves.
         labels: In place of `label`, a sequence with one label for each row. Text in it is taken literally.
+        target: In place of `label`, the column of numbers to estimate, or the `targets` themselves.
+        targets: In place of `target`, a sequence with one number for each row.
+        labeled: False if there need be none of those four.
         ignore: Columns to leave out.
         id: The column that names a row. It is not compared.
-        use: Columns to compare although they look like ids, free text or constants.
+        group: The column whose rows belong together. It is not compared.
+        time: The column of dates or numbers that puts the rows in order.
+        use: Columns to compare although they would be set aside.
         categories: Columns to compare as categories. If the label is among them, NA and ? are classes.
         numbers: Columns to compare as numbers.
-        encoding: That of a text file, if it is not UTF-8.
     """
     if frames.is_column(label):
         label, labels = None, label  # as in scikit-learn's fit(X, y)
-    table = read_whole(source, Expected(names=() if label is None else (str(label),)), encoding)
-    table = replace(table, sample=None)  # all rows are evidence, so that their order cannot matter
+    if frames.is_column(target):
+        target, targets = None, target
+    is_number = target is not None or targets is not None
+    if is_number and (label is not None or labels is not None):
+        raise ValueError("give either --label, for classes, or --target, for a number, but not both")
+    label, apart = (target, targets) if is_number else (label, labels)
+    table = replace(read_labeled(source, label, **options), conventions=None)
     if not len(table):
         raise ValueError(f"{table.name} has no rows")
-    label = None if label is None else table.find(label)
-    id = None if id is None else table.find(id)
+    label, id, group, time = (None if name is None else table.find(name) for name in (label, id, group, time))
+    if label is not None and label in (group, time):
+        raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
     roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers})
-    table, found, notes = _labelled(table, label, labels, literal=roles.get(label or "") == "categories")
-    implied = dict.fromkeys(frames.coded_categories(source), "categories") | ({} if id is None else {id: "ignore"})
-    roles = implied | roles
+    roles = {name: "ignore" for name in (id, group) if name is not None} | roles
     names = [name for name in table.cells.columns if name != label and roles.get(name) != "ignore"]
-    findings = _survey_all(table, names, roles)
-    set_aside = _set_aside(table, findings, roles)
-    used = [finding for name, finding in findings.items() if name not in set_aside]
-    columns = tuple(finding.column for finding in used if finding.column)
-    plan = Plan(columns, tuple(table.cells.columns), label, id, set_aside, table.named, table.decimal)
-    features = np.array([finding.values for finding in used]).T
-    if mixed := [name for name in plan.names if findings[name].mixed]:
+    if not names:
+        advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
+        raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
+
+    found, answer, values = None, None, None
+    notes: list[str] = []
+    if labeled or label is not None or apart is not None:
+        cells = _answers(table, label, apart)
+        if is_number:
+            answer, values = _read_target(table, label, cells, names)
+            kept = np.flatnonzero(~np.isnan(values))
+            values = values[kept]
+        else:
+            found, notes = read_labels(cells, literal=label is None or roles.get(label) == "categories")
+            kept = np.flatnonzero(found.codes != UNLABELED)
+            found = replace(found, codes=found.codes[kept])
+        what = "target" if is_number else "label"
+        if not len(kept):
+            raise ValueError(f"no row of {table.name} has a {what}" + (f" in column {quoted(label)}" if label else ""))
+        if len(kept) < len(table):
+            notes.insert(0, f"Set aside {counted(len(table) - len(kept), 'row')} with no {what}.")
+            table = table.take(kept)
+        if values is not None and values.min() == values.max():
+            notes.append(f"Every row has the target {values[0]:.15g}, so every estimate will be that.")
+
+    findings, set_aside = select_columns(table, names, roles, found.codes if found else values)
+    used = {name: finding for name, finding in findings.items() if name not in set_aside}
+    columns = tuple(finding.column for finding in used.values() if finding.column)
+    marks = {column.decimal for column in columns} - {None}
+    plan = Plan(
+        columns,
+        tuple(table.cells.columns),
+        label,
+        id,
+        set_aside,
+        table.named,
+        decimal=marks.pop() if len(marks) == 1 else None,
+        target=answer if label is not None else None,
+        group=group,
+        time=time,
+        time_column=None if time is None else _time_column(table, time),
+    )
+    table = replace(table, conventions={column.name: column.convention for column in columns})
+    features = np.ascontiguousarray(np.array([finding.values for finding in used.values()]).T)
+    if mixed := [name for name, finding in used.items() if finding.mixed]:
         notes.append(f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers.")
     if set_aside:
-        notes.append(f"Set aside {_reasons(set_aside)}. To compare one anyway, name it in --use.")
-    return Training(table, plan, np.ascontiguousarray(features), found, (*table.notes, *notes))
+        notes.append(f"Set aside {described(set_aside)}. To compare one anyway, name it in --use.")
+    return Training(table, plan, features, found, (*table.notes, *notes), values, plan.groups(table), plan.times(table))
+
+
+def read_targets(values: Any) -> Floats:
+    """Numbers to estimate that are given apart from a table, with NaN where there is none."""
+    cells = frames.to_series(values)
+    return _read_target(Table(pl.DataFrame(), np.arange(len(cells))), None, cells, [])[1]
 
 
 def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
@@ -90,59 +166,35 @@ def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
     return roles
 
 
-def _labelled(table: Table, label: str | None, labels: Any, *, literal: bool) -> tuple[Table, Labels, list[str]]:
-    """The rows that have a label, their labels, and notes."""
-    if label is not None:
-        if f"{label} (2)" in table.cells.columns:
-            raise ValueError(f"{table.name} has two columns called {quoted(label)}. Rename the one that is no label.")
-        cells = column_of(table.cells, label)
-    elif labels is not None:
-        cells, literal = frames.to_series(labels), True
-    else:
-        raise ValueError(f"name the label column with --label. {table.name} has {listed(table.cells.columns)}.")
-    if len(cells) != len(table):
-        raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(cells), 'label')}")
-    found, notes = read_labels(cells, literal=literal)
-    kept = np.flatnonzero(found.codes != UNLABELED)
-    if not len(kept):
-        raise ValueError(f"no row of {table.name} has a label" + (f" in column {quoted(label)}" if label else ""))
-    if len(kept) < len(table):
-        notes.insert(0, f"Set aside {counted(len(table) - len(kept), 'row')} with no label.")
-        table, found = table.take(kept), replace(found, codes=found.codes[kept])
-    return table, found, notes
+def _answers(table: Table, label: str | None, apart: Any) -> pl.Series:
+    """The cells that hold the labels or the targets."""
+    if label is None:
+        if apart is None:
+            raise ValueError(f"name the label column with --label. {table.name} has {listed(table.cells.columns)}.")
+        if len(cells := frames.to_series(apart)) != len(table):
+            raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(cells), 'label')}")
+        return cells
+    if f"{label} (2)" in table.cells.columns:
+        raise ValueError(f"{table.name} has two columns called {quoted(label)}. Rename the one that is no label.")
+    cells = column_of(table.cells, label)
+    # A sheet's labels are text, as they are in its export.
+    return cells.cast(pl.String) if table.is_sheet and cells.dtype != pl.Duration else cells
 
 
-def _survey_all(table: Table, names: list[str], roles: dict[str, str]) -> dict[str, Finding]:
-    if not names:
-        advice = " Cells must be separated by commas, semicolons or tabs." * (table.cells.width == 1)
-        raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
-    plain = plain_numbers([table.cells.get_column(name) for name in names], table.decimal)
-    findings = {}
-    for position, name in enumerate(names):
-        kind = {"categories": "category", "numbers": "number"}.get(roles.get(name, ""))
-        findings[name] = survey(Cells(table, name, plain[:, position], table.decimal), kind=kind, wanted=name in roles)
-    return findings
+def _read_target(table: Table, name: str | None, cells: pl.Series, compared: list[str]) -> tuple[Column, Floats]:
+    if name is None:
+        name, compared = "target", []
+        table = Table(pl.DataFrame({name: cells}), table.rows, "the targets", decimal=table.decimal)
+    finding = survey_columns(table, [name], {name: "target"}, witnesses=compared)[name]
+    if finding.column is None and finding.objection == "empty":
+        return Column(name, "number"), np.full(len(table), np.nan)
+    if finding.column is None or finding.values is None or finding.column.kind != "number":
+        raise ValueError(f"the target {quoted(name)} holds {cells.dtype}, not numbers. For classes, use --label.")
+    return finding.column, finding.values
 
 
-def _set_aside(table: Table, findings: dict[str, Finding], roles: dict[str, str]) -> dict[str, str]:
-    """The columns to leave out, each with the reason."""
-    reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}
-    first = findings.get(table.cells.columns[0], Finding())
-    headerless_file = not table.named and table.lines is not None
-    if headerless_file and first.column and first.values is not None and identifiers.is_serial_number(first.values):
-        reasons[first.column.name] = AN_ID
-    reasons = {name: why for name, why in reasons.items() if name not in roles or findings[name].column is None}
-    # Where nothing else is left, what looked like a counter is the measurement, and constants are all there is.
-    for doubtful in (A_COUNTER, CONSTANT):
-        if len(reasons) == len(findings):
-            reasons = {name: why for name, why in reasons.items() if why != doubtful}
-    if len(reasons) == len(findings):
-        raise ValueError(f"{table.name} has no column to compare: {_reasons(reasons)}. Name one in --use.")
-    return reasons
-
-
-def _reasons(set_aside: dict[str, str]) -> str:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in set_aside.items():
-        by_reason.setdefault(reason, []).append(name)
-    return "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
+def _time_column(table: Table, name: str) -> Column:
+    column = survey_columns(table, [name], {name: "use"})[name].column
+    if column is None or column.kind not in ("number", "date"):
+        raise ValueError(f"--time needs a column of dates or numbers, which {quoted(name)} is not")
+    return column

@@ -1,4 +1,4 @@
-"""CSV and TSV, in batches of text cells."""
+"""CSV, TSV and their dialects, in batches of text cells."""
 
 import csv
 import io
@@ -12,26 +12,27 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.files.footer import MOST_NOTES, is_note
-from nearkin.tables.files.header import HEAD_ROWS, Expected, Rows, find_header
-from nearkin.tables.files.records import Records, read_lines, read_records
-from nearkin.tables.names import counted, quoted
-from nearkin.tables.parsing.numbers import decimal_mark
+from nearkin.tables.files.dialects import SPACES, TAB_RUNS, Dialect, arff, is_arff
+from nearkin.tables.files.footer import MOST_NOTES, is_note, skipped_notes
+from nearkin.tables.files.header import HEAD_ROWS, Expected, Header, Rows, find_header
+from nearkin.tables.files.records import MOST_CHARACTERS, Records, read_lines, read_records
+from nearkin.tables.names import counted, distinct_names, quoted
 from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table
 
 # In order of preference: where two split the rows equally well, the comma is a decimal mark or part of some text.
 _SEPARATORS = "\t;,|"
-_SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|:])"?[;,]*\n', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|:])"?[;,]*(?=[\r\n])', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+(?:"(?= *[\t;,|\n])|\Z)')
-_REMARKS = ("#", "```")
+_NUMBERS_APART = re.compile(r"[0-9.]  +[-.0-9]")
+_REMARK = re.compile(r"#(?:[\s#]|[^\t;,|]*$)|```")
 _ENCODING_ADVICE = "Name its encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
 
 
 def read_delimited(stream: IO[bytes], name: str, expected: Expected, encoding: str | None) -> Iterator[Table]:
     """The rows of a text file, in one batch or more. Their positions are left for the caller to number."""
     try:
-        text = io.TextIOWrapper(stream, encoding or "utf-8")
+        text = io.TextIOWrapper(stream, encoding or "utf-8", newline="")
     except LookupError:
         raise ValueError(f"--encoding {quoted(encoding)} is not a text encoding; try cp1252 or utf-16") from None
     try:
@@ -48,57 +49,62 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     if text.count("\0", 0, 100) > len(text[:100]) // 4:
         raise UnicodeError
     if declared := _SEPARATOR_LINE.match(text):
-        text = text[declared.end() - 1 :]
-    separator = declared[1] if declared else _separator(text, expected)
-    blocks = (_without_blanks(block) for block in read_records(text, stream, separator, name))
-    first = next((block for block in blocks if len(block)), None)
-    rows = [] if first is None else _head(first, separator, name)
+        dialect, text = Dialect(declared[1]), text[declared.end() :]
+    elif is_arff(text):
+        dialect, text = arff(text + read_lines(stream, name, MOST_CHARACTERS), name)
+    else:
+        dialect = _dialect(text, expected)
+    separator = dialect.separator
+    blocks = read_records(text, stream, separator, name, dialect.rewrite)
+    first = next((block for block in blocks if not block.blank().all()), None)
+    filled = [] if first is None else np.flatnonzero(~first.blank())
+    rows = [] if first is None else _head(first.keep(~first.blank()), separator, name)
     if first is None or not any(map(any, rows)):
         raise ValueError(f"{name} is empty")
-    header = find_header(rows, expected)
-    decimal = None
-    for index, block in enumerate(chain([first.keep(np.arange(len(first)) >= header.start)], blocks)):
-        records = _checked(block, len(header.names), separator, name)
+    header = Header(distinct_names(dialect.names), 0, True) if dialect.names else find_header(rows, expected)
+    start = filled[header.start - 1] + 1 if header.named and header.start else filled[header.start]
+    body = _Body(len(header.names), separator, name)
+    table = Table(pl.DataFrame(), np.arange(0), name, header.notes, header.named, categories=dialect.categories)
+    for block in chain([first.keep(np.arange(len(first)) >= start)], blocks):
+        records = body.rows(block)
         cells = _cells(records, header.names, separator)
-        if index == 0:
-            decimal = "." if separator == "," and '"' not in text else decimal_mark(cells, separator)
-        table = Table(cells, np.arange(len(cells)), name, named=header.named, decimal=decimal, lines=records.lines)
-        yield table if index else replace(table, notes=header.notes)
+        yield replace(table, cells=cells, rows=np.arange(len(cells)), lines=records.lines, separator=separator)
+        table = replace(table, notes=())
+    if notes := body.notes():
+        yield replace(table, cells=cells.slice(0, 0), notes=notes, lines=np.arange(0), separator=separator)
 
 
-def _separator(text: str, expected: Expected) -> str:
-    """The separator that brings out the most expected names, and then gives the most rows the header's width."""
+def _dialect(text: str, expected: Expected) -> Dialect:
+    """The dialect that brings out the most expected names, and then gives the most rows the header's width."""
     # The lines inside one quoted cell must not count as rows, under any separator.
-    head = "".join(islice(io.StringIO(text[: 1 << 20]), HEAD_ROWS))
+    head = "".join(islice(io.StringIO(text[: 1 << 20], newline=None), HEAD_ROWS))
     head = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), head)
     lines = [line for line in head.split("\n") if line.strip()]
-    present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
+    bare = [_QUOTED_CELL.sub("", line + "\n") for line in lines]
+    holding = {mark: sum(mark in line for line in bare) for mark in _SEPARATORS}
+    dialects = [Dialect(mark) for mark in _SEPARATORS if any(mark in line for line in lines)]
     if 1 in expected.widths:
-        present.append("\t")  # which stands for no separator: a single column may have decimal commas
-    if len(present) < 2:
-        return present[0] if present else ","
+        dialects.append(Dialect("\t"))  # which stands for no separator: a single column may have decimal commas
+    if lines and 2 * max(holding[mark] for mark in ";,|") < len(lines):
+        dialects += [TAB_RUNS] * bool(holding["\t"])
+        # Spaces win a tie with tabs only if they part numbers that would share a cell.
+        dialects.insert(0 if _NUMBERS_APART.search(lines[-1]) else len(dialects), SPACES)
 
-    def merit(separator: str) -> tuple[int, int]:
+    def merit(dialect: Dialect) -> tuple[int, int]:
+        rewritten = list(map(dialect.rewrite, lines))
         try:
-            rows = [
-                [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            ]
+            rows = list(csv.reader(rewritten, delimiter=dialect.separator, skipinitialspace=True))
         except csv.Error:  # a cell longer than the csv module allows
-            rows = [line.split(separator) for line in lines]
-        matches, widths = expected.matches(rows), [len(row) for row in rows]
+            rows = [line.split(dialect.separator) for line in rewritten]
+        matches, widths = expected.matches([[cell.strip() for cell in row] for row in rows]), list(map(len, rows))
+        fitting = max((widths.count(width) for width in set(widths) if width > 1), default=0)
         if any(matches):
-            return max(matches), widths.count(widths[matches.index(max(matches))])
-        return 0, max((widths.count(width) for width in set(widths) if width > 1), default=0)
+            fitting = widths.count(widths[matches.index(max(matches))])
+        # Any prose has spaces, so they must line up nearly every row.
+        return (-1, 0) if dialect is SPACES and 2 * fitting <= len(rows) else (max(matches, default=0), fitting)
 
-    return max(present, key=merit)
-
-
-def _without_blanks(records: Records) -> Records:
-    """Without the lines that are empty or hold only spaces. A lone "" is a row: an empty cell in a single column."""
-    blank = records.widths == 1
-    if blank.any():
-        blank &= np.maximum.reduceat(records.data, records.bounds[:-1]) <= ord(" ")
-    return records.keep(~blank)
+    dialects = dialects if any(dialect is not SPACES for dialect in dialects) else [*dialects, Dialect(",")]
+    return max(dialects, key=merit) if len(dialects) > 1 else dialects[0]
 
 
 def _head(records: Records, separator: str, name: str) -> Rows:
@@ -106,31 +112,57 @@ def _head(records: Records, separator: str, name: str) -> Rows:
     return [[cell.strip() for cell in row] for row in islice(records.cells(separator), HEAD_ROWS)]
 
 
-def _checked(records: Records, width: int, separator: str, name: str) -> Records:
-    """The records that are rows. One with too few or too many cells is refused: its values may be in any column."""
-    if (records.widths == width).all():
-        return records
-    extents = records.extents(separator)
-    short = records.widths < width
-    short[_closing_notes(records) :] = False  # they are left for the footer, which tells the user of them
-    skipped = short & (extents == 0)
-    for index in np.flatnonzero((short & ~skipped) | (extents > width)).tolist():
-        if not (short[index] and records.text(index).startswith(_REMARKS)):
-            advice = "Every row needs one for each column, even if empty." if short[index] else ""
-            raise ValueError(
-                f"{name}, line {records.lines[index]} has {counted(records.widths[index], 'cell')}, but the table "
-                f"has {counted(width, 'column')}. {advice or f'A cell that holds {separator!r} needs quotes.'}"
-            )
-        skipped[index] = True
-    return records.keep(~skipped)
+class _Body:
+    """Picks the rows out of a file's records, a block at a time.
 
+    One with too few or too many cells is refused, since its values may be in any column. The exceptions are blank
+    lines, comments, and notes of one cell that follow a blank line and end the file.
+    """
 
-def _closing_notes(records: Records) -> int:
-    """Where the last records become notes of one cell each, after a blank line. Their number, if they do not."""
-    end, start = len(records), int(np.flatnonzero(records.widths > 1).max(initial=-1)) + 1
-    if not 0 < start < end or records.lines[start] - records.lines[start - 1] == 1 or end - start > MOST_NOTES:
-        return end
-    return start if is_note(records.text(start)) else end
+    def __init__(self, width: int, separator: str, name: str) -> None:
+        self.width, self.separator, self.name = width, separator, name
+        self.comments = 0
+        self.closing: list[tuple[int, str]] = []
+        self.after_blank = False
+
+    def rows(self, records: Records) -> Records:
+        fits = records.widths == self.width  # in a single column, a blank line is an empty cell
+        if fits.all() and not self.closing:
+            self.after_blank &= not len(records)
+            return records
+        extents = records.extents(self.separator)
+        blank = np.append(self.after_blank, extents == 0)
+        short = records.widths < self.width
+        for index in np.flatnonzero((short & (extents > 0)) | (extents > self.width)).tolist():
+            line, text = int(records.lines[index]), records.text(index)
+            if short[index] and _REMARK.match(text):
+                self.comments += 1
+            elif records.widths[index] == 1 and (self.closing or (blank[index] and is_note(text))):
+                self.closing.append((line, text))
+            else:
+                raise self._refusal(line, records.widths[index])
+        if self.closing:
+            rows_follow = (~short & (extents > 0) & (records.lines > self.closing[0][0])).any()
+            if rows_follow or len(self.closing) > MOST_NOTES:
+                raise self._refusal(self.closing[0][0], 1)
+        self.after_blank = bool(blank[-1])
+        return records.keep(~short)
+
+    def notes(self) -> tuple[str, ...]:
+        notes = [f"Skipped {counted(self.comments, 'comment line')}."] if self.comments else []
+        return (*notes, skipped_notes(len(self.closing), self.closing[0][1])) if self.closing else tuple(notes)
+
+    def _refusal(self, line: int, cells: int) -> ValueError:
+        if cells < self.width:
+            advice = "Every row needs one for each column, even if empty."
+        elif self.separator == "\t":
+            advice = "Put one tab between cells, and quotes around a cell that holds the separator."
+        else:
+            advice = f"A cell that holds {self.separator!r} needs quotes."
+        return ValueError(
+            f"{self.name}, line {line} has {counted(cells, 'cell')}, but the table has "
+            f"{counted(self.width, 'column')}. {advice}"
+        )
 
 
 def _cells(records: Records, names: list[str], separator: str) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """What people leave below a table: a row of totals, notes, and rows of bare separators."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,14 +8,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nearkin.tables.names import counted, quoted
-from nearkin.tables.parsing.spellings import Spellings
+from nearkin.tables.names import counted, name_key, quoted
+from nearkin.tables.parsing.numbers import parse_number
+from nearkin.tables.parsing.spellings import Spellings, plain
 from nearkin.tables.table import Table, column_of, joined
 
-_TOTALS = {"total", "totals", "grand total", "sum"}
+TOTALS = {"total", "totals", "grandtotal", "sum"}
 _SHEET_ROWS = 1 << 20  # no spreadsheet pads a file with more
 # Lone cells are looked for in this many rows from the end. A longer run is data with many gaps.
 MOST_NOTES = 20
+# A row of totals is checked against this many rows above it.
+_ROWS_TO_ADD = 100
+FOOTER_ROWS = MOST_NOTES + _ROWS_TO_ADD + 2
 _NOTE = re.compile(r"[^\W\d]{2}.*:(?: |$)|\S+ +\S+ +\S|\*")
 
 
@@ -23,32 +28,43 @@ def is_note(text: str) -> bool:
     return _NOTE.match(text.strip()) is not None
 
 
-def without_footer(batches: Iterable[Table]) -> Iterator[Table]:
-    """The batches of a file of text cells, less its footer. Each is held back until a later one shows more data."""
+def skipped_notes(count: int, first: str) -> str:
+    return f"Skipped {counted(count, 'line')} below the table, from {quoted(first.strip())}."
+
+
+def without_footer(batches: Iterable[Table], categories: Iterable[str]) -> Iterator[Table]:
+    """The batches of a file of text cells, less its footer. A row named after one of `categories` is no total.
+
+    Each batch is held back until enough rows follow it to hold the footer.
+    """
     held: list[Table] = []
     for batch in batches:
-        if held and (_data_rows(batch.cells) or sum(map(len, held[1:])) > _SHEET_ROWS):
+        if held and (_data_rows(batch.cells) >= FOOTER_ROWS or sum(map(len, held[1:])) > _SHEET_ROWS):
             yield from held
             held = []
         held.append(batch)
-    yield _trimmed(joined(held))
+        while sum(_data_rows(later.cells) for later in held[1:]) >= FOOTER_ROWS:
+            yield held.pop(0)
+    yield _trimmed(joined(held), TOTALS - set(categories))
 
 
-def _trimmed(table: Table) -> Table:
+def _trimmed(table: Table, totals: set[str]) -> Table:
     cells, notes = table.cells, list(table.notes)
     end = _data_rows(cells)
-    if remarks := _note_rows(table, end):
-        notes.append(f"Skipped {counted(len(remarks), 'line')} below the table, from {quoted(cells[remarks[0], 0])}.")
+    if remarks := _note_rows(table, end, totals):
+        notes.append(skipped_notes(len(remarks), cells[remarks[0], 0]))
         end = _data_rows(cells.slice(0, remarks[0]))
-    if end and (word := _total_word(cells.slice(0, end))):
+    if word := _total_word(cells.slice(0, end), totals):
         notes.append(f"Skipped the last row, {quoted(word)}.")
         end = _data_rows(cells.slice(0, end - 1))
-    elif len(table) - end <= 1 and not remarks:
-        return table  # one empty row is how a program saves a row of missing cells; padding comes in runs
+    elif not remarks:
+        if len(table) - end <= 1:
+            return table  # one empty row is how a program saves a row of missing cells; padding comes in runs
+        notes.append(f"Skipped {counted(len(table) - end, 'empty row')} at the end.")
     return replace(table, notes=tuple(notes)).take(np.arange(end))
 
 
-def _note_rows(table: Table, end: int) -> list[int]:
+def _note_rows(table: Table, end: int, totals: set[str]) -> list[int]:
     """The notes that end the first `end` rows: text alone in the first column, after a gap or a row of totals."""
     if table.cells.width == 1 or table.lines is None:
         return []
@@ -60,8 +76,8 @@ def _note_rows(table: Table, end: int) -> list[int]:
         if first:
             lone.insert(0, row)
     for index, row in enumerate(lone):
-        above = _data_rows(table.cells.slice(0, row))
-        apart = above and (table.lines[row] - table.lines[above - 1] > 1 or _total_word(table.cells.slice(0, above)))
+        above = table.cells.slice(0, _data_rows(table.cells.slice(0, row)))
+        apart = len(above) and (table.lines[row] - table.lines[len(above) - 1] > 1 or _total_word(above, totals))
         if apart and is_note(table.cells[row, 0]):
             return lone[index:]
     return []
@@ -77,11 +93,27 @@ def _data_rows(cells: pl.DataFrame) -> int:
     return int(np.flatnonzero(filled).max(initial=-1)) + 1
 
 
-def _total_word(cells: pl.DataFrame) -> str | None:
-    """The word in the last row, if that is "Total" or the like, once in its column and followed only by numbers."""
+def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
+    """The word in the last row, if that is "Total" or the like, and stands under numbers or beside a real sum."""
+    if cells.height < 2:
+        return None
     filled = [(name, cell.strip()) for name, cell in cells.row(-1, named=True).items() if cell and cell.strip()]
     (name, word), *sums = filled
-    if word.lower().rstrip(":") not in _TOTALS or any(cell[0].isalpha() for _, cell in sums):
+    if name_key(word).rstrip(":") not in totals or any(cell[0].isalpha() for _, cell in sums):
         return None
-    above = Spellings(column_of(cells, name).slice(0, cells.height - 1))
-    return word if above.written and word.casefold() not in above.tidy else None
+    above = cells.slice(max(0, cells.height - 1 - _ROWS_TO_ADD), min(_ROWS_TO_ADD, cells.height - 1))
+    is_all = cells.height - 1 <= _ROWS_TO_ADD
+
+    def numbers(texts: Iterable[str | None]) -> np.typing.NDArray[np.float64]:
+        """Each under both decimal marks."""
+        return np.array([parse_number(plain(text or "").lower())[:2] for text in texts])
+
+    def adds_up(column: str, cell: str) -> bool:
+        pairs = zip(np.nansum(numbers(above[column]), axis=0), numbers([cell])[0], strict=True)
+        return any(
+            part and (math.isclose(part, total, rel_tol=0.01) if is_all else total / part > 0.99)
+            for part, total in pairs
+        )
+
+    under_numbers = 2 * np.isfinite(numbers(above[name])).any(axis=1).sum() > above.height
+    return word if under_numbers or any(adds_up(*pair) for pair in sums) else None

@@ -1,6 +1,9 @@
 """Data that is already in memory, as a Polars frame. pandas is never imported, and pyarrow is never needed."""
 
+import re
 from collections.abc import Mapping, Sequence, Sized
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -9,60 +12,87 @@ from numpy.typing import NDArray
 
 from nearkin.tables import limits
 from nearkin.tables.names import distinct_names, unnamed
-from nearkin.tables.parsing.numbers import decimal_mark
-from nearkin.tables.pool import pool_works
+from nearkin.tables.parsing.spellings import clock
+from nearkin.tables.pool import pool_works, require_pool
 from nearkin.tables.table import Table
 
 _NAME = "the table"
+_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}
 
 
 def from_memory(source: Any) -> Table:
     """A frame, a mapping of columns, a mapping of one row's values, a list of such rows, or a 2-D array or list."""
     named, partial = True, False
     if isinstance(source, pl.LazyFrame):
+        require_pool(_NAME)
         source = source.collect()
     if _is_pandas(source) and source.ndim == 1:
         source = source.to_dict()
     if isinstance(source, Sequence) and source and all(isinstance(row, Mapping) for row in source):
         source = {name: [row.get(name) for row in source] for name in {name: 0 for row in source for name in row}}
     if isinstance(source, pl.DataFrame):
-        cells = source
+        cells = with_plain_types(source)
     elif _is_pandas(source):
         cells = _from_columns(list(source.items()))
     elif isinstance(source, Mapping):
-        partial = not any(map(is_column, source.values()))
+        partial = not (source and all(map(is_column, source.values())))
         cells = _from_columns([(name, [value] if partial else value) for name, value in source.items()])
     else:
         cells, named = _from_rows(source), False
     limits.check_shape(_NAME, *cells.shape)
     if not cells.width:
         raise ValueError("no values were given" if partial else f"{_NAME} has no columns")
-    return Table(cells, np.arange(cells.height), _NAME, named=named, partial=partial, decimal=decimal_mark(cells))
+    return Table(cells, np.arange(cells.height), _NAME, named=named, partial=partial, categories=_declared(source))
 
 
-def coded_categories(source: Any) -> list[str]:
-    """The columns that a frame declares to be categories, although their values are numbers."""
+def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
+    """A frame with Arrow's extension types as what they store, pandas' periods as text, and offsets such as +05:30
+    as UTC. Polars can do little with any of them.
+    """
+
+    def is_unusual(dtype: pl.DataType) -> bool:
+        zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+        return isinstance(dtype, pl.BaseExtension) or (zone or "").startswith(("+", "-"))
+
+    def plain(column: pl.Series) -> pl.Series:
+        if isinstance(dtype := column.dtype, pl.Datetime):
+            return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+        assert isinstance(dtype, pl.BaseExtension)
+        stored, frequency = column.ext.storage(), re.search(r'"freq": *"(.*?)"', dtype.ext_metadata() or "")
+        if unit := frequency and _PERIOD_UNITS.get(frequency[1]):
+            text = pl.Series(stored.fill_null(0).to_numpy().astype(f"M8[{unit}]").astype(str))
+            return text.scatter(stored.is_null().arg_true(), None)
+        return stored
+
+    if not any(map(is_unusual, cells.dtypes)):
+        return cells
+    return pl.DataFrame({c.name: plain(c.alias("")) if is_unusual(c.dtype) else c for c in cells})
+
+
+def _declared(source: Any) -> tuple[str, ...]:
+    """The columns that a frame declares to be categories."""
     if isinstance(source, pl.DataFrame):
-        declared = [column for column in source if column.dtype in (pl.Categorical, pl.Enum)]
-    elif _is_pandas(source) and source.ndim == 2:
-        kinds = {name: column.dtype for name, column in source.items()}
-        declared = [to_series(kind.categories).alias(str(name)) for name, kind in kinds.items() if kind == "category"]
-    else:
-        return []
-    numbers = {column.name: column.cast(pl.String).cast(pl.Float64, strict=False) for column in declared}
-    return [name for name, column in numbers.items() if column.null_count() < len(column)]
+        return tuple(name for name, dtype in source.schema.items() if dtype in (pl.Categorical, pl.Enum))
+    if _is_pandas(source) and source.ndim == 2:
+        return tuple(str(name) for name, kind in source.dtypes.items() if kind == "category")
+    return ()
 
 
-def to_series(values: Any) -> pl.Series:
-    """One column. Values of mixed types become text."""
+def to_series(values: Any, *, vectors: bool = False) -> pl.Series:
+    """One column. Values of mixed types become text. With `vectors`, each row of a matrix is one value."""
     if isinstance(values, pl.Series):
         return values.alias("")
+    if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
+        return to_series(values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
     if _is_pandas(values):
         if getattr(values.dtype, "tz", None) is not None:
             values = values.array.tz_convert(None)
         elif not isinstance(values.dtype, np.dtype) or values.dtype == object:
             values = values.astype(object).to_numpy(na_value=None)
     array = np.asarray(values, dtype=object if isinstance(values, Sequence) else None)
+    if vectors and array.ndim == 2:
+        return pl.Series(_native(array).copy()) if array.dtype.kind in "iuf" else from_objects(list(array))
     if array.ndim != 1:
         raise ValueError(f"a column must hold one value for each row, but this has shape {array.shape}")
     if array.dtype.kind in "mM":
@@ -71,7 +101,7 @@ def to_series(values: Any) -> pl.Series:
         return pl.Series(_native(array).copy())
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: a column holds complex numbers")
-    return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+    return from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
@@ -80,20 +110,42 @@ def _native(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float64 if unusual else array.dtype.newbyteorder("="), copy=False)
 
 
-def _from_objects(items: list[Any]) -> pl.Series:
+def from_objects(items: list[Any]) -> pl.Series:
+    """A column of Python's values. It keeps their type if they share one."""
     kinds = set(map(type, items)) - {type(None)}
-    if len(kinds) > 1 or any(issubclass(kind, np.generic) for kind in kinds):
-        items = [item.item() if isinstance(item, np.generic) else item for item in items]
-        items = [None if isinstance(item, float) and np.isnan(item) else item for item in items]
+    if len(kinds) > 1 or any(issubclass(kind, np.generic | np.ndarray) for kind in kinds):
+        items = list(map(_plain_value, items))
         kinds = set(map(type, items)) - {type(None)}
-    if len(kinds) <= 1 or kinds == {int, float}:
+    if kinds and kinds <= {list, tuple, np.ndarray}:
+        with suppress(TypeError, ValueError):
+            vectors = [None if item is None else pl.Series(np.array(item, np.float64)) for item in items]
+            return pl.Series(vectors, dtype=pl.List(pl.Float64))
+    if kinds == {date, datetime}:
+        items = [datetime.combine(item, time()) if type(item) is date else item for item in items]
+    if len(kinds) <= 1 or kinds in ({int, float}, {date, datetime}):
         try:
             series = pl.Series(items, dtype=pl.Float64 if float in kinds else None)
             if series.dtype != pl.Object:
                 return series
         except (TypeError, OverflowError, pl.exceptions.PolarsError):
             pass
-    return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+    return pl.Series(list(map(as_written, items)), dtype=pl.String)
+
+
+def _plain_value(item: Any) -> Any:
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        item = item.astype(f"{item.dtype.kind}8[us]")  # in nanoseconds, it would become an integer
+    item = item.item() if isinstance(item, np.generic) else item
+    is_missing = item is np.ma.masked or type(item).__name__ in ("NAType", "NaTType")
+    return None if is_missing or (isinstance(item, float) and item != item) else item
+
+
+def as_written(value: Any) -> str | None:
+    """A typed value as text that has no other reading: the number 1.234 is 1.2340."""
+    if value is None:
+        return None
+    text = clock(value) if isinstance(value, timedelta) else str(value)
+    return f"{text}0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text
 
 
 def is_column(value: Any) -> bool:
@@ -106,14 +158,20 @@ def _is_pandas(source: Any) -> bool:
 
 
 def _from_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
-    series = [to_series(values) for _, values in columns]
+    series = [to_series(values, vectors=True) for _, values in columns]
     if len(lengths := {len(column) for column in series}) > 1:
         raise ValueError(f"the columns differ in length: from {min(lengths):,} to {max(lengths):,} values")
     return pl.DataFrame(dict(zip(distinct_names([str(name) for name, _ in columns]), series, strict=True)))
 
 
+def _is_special_row(row: Any) -> bool:
+    return isinstance(row, np.ndarray) and row.ndim == 1 and (np.ma.isMaskedArray(row) or row.dtype.kind in "mM")
+
+
 def _from_rows(source: Any) -> pl.DataFrame:
-    array = np.asarray(source, dtype=object if isinstance(source, Sequence) else None)
+    if isinstance(source, Sequence):  # NumPy would drop a row's mask, and turn its nanoseconds into integers
+        source = np.asarray([list(row) if _is_special_row(row) else row for row in source], object)
+    array = source if isinstance(source, np.ma.MaskedArray) else np.asarray(source)
     if array.ndim == 1 and any(map(is_column, array)):
         raise ValueError("the rows differ in length")
     if array.ndim > 2:
@@ -122,6 +180,6 @@ def _from_rows(source: Any) -> pl.DataFrame:
         raise ValueError(f"expected a path, a frame or rows of values, not {type(source).__name__}")
     array = np.atleast_2d(array)
     limits.check_shape(_NAME, *array.shape)
-    if array.dtype.kind in "iuf" and array.size and pool_works():
+    if array.dtype.kind in "iuf" and array.size and not np.ma.isMaskedArray(array) and pool_works():
         return pl.from_numpy(_native(array).copy("F"), unnamed(array.shape[1]), orient="row")
     return _from_columns(list(zip(unnamed(array.shape[1]), array.T, strict=True)))

@@ -21,11 +21,14 @@ Rows = list[list[str]]
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known of a table beforehand: names in its header, its likely widths, and if it may well have none."""
+    """What is known of a table beforehand: names in its header, its likely widths, if it may well have none, and any
+    categories that could be taken for a row of totals.
+    """
 
     names: tuple[str, ...] = ()
     widths: tuple[int, ...] = ()
     headerless: bool = False
+    categories: tuple[str, ...] = ()
 
     def matches(self, rows: Rows) -> list[int]:
         """How many of the names are in each row. A number proves nothing, since data holds numbers too."""
@@ -163,10 +166,10 @@ def _is_series(row: list[str]) -> bool:
 
 
 def _is_units(row: list[str], below: Rows) -> bool:
-    """Whether a row holds only dashes, or holds different words over numbers and nothing that looks like data."""
+    """Whether a row is a rule of dashes, or holds different words over numbers and nothing that looks like data."""
     words = {position: cell for position, cell in enumerate(row) if cell.strip("-")}
     if not words:
-        return not any(set(other) & set(row) - {""} for other in below)
+        return any(len(cell) > 2 for cell in row) and not any(set(other) & set(row) - {""} for other in below)
     if any(map(_is_quantity, row)) or any(cell in _column(below, position) for position, cell in words.items()):
         return False
     units = [cell for position, cell in words.items() if _is_word(cell) and _holds_quantities(_column(below, position))]

@@ -5,7 +5,7 @@ a short row without a word, so the cells of each record are counted here.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self, TextIO
 
@@ -19,7 +19,7 @@ from nearkin.tables import limits
 BLOCK_ROWS = 1 << 16
 LEAST_CHARACTERS, MOST_CHARACTERS = 1 << 20, 16 << 20
 
-_QUOTE, _NEWLINE, _SPACE = b'"\n '
+_QUOTE, _NEWLINE, _RETURN, _SPACE = b'"\n\r '
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class Records:
         bounds = np.append(0, np.cumsum(lengths[wanted]))
         return type(self)(self.data[np.repeat(wanted, lengths)], bounds, self.widths[wanted], self.lines[wanted])
 
+    def blank(self) -> NDArray[np.bool_]:
+        """Which records are empty or hold only spaces. A lone "" is not blank: it is an empty cell."""
+        blank = self.widths == 1
+        return blank & (np.maximum.reduceat(self.data, self.bounds[:-1]) <= _SPACE) if blank.any() else blank
+
     def extents(self, separator: str) -> NDArray[np.intp]:
         """Each record's number of cells, without the empty ones at its end."""
         is_separator = self.data == ord(separator)
@@ -70,18 +75,22 @@ def read_lines(stream: TextIO, name: str, size: int = 0) -> str:
         return text
     rest = stream.readline(limits.MAX_ROW_CHARACTERS + 1)
     limits.check(name, len(rest), limits.MAX_ROW_CHARACTERS, "characters in one row")
-    return text + rest if rest.endswith("\n") else f"{text}{rest}\n"
+    return text + rest if (text + rest).endswith(("\n", "\r")) else f"{text}{rest}\n"
 
 
-def read_records(text: str, stream: TextIO, separator: str, name: str) -> Iterator[Records]:
+def read_records(
+    text: str, stream: TextIO, separator: str, name: str, rewrite: Callable[[str], str]
+) -> Iterator[Records]:
     """The records of `text`, which is the first block of lines, and then those of the rest of `stream`."""
     line, unclosed = 1, ""
     while text:
-        text, unclosed = unclosed + text, ""
+        text, unclosed = unclosed + rewrite(text), ""
         data = np.frombuffer(text.encode(), np.uint8)
         if '"' in text and not _is_strict(data, separator):
             text, unclosed = _requoted(text, separator)
             data = np.frombuffer(text.encode(), np.uint8)
+        if "\r" in text:
+            data = _with_plain_line_ends(data)
         records, line = _split(data, separator, line, has_quotes='"' in text)
         yield records
         size = BLOCK_ROWS * len(data) // len(records) if len(records) else len(unclosed)
@@ -94,17 +103,27 @@ def _quoted(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return np.logical_xor.accumulate(data == _QUOTE)
 
 
+def _with_plain_line_ends(data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A strict block with its records ended by newlines. Line ends inside a cell stay as they were written."""
+    returns = np.flatnonzero(data == _RETURN)
+    returns = returns[np.searchsorted(np.flatnonzero(data == _QUOTE), returns) % 2 == 0]
+    paired = returns[data[np.minimum(returns + 1, len(data) - 1)] == _NEWLINE]
+    data = data.copy()
+    data[returns] = _NEWLINE
+    return np.delete(data, paired)
+
+
 def _is_strict(data: NDArray[np.uint8], separator: str) -> bool:
-    """Whether every quote opens a cell, closes one, or is doubled. The block ends in a newline, so -1 wraps to one."""
+    """Whether every quote opens a cell, closes one, or is doubled. Before the first byte, -1 finds a line end."""
     quotes = np.flatnonzero(data == _QUOTE)
     is_edge = np.zeros(256, bool)
-    is_edge[[ord(separator), _NEWLINE, _QUOTE]] = True
+    is_edge[[ord(separator), _NEWLINE, _RETURN, _QUOTE]] = True
     return len(quotes) % 2 == 0 and bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
 
 
 def _requoted(text: str, separator: str) -> tuple[str, str]:
     """`text` with strict quoting, and apart from it any last record whose quote is still open."""
-    edge, inside = re.escape(separator) + r"\n", r'"(?:[^"]++|"")*+'
+    edge, inside = re.escape(separator) + r"\r\n", r'"(?:[^"]++|"")*+'
     cell = (
         rf'(?<![^{edge}])(?: *+(?P<closed>{inside}") *+(?=[{edge}])|(?P<open> *+{inside}\Z)|[^{edge}"]*+"[^{edge}]*+)'
     )
@@ -112,8 +131,8 @@ def _requoted(text: str, separator: str) -> tuple[str, str]:
     done, record = 0, (0, 0, 0)  # where the current record starts: in `pieces`, in which gap, and in `text`
     for match in re.finditer(cell, text):
         gap = text[done : match.start()]
-        if "\n" in gap:
-            record = (len(pieces), done, done + gap.rindex("\n") + 1)
+        if line_end := max(gap.rfind("\n"), gap.rfind("\r")) + 1:
+            record = (len(pieces), done, done + line_end)
         if match["open"]:
             count, gap_start, start = record
             return "".join(pieces[:count]) + text[gap_start:start], text[start:]

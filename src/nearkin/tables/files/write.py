@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,12 +15,13 @@ import polars as pl
 
 from nearkin.tables.files.output import Destination, atomic_write
 from nearkin.tables.names import listed
-from nearkin.tables.parsing.cells import is_text
+from nearkin.tables.parsing.spellings import is_text
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 # Signed numbers, and signs alone such as + or +/-, compute nothing.
 _HARMLESS = r"(?i)^\s*(?:[+-][$€£]?(?:[.,]?[0-9][0-9.,' ]*(?:e[+-]?[0-9]+)?[%€]?|inf|infinity|nan)|[+/-]+|[=@])\s*$"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def check_table_name(path: Destination) -> str | None:
@@ -62,8 +64,13 @@ def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.Gzip
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.
             text = io.BytesIO()
             _escaped(part).write_csv(text, separator=separator, include_header=False)
-            file.write(text.getbuffer())
+            file.write(_for_terminal(text.getvalue()) if file.isatty() else text.getbuffer())
     file.flush()
+
+
+def _for_terminal(data: bytes) -> bytes:
+    """Text with its control characters spelled out, so that a cell cannot command the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], data.decode()).encode()
 
 
 def _escaped(frame: pl.DataFrame) -> pl.DataFrame:

@@ -6,15 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables.names import quoted
-from nearkin.tables.parsing.dates import Moment, iso_days, order_shown, parse_date, typed_days
-from nearkin.tables.parsing.numbers import Number, marks_shown, parse_number
-from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings
+from nearkin.tables.parsing.conventions import ADVICE
+from nearkin.tables.parsing.dates import Moment, iso_days, parse_date, parse_duration, typed_days
+from nearkin.tables.parsing.numbers import Numeral, parse_number
+from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.table import Table, column_of
 
@@ -22,10 +24,10 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _DOUBTS = {
-    "number": "could have a decimal comma or a thousands comma. Write it as 1.234 or 1234.",
-    "date": "could have the day or the month first. Write the dates as 2024-01-31.",
+    "number": f"could have a decimal comma or a thousands comma. {ADVICE['number']}",
+    "date": f"could have the day or the month first. {ADVICE['date']}",
     "fraction": "could be on either scale, since the training table has no % signs. Write it as that table does.",
-    "percentage": "could be a fraction or a percentage. Write it with %, as the training table does, in a CSV file.",
+    "percentage": "could be a fraction or a percentage. Write it with %, as the training table does.",
 }
 
 
@@ -42,27 +44,19 @@ class Reading:
     unsure: Mask
 
 
-def is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Null)
-
-
-def is_comparable(dtype: pl.DataType) -> bool:
-    return is_text(dtype) or dtype.is_numeric() or dtype.is_temporal() or isinstance(dtype, pl.Boolean)
-
-
 def are_fractions(values: Floats) -> bool:
     return not (np.abs(values) > 1).any()
 
 
-def plain_numbers(columns: Sequence[pl.Series], decimal: str | None) -> Floats:
+def plain_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None], rows: int) -> Floats:
     """A matrix of the cells that are numbers beyond doubt, with NaN for the rest.
 
     For most tables this is all the parsing there is. `Cells` looks only at what it leaves.
     """
-    numbers = np.empty((len(columns[0]), len(columns)), order="F")
+    numbers = np.empty((rows, len(columns)), order="F")
 
     def fill(position: int) -> None:
-        numbers[:, position] = _plain_number(columns[position], decimal)
+        numbers[:, position] = _plain_number(columns[position], conventions[position])
 
     if worth_a_query(len(numbers)):
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
@@ -72,14 +66,14 @@ def plain_numbers(columns: Sequence[pl.Series], decimal: str | None) -> Floats:
     return numbers
 
 
-def _plain_number(column: pl.Series, decimal: str | None) -> Floats | float:
+def _plain_number(column: pl.Series, convention: str | None) -> Floats | float:
     dtype = column.dtype
     if is_text(dtype):
         column = (column if isinstance(dtype, pl.String) else column.cast(pl.String)).alias("")
         long = worth_a_query(len(column))
         if long and (first := column[0]) and first != first.strip():
             column = column.str.strip_chars()
-        if decimal == ",":
+        if convention == ",":
             if not long:
                 return np.nan
             # A point may group thousands here, so a cell that has one is spoiled and left for a closer look.
@@ -109,12 +103,16 @@ class _Rest:
 
 
 class Cells:
-    """One column of a table, given its `plain_numbers`. What one reading works out, the next reuses."""
+    """One column of a table, given its `plain_numbers` and its convention. Readings share what they work out."""
 
-    def __init__(self, table: Table, name: str, plain: Floats, decimal: str | None) -> None:
-        self.table, self.name, self.plain, self.decimal = table, name, plain, decimal
+    def __init__(self, table: Table, name: str, plain: Floats, convention: str | None) -> None:
+        self.table, self.name, self.plain, self.convention = table, name, plain, convention
         self.written = column_of(table.cells, name)
         self.dtype = self.written.dtype
+
+    @classmethod
+    def of(cls, table: Table, name: str, convention: str | None) -> Self:
+        return cls(table, name, plain_numbers([table.cells[name]], [convention], len(table))[:, 0], convention)
 
     @cached_property
     def spellings(self) -> Spellings:
@@ -131,9 +129,9 @@ class Cells:
             return Reading(self.plain, np.isinf(self.plain), np.zeros(len(self.plain), bool))
         rest, numbers = self._numbers
         units = {"", unit, *re.findall(r"[^\s_()\[\]]+", self.name.casefold())[1:][-1:]}
-        point, comma = np.array([number[:2] if number.unit in units else Number()[:2] for number in numbers]).T
+        point, comma = np.array([number[:2] if number.unit in units else Numeral()[:2] for number in numbers]).T
         twofold = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        mark = self._decimal_mark() if twofold.any() else None
+        mark = self.convention
         values: Floats = np.asarray(np.where(np.isnan(point) | (twofold & (mark == ",")), comma, point))
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
         return rest.reading(values, twofold & (mark is None) & (abs(point) > abs(comma)))
@@ -157,22 +155,22 @@ class Cells:
         unit, count = rows.most_common(1)[0]
         return unit if 2 * count > rows.total() else ""
 
-    def dates(self, day_first: bool | None) -> Reading:
-        """The column as days since 1970. `day_first` is the order to use if the column does not show its own."""
+    def dates(self) -> Reading:
+        """The column as days since 1970."""
         if self.dtype.is_temporal():
             return self.numbers()
         rest, moments = self._dates
         by_day, by_month = np.array(moments).reshape(-1, 2).T
-        either = np.fmax(by_day, by_month)
-        twofold = ~np.isnan(either) & (by_day != by_month)
-        shown = self.day_first() if twofold.any() else None
-        order = day_first if shown is None else shown
-        return rest.reading(either if order is None else by_day if order else by_month, twofold & (order is None))
+        values = {"dmy": by_day, "mdy": by_month}.get(self.convention or "", np.fmax(by_day, by_month))
+        return rest.reading(values, (abs(by_day - by_month) > 0) & (self.convention not in ("dmy", "mdy")))
 
-    def day_first(self) -> bool | None:
-        """Whether the column's dates put the day before the month. None if they do not show it."""
-        sample = self._sample()
-        return order_shown(self._dates[1] if sample is None else map(parse_date, sample.tidy))
+    def durations(self) -> Reading:
+        """The column as days. A plain number is no duration, since it has no unit."""
+        if self.dtype.is_temporal():
+            return self.numbers()
+        rest = _Rest(self, np.full(len(self.plain), np.nan))
+        days = np.array([parse_duration(text) for text in rest.spellings.tidy])
+        return rest.reading(days, np.zeros(len(days), bool))
 
     def booleans(self) -> Floats:
         """The column as 1 and 0. A word that is neither yes nor no is missing."""
@@ -204,7 +202,7 @@ class Cells:
         return values[self.spellings.codes]
 
     @cached_property
-    def _numbers(self) -> tuple[_Rest, list[Number]]:
+    def _numbers(self) -> tuple[_Rest, list[Numeral]]:
         rest = _Rest(self, self.plain)
         return rest, [parse_number(text) for text in rest.spellings.tidy]
 
@@ -213,12 +211,3 @@ class Cells:
         quick = iso_days(self.written) if worth_a_query(len(self.plain)) else np.full(len(self.plain), np.nan)
         rest = _Rest(self, quick)
         return rest, [parse_date(text) for text in rest.spellings.tidy]
-
-    def _sample(self) -> Spellings | None:
-        """The column in the file's first batch, if that is not these very cells."""
-        sample = self.table.sample
-        return None if sample is None or sample is self.table.cells else Spellings(column_of(sample, self.name))
-
-    def _decimal_mark(self) -> str | None:
-        shown = marks_shown((self._sample() or self.spellings).tidy)
-        return shown.pop() if len(shown) == 1 else self.decimal

@@ -1,7 +1,6 @@
-"""Dates and times as people write them, as days since 1970. A time with no date is a fraction of a day."""
+"""Dates and times as people write them, as days since 1970. A time with no date is a number of days."""
 
 import re
-from collections.abc import Iterable
 from datetime import date
 from math import isnan, nan
 from typing import NamedTuple
@@ -22,6 +21,13 @@ _TIME = (
     r" ?(?:z|utc|gmt|(?P<zone>[+-][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = re.compile(rf"(?:{_DATE})?(?:(?:^|t|,? +){_TIME})?")
+_YEAR_MONTH = re.compile(
+    rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{_MONTH})[-/ ]([12][0-9]{{3}})"
+)
+_DURATION = re.compile(
+    r"(?:(?P<days>-?[0-9]{1,6}) days?,? \+?|(?P<minus>-))?"
+    r"(?P<hours>[0-9]{1,7}):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?"
+)
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?Z?)?$"
 _LAST_YEAR_OF_THIS_CENTURY = 68  # how POSIX reads a year of two digits
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -39,19 +45,27 @@ class Moment(NamedTuple):
 
 
 def parse_date(text: str) -> Moment:
-    """Read trimmed, lower-case text as a date, a time or both."""
+    """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
     parts = _MOMENT.fullmatch(text)
     if parts is None or not text:
-        return Moment()
+        month = _YEAR_MONTH.fullmatch(text)
+        value = _day(int(month[1] or month[4]), month[2] or month[3], "1") if month else parse_duration(text)
+        return Moment(value, value)
     days, microseconds = divmod(_microseconds(parts), _TICKS_A_DAY["us"])
     orders = _days(parts) if parts["first"] else (0, 0)
     return Moment(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
 
 
-def order_shown(moments: Iterable[Moment]) -> bool | None:
-    """Whether the day comes first, by the dates that can be read in one order only. None if they do not say."""
-    lead = sum(isnan(moment.month_first) - isnan(moment.day_first) for moment in moments)
-    return lead > 0 if lead else None
+def parse_duration(text: str) -> float:
+    """Trimmed, lower-case text such as 30:00 or 1 day, 6:00:00 in days, or NaN."""
+    parts = _DURATION.fullmatch(text)
+    if parts is None:
+        return nan
+    seconds = 3600 * float(parts["hours"]) + 60 * int(parts["minutes"]) + float(parts["seconds"] or 0)
+    days, rest = divmod(
+        round(1e6 * (86_400 * int(parts["days"] or 0) + (-seconds if parts["minus"] else seconds))), _TICKS_A_DAY["us"]
+    )
+    return days + rest / _TICKS_A_DAY["us"]
 
 
 def iso_days(text: pl.Series) -> NDArray[np.float64]:

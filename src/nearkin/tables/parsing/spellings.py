@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +13,9 @@ from nearkin.tables.pool import worth_a_query
 
 # These mean "no value" in any column. "None" and "-" are real categories, but they are no number and no date.
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"})
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 NO_QUANTITY = MISSING | {
-    *["none", "nil", "nat", "missing", "n.a.", "-nan", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"],
+    *[*DASHES, "none", "nil", "nat", "missing", "n.a.", "-nan", ".", ".."],
     *["#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"],
 }
 UNSEEN = -1
@@ -26,11 +28,31 @@ _WHOLE = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")  # 3.0 and 3,00, but not 3,000
 GLANCE = 1_000
 
 
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Null)
+
+
+def is_comparable(dtype: pl.DataType) -> bool:
+    return is_text(dtype) or dtype.is_numeric() or dtype.is_temporal() or isinstance(dtype, pl.Boolean)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return pl.Series([None if span is None else clock(span) for span in cells.to_list()], dtype=pl.String)
+    return cells.cast(pl.String)
+
+
+def clock(span: timedelta) -> str:
+    """A duration as a spreadsheet shows it: 30:00:00."""
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    return f"{'-' * (span.days < 0)}{hours}{str(rest)[1:]}"
+
+
 class Spellings:
     """`written[codes]` is the column, with "" for null. The order of `written` means nothing."""
 
     def __init__(self, cells: pl.Series) -> None:
-        text = cells.cast(pl.String)
+        text = as_text(cells)
         self.written: list[str]
         self.codes: NDArray[np.intp]
         if worth_a_query(len(text)):
@@ -70,7 +92,7 @@ class Spellings:
 
 def glance(cells: pl.Series) -> list[str]:
     """A fair sample of a long column's spellings, plain and in lower case, that is the same in any order of rows."""
-    distinct = cells.cast(pl.String).drop_nulls().unique()
+    distinct = as_text(cells).drop_nulls().unique()
     return [plain(text).casefold() for text in distinct.gather(distinct.hash().arg_sort().head(GLANCE))]
 
 

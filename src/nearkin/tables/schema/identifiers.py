@@ -1,6 +1,11 @@
-"""Telling a column that names rows from one that measures them. No rule here depends on the order of the rows."""
+"""Telling columns that name rows or classes from those that measure them.
 
+No rule here depends on the order of the rows.
+"""
+
+import math
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +22,10 @@ _NUMBERED = {
 # Numbers that count from 0 or 1 without a repeat are a counter from this many rows; from elsewhere, from this many.
 # Lower values would take a designed experiment's x = 1..10, or one row for each age, for an id.
 _COUNTER_ROWS, _OFFSET_COUNTER_ROWS = 20, 100
+# A first column is a counter too if chance would give it this many repeats, and it has at most this share of them.
+_REPEATS_BY_CHANCE, _SHARE_OF_REPEATS = 10, 0.05
+# A column codes the label if the odds against any column matching it so well by chance are longer than this.
+_ODDS_AGAINST_CHANCE = 1e6
 _YEARS = (1500, 2200)
 _SIX_DIGITS = 100_000
 
@@ -56,6 +65,33 @@ def is_counter(values: NDArray[np.float64], low: float, high: float) -> bool:
         return False
     years = _YEARS[0] <= low and high <= _YEARS[1]
     return not years and is_whole(values) and len(np.unique(values)) == len(values)
+
+
+def is_loose_counter(values: NDArray[np.float64]) -> bool:
+    """Whether values count rows, with gaps or a slip: they are whole, and repeat far less than measurements would."""
+    present = values[~np.isnan(values)]
+    if len(present) < max(_COUNTER_ROWS, 0.9 * len(values)) or not is_whole(present):
+        return False
+    rows, low, high = len(present), present.min(), present.max()
+    if (low >= 10 and rows < _OFFSET_COUNTER_ROWS) or low < 0 or (_YEARS[0] <= low and high <= _YEARS[1]):
+        return False
+    by_chance, repeats = rows**2 / (2 * (high - low + 1)), rows - len(np.unique(present))
+    return bool(by_chance >= _REPEATS_BY_CHANCE and repeats <= max(1, _SHARE_OF_REPEATS * min(by_chance, rows)))
+
+
+def is_code_of(values: NDArray[np.float64] | None, answers: NDArray[Any], columns: int) -> bool:
+    """Whether a column, one of `columns`, repeats the targets or has one value of its own for each class."""
+    if values is None or 2 * (present := ~np.isnan(values)).sum() < len(values):
+        return False
+    filled, codes = values[present], answers[present]
+    if answers.dtype.kind == "f":
+        return len(filled) >= _COUNTER_ROWS and np.array_equal(filled, codes)
+    of_class = np.full(answers.max() + 1, np.nan)
+    of_class[codes] = filled
+    if not (of_class[codes] == filled).all() or len(np.unique(filled)) < len(of_class):
+        return False
+    arrangements = math.lgamma(len(codes) + 1) - sum(math.lgamma(size + 1) for size in np.bincount(codes))
+    return arrangements - math.lgamma(len(of_class) + 1) > math.log(_ODDS_AGAINST_CHANCE * columns)
 
 
 def is_serial_number(values: NDArray[np.float64]) -> bool:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.tables import limits
 from nearkin.tables.names import listed, quoted
-from nearkin.tables.parsing.cells import is_comparable, is_text
-from nearkin.tables.parsing.spellings import MISSING, UNSEEN, Spellings, plain, squeezed
+from nearkin.tables.parsing.spellings import DASHES, MISSING, UNSEEN, Spellings, is_comparable, is_text, plain, squeezed
 
 UNLABELED = -2
 
@@ -39,6 +38,10 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
     # Beside a single class, NA is the other: a table with one class has nothing to teach.
     if spellings.na_is_a_code() or len(set(keys) - MISSING) == 1:
         markers -= {"na"}
+    # Likewise a dash, which is also a class beside + or other signs.
+    others = set(keys) - markers - DASHES
+    if not literal and len(others) > 1 and all(any(map(str.isalnum, key)) for key in others):
+        markers |= DASHES
     forms: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
         if key not in markers:
@@ -51,15 +54,17 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
     if not is_text(cells.dtype):
         return _typed(cells, codes, len(order)), []
     notes = _notes(forms, chosen)
-    if "na" in keys and "na" in markers:
-        notes.append("The label NA is read as missing. If it is a class, name the label column in --categories.")
+    for key in sorted({"na", *DASHES}.intersection(keys, markers)):
+        notes.append(
+            f"The label {key.upper()} is read as missing. If it is a class, name the label column in --categories."
+        )
     return Labels(pl.Series(list(chosen.values()), dtype=pl.String), codes), notes
 
 
 def match_labels(cells: pl.Series, classes: pl.Series) -> NDArray[np.intp]:
     """Each cell's position among `classes`: UNSEEN if it is none of them, and UNLABELED if it holds no label."""
     spellings = _spellings(cells)
-    code_of = dict.fromkeys(MISSING, UNLABELED)
+    code_of = dict.fromkeys(MISSING | DASHES, UNLABELED)
     code_of |= {_key(text): code for code, text in enumerate(classes.cast(pl.String).to_list())}
     return np.array([code_of.get(_key(text), UNSEEN) for text in spellings.written], np.intp)[spellings.codes]
 

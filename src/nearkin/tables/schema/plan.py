@@ -1,5 +1,7 @@
 """The column plan: how each column is compared. It is learnt once, and replayed on every later table."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
@@ -9,8 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.parsing.cells import Cells, Floats, are_fractions, is_comparable, plain_numbers
-from nearkin.tables.parsing.spellings import UNSEEN, Spellings
+from nearkin.tables.parsing.cells import Cells, Floats, are_fractions, plain_numbers
+from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
+from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_comparable, is_text
 from nearkin.tables.table import Table, column_of
 
 Kind = Literal["number", "date", "boolean", "category"]
@@ -26,7 +29,10 @@ class Column:
         categories: Their names in lower case and without spaces, sorted. A cell's code is its position here.
         unit: What may follow a number, such as "mm".
         day_first: How the training table wrote dates such as 01/02/2024, if it showed that.
-        fractions: Whether its numbers were all between -1 and 1, as a workbook's percentages are.
+        fractions: Whether its numbers were all between -1 and 1, as percentages are when stored. None if some
+            were a little larger.
+        decimal: The decimal mark that the training table wrote them with, if it showed one.
+        duration: Whether they are durations, in days.
     """
 
     name: str
@@ -34,26 +40,38 @@ class Column:
     categories: tuple[str, ...] = ()
     unit: str = ""
     day_first: bool | None = None
-    fractions: bool = False
+    fractions: bool | None = False
+    decimal: str | None = None
+    duration: bool = False
+
+    @property
+    def convention(self) -> str | None:
+        """The decimal mark or the date order of the training table."""
+        return {True: "dmy", False: "mdy", None: self.decimal}[self.day_first]
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""
-        if not is_comparable(cells.dtype) or (self.kind == "number" and cells.dtype in (pl.Date, pl.Datetime)):
-            raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {self.kind}")
+        kind = "duration" if self.duration else self.kind
+        allowed = {"number": (), "duration": (pl.Duration, pl.Time)}.get(kind, (cells.dtype,))
+        if not is_comparable(cells.dtype) or (cells.dtype.is_temporal() and cells.dtype not in allowed):
+            raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {kind}")
         match self.kind:
             case "number":
-                return self._numbers(cells)
+                return (
+                    cells.checked(cells.durations(), "duration such as 1:30") if self.duration else self._numbers(cells)
+                )
             case "date":
-                return cells.checked(cells.dates(self.day_first), "date")
+                return cells.checked(cells.dates(), "date")
             case "boolean":
                 return cells.booleans()
             case "category":
                 return cells.codes(self._codes)
 
     def _numbers(self, cells: Cells) -> Floats:
-        """One cell is 0.24 in a workbook and 24% in its export, so two tables may differ by a factor of 100."""
+        """One value is 0.24 in a frame and 24% in a spreadsheet, so two tables may differ by a factor of 100."""
         reading = cells.numbers(self.unit)
-        if self.fractions and not self.unit and (marked := cells.followed_by("%")).any():
+        may_be_fractions = self.fractions or (self.fractions is None and cells.table.is_sheet)
+        if may_be_fractions and not self.unit and (marked := cells.followed_by("%")).any():
             # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
             cells.checked(replace(reading, stray=np.zeros_like(marked), unsure=marked & ~reading.stray), "fraction")
             percent = cells.numbers("%")
@@ -79,7 +97,11 @@ class Plan:
         id: The column that names a row, if the user chose one.
         set_aside: The columns that we left out, each with the reason.
         named: False if the table had no header.
-        decimal: Its decimal mark, for a later table that does not show its own.
+        decimal: Its decimal mark, for a column that shows none in either table.
+        target: How the label column is read, if it holds the numbers to estimate.
+        group: The column whose rows are held out together, if the user chose one.
+        time: The column that puts the rows in order of time, if the user chose one.
+        time_column: How that column is read.
     """
 
     columns: tuple[Column, ...]
@@ -89,6 +111,10 @@ class Plan:
     set_aside: dict[str, str]
     named: bool = True
     decimal: str | None = None
+    target: Column | None = None
+    group: str | None = None
+    time: str | None = None
+    time_column: Column | None = None
 
     @property
     def names(self) -> list[str]:
@@ -107,15 +133,79 @@ class Plan:
 
     def features(self, table: Table) -> Floats:
         """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category."""
-        found, decimal = self.locate(table), table.decimal or self.decimal
+        found, conventions = self.locate(table), table.conventions
+        conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
         written = self._written(table, found)
-        features = plain_numbers(written, decimal)
+        # Only numbers gain by the quick pass, unless the cells are typed.
+        quick = [at for at, c in enumerate(self.columns) if c.kind == "number" or not is_text(written[at].dtype)]
+        features = np.full((len(table), len(self.columns)), np.nan, order="F")
+        features[:, quick] = plain_numbers(
+            [written[at] for at in quick], [conventions.get(self.columns[at].name) for at in quick], len(table)
+        )
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
-        for position, column in enumerate(self.columns):
-            is_bare = column.kind == "number" and column.unit != "%" and not written[position].dtype.is_temporal()
-            if not (is_bare and complete[position]) and column.name in found:
-                features[:, position] = column.read(Cells(table, found[column.name], features[:, position], decimal))
+        for at, column in enumerate(self.columns):
+            is_bare = column.kind == "number" and column.unit != "%" and not column.duration
+            if not (is_bare and complete[at] and not written[at].dtype.is_temporal()) and column.name in found:
+                features[:, at] = column.read(
+                    Cells(table, found[column.name], features[:, at], conventions.get(column.name))
+                )
         return np.ascontiguousarray(features)
+
+    def targets(self, table: Table) -> Floats:
+        """The true numbers of a test table, with NaN where a row has none."""
+        if self.target is None:
+            raise ValueError("the model was given its targets apart from the table, so give these that way too")
+        return self._read(self.target, table)
+
+    def times(self, table: Table) -> Floats | None:
+        """Each row's time, if the plan has a column for it."""
+        return None if self.time_column is None else self._read(self.time_column, table)
+
+    def groups(self, table: Table) -> NDArray[np.int64] | None:
+        """A digest of each row's group, if the plan has a column for it. A row with none is grouped with its copies."""
+        if self.group is None:
+            return None
+        names = Spellings(column_of(table.cells, self._find(self.group, table)))
+        groups = np.array([_digest((key or "").encode()) for key in names.keys], np.int64)[names.codes]
+        if len(alone := np.flatnonzero(groups == _digest(b""))):
+            groups[alone] = [_digest(np.sort(row).tobytes()) for row in self.features(table)[alone]]
+        return groups
+
+    def _find(self, name: str, table: Table) -> str:
+        if (found := self.locate(table).get(name)) is None:
+            raise ValueError(f"{table.name} has no column {quoted(name)}. {suggest(name, table.cells.columns)}")
+        return found
+
+    def _read(self, column: Column, table: Table) -> Floats:
+        """A column that need not be among those compared."""
+        name = self._find(column.name, table)
+        evidence = self.evidence(table) | {column.name: Evidence(column.kind).add(table, name)}
+        return column.read(Cells.of(table, name, self.settle(evidence, table)[column.name]))
+
+    def evidence(self, table: Table, so_far: dict[str, Evidence] | None = None) -> dict[str, Evidence]:
+        """What the compared columns show of how numbers and dates are written, added to that of earlier batches."""
+        evidence, found, schema = {} if so_far is None else so_far, self.locate(table), table.cells.schema
+        for column in self.columns:
+            if column.kind in CHOICES and column.name in found and is_text(schema[found[column.name]]):
+                evidence.setdefault(column.name, Evidence(column.kind)).add(table, found[column.name])
+        return evidence
+
+    def is_firm(self, evidence: Mapping[str, Evidence]) -> bool:
+        """Whether no later batch can turn the reading of those that gave `evidence`."""
+        return all(own.is_firm(self._conventions[name]) for name, own in evidence.items())
+
+    def settle(self, evidence: Mapping[str, Evidence], table: Table) -> dict[str, str | None]:
+        """The decimal mark or date order of each column in `evidence`."""
+        return settle(evidence, table, self._conventions, self.decimal)
+
+    @cached_property
+    def _conventions(self) -> dict[str, str | None]:
+        return {column.name: column.convention for column in (self.time_column, self.target, *self.columns) if column}
+
+    def with_durations(self, cells: pl.DataFrame) -> Self:
+        """The plan of a format 1 model, which does not say which of its training `cells` were durations."""
+        durations = {name for name, dtype in cells.schema.items() if dtype == pl.Duration}
+        return replace(self, columns=tuple(replace(c, duration=c.name in durations) for c in self.columns))
 
     def cells(self, table: Table) -> pl.DataFrame:
         """The compared columns of `table` as written, under the plan's names and in its order."""
@@ -167,8 +257,9 @@ class Plan:
     def from_json(cls, data: Any) -> Self:
         """The plan that `to_json` described. Anything else is a ValueError."""
         try:
-            columns = tuple(Column(**{**item, "categories": tuple(item["categories"])}) for item in data["columns"])
-            plan = cls(**{**data, "columns": columns, "header": tuple(data["header"])})
+            columns = tuple(map(_column_from_json, data["columns"]))
+            others = {key: _column_from_json(data[key]) for key in ("target", "time_column") if data.get(key)}
+            plan = cls(**{**data, "columns": columns, "header": tuple(data["header"]), **others})
             sound = plan._is_sound()
         except (TypeError, KeyError, AttributeError):
             sound = False
@@ -183,9 +274,12 @@ class Plan:
             all(isinstance(item, str) for items in [*lists, text] for item in items)
             and all(len(set(items)) == len(items) for items in lists)
             and all(c.kind in get_args(Kind) and c.day_first in (None, True, False) for c in self.columns)
-            and all(isinstance(c.fractions, bool) for c in self.columns)
+            and all(isinstance(c.fractions, bool | None) and isinstance(c.duration, bool) for c in self.columns)
+            and all(c.decimal in (None, ".", ",") for c in self.columns)
+            and (self.target is None or (self.target.name, self.target.kind) == (self.label, "number"))
+            and (self.time_column and self.time_column.kind in CHOICES and self.time_column.name) == self.time
             and all((c.kind == "category") == bool(c.categories) for c in self.columns)
-            and {*self.names, self.label, self.id} <= {*self.header, None}
+            and {*self.names, self.label, self.id, self.group, self.time} <= {*self.header, None}
             and bool(self.columns)
             and isinstance(self.named, bool)
             and self.decimal in (None, ".", ",")
@@ -205,3 +299,13 @@ class Plan:
             f"{table.name} has {counted(table.cells.width, 'column')} and none of the model's column names. "
             f"To be matched by position it needs {widths}, in the order of the training table."
         )
+
+
+def _digest(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def _column_from_json(item: dict[str, Any]) -> Column:
+    column = Column(**{**item, "categories": tuple(item["categories"])})
+    # Format 1 read a workbook's 105% as 1.05, and did not record how large a column's numbers were.
+    return column if "decimal" in item else replace(column, fractions=column.fractions or None)

@@ -1,15 +1,16 @@
 """Deciding what one training column is. No decision depends on the order of the rows."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions, is_comparable, is_text
+from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions
 from nearkin.tables.parsing.dates import parse_date
 from nearkin.tables.parsing.numbers import parse_number
-from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance
+from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance, is_comparable, is_text
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
 from nearkin.tables.schema.plan import Column
@@ -30,7 +31,14 @@ _DISTINCT_FOR_AN_INDEX = 0.95
 _FEW_ROWS, _FEW_VALUES = 5, 20
 _PROSE_NAMES = {"comment", "comments", "description", "note", "notes", "remark", "remarks"}
 _BOOLEAN_WORDS = [{"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, {"true", "false", "yes", "no"}]
-_ADVICE = ", or name the column in --categories or --ignore"
+_SEASON = re.compile("[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
+# Numbers up to this size may be fractions, some of them past 100%.
+_LARGEST_FRACTION = 3
+_ADVICE = {
+    None: ", or name the column in --categories or --ignore",
+    "number": "",
+    "target": ". To predict classes, use --label in place of --target",
+}
 
 
 @dataclass(frozen=True)
@@ -47,13 +55,17 @@ class Finding:
 
 
 def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Finding:
-    """Examine a column. The user may have set its `kind` ("number" or "category"), or said that it is `wanted`."""
+    """Examine a column. The user may have set its `kind` (number, category or target), or said it is `wanted`."""
     if not is_comparable(cells.dtype):
         return Finding(objection=NOT_COMPARABLE)
     if kind == "category":
         return _categories(cells)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean):
         return _quantity(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.plain)
+    if cells.dtype == pl.Duration:
+        return _quantity(Column(cells.name, "number", duration=True), cells.plain)
+    if kind is None and cells.name in cells.table.categories and np.isfinite(cells.plain).any():
+        return _categories(cells)
     named = None if kind or wanted else _by_name(cells)
     return named or _by_content(cells, kind, wanted=wanted)
 
@@ -73,23 +85,33 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool) -> Finding:
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
     is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() <= len(cells.plain)
     sample = glance(cells.written) if is_mostly_text and worth_a_query(len(cells.plain)) else []
-    if kind == "number" or _may_be(lambda text: parse_number(text).is_number(), sample):
+    if kind or _may_be(lambda text: parse_number(text).is_number(), sample):
         unit = cells.usual_unit()
         numbers = cells.numbers(unit)
-        if kind == "number" or _fits(cells, numbers):
-            values = cells.checked(numbers, "number", "" if kind else _ADVICE)
-            return _quantity(Column(cells.name, "number", unit=unit, fractions=are_fractions(values)), values)
-    if _may_be(lambda text: parse_date(text).is_date(), sample) and _fits(cells, dates := cells.dates(None)):
-        values = cells.checked(dates, "date", _ADVICE)
-        return _quantity(Column(cells.name, "date", day_first=cells.day_first()), values)
+        if kind or _fits(cells, numbers):
+            values = cells.checked(numbers, "number", _ADVICE[kind])
+            fractions = are_fractions(values) or (False if (np.abs(values) > _LARGEST_FRACTION).any() else None)
+            mark = cells.convention if cells.convention in (".", ",") else None
+            return _quantity(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
+    may_be_dates = _may_be(lambda text: parse_date(text).is_date(), sample)
+    if may_be_dates and _fits(cells, dates := cells.dates()) and not (dates.stray.any() and _are_seasons(cells)):
+        values = cells.checked(dates, "date", _ADVICE[None])
+        day_first = {"dmy": True, "mdy": False}.get(cells.convention or "")
+        return _quantity(Column(cells.name, "date", day_first=day_first), values)
     if not wanted and (objection := _objection_to_text(cells, sample)):
         return Finding(objection=objection)
     return replace(_categories_or_booleans(cells), mixed=not is_mostly_text)
 
 
+def _are_seasons(cells: Cells) -> bool:
+    """Whether the column is such as 2011-12 and 2012-13, some of which could be months."""
+    years = [_SEASON.fullmatch(key) for key in cells.spellings.keys if key]
+    return all(pair and (int(pair[1]) + 1) % 100 == int(pair[2]) for pair in years)
+
+
 def _has_fractions(cells: Cells) -> bool:
     """Whether the column is a measurement whatever its name: ID may be a pipe's inner diameter."""
-    numbers = cells.plain if cells.decimal != "," else cells.numbers().values
+    numbers = cells.plain if cells.convention != "," else cells.numbers().values
     numbers = numbers[np.isfinite(numbers)]
     return 2 * len(numbers) > len(cells.plain) and not identifiers.is_whole(numbers)
 

@@ -1,0 +1,86 @@
+"""Surveying a training table's columns together, and choosing those to compare."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from nearkin.tables.names import listed
+from nearkin.tables.parsing.cells import Cells, plain_numbers
+from nearkin.tables.parsing.conventions import Evidence, settle
+from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
+from nearkin.tables.table import Table
+
+A_CODE = "a code of the label"
+_KINDS = {"categories": "category", "numbers": "number", "target": "target"}
+
+
+def select_columns(
+    table: Table, names: list[str], roles: Mapping[str, str], answers: NDArray[Any] | None
+) -> tuple[dict[str, Finding], dict[str, str]]:
+    """What each column is, and why any are set aside. `answers` are the rows' class codes or targets."""
+    findings = survey_columns(table, names, roles)
+    reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}
+    first = findings.get(table.cells.columns[0], Finding())
+    if first.column and first.column.kind == "number" and first.values is not None and not first.objection:
+        if identifiers.is_loose_counter(first.values):
+            reasons[first.column.name] = A_COUNTER
+        elif not table.named and table.lines is not None and identifiers.is_serial_number(first.values):
+            reasons[first.column.name] = AN_ID
+    if answers is not None:
+        for name, finding in findings.items():
+            if name not in reasons and identifiers.is_code_of(finding.values, answers, len(findings)):
+                reasons[name] = A_CODE
+    reasons = {name: why for name, why in reasons.items() if name not in roles or findings[name].column is None}
+    # Where nothing else is left, what looked like a code or a counter is the measurement, and a constant will do.
+    for doubtful in (A_CODE, A_COUNTER, CONSTANT):
+        if len(reasons) == len(findings):
+            reasons = {name: why for name, why in reasons.items() if why != doubtful}
+    if len(reasons) == len(findings):
+        raise ValueError(f"{table.name} has no column to compare: {described(reasons)}. Name one in --use.")
+    return findings, reasons
+
+
+def survey_columns(
+    table: Table, names: list[str], roles: Mapping[str, str], witnesses: Sequence[str] = ()
+) -> dict[str, Finding]:
+    """Examine some columns. `witnesses` are other compared columns, which may show how numbers are written.
+
+    Only compared columns are evidence, so each is first read in its likeliest way to see if it will be compared.
+    """
+    evidence = {name: _evidence(table, name) for name in names}
+    if not any(own.twofold and not own.is_plain() for own in evidence.values()):
+        witnesses = ()
+    evidence |= {name: _evidence(table, name) for name in witnesses}
+
+    def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
+        plain = plain_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
+        return {
+            name: survey(Cells(table, name, values, way), kind=_KINDS.get(roles.get(name, "")), wanted=name in roles)
+            for (name, way), values in zip(conventions.items(), plain.T, strict=True)
+        }
+
+    likeliest = {name: own.likeliest for name, own in evidence.items()}
+    findings = surveyed(likeliest)
+    compared = {
+        name: evidence[name]
+        for name, finding in findings.items()
+        if finding.column and finding.column.kind == evidence[name].kind and (name in roles or not finding.objection)
+    }
+    settled = settle(compared, table, {})
+    return findings | surveyed({name: way for name, way in settled.items() if way != likeliest[name]})
+
+
+def described(set_aside: Mapping[str, str]) -> str:
+    """Columns, with the reasons for which they are set aside."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in set_aside.items():
+        by_reason.setdefault(reason, []).append(name)
+    return "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
+
+
+def _evidence(table: Table, name: str) -> Evidence:
+    dates = Evidence("date").add(table, name)
+    numbers = Evidence("number").add(table, name)
+    return dates if dates.counts and 2 * dates.counts.total() >= numbers.counts.total() else numbers
