@@ -57,7 +57,7 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     separator = dialect.separator
     blocks = read_records(text, stream, separator, name, dialect.rewrite)
     first = next((block for block in blocks if not block.blank().all()), None)
-    filled = [] if first is None else np.flatnonzero(~first.blank())
+    filled = np.arange(0) if first is None else np.flatnonzero(~first.blank())
     rows = [] if first is None else _head(first.keep(~first.blank()), separator, name)
     if first is None or not any(map(any, rows)):
         raise ValueError(f"{name} is empty")

@@ -161,7 +161,9 @@ class Cells:
             return self.numbers()
         rest, moments = self._dates
         by_day, by_month = np.array(moments).reshape(-1, 2).T
-        values = {"dmy": by_day, "mdy": by_month}.get(self.convention or "", np.fmax(by_day, by_month))
+        values = (
+            by_day if self.convention == "dmy" else by_month if self.convention == "mdy" else np.fmax(by_day, by_month)
+        )
         return rest.reading(values, (abs(by_day - by_month) > 0) & (self.convention not in ("dmy", "mdy")))
 
     def durations(self) -> Reading:
