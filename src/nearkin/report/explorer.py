@@ -1,19 +1,18 @@
 """The data behind the page's scatterplot: some rows, their voters, and where each cell stands on its axis."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.model import Model
-from nearkin.model.page import percent
+from nearkin.model import Explanation, Model
+from nearkin.model.page import printable
 from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import FEW, Plane, fit_axis
 from nearkin.plot.series import marker_path, marker_width
 from nearkin.plot.text import shown
-from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import NeighborBlock
+from nearkin.runtime.arrays import Ints
 
 FIRST_ROW = 1
 """The page counts rows as the command does."""
@@ -28,68 +27,25 @@ _MOST_VOTERS, _MOST_COLUMNS, _LONGEST_CELL = 100, 20, 120
 _STEPPED = 30
 
 
-class Ballot(NamedTuple):
-    """What the other rows say of one row."""
-
-    winner: int
-    tied: bool
-    shares: list[tuple[int, str]]
-    """Each class that got a vote, and its share, largest first."""
-    seated: int
-    """How many rows voted. Those below are the nearest of them."""
-    voters: Ints
-    distances: Floats
-    votes: Floats
-    """As shares of the whole vote."""
-
-
 def explorer_data(model: Model, plane: Plane, wanted: Ints) -> dict[str, Any]:
     """The rows at the positions `wanted` are among those shown, even in a sample."""
     shuffled = sample_rows(len(model.codes), _MOST_POINTS)
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
-    ballots = _ballots(model, points)
-    while (size := len(json.dumps(data := _data(model, plane, points, ballots), separators=(",", ":")))) > _MOST_BYTES:
+    verdicts = model.explain_rows(model.table.rows[points])
+    while (size := len(json.dumps(data := _data(model, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
         if len(points) <= max(len(wanted), FEW):
             break
         kept = max(len(wanted), FEW, int(0.8 * len(points) * _MOST_BYTES / size))
-        points, ballots = points[:kept], ballots[:kept]
+        points, verdicts = points[:kept], verdicts[:kept]
     return data
 
 
-def _ballots(model: Model, points: Ints) -> list[Ballot]:
-    """As `Model.explain_rows`, but with no object made for each of a host of tied voters."""
-    classifier, k = model.electorate.classifier, min(model.settings.k, len(model.codes) - 1)
-    ballots: dict[int, Ballot] = {}
-
-    def keep(found: NeighborBlock) -> None:
-        tally = classifier.poll(found).tally(k, model.settings.weights)
-        seated = found.counts[: len(tally.votes)] * (tally.votes > 0)
-        slots, queries, voters = found.expand(np.minimum(seated, _MOST_VOTERS))
-        votes = tally.votes / (tally.votes * seated).sum(axis=0)
-        starts = np.searchsorted(queries, np.arange(len(found.queries) + 1))
-        for query, shares in enumerate(tally.probabilities()):
-            own = slice(starts[query], min(starts[query + 1], starts[query] + _MOST_VOTERS))
-            ranked = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-            ballots[int(found.queries[query])] = Ballot(
-                int(tally.winners[query]),
-                bool(tally.tied[query]),
-                [(code, percent(shares[code])) for code in ranked.tolist()],
-                int(seated[:, query].sum()),
-                voters[own],
-                found.distances[slots[own], query],
-                votes[slots[own], query],
-            )
-
-    classifier.index.search(None, k, keep, self_rows=points)
-    return [ballots[query] for query in range(len(points))]
-
-
-def _data(model: Model, plane: Plane, points: Ints, ballots: list[Ballot]) -> dict[str, Any]:
+def _data(model: Model, plane: Plane, points: Ints, verdicts: list[Explanation]) -> dict[str, Any]:
     """Lists run over the points, and then over the voters that are not among them."""
-    held = np.concatenate([points, np.setdiff1d(np.concatenate([ballot.voters for ballot in ballots]), points)])
-    index = np.empty(len(model.codes), np.intp)
-    index[held] = np.arange(len(held))
+    voters = model.positions({voter.row for verdict in verdicts for voter in verdict.neighbors})
+    held = np.concatenate([points, np.setdiff1d(voters, points)])
     table, dataset = model.table.take(held), plane.dataset
+    index = {row: at for at, row in enumerate(table.rows.tolist())}
     cells = model.plan.cells(table)
 
     heaviest = np.argsort(-model.settings.space.column_weights, kind="stable").tolist()
@@ -112,15 +68,19 @@ def _data(model: Model, plane: Plane, points: Ints, ballots: list[Ballot]) -> di
         ],
         "columns": columns,
         "markerWidth": round(marker_width(len(points)), 1),
-        "ballots": [
-            ballot._asdict()
-            | {
-                "voters": index[ballot.voters].tolist(),
-                "distances": [_rounded(distance) for distance in ballot.distances.tolist()],
-                "votes": (100 * ballot.votes).round(1).tolist(),
-            }
-            for ballot in ballots
-        ],
+        "verdicts": [_verdict(verdict, index) for verdict in verdicts],
+    }
+
+
+def _verdict(verdict: Explanation, index: dict[int, int]) -> dict[str, Any]:
+    total = sum(voter.weight for voter in verdict.neighbors)
+    return {
+        "outcome": list(map(printable, verdict._outcome())) if verdict.neighbors else [verdict.page()[0]],
+        "remarks": list(map(printable, verdict._remarks())) if verdict.neighbors else [],
+        "count": len(verdict.neighbors),
+        "voters": [index[voter.row] for voter in verdict.neighbors],
+        "distances": [_rounded(voter.distance) for voter in verdict.neighbors],
+        "votes": [round(100 * voter.weight / total, 1) for voter in verdict.neighbors],
     }
 
 

@@ -1,9 +1,9 @@
-// Draws what explorer.py computed. A row is an index into data.rows; those with a ballot are the points.
+// Draws what explorer.py computed. A row is an index into data.rows; those with a verdict are the points.
 // Users' text enters the page only as text nodes.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const plot = byId("plot");
-const points = data.ballots.map((_, row) => row);
+const points = data.verdicts.map((_, row) => row);
 const pointNumbered = new Map(points.map((row) => [data.rows[row], row]));
 const MARKER = 1.45 * data.markerWidth; // pixels
 const REACH = 14; // how far from a point the pointer may be, in pixels
@@ -84,7 +84,7 @@ function draw() {
 function drawVote() {
   plot.classList.toggle("lit", chosen !== null);
   if (chosen === null) return byId("vote").replaceChildren();
-  const { voters } = data.ballots[chosen];
+  const { voters } = data.verdicts[chosen];
   const [cx, cy] = place(chosen);
   const width = Math.max(MARKER, 10);
   byId("vote").replaceChildren(
@@ -100,7 +100,7 @@ function drawVote() {
 function pointedAt(event) {
   const box = plot.getBoundingClientRect();
   let [found, least] = [null, REACH];
-  for (const row of [...(data.ballots[chosen]?.voters ?? []), ...points]) {
+  for (const row of [...(data.verdicts[chosen]?.voters ?? []), ...points]) {
     const [x, y] = place(row);
     const gap = Math.hypot(event.clientX - box.left - x, event.clientY - box.top - y);
     if (gap < least) [found, least] = [row, gap];
@@ -131,7 +131,7 @@ const tableRow = (tag, cells, attributes = {}) => html("tr", attributes, ...cell
 const distance = (value) => (value >= 0.01 && value < 1e6 ? value.toFixed(3) : value);
 
 function rowLink(row) {
-  if (!data.ballots[row]) return data.rows[row];
+  if (!data.verdicts[row]) return data.rows[row];
   const button = html("button", {}, data.rows[row]);
   button.onclick = () => {
     choose(row);
@@ -141,7 +141,7 @@ function rowLink(row) {
 }
 
 function describe(row) {
-  const { winner, tied, shares, seated, voters, distances, votes } = data.ballots[row];
+  const { outcome, remarks, count, voters, distances, votes } = data.verdicts[row];
   const cells = (of, number, gap, vote) => [
     number,
     ...(data.ids ? [data.ids[of]] : []),
@@ -158,17 +158,17 @@ function describe(row) {
     html("tbody", {}, tableRow("td", cells(row, data.rows[row], "", ""), { class: "subject" }),
       ...voters.map((voter, at) => tableRow("td", cells(voter, rowLink(voter), distance(distances[at]), `${votes[at].toFixed(1)}%`)))),
   );
-  const name = (label) => data.classes[label].name;
   return [
-    html("h3", {}, `Row ${data.rows[row]} is labelled ${name(data.labels[row])}. Its neighbors say ${name(winner)}${tied ? " (tied)" : ""}.`),
-    html("p", {}, `The vote: ${shares.map(([label, share]) => `${share} for ${name(label)}`).join(", ")}.`),
+    html("h3", {}, `Row ${data.rows[row]} is labelled ${data.classes[data.labels[row]].name}`),
+    ...outcome.map((text) => html("p", {}, text)),
     html("div", { class: "scroll" }, table),
-    seated > voters.length ? html("p", {}, `These are the nearest ${voters.length} of ${seated.toLocaleString("en")} voters.`) : "",
+    count > voters.length ? html("p", {}, `These are the nearest ${voters.length} of ${count.toLocaleString("en")} voters.`) : "",
+    ...remarks.map((text) => html("p", {}, text)),
   ];
 }
 
 function choose(row, otherwise = "") {
-  chosen = data.ballots[row] ? row : null;
+  chosen = data.verdicts[row] ? row : null;
   byId("verdict").replaceChildren(...(chosen === null ? [html("p", {}, otherwise)] : describe(chosen)));
   if (chosen !== null) byId("find").value = data.rows[chosen];
   drawVote();
@@ -190,7 +190,7 @@ plot.onpointerleave = () => showTip(null);
 plot.onclick = (event) => {
   const row = pointedAt(event);
   showTip(null); // it would cover the voters
-  if (row === null || data.ballots[row]) choose(row); // a voter from outside the sample has no ballot
+  if (row === null || data.verdicts[row]) choose(row); // a voter from outside the sample has no verdict
 };
 for (const table of document.querySelectorAll("#suspects table")) {
   if (table.querySelector("th").textContent !== "row") continue;
