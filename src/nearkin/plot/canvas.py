@@ -21,6 +21,8 @@ SIZE = (7.6, 5.0)
 # Of that width, what is meant for a legend.
 _LEGEND_INCHES = 1.3
 SMALL_TYPE = 8.5
+FOOTNOTE = "footnote"
+"""The id of the note under the axes."""
 # Sentences, with their spaces and small letters, run narrower than names do.
 _PROSE_WIDTH = 0.52
 
@@ -96,6 +98,7 @@ def footnote(ax: Axes, sentences: Sequence[str]) -> None:
             va="top",
             fontsize=SMALL_TYPE,
             color=FAINT_INK,
+            gid=FOOTNOTE,
             **literal(),
         )
         make_room(ax, below=note.get_window_extent().height)

@@ -2,18 +2,18 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from nearkin.model import Evaluation, Model
 from nearkin.plot.canvas import SIZE, SMALL_TYPE, extent, footnote, heading, prepare, set_ticks
-from nearkin.plot.palette import COLORS, INK
+from nearkin.plot.confusion_table import ConfusionTable
+from nearkin.plot.palette import COLORS
 from nearkin.plot.text import CHARACTER_WIDTH, shown
 from nearkin.tables.names import counted
 
-# More rows than these could not be read on one page.
-_MOST_CLASSES, _MOST_COLUMNS = 30, 25
-_SHADES = LinearSegmentedColormap.from_list("shares", ["white", COLORS[0], "#003a5c"])
+# More rows could not be read on one page.
+_MOST_COLUMNS = 25
 
 
 def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
@@ -56,37 +56,29 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
 def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw how many rows of each class were given each prediction. A model is evaluated first."""
     evaluation = model.evaluate() if isinstance(model, Model) else model
-    kept, notes = _classes_to_show(evaluation)
-    labels = [evaluation.classes[at].label for at in kept]
-    counts = np.array([[evaluation.confusions.get((label, guess), 0) for guess in labels] for label in labels])
-    sizes = np.array([evaluation.classes[at].rows for at in kept])
-    names = [shown(label, 24) for label in labels]
-    across = names
-    if len(kept) < len(evaluation.classes):
-        counts, across = np.column_stack([counts, sizes - counts.sum(axis=1)]), [*names, "others"]
-    shares = counts / np.maximum(sizes, 1)[:, None]
-
-    ax = prepare(ax, (SIZE[0], float(np.clip(3.4 + 0.2 * len(kept), 4, 8))))
-    # The power brings out the small shares, where the mistakes are.
-    ax.pcolormesh(*(np.arange(n + 1) - 0.5 for n in shares.shape[::-1]), shares**0.7, cmap=_SHADES, vmin=0, vmax=1)
-    ax.set(xlabel="prediction", ylabel="label", ylim=(len(kept) - 0.5, -0.5))
+    table = ConfusionTable.of(evaluation)
+    down, across = len(table.labels), len(table.predictions)
+    ax = prepare(ax, (SIZE[0], float(np.clip(3.4 + 0.2 * down, 4, 8))))
+    fills = to_rgba_array([cell.fill for row in table.cells for cell in row]).reshape(down, across, 4)
+    ax.pcolormesh(np.arange(across + 1) - 0.5, np.arange(down + 1) - 0.5, fills)
+    ax.set(xlabel="prediction", ylabel="label", ylim=(down - 0.5, -0.5))
     width, height = extent(ax)
-    size = min(10, 0.75 * height / len(kept))
-    set_ticks(ax.xaxis, dict(enumerate(across)), width, size)
-    set_ticks(ax.yaxis, dict(enumerate(names)), height, size)
+    size = min(10, 0.75 * height / down)
+    set_ticks(ax.xaxis, dict(enumerate(table.predictions)), width, size)
+    set_ticks(ax.yaxis, dict(enumerate(table.labels)), height, size)
     ax.tick_params(length=0)
     ax.spines[:].set(visible=True, color="#cccccc")
-    for row, column in np.argwhere(counts):
-        count = str(counts[row, column])
-        fitting = min(size, 0.95 * width / len(across) / (len(count) * CHARACTER_WIDTH))
-        color = "white" if shares[row, column] > 0.27 else INK
-        ax.text(column, row, count, ha="center", va="center_baseline", fontsize=fitting, color=color, in_layout=False)
+    for y, row in enumerate(table.cells):
+        for x, (count, _, ink) in enumerate(row):
+            if count:
+                fitting = min(size, 0.95 * width / across / (len(str(count)) * CHARACTER_WIDTH))
+                ax.text(x, y, str(count), ha="center", va="center_baseline", size=fitting, color=ink, in_layout=False)
     heading(
         ax,
         f"{evaluation.accuracy:.1%} right",
         f"Scored on {counted(evaluation.rows, 'row')}, {shown(evaluation.method, 200)}",
     )
-    footnote(ax, ["Darker cells hold more of their label's rows.", *notes])
+    footnote(ax, table.notes)
     return ax
 
 
@@ -105,16 +97,3 @@ def column_weights(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
         notes.append(f"These are the heaviest {len(weights)} of {len(model.column_weights):,}.")
     footnote(ax, notes)
     return ax
-
-
-def _classes_to_show(evaluation: Evaluation) -> tuple[list[int], list[str]]:
-    scores = evaluation.classes
-    if len(scores) <= _MOST_CLASSES:
-        return list(range(len(scores))), []
-    # One that is large and never mistaken would tell nothing.
-    mistakes = dict.fromkeys((score.label for score in scores), 0)
-    for (label, guess), count in evaluation.confusions.items():
-        mistakes[label] += count * (label != guess)
-        mistakes[guess] += count * (label != guess)
-    ranked = sorted(range(len(scores)), key=lambda at: (-mistakes[scores[at].label], -scores[at].rows))
-    return sorted(ranked[:_MOST_CLASSES]), [f"These are the {_MOST_CLASSES} most confused of {len(scores):,} classes."]

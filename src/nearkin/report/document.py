@@ -3,22 +3,42 @@
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from nearkin import __version__, plot
 from nearkin.model import Model
-from nearkin.model.page import Grid, Heading, printable
+from nearkin.model.page import Heading, printable
 from nearkin.model.summary import describe_settings
 from nearkin.plot import canvas
 from nearkin.plot.adapters import adapt
+from nearkin.plot.confusion_table import ConfusionTable
 from nearkin.plot.plane import Plane
 from nearkin.report.explorer import FIRST_ROW, explorer_data
 from nearkin.tables.names import counted
 
 _SUSPECTS = 20
+# About the width of a phone, where the smallest text then takes 10 pixels.
+_FIGURE_INCHES = 4, 3.3
+
+
+class _Image(NamedTuple):
+    address: str
+    caption: str
+
+
+class _ColumnUse(NamedTuple):
+    """What became of a column of the table. Only one that is compared has the last two."""
+
+    name: str
+    use: str
+    missing: int | None
+    weight: float | None
 
 
 def render(model: Model, test: Any = None) -> str:
@@ -26,11 +46,8 @@ def render(model: Model, test: Any = None) -> str:
     evaluation, audit = model.evaluate(test), model.audit()
     plane = Plane.of(adapt(model, None, None).dataset, None, None)
     x, y = plane.columns
-    weighted = len(set(model.column_weights.values())) > 1
     figures = {
-        "regions": _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax)),
-        "confusion": _image(lambda ax: plot.confusion(evaluation, ax)),
-        "weights": _image(lambda ax: plot.column_weights(model, ax)) if weighted else None,
+        "regions": _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax).get_legend().remove()),
         "k": _image(lambda ax: plot.accuracy_by_k(model, ax)) if model.settings.accuracy_by_k else None,
     }
     template = _environment().get_template("report.html")
@@ -39,7 +56,9 @@ def render(model: Model, test: Any = None) -> str:
         name=Path(model.table.name).name,
         settings=describe_settings(model.settings),
         columns=_columns(model),
+        heaviest=max(model.column_weights.values()) or 1,
         evaluation=evaluation,
+        confusion=ConfusionTable.of(evaluation),
         audit=audit.page(FIRST_ROW, _SUSPECTS),
         figures=figures,
         explorer=explorer_data(model, plane, model.positions(audit.suspects["row"].head(_SUSPECTS))),
@@ -61,21 +80,29 @@ def _environment() -> Environment:
     return environment
 
 
-def _image(draw: Callable[[Any], Any]) -> str:
-    """A figure as an address. In an <img>, nothing that it holds can act on the page."""
-    return "data:image/svg+xml;base64," + b64encode(canvas.render(draw(canvas.offscreen()), "svg", 150)).decode()
+def _image(draw: Callable[[Axes], Any]) -> _Image:
+    """Draw a figure, and move its footnote out of it, to where the page can wrap it."""
+    ax = Figure(_FIGURE_INCHES, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    draw(ax)
+    caption = ""
+    for text in ax.findobj(Text):
+        if text.get_gid() == canvas.FOOTNOTE:
+            caption = text.get_text()
+            text.remove()
+    # In an <img>, nothing that a figure holds can act on the page.
+    return _Image("data:image/svg+xml;base64," + b64encode(canvas.render(ax, "svg", 250)).decode(), caption)
 
 
-def _columns(model: Model) -> Grid:
-    """What became of each column of the table."""
+def _columns(model: Model) -> list[_ColumnUse]:
     plan, weights = model.plan, model.column_weights
-    uses = dict.fromkeys(plan.header, ("left out", "", ""))
-    uses |= {name: (f"set aside: {reason}", "", "") for name, reason in plan.set_aside.items()}
-    uses |= {name: (use, "", "") for name, use in ((plan.id, "the id"), (plan.label, "the label")) if name is not None}
-    for column, missing in zip(plan.columns, np.isnan(model.features).sum(axis=0).tolist(), strict=True):
-        kind = f"category ({len(column.categories):,} values)" if column.categories else column.kind
-        uses[column.name] = kind, f"{missing:,}", f"{weights[column.name]:.2f}"
-    return Grid(["column", "read as", "missing", "weight"], [[name, *use] for name, use in uses.items()])
+    uses = dict.fromkeys(plan.header, "left out")
+    uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
+    uses |= {name: use for name, use in ((plan.id, "the id"), (plan.label, "the label")) if name is not None}
+    for column in plan.columns:
+        uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
+    missing = dict(zip(plan.names, np.isnan(model.features).sum(axis=0).tolist(), strict=True))
+    return [_ColumnUse(name, use, missing.get(name), weights.get(name)) for name, use in uses.items()]
 
 
 def _percent(share: float | None) -> str:

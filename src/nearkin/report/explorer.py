@@ -25,11 +25,15 @@ _MOST_BYTES = 3_000_000
 _MOST_VOTERS, _MOST_COLUMNS, _LONGEST_CELL = 100, 20, 120
 # A column of numbers with no more distinct values than this has its points spread.
 _STEPPED = 30
+# However small a class is, it gets about this much of an even share of the sample, or all its rows.
+_LEAST_SHARE = 0.25
+# Each has ticks of its own.
+_ZOOMS = 1, 2, 4, 8, 16, 32
 
 
 def explorer_data(model: Model, plane: Plane, wanted: Ints) -> dict[str, Any]:
     """The rows at the positions `wanted` are among those shown, even in a sample."""
-    shuffled = sample_rows(len(model.codes), _MOST_POINTS)
+    shuffled = _sample(plane.dataset.codes)
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
     verdicts = model.explain_rows(model.table.rows[points])
     while (size := len(json.dumps(data := _data(model, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
@@ -38,6 +42,16 @@ def explorer_data(model: Model, plane: Plane, wanted: Ints) -> dict[str, Any]:
         kept = max(len(wanted), FEW, int(0.8 * len(points) * _MOST_BYTES / size))
         points, verdicts = points[:kept], verdicts[:kept]
     return data
+
+
+def _sample(codes: Ints) -> Ints:
+    """Rows in a random order, any start of which is a sample stratified by class in which rare classes count more."""
+    shuffled = sample_rows(len(codes), len(codes))
+    sizes = np.bincount(codes)
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    ranks = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    weights = np.maximum(sizes, _LEAST_SHARE * len(codes) / len(sizes))
+    return by_class[np.argsort(ranks / weights[codes[by_class]], kind="stable")[:_MOST_POINTS]]
 
 
 def _data(model: Model, plane: Plane, points: Ints, verdicts: list[Explanation]) -> dict[str, Any]:
@@ -51,23 +65,23 @@ def _data(model: Model, plane: Plane, points: Ints, verdicts: list[Explanation])
     heaviest = np.argsort(-model.settings.space.column_weights, kind="stable").tolist()
     positions = [at for at in dict.fromkeys([*plane.columns, *heaviest]) if at is not None][:_MOST_COLUMNS]
     columns = [_column(dataset.variable(at), held, cells.to_series(at)) for at in positions]
-    if len(positions) == 1:
-        columns.append(_column(dataset.class_variable(), held, model.classes.gather(model.codes[held])))
+    label = _column(dataset.class_variable(), held, model.classes.gather(model.codes[held]))
+    layers = np.argsort(np.argsort(-np.bincount(dataset.codes), kind="stable")).tolist()
     return {
         "rows": (table.rows + FIRST_ROW).tolist(),
+        "lastRow": int(model.table.rows.max()) + FIRST_ROW,
+        "sampled": len(points) < len(dataset.codes),
         "ids": model.plan.id and _texts(table.cells[model.plan.id]),
-        "labels": model.codes[held].tolist(),
-        "classes": [
-            {
-                "name": shown(label, _LONGEST_CELL),
-                "color": style.color,
-                "hollow": style.hollow,
-                "path": _outline(style.marker),
-            }
-            for label, style in zip(dataset.classes, plane.styles, strict=False)
+        "label": label | {"verb": "is labelled"},
+        "codes": dataset.codes[held].tolist(),
+        "series": [
+            {"name": name, "color": style.color, "hollow": style.hollow, "path": _outline(style.marker), "layer": layer}
+            for name, style, layer in zip(plane.names, plane.styles, layers, strict=False)
         ],
         "columns": columns,
         "markerWidth": round(marker_width(len(points)), 1),
+        "mostZoom": _ZOOMS[-1],
+        "figureNames": ["distance", "vote"],
         "verdicts": [_verdict(verdict, index) for verdict in verdicts],
     }
 
@@ -79,8 +93,10 @@ def _verdict(verdict: Explanation, index: dict[int, int]) -> dict[str, Any]:
         "remarks": list(map(printable, verdict._remarks())) if verdict.neighbors else [],
         "count": len(verdict.neighbors),
         "voters": [index[voter.row] for voter in verdict.neighbors],
-        "distances": [_rounded(voter.distance) for voter in verdict.neighbors],
-        "votes": [round(100 * voter.weight / total, 1) for voter in verdict.neighbors],
+        "figures": [
+            " ".join(f"{voter.distance:.3f}" for voter in verdict.neighbors),
+            " ".join(f"{voter.weight / total:.1%}" for voter in verdict.neighbors),
+        ],
     }
 
 
@@ -95,15 +111,14 @@ def _column(variable: Variable, held: Ints, cells: pl.Series) -> dict[str, Any]:
         "name": shown(variable.name, _LONGEST_CELL),
         "cells": codes.tolist(),
         "texts": texts.tolist(),
-        "places": axis.shares(values).round(4).tolist(),
+        "places": axis.shares(values).round(5).tolist(),
         "spreads": (axis.spreads(np.array([0, np.nan])) / length).round(4).tolist(),
         "lane": round(axis.lane / length, 4),
-        "ticks": [(round((place - start) / length, 4), text) for place, text in axis.ticks(7).items()],
+        "ticks": [
+            [(round((place - start) / length, 5), text) for place, text in axis.ticks(7 * zoom).items()]
+            for zoom in _ZOOMS
+        ],
     }
-
-
-def _rounded(distance: float) -> float:
-    return round(distance, 3) if 0.01 <= distance < 1e6 else float(f"{distance:.3g}")
 
 
 def _texts(cells: pl.Series) -> list[str]:
