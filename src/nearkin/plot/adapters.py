@@ -1,7 +1,7 @@
 """What can vote: a table model, or a fitted classifier with its training data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from nearkin.model import Explanation, Model
 from nearkin.plot.data import ColumnKey, PlotData, Variable, read_dataset
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.tables import find_column
+from nearkin.tables import find_column, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +51,12 @@ def adapt(model: Any, data: Any, labels: Any) -> Adapter:
 
 
 def _from_model(model: Model) -> Adapter:
-    plan, written = model.plan, model.plan.cells(model.table)
+    core = model.core
+    plan, features, written = core.plan, core.data.features, core.plan.cells(core.table)
 
     @cache
     def variable(position: int) -> Variable:
-        column, values = plan.columns[position], model.features[:, position]
+        column, values = plan.columns[position], features.values[:, position]
         if column.kind in ("number", "date"):
             return Variable(column.name, values, dated=column.kind == "date")
         # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
@@ -65,14 +66,18 @@ def _from_model(model: Model) -> Adapter:
         names = column.categories or ("false", "true")
         return Variable(column.name, values, [spellings.get(code, name) for code, name in enumerate(names)])
 
+    def vote(rows: Floats) -> tuple[Ints, Floats]:
+        answers = core.predictor.answer(replace(features, values=rows))
+        return answers.prediction, answers.confidence
+
     def case(subject: Any) -> Case:
-        features = model.read_features(subject.subject if isinstance(subject, Explanation) else subject)
-        if len(features) != 1:
-            raise ValueError(f"the subject must be one row, but there are {len(features):,}")
-        verdict = subject if isinstance(subject, Explanation) else model.explain_features(features)[0]
+        table = read_table(subject.subject if isinstance(subject, Explanation) else subject, plan)
+        if len(table) != 1:
+            raise ValueError(f"the subject must be one row, but there are {len(table):,}")
+        verdict = subject if isinstance(subject, Explanation) else model.explain(table)[0]
         if not verdict.neighbors:
             raise ValueError(f"there is no vote to draw: {verdict.reason}")
-        return Case(verdict, features[0], model.positions(voter.row for voter in verdict.neighbors))
+        return Case(verdict, plan.features(table)[0], core.positions(voter.row for voter in verdict.neighbors))
 
     def column(given: ColumnKey) -> ColumnKey:
         if not isinstance(given, str):
@@ -83,8 +88,8 @@ def _from_model(model: Model) -> Adapter:
             raise ValueError(f"only columns that the model compares can be drawn, and {name!r} is not one{reason}")
         return name
 
-    dataset = PlotData(plan.names, variable, model.classes.to_list(), model.codes, plan.label)
-    return Adapter(dataset, lambda rows: model.electorate.vote(rows)[:2], case, column)
+    dataset = PlotData(plan.names, variable, model.classes.to_list(), core.data.target.values, plan.label)
+    return Adapter(dataset, vote, case, column)
 
 
 def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:

@@ -29,7 +29,7 @@ def scatter(
     ['A', 'B']
     """
     if isinstance(data, Model):
-        plane = _plane(adapt(data, None, labels), x, None if y == len(data.plan.names) == 1 else y)
+        plane = _plane(adapt(data, None, labels), x, None if y == len(data.core.plan.names) == 1 else y)
     else:
         plane = Plane.of(read_dataset(data, labels), x, y)
     plane.draw(ax := prepare(ax))

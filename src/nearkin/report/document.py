@@ -13,8 +13,8 @@ from matplotlib.text import Text
 
 from nearkin import __version__, plot
 from nearkin.model import Model
+from nearkin.model.core import Core
 from nearkin.model.page import Heading, printable
-from nearkin.model.summary import describe_settings
 from nearkin.plot import canvas
 from nearkin.plot.adapters import adapt
 from nearkin.plot.confusion_table import ConfusionTable
@@ -43,7 +43,7 @@ class _ColumnUse(NamedTuple):
 
 def render(model: Model, test: Any = None) -> str:
     """The report as HTML that needs no other file. `test` is a labelled table to score on, as for `evaluate`."""
-    evaluation, audit = model.evaluate(test), model.audit()
+    core, evaluation, audit = model.core, model.evaluate(test), model.audit()
     plane = Plane.of(adapt(model, None, None).dataset, None, None)
     x, y = plane.columns
     figures = {
@@ -52,16 +52,15 @@ def render(model: Model, test: Any = None) -> str:
     }
     template = _environment().get_template("report.html")
     return template.render(
-        model=model,
-        name=Path(model.table.name).name,
-        settings=describe_settings(model.settings),
-        columns=_columns(model),
+        core=core,
+        name=Path(core.table.name).name,
+        columns=_columns(core),
         heaviest=max(model.column_weights.values()) or 1,
         evaluation=evaluation,
         confusion=ConfusionTable.of(evaluation),
         audit=audit.page(FIRST_ROW, _SUSPECTS),
         figures=figures,
-        explorer=explorer_data(model, plane, model.positions(audit.suspects["row"].head(_SUSPECTS))),
+        explorer=explorer_data(core, plane, core.positions(audit.suspects["row"].head(_SUSPECTS))),
         version=__version__,
     )
 
@@ -94,14 +93,14 @@ def _image(draw: Callable[[Axes], Any]) -> _Image:
     return _Image("data:image/svg+xml;base64," + b64encode(canvas.render(ax, "svg", 250)).decode(), caption)
 
 
-def _columns(model: Model) -> list[_ColumnUse]:
-    plan, weights = model.plan, model.column_weights
+def _columns(core: Core) -> list[_ColumnUse]:
+    plan, weights = core.plan, core.column_weights
     uses = dict.fromkeys(plan.header, "left out")
     uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
     uses |= {name: use for name, use in ((plan.id, "the id"), (plan.label, "the label")) if name is not None}
     for column in plan.columns:
         uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
-    missing = dict(zip(plan.names, np.isnan(model.features).sum(axis=0).tolist(), strict=True))
+    missing = dict(zip(plan.names, np.isnan(core.data.features.values).sum(axis=0).tolist(), strict=True))
     return [_ColumnUse(name, use, missing.get(name), weights.get(name)) for name, use in uses.items()]
 
 

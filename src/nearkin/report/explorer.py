@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.model import Explanation, Model
+from nearkin.model import Explanation
+from nearkin.model.abstention import Abstention
+from nearkin.model.core import Core
+from nearkin.model.explanation import explain_training_rows
 from nearkin.model.page import printable
 from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import FEW, Plane, fit_axis
@@ -31,12 +34,12 @@ _LEAST_SHARE = 0.25
 _ZOOMS = 1, 2, 4, 8, 16, 32
 
 
-def explorer_data(model: Model, plane: Plane, wanted: Ints) -> dict[str, Any]:
+def explorer_data(core: Core, plane: Plane, wanted: Ints) -> dict[str, Any]:
     """The rows at the positions `wanted` are among those shown, even in a sample."""
     shuffled = _sample(plane.dataset.codes)
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
-    verdicts = model.explain_rows(model.table.rows[points])
-    while (size := len(json.dumps(data := _data(model, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
+    verdicts = explain_training_rows(core, points, Abstention())
+    while (size := len(json.dumps(data := _data(core, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
         if len(points) <= max(len(wanted), FEW):
             break
         kept = max(len(wanted), FEW, int(0.8 * len(points) * _MOST_BYTES / size))
@@ -54,24 +57,24 @@ def _sample(codes: Ints) -> Ints:
     return by_class[np.argsort(ranks / weights[codes[by_class]], kind="stable")[:_MOST_POINTS]]
 
 
-def _data(model: Model, plane: Plane, points: Ints, verdicts: list[Explanation]) -> dict[str, Any]:
+def _data(core: Core, plane: Plane, points: Ints, verdicts: list[Explanation]) -> dict[str, Any]:
     """Lists run over the points, and then over the voters that are not among them."""
-    voters = model.positions({voter.row for verdict in verdicts for voter in verdict.neighbors})
+    voters = core.positions({voter.row for verdict in verdicts for voter in verdict.neighbors})
     held = np.concatenate([points, np.setdiff1d(voters, points)])
-    table, dataset = model.table.take(held), plane.dataset
+    table, dataset = core.table.take(held), plane.dataset
     index = {row: at for at, row in enumerate(table.rows.tolist())}
-    cells = model.plan.cells(table)
+    cells = core.plan.cells(table)
 
-    heaviest = np.argsort(-model.settings.space.column_weights, kind="stable").tolist()
+    heaviest = np.argsort(-core.settings.space.column_weights, kind="stable").tolist()
     positions = [at for at in dict.fromkeys([*plane.columns, *heaviest]) if at is not None][:_MOST_COLUMNS]
     columns = [_column(dataset.variable(at), held, cells.to_series(at)) for at in positions]
-    label = _column(dataset.class_variable(), held, model.classes.gather(model.codes[held]))
+    label = _column(dataset.class_variable(), held, core.labels(held))
     layers = np.argsort(np.argsort(-np.bincount(dataset.codes), kind="stable")).tolist()
     return {
         "rows": (table.rows + FIRST_ROW).tolist(),
-        "lastRow": int(model.table.rows.max()) + FIRST_ROW,
+        "lastRow": int(core.table.rows.max()) + FIRST_ROW,
         "sampled": len(points) < len(dataset.codes),
-        "ids": model.plan.id and _texts(table.cells[model.plan.id]),
+        "ids": core.plan.id and _texts(table.cells[core.plan.id]),
         "label": label | {"verb": "is labelled"},
         "codes": dataset.codes[held].tolist(),
         "series": [
