@@ -95,10 +95,10 @@ def _verdict(verdict: Explanation, index: dict[int, int]) -> dict[str, Any]:
         "outcome": list(map(printable, verdict._outcome())) if verdict.neighbors else [verdict.page()[0]],
         "remarks": list(map(printable, verdict._remarks())) if verdict.neighbors else [],
         "count": len(verdict.neighbors),
-        "voters": [index[voter.row] for voter in verdict.neighbors],
+        "voters": [index[voter.row] for voter in verdict.neighbors[:_MOST_VOTERS]],
         "figures": [
-            " ".join(f"{voter.distance:.3f}" for voter in verdict.neighbors),
-            " ".join(f"{voter.weight / total:.1%}" for voter in verdict.neighbors),
+            " ".join(f"{voter.distance:.3f}" for voter in verdict.neighbors[:_MOST_VOTERS]),
+            " ".join(f"{voter.weight / total:.1%}" for voter in verdict.neighbors[:_MOST_VOTERS]),
         ],
     }
 
