@@ -1,23 +1,27 @@
+import bz2
 import csv
 import datetime
 import gzip
 import io
 import re
+import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from nearkin.tables import limits, read_batches, read_table, read_training
-from nearkin.tables.files import parquet
+from nearkin.tables import limits, read_batches, read_table, read_training, write_table
+from nearkin.tables.files import delimited, parquet
 
 CLEAN = "size,mass,site,kind\n1.5,3750,north,a1\n2.25,980,south,b2\n,4100,north,a1\n0.5,12000,west,b2\n"
 FEATURES = [[1.5, 3750, 0], [2.25, 980, 1], [np.nan, 4100, 0], [0.5, 12000, 2]]
 HEADER, BODY = CLEAN.split("\n", 1)
+CELLS = re.split("[,\n]", CLEAN.strip())
 SEMICOLONS = CLEAN.replace(",", ";")
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
@@ -55,6 +59,12 @@ SAVED = {
     "saved index": f",{HEADER}\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
     "row names from R": f"{HEADER}\n" + "".join(f'"{n}",{line}\n' for n, line in enumerate(BODY.split(), 1)),
     "other case": CLEAN.replace(HEADER, "SIZE, Mass ,Site,K ind").replace("1.5,3750,north", "1.5,3750,NORTH"),
+    "lined up with spaces": "".join(f"{cell or '?':>7}" + "\n" * cell.endswith(("kind", "a1", "b2")) for cell in CELLS),
+    "runs of tabs": CLEAN.replace("\n,", "\n?,").replace(",", "\t").replace("\tnorth", "\t\t\tnorth"),
+    "comments": CLEAN.replace("\n0.5", "\n# checked, twice\n0.5"),
+    "arff": "% a note, with commas\n@RELATION birds\n@attribute size real\n@ATTRIBUTE 'mass' numeric\n"
+    "@attribute site string\n@attribute kind{a1,b2}\n\n@DATA\n% more\n"
+    + BODY.replace("\n,", "\n?, ").replace("south", "'south'").replace("b2", '"b2" % sure'),
     "gzip": gzip.compress(CLEAN.encode()),
     **{f"missing as {mark}": CLEAN.replace("\n,", f"\n{mark},") for mark in ["NA", "NaN", "?", "n/a", "-", "#DIV/0!"]},
 }
@@ -80,7 +90,9 @@ FRAME = pl.read_csv(CLEAN.encode())
 SAVED["parquet"] = as_parquet(FRAME)
 SAVED["gzipped parquet"] = gzip.compress(SAVED["parquet"])
 SAVED["workbook"] = workbook(notes=[["Read me"]], data=[["Survey"], [], FRAME.columns, *FRAME.rows()])
-SAVED["workbook with notes"] = workbook(data=[FRAME.columns, *FRAME.rows(), ["Total", 1], [], ["Source: the survey"]])
+SAVED["workbook with notes"] = workbook(
+    data=[FRAME.columns, *FRAME.rows(), ["Total", 4.25], [], ["Source: the survey"]]
+)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -173,6 +185,12 @@ def test_an_encoding_is_named_and_never_guessed(save, encoding):
         (CLEAN.replace("kind", "kinds"), "Did you mean 'kinds'"),
         (CLEAN.replace("site", "kind"), "two columns called 'kind'"),
         (BODY, "has no header"),
+        (CLEAN + "#5,980,south\n", "line 6 has 3 cells"),
+        ("1 1:0.5 3:2\n-1 2:1 4:1\n", "a LIBSVM file"),
+        ('[{"kind": 1}]', "a JSON file"),
+        (bz2.compress(b"kind"), "packed with bz2"),
+        (FRAME.write_ipc(None).getvalue(), "a Feather"),
+        ("@relation r\n@attribute kind real\n@data\n{0 1}\n", "sparse ARFF"),
         (SAVED["gzip"][:-12], "cut short"),
         (SAVED["parquet"][:-20], "not a readable Parquet"),
         (SAVED["workbook"][:-40], "not a readable xlsx"),
@@ -187,6 +205,8 @@ def test_a_bad_file_is_refused_with_the_cause(save, content, message):
 
 def test_a_path_is_only_a_path(save, tmp_path):
     assert len(read_table(save(SAVED["parquet"], "data [1]*.parquet"))) == 4
+    with pytest.raises(ValueError, match="is a folder"):
+        read_table(tmp_path)
     with pytest.raises(ValueError, match=r"cannot read .*absent\.csv: No such file"):
         read_table(tmp_path / "absent.csv")
 
@@ -214,7 +234,7 @@ def test_an_endless_row_is_refused(save):
 
 @QUICK
 @given(
-    rows=st.lists(st.lists(st.text('ab1 ,;"\né', max_size=30), min_size=2, max_size=2), max_size=40),
+    rows=st.lists(st.lists(st.text('ab1 ,;"\r\né', max_size=30), min_size=2, max_size=2), max_size=40),
     separator=st.sampled_from(",;\t"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
@@ -249,8 +269,93 @@ def test_a_last_row_with_only_a_name_is_a_row_and_a_skipped_note_is_named(save):
     assert (len(table), table.notes) == (2, ("Skipped 1 line below the table, from 'Source: the census'.",))
 
 
+@pytest.mark.parametrize(
+    ("body", "rows", "note"),
+    [
+        ("BP,20\nEsso,30\nTotal,41\n", 3, None),
+        ("BP,20\nEsso,30\nTotal,50\n", 3, None),
+        ("BP,20\nEsso,30\nSum,41\n", 3, None),
+        ("BP,20\nEsso,30\nSum,50\n", 2, "Skipped the last row, 'Sum'."),
+        ("-,-\nBP,20\nEsso,30\n", 3, None),
+        ("#1,20\n#2,30\n", 2, None),
+        ("BP,20\n# checked\nEsso,30\n", 2, "Skipped 1 comment line."),
+        ("BP,20\n,\n,\n", 1, "Skipped 2 empty rows at the end."),
+    ],
+)
+def test_a_new_row_is_kept_or_counted(save, body, rows, note):
+    plan = read_training({"brand": ["BP", "Total"], "litres": [1, 2]}, labeled=False).plan
+    table = read_table(save("brand,litres\n" + body), plan)
+    assert (len(table), table.notes) == (rows, (note,) if note else ())
+
+
+def test_a_gap_in_a_single_column_is_a_row(save):
+    assert read_table(save("x\n\n1\n\n2\n\n")).cells["x"].to_list() == [None, "1", None, "2", None]
+
+
+def test_prose_is_no_row_wherever_a_batch_ends(save, small_blocks):
+    for rows in range(65, 85):
+        text = "a,b\n" + "1,2\n" * rows + "\nSource: the survey\n"
+        assert len(read_table(save(text))) == rows
+        with pytest.raises(ValueError, match=f"line {rows + 3} has 1 cell"):
+            read_table(save(text + "3,4\n"))
+
+
+def test_spaces_may_line_up_numbers_beside_a_quoted_name(save):
+    table = read_table(save('18.0   8  307.0\t"ford  torino"\r\n 9.5   4   97.0\t"fiat"\r\n'))
+    assert table.cells.rows() == [("18.0", "8", "307.0", "ford  torino"), ("9.5", "4", "97.0", "fiat")]
+
+
+def test_arff_declares_which_numbers_are_categories(save):
+    path = save(
+        "@relation r\n@attribute a {1,2}\n"
+        "@attribute b integer\n@attribute c string\n@data\n1,1,'a, \\'%\\''\n2,2,it's\n"
+    )
+    assert read_table(path).cells["c"].to_list() == ["a, '%'", "it's"]
+    assert [column.kind for column in read_training(path, "c").plan.columns] == ["category", "number"]
+
+
+def test_too_many_rows_are_refused_before_any_is_held(save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    monkeypatch.delattr(delimited, "_cells")
+    with pytest.raises(ValueError, match="more than 3 rows"):
+        read_table(save(SAVED["gzip"]))
+
+
+def test_a_parquet_batch_is_bounded_in_bytes(save, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_BYTES", 1000)
+    pages = [*["x"] * 50, *["y" * 300] * 10]
+    for frame in (pl.DataFrame({"page": pages}), pl.DataFrame({"page": [[{"text": page}] for page in pages]})):
+        batches = [batch.cells for batch in read_batches(save(as_parquet(frame)))]
+        assert pl.concat(batches).equals(frame)
+        assert max(str(batch.rows()).count("y") for batch in batches) <= 1000
+
+
+def test_parquet_with_periods_json_and_offsets_is_read_and_written(tmp_path, capsys):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    frame = pd.DataFrame({"month": pd.PeriodIndex(["2024-01", None], freq="M")})
+    frame["at"] = pd.to_datetime(["2024-01-01 10:00+05:30", None])
+    table = pa.Table.from_pandas(frame).append_column("json", pa.array(["[1]", None], pa.json_()))
+    pq.write_table(table, tmp_path / "in.parquet")
+    write_table(read_batches(tmp_path / "in.parquet"))
+    assert capsys.readouterr().out == "month,at,json\n2024-01,2024-01-01T04:30:00.000000+0000,[1]\n,,\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_first_read_after_a_fork_does_not_hang(save):
+    script = """
+import multiprocessing, sys, polars
+polars.read_csv(sys.argv[1]).group_by("kind").len()
+def read():
+    from nearkin.tables import read_training
+    assert len(read_training(sys.argv[1], "kind").table) == 2400
+child = multiprocessing.get_context("fork").Process(target=read, daemon=True)
+child.start(), child.join(60), sys.exit(child.exitcode != 0)
+"""
+    assert subprocess.run([sys.executable, "-c", script, save(HEADER + "\n" + BODY * 600)]).returncode == 0
+
+
 def test_a_footer_is_found_across_batches(save, small_blocks):
-    assert len(read_table(save(HEADER + "\n" + BODY * 20 + "Total,1,,\n" + ",,,\n" * 300))) == 80
+    assert len(read_table(save(HEADER + "\n" + BODY * 20 + "Total,85,,\n" + ",,,\n" * 300))) == 80
 
 
 @QUICK

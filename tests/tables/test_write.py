@@ -1,5 +1,6 @@
 import csv
 import errno
+import io
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from nearkin.tables import atomic_write, check_output, read_table, write_table
 
 FRAME = pl.DataFrame({"": ["a", "b,\n\t"], "^n$": ["1", None]})
 FORMATS = ["out.csv", "out.TSV", "out.csv.gz", "out.parquet"]
+ALL_FORMATS = [*FORMATS, "out.xlsx"]
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -29,12 +31,22 @@ def test_formulas_stay_text_and_nothing_else_changes(capsys):
     assert rows == [[cell, cell, "-1"] for cell in ["'" + formula for formula in formulas] + harmless]
 
 
+def test_a_terminal_gets_no_escape_codes(monkeypatch):
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Terminal()))
+    write_table(pl.DataFrame({"\x1b[2J": ["a\x1b]0;title\x07\x9bé"]}), "-")
+    assert sys.stdout.buffer.getvalue().decode() == "\\x1b[2J\na\\x1b]0;title\\x07\\x9bé\n"
+
+
 def test_parquet_is_not_escaped(tmp_path):
     write_table(pl.DataFrame({"a": ["=1"]}), tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet").item() == "=1"
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", ALL_FORMATS)
 @pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
 def test_a_failure_midway_leaves_the_earlier_file(save, tmp_path, name, failure):
     def batches():
@@ -86,6 +98,6 @@ def test_an_impossible_output_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no folder"):
         check_output(tmp_path / "absent" / "out.csv", [])
     with pytest.raises(ValueError, match="must end in"):
-        write_table(FRAME, tmp_path / "out.xlsx")
+        write_table(FRAME, tmp_path / "out.json")
     with pytest.raises(ValueError, match=r"cannot hold the values of 'a'"):
         write_table(pl.DataFrame({"a": [[1]]}), tmp_path / "out.csv")

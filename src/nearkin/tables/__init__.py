@@ -12,7 +12,8 @@ Whatever is wrong with a table or an option is a ValueError that names the cause
 """
 
 from nearkin.tables.files.output import atomic_write, check_output
-from nearkin.tables.files.write import check_table_name, write_table
+from nearkin.tables.files.write import check_size, check_table_name, checked_batches, write_table
+from nearkin.tables.filling import fill_labels
 from nearkin.tables.names import find_column, suggest
 from nearkin.tables.parsing.spellings import UNSEEN
 from nearkin.tables.read import ReadOptions, read_batches, read_table
@@ -32,7 +33,10 @@ __all__ = [
     "Training",
     "atomic_write",
     "check_output",
+    "check_size",
     "check_table_name",
+    "checked_batches",
+    "fill_labels",
     "find_column",
     "match_labels",
     "read_batches",

@@ -12,6 +12,8 @@ MAX_ROW_CHARACTERS = 16 << 20
 # A workbook is held whole. Its cells are the rows that hold anything, times the columns that do.
 MAX_WORKBOOK_BYTES = 2 << 30
 MAX_SHEET_CELLS = 100_000_000
+# What Excel opens. One of its rows is the header.
+MAX_ROWS_WRITTEN, MAX_COLUMNS_WRITTEN, MAX_CHARACTERS_WRITTEN = (1 << 20) - 1, 1 << 14, (1 << 15) - 1
 
 
 def check(name: str, count: int, limit: int, things: str) -> None:

@@ -118,10 +118,11 @@ def _expected(plan: Plan | None, source: Any) -> Expected:
 def _with_names(table: Table, plan: Plan | None) -> Table:
     if plan is None or table.named:
         return table
-    cells, notes = table.cells.rename({ours: name for name, ours in plan.locate(table).items()}), table.notes
+    names, notes = {ours: name for name, ours in plan.locate(table).items()}, table.notes
+    originals = {names[ours]: values for ours, values in table.originals.items()}
     if plan.named and table.lines is not None and len(table) and table.rows[0] == 0:
         notes += (f"{table.name} has no header, so its columns are taken in the order of the training table.",)
-    return replace(table, cells=cells, named=True, notes=notes)
+    return replace(table, cells=table.cells.rename(names), named=True, notes=notes, originals=originals)
 
 
 def _batches(

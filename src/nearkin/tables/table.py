@@ -1,7 +1,7 @@
 """A table whose cells are still as the user wrote them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class Table:
         lines: For a file, each row's line number or its row number in the sheet.
         separator: For a text file, what stands between its cells.
         is_sheet: True for a workbook, where a cell that shows 24% holds 0.24.
+        originals: For a workbook, the typed values behind each column of text, by the rows' positions.
         categories: The columns that the source declares to be categories.
         decimal: The decimal mark that the user named, if any.
         date_order: The order of day and month that the user named, if any.
@@ -44,6 +45,7 @@ class Table:
     lines: NDArray[np.int64] | None = None
     separator: str | None = None
     is_sheet: bool = False
+    originals: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     categories: tuple[str, ...] = ()
     decimal: str | None = None
     date_order: str | None = None

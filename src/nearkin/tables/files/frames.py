@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -19,6 +20,16 @@ from nearkin.tables.table import Table
 _NAME = "the table"
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}
+
+
+@dataclass(frozen=True)
+class Percentage:
+    """A sheet's cell that holds 0.24 and shows 24%."""
+
+    share: float
+
+    def __str__(self) -> str:
+        return f"{as_written(float(f'{100 * self.share:.15g}'))}".removesuffix(".0") + "%"
 
 
 def from_memory(source: Any) -> Table:
@@ -122,7 +133,7 @@ def from_objects(items: list[Any]) -> pl.Series:
             return pl.Series(vectors, dtype=pl.List(pl.Float64))
     if kinds == {date, datetime}:
         items = [datetime.combine(item, time()) if type(item) is date else item for item in items]
-    if len(kinds) <= 1 or kinds in ({int, float}, {date, datetime}):
+    if (len(kinds) <= 1 and Percentage not in kinds) or kinds in ({int, float}, {date, datetime}):
         try:
             series = pl.Series(items, dtype=pl.Float64 if float in kinds else None)
             if series.dtype != pl.Object:

@@ -19,7 +19,7 @@ import polars as pl
 
 from nearkin.tables import limits
 from nearkin.tables.files.footer import FOOTER_ROWS, without_footer
-from nearkin.tables.files.frames import as_written, from_objects
+from nearkin.tables.files.frames import Percentage, as_written, from_objects
 from nearkin.tables.files.header import HEAD_ROWS, Expected, Rows, find_header
 from nearkin.tables.names import counted, distinct_names, quoted
 from nearkin.tables.table import Table
@@ -103,7 +103,12 @@ def _table(sheet: _Sheet, name: str, expected: Expected) -> Table:
         else:
             notes += (f"Skipped {counted(gaps, 'empty row')}.",)
     cells = pl.DataFrame(dict(zip(names, map(from_objects, columns), strict=True)))
-    return Table(cells, np.arange(len(cells)), name, notes, header.named, lines=lines, is_sheet=True)
+    originals = {
+        name: values for name, values, dtype in zip(names, columns, cells.dtypes, strict=True) if dtype == pl.String
+    }
+    return Table(
+        cells, np.arange(len(cells)), name, notes, header.named, lines=lines, is_sheet=True, originals=originals
+    )
 
 
 class _Book:
@@ -201,7 +206,7 @@ def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:
     """What turns a cell's number into the value that this number format shows."""
     code = _DECORATION.sub("", code.lower()).partition(";")[0]
     if "%" in code:
-        return lambda number: f"{as_written(_number(float(f'{100 * number:.15g}')))}%"
+        return Percentage
     if re.fullmatch("00+", code):  # a postcode, or an id with leading zeros
         return lambda number: f"{number:0{len(code)}.0f}" if number.is_integer() else number
     if re.search("[ydmhs]", code):

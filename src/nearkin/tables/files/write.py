@@ -1,4 +1,4 @@
-"""Writing tables as CSV, TSV or Parquet, with text that stays text in a spreadsheet."""
+"""Writing tables as CSV, TSV, Parquet or xlsx, with text that stays text in a spreadsheet."""
 
 import gzip
 import io
@@ -11,11 +11,16 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
+from nearkin.tables import limits
 from nearkin.tables.files.output import Destination, atomic_write
-from nearkin.tables.names import listed
+from nearkin.tables.names import listed, quoted
 from nearkin.tables.parsing.spellings import is_text
+from nearkin.tables.table import Table, column_of
+
+Batch = pl.DataFrame | Table
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
@@ -25,28 +30,74 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def check_table_name(path: Destination) -> str | None:
-    """Refuse a name that `write_table` has no format for. Returns the format's separator, or None for Parquet."""
+    """Refuse a name that `write_table` has no format for. Returns the format's separator, if it is text."""
     name = Path(path).name.lower()
     separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
-    if separator is None and not name.endswith((".parquet", ".pq")):
-        raise ValueError(f"cannot write {path}: the name of a table must end in .csv, .tsv or .parquet")
+    if separator is None and not name.endswith((".parquet", ".pq", ".xlsx")):
+        raise ValueError(f"cannot write {path}: the name of a table must end in .csv, .tsv, .parquet or .xlsx")
     return separator
 
 
-def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Destination | None = None) -> None:
-    """Write a frame, or batches of one, in bounded memory.
+def checked_batches(batches: Iterable[Table], path: Destination | None, added: int = 0) -> Iterable[Table]:
+    """`batches`, which will gain `added` columns. For a sheet they are all read now, and refused if too large."""
+    if not _is_sheet(path):
+        return batches
+    return list(_fitting_a_sheet(batches, os.fspath(path or ""), added))
 
-    The format follows the name: .csv or .tsv, with .gz if wanted, or .parquet. With no `path`, or "-", CSV goes to
-    standard output. In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
+
+def check_size(path: Destination | None, rows: int, columns: int) -> None:
+    """Refuse a table that is too large for the format of `path`."""
+    if _is_sheet(path) and (rows > limits.MAX_ROWS_WRITTEN or columns > limits.MAX_COLUMNS_WRITTEN):
+        most = f"{limits.MAX_ROWS_WRITTEN:,} rows and {limits.MAX_COLUMNS_WRITTEN:,} columns"
+        raise ValueError(f"cannot write {path}: a sheet holds at most {most}. Write a .csv or .parquet file.")
+
+
+def _is_sheet(path: Destination | None) -> bool:
+    return path is not None and os.fspath(path).lower().endswith(".xlsx")
+
+
+def _fitting_a_sheet(tables: Iterable[Table], path: Destination, added: int) -> Iterator[Table]:
+    rows = 0
+    for table in tables:
+        rows += len(table)
+        check_size(path, rows, table.cells.width + added)
+        _refuse_nested(table.cells, "A sheet")
+        for name, dtype in table.cells.schema.items():
+            lengths = column_of(table.cells, name).cast(pl.String).str.len_chars() if is_text(dtype) else pl.Series([0])
+            if len(name) > limits.MAX_CHARACTERS_WRITTEN or (lengths > limits.MAX_CHARACTERS_WRITTEN).any():
+                raise ValueError(
+                    f"cannot write {path}: column {quoted(name)} has more than {limits.MAX_CHARACTERS_WRITTEN:,} "
+                    "characters in one cell, which a sheet cannot hold. Write a .csv or .parquet file."
+                )
+        yield table
+
+
+def _refuse_nested(frame: pl.DataFrame, what: str) -> None:
+    if nested := [name for name, dtype in frame.schema.items() if dtype.is_nested() or dtype == pl.Binary]:
+        raise ValueError(f"{what} cannot hold the values of {listed(nested)}. Write a .parquet file.")
+
+
+def write_table(batches: Batch | Iterable[Batch], path: Destination | None = None) -> None:
+    """Write a frame or a table, or batches of one, in bounded memory.
+
+    The format follows the name: .csv or .tsv, with .gz if wanted, .parquet or .xlsx. With no `path`, or "-", CSV goes
+    to standard output. In CSV and TSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
+    In a sheet, a `Table` from a text file has its numbers and dates typed; a frame's text stays text.
     """
-    frames = [frames] if isinstance(frames, pl.DataFrame) else frames
+    batches = [batches] if isinstance(batches, Batch) else batches
+    tables = (batch if isinstance(batch, Table) else Table(batch, np.arange(len(batch))) for batch in batches)
+    frames = (table.cells for table in tables)
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
         _write_delimited(frames, sys.stdout.buffer, ",")
         return
     separator = check_table_name(path)
     with atomic_write(path) as file:
-        if separator is None:
+        if _is_sheet(path):
+            from nearkin.tables.files.spreadsheet import write_sheet
+
+            write_sheet(_fitting_a_sheet(tables, path, 0), file)
+        elif separator is None:
             _write_parquet(frames, file)
         elif os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
@@ -57,8 +108,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: Destination
 
 def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
     for index, frame in enumerate(frames):
-        if nested := [name for name, dtype in frame.schema.items() if dtype.is_nested() or dtype == pl.Binary]:
-            raise ValueError(f"CSV and TSV cannot hold the values of {listed(nested)}. Write a .parquet file.")
+        _refuse_nested(frame, "CSV and TSV")
         names = pl.DataFrame([frame.columns], orient="row")
         for part in [frame] if index else [names, frame]:
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.

@@ -32,7 +32,7 @@ _CELLS_FOR_A_QUERY = 100
 def _proves(mark: str, other: str) -> str:
     """A mark that cannot group thousands, as in 1.5, 0.123 and 1234.567; or the other mark twice."""
     return (
-        rf"{mark}(?:\d\d?|\d{{4,}})(?:[^\d.,][^.,]*)?$|(?:^\D*0?|\d{{4}}|\d[^\d{mark[1]}]\d{{3}}){mark}\d"
+        rf"{mark}(?:\d\d?|\d{{4,}})(?:[^\d.,][^.,]*)?$|(?:^\D*(?:0\d*)?|\d{{4}}|\d[^\d{mark[1]}]\d{{3}}){mark}\d"
         rf"|{mark}\d+[eE][-+]?\d|{other}\d{{2,3}}{other}\d{{3}}"
     )
 

@@ -56,6 +56,12 @@ def parse_date(text: str) -> Moment:
     return Moment(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
 
 
+def is_local_date(text: str) -> bool:
+    """Whether trimmed, lower-case text has a day, a month and a year, and no offset from UTC."""
+    parts = _MOMENT.fullmatch(text)
+    return bool(parts and parts["first"] and not parts["zone"])
+
+
 def parse_duration(text: str) -> float:
     """Trimmed, lower-case text such as 30:00 or 1 day, 6:00:00 in days, or NaN."""
     parts = _DURATION.fullmatch(text)

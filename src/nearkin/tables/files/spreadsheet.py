@@ -1,0 +1,110 @@
+"""Writing an xlsx sheet, in which numbers and dates are typed cells and text is never a formula."""
+
+import io
+import re
+import tempfile
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import IO, Any
+
+import numpy as np
+import xlsxwriter  # type: ignore[import-untyped]
+
+from nearkin.tables.files.frames import Percentage, as_written
+from nearkin.tables.parsing.cells import Cells
+from nearkin.tables.parsing.conventions import Evidence, settle
+from nearkin.tables.parsing.dates import is_local_date
+from nearkin.tables.parsing.spellings import NO_QUANTITY, is_text
+from nearkin.tables.table import Table, column_of
+
+_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+# A sheet keeps 15 digits. A leading zero or plus sign marks a code or a phone number.
+_BARE_NUMBER = re.compile(r"-?(?:(?!0[0-9])[0-9.,]{1,15}%?|[0-9,]{0,14}[.,][0-9]+(?:e[-+][0-9]+)?|[1-9]e[-+][0-9]+)")
+_LARGEST_WHOLE = 10**15
+_COLUMN_WIDTH = 19  # a date and time fits
+
+
+def write_sheet(tables: Iterable[Table], file: IO[bytes]) -> None:
+    data = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(data, {"constant_memory": True, "tmpdir": folder, "remove_timezone": True})
+        sheet, line = book.add_worksheet(), 0
+        styles = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
+        percent = [book.add_format({"num_format": code}) for code in ("0%", "0.0#%")]
+
+        def write(column: int, value: Any) -> None:
+            if isinstance(value, Percentage):
+                sheet.write_number(line, column, value.share, percent[round(100 * value.share, 9) % 1 > 0])
+            elif isinstance(value, bool):
+                sheet.write_boolean(line, column, value)
+            elif _is_number(value):
+                sheet.write_number(line, column, float(value))
+            elif type(value) in styles and _fits_calendar(value):
+                sheet.write_datetime(line, column, value, styles[type(value)])
+            elif value == value and (text := as_written(value)):
+                if text.startswith("<r>"):  # XlsxWriter would take this for its own markup
+                    sheet.write_rich_string(line, column, text[0], text[1], text[2:])
+                else:
+                    sheet.write_string(line, column, text)
+
+        try:
+            for table in tables:
+                rows = zip(*(_values(table, name) for name in table.cells.columns), strict=True)
+                if not line:
+                    sheet.set_column(0, table.cells.width - 1, _COLUMN_WIDTH)
+                    sheet.freeze_panes(1, 0)
+                for row in [*([] if line else [table.cells.columns]), *rows]:
+                    for column, value in enumerate(row):
+                        write(column, value)
+                    line += 1
+        finally:
+            try:
+                book.close()
+            except xlsxwriter.exceptions.FileCreateError as error:
+                raise error.args[0] from None
+    file.write(data.getbuffer())
+
+
+def _is_number(value: Any) -> bool:
+    largest = np.inf if isinstance(value, float) else _LARGEST_WHOLE
+    return isinstance(value, int | float | Decimal) and abs(float(value)) < largest
+
+
+def _fits_calendar(value: Any) -> bool:
+    return value.days >= 0 if isinstance(value, timedelta) else isinstance(value, time) or value.year > 1900
+
+
+def _values(table: Table, name: str) -> list[Any]:
+    """A column's cells. Those of a text file are typed if all are numbers or all dates, with a sure reading."""
+    if name in table.originals:
+        return [table.originals[name][row] for row in table.rows.tolist()]
+    column = column_of(table.cells, name)
+    if table.lines is None or not is_text(column.dtype):
+        return column.to_list()
+    cells = Cells.of(table, name, None)
+    texts = [text for text in cells.spellings.tidy if text not in NO_QUANTITY]
+    kind = "number" if all(map(_BARE_NUMBER.fullmatch, texts)) else "date" if all(map(is_local_date, texts)) else None
+    if kind is None or not texts:
+        return column.to_list()
+    conventions, own = table.conventions or {}, Evidence(kind).add(table, name)
+    try:
+        convention = conventions.get(name) or settle({name: own}, table, {})[name]
+    except ValueError:
+        return column.to_list()
+    may_group = table.separator == ";" or "," in conventions.values()
+    if may_group and own.counts["?."] and not (own.shown or conventions.get(name) or table.decimal):
+        return column.to_list()  # 1.234 may have a thousands point
+    cells = Cells.of(table, name, convention)
+    reading = cells.numbers("%") if kind == "number" else cells.dates()
+    if reading.stray.any() or reading.unsure.any():
+        return column.to_list()
+
+    def typed(text: str, value: float) -> Any:
+        if kind == "number":
+            return Percentage(value / 100) if "%" in text else value
+        moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(value * 86_400_000))
+        return moment if ":" in text else moment.date()
+
+    pairs = zip(column.to_list(), reading.values.tolist(), strict=True)
+    return [text if value != value else typed(text, value) for text, value in pairs]
