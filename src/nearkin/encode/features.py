@@ -33,11 +33,17 @@ class Features:
 
     @classmethod
     def read(cls, plan: Plan, table: Table) -> Self:
-        return cls(plan.features(table), tuple(column.kind for column in plan.columns))
+        wide = plan.wide_cells(table)
+        return cls._laid_out(plan, plan.features(table, wide), wide)
 
     @classmethod
     def of(cls, training: Training) -> Self:
-        return cls(training.features, tuple(column.kind for column in training.plan.columns))
+        return cls._laid_out(training.plan, training.features, training.plan.wide_cells(training.table))
+
+    @classmethod
+    def _laid_out(cls, plan: Plan, values: Floats, wide: dict[int, NDArray[Any]]) -> Self:
+        forced = tuple(at for at, column in enumerate(plan.columns) if column.forced)
+        return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced)
 
     def __len__(self) -> int:
         return len(self.values)

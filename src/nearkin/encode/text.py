@@ -1,6 +1,7 @@
 """The encoder of text."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,11 @@ from nearkin.encode.features import Features
 from nearkin.encode.linear import Linear
 from nearkin.encode.terms import Vocabulary, count_terms
 from nearkin.runtime.arrays import Rows
-from nearkin.runtime.threads import spans
 
 # Coordinates of the sketch: more would match rare words more surely, and slow the search.
 _SKETCH = 32
-# Texts vectorized at a time, which bounds memory however long they are.
-_BLOCK_TEXTS = 2048
+# Characters vectorized at a time: more would take memory, and fewer would cut the same words up more often.
+_BATCH_CHARACTERS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,17 @@ class Text(Guided):
     def project(self, features: Features, column: int) -> Rows:
         texts = features.wide[column]
         projected = np.empty((len(texts), self.widths.sum()), np.float16)
-        for span in spans(len(texts), _BLOCK_TEXTS):
-            by_hash, tfidf = self.vocabulary.weigh(count_terms(texts[span]))
-            topics = self.topics.apply(tfidf)
-            # Of length 1, or a text of rare words would be near every other such text.
-            topics /= np.maximum(np.linalg.norm(topics, axis=1, keepdims=True), 1e-6)
-            projected[span] = np.hstack([topics, _sketch(by_hash), self.guide.apply(tfidf)])
+        batches = np.cumsum([len(text) + 1 for text in texts], dtype=np.intp) // _BATCH_CHARACTERS
+        for start, stop in pairwise([*np.unique(batches, return_index=True)[1], len(texts)]):
+            projected[start:stop] = self.project_terms(*self.vocabulary.weigh(count_terms(texts[start:stop])))
         return projected
+
+    def project_terms(self, by_hash: Any, tfidf: Any) -> Rows:
+        """`project`, for what the vocabulary made of some texts."""
+        topics = self.topics.apply(tfidf)
+        # Of length 1, or a text of rare words would be near every other such text.
+        topics /= np.maximum(np.linalg.norm(topics, axis=1, keepdims=True), 1e-6)
+        return np.hstack([topics, _sketch(by_hash), self.guide.apply(tfidf)])
 
     def suits(self, features: Features, column: int) -> bool:
         return features.kinds[column] == "text" and features.projected[column].shape[1] == self.widths.sum()

@@ -30,8 +30,8 @@ Blocks = dict[int, Block]
 
 # What an encoder is fitted on: rows, and characters of text or numbers of embeddings. More would help a huge table.
 _ROWS, _CHARACTERS, _NUMBERS = 100_000, 4_000_000, 1 << 25
-# The rows on which text is first tried, to save all further work on a column of names.
-_TRIAL_ROWS = 10_000
+# The rows on which text is tried, before any further work is spent on it.
+_TRIAL_ROWS = (1000, 20_000)
 # A text encoder's coefficients, of two bytes each. They set the size of its vocabulary.
 _COEFFICIENTS = 1 << 21
 # Singular vectors beside a guide, and without one.
@@ -41,9 +41,12 @@ _FEWEST_ROWS_TO_GUIDE = 30
 # With more classes, each has a random code of this length in place of a score of its own.
 _MOST_SCORES = 96
 # Text says something if its held-out scores agree with the target by this many standard errors. Chance does that for
-# about one column in 200.
-_SIGNIFICANCE = 2.6
+# about one column in 200. The second figure spares it the longer trial.
+_SIGNIFICANCE, _OBVIOUS = 2.6, 4
 
+# A few dozen rows could never show that much. Their bar is this times the root of their number.
+_TINY_TABLE_BAR = 0.3
+# Bins along each axis, to group rows by where a block puts them.
 _BINS = 6
 
 _BLAS_LOCK = threading.Lock()
@@ -51,13 +54,10 @@ _BLAS_LOCK = threading.Lock()
 
 def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
     """The data with its rows projected, and the encoders. Text that says nothing is `UNUSED`, as a longitude is."""
-    weighed = not (options.plain or options.scale)
-    guided = weighed and options.metric != "cosine" and len(data) >= _FEWEST_ROWS_TO_GUIDE
+    guided = not (options.plain or options.scale) and options.metric != "cosine" and len(data) >= _FEWEST_ROWS_TO_GUIDE
     features = replace(data.features, projected={})
     data = replace(data, features=features)
-    blocks: Blocks = dict.fromkeys(features.places.values(), UNUSED)
-    if weighed:
-        blocks |= dict.fromkeys(useless_text(data), UNUSED)
+    blocks: Blocks = dict.fromkeys([*features.places.values(), *useless_text(data, options)], UNUSED)
     projected = {}
     for column in {*features.wide, *features.places} - blocks.keys():
         rows = splits.sample_rows(data, _affordable_rows(features, column, _ROWS))
@@ -71,12 +71,12 @@ def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
     return replace(data, features=replace(features, projected=projected)), blocks
 
 
-def useless_text(data: Dataset) -> list[int]:
+def useless_text(data: Dataset, options: Options) -> list[int]:
     """The text columns that predict held-out rows no better than chance, but none that is all there is."""
     features = data.features
-    optional = features.optional_text if len(features.kinds) > 1 else []
-    merits = {column: _merit(data, column) for column in optional}
-    useless = [column for column in optional if merits[column] < _SIGNIFICANCE]
+    if len(features.kinds) == 1 or options.plain or options.scale:
+        return []
+    useless = [column for column in features.optional_text if not _says_something(data, column)]
     return useless if len(useless) < len(features.kinds) else []
 
 
@@ -93,44 +93,53 @@ def evidence_groups(block: Block, features: Features, column: int) -> Ints:
     return groups
 
 
-def _merit(data: Dataset, column: int) -> float:
+def _says_something(data: Dataset, column: int) -> bool:
+    quick, thorough = (min(len(data), _affordable_rows(data.features, column, rows)) for rows in _TRIAL_ROWS)
+    obvious = quick < thorough and _merit(data, column, quick) >= _OBVIOUS
+    return obvious or _merit(data, column, thorough) >= min(_SIGNIFICANCE, _TINY_TABLE_BAR * np.sqrt(thorough))
+
+
+def _merit(data: Dataset, column: int, size: int) -> float:
     """By how many standard errors a text's held-out scores agree with the target."""
-    rows = splits.sample_rows(data, _affordable_rows(data.features, column, _TRIAL_ROWS))
-    outputs = _outputs(data.target.take(rows))
-    _, tfidf = _vectorize(data.features.wide[column][rows], _TOPICS + outputs.shape[1])
-    folds = splits.cross_fitting_folds(data.take(rows))
-    guides = _fit_guides(tfidf, outputs, [known for known, _ in folds])
-    agreement = np.zeros(len(rows))
-    for guide, (_, scored) in zip(guides, folds, strict=True):
-        agreement[scored] = (guide.apply(tfidf[scored]) * outputs[scored]).sum(axis=1)
+    sample = data.take(splits.sample_rows(data, size))
+    outputs, counts = _outputs(sample.target), count_terms(sample.features.wide[column])
+    _, tfidf = Vocabulary.fit(counts, _COEFFICIENTS // outputs.shape[1]).weigh(counts)
+    _, scores = _cross_fit(tfidf, outputs, splits.cross_fitting_folds(sample))
+    agreement = (scores * outputs).sum(axis=1, dtype=np.float64)
     # Each pair of rows counts twice, once for either, which doubles the variance.
     return float(agreement.sum() / (np.sqrt(2 * (agreement**2).sum()) or 1))
 
 
-def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, NDArray[Any]]:
+def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, NDArray[np.float16]]:
     """An encoder fitted to some `rows`, and where it projects every row to."""
     features, cells = data.features, data.features.wide[column][rows]
     outputs = _outputs(data.target.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
     block: Text | Embedding
     if features.kinds[column] == "text":
-        topics = _TOPICS if guided else _UNGUIDED_TOPICS
-        vocabulary, inputs = _vectorize(cells, topics + outputs.shape[1])
+        topics, counts = _TOPICS if guided else _UNGUIDED_TOPICS, count_terms(cells)
+        vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (topics + outputs.shape[1]))
+        by_hash, inputs = vocabulary.weigh(counts)
         with _one_blas_thread():
             block = Text.fit(vocabulary, inputs, topics)
+        sampled = block.project_terms(by_hash, inputs)
     else:
         block = Embedding.fit(cells)
-        inputs = block.inputs(cells)
-    folds = splits.cross_fitting_folds(data) if guided else []
-    guides = _fit_guides(inputs, outputs, [np.flatnonzero(np.isin(rows, known)) for known, _ in folds])
-    parts = [(block.with_guide(guide), scored) for guide, (_, scored) in zip(guides, folds, strict=True)]
-    block = block.with_guide(Linear.mean(guides)) if guides else block
-    projected = np.empty((len(data), block.project(features.take(rows[:1]), column).shape[1]), np.float16)
-
-    def project(task: tuple[Block, Ints]) -> None:
-        projected[task[1]] = task[0].project(features.take(task[1]), column)
-
-    parts = parts or [(block, np.arange(len(data)))]
-    run_all(project, [(encoder, scored[span]) for encoder, scored in parts for span in spans(len(scored), 1 << 13)])
+        inputs, sampled = block.inputs(cells), outputs[:, :0]
+    turns = [(block, np.arange(len(data)))]
+    if guided:
+        folds = splits.cross_fitting_folds(data)
+        within = [
+            (np.flatnonzero(np.isin(rows, known)), np.flatnonzero(np.isin(rows, scored))) for known, scored in folds
+        ]
+        guides, scores = _cross_fit(inputs, outputs, within)
+        turns = [(block.with_guide(guide), scored) for guide, (_, scored) in zip(guides, folds, strict=True)]
+        block, sampled = block.with_guide(Linear.mean(guides)), np.hstack([sampled, scores])
+    projected = np.zeros((len(data), sampled.shape[1]), np.float16)
+    projected[rows] = sampled
+    for encoder, scored in turns:
+        others = np.setdiff1d(scored, rows)
+        for span in spans(len(others), _ROWS):
+            projected[others[span]] = encoder.project(features.take(others[span]), column)
     return block, projected
 
 
@@ -139,12 +148,6 @@ def _affordable_rows(features: Features, column: int, most: int) -> int:
         return most
     size, budget = (sum(map(len, cells)), _CHARACTERS) if cells.dtype == object else (cells.size, _NUMBERS)
     return min(most, budget * len(cells) // max(size, 1))
-
-
-def _vectorize(texts: NDArray[Any], outputs: int) -> tuple[Vocabulary, Any]:
-    counts = count_terms(texts)
-    vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // outputs)
-    return vocabulary, vocabulary.weigh(counts)[1]
 
 
 def _outputs(target: Target) -> NDArray[np.float32]:
@@ -164,16 +167,22 @@ def _outputs(target: Target) -> NDArray[np.float32]:
     return np.asarray(outputs / (np.sqrt(outputs.var(axis=0).sum()) or 1), np.float32)
 
 
-def _fit_guides(inputs: Any, outputs: NDArray[np.float32], folds: list[Ints]) -> list[Linear]:
+def _cross_fit(
+    inputs: Any, outputs: NDArray[np.float32], folds: list[tuple[Ints, Ints]]
+) -> tuple[list[Linear], NDArray[np.float32]]:
+    """Each fold's guide, and the rows' held-out scores."""
     guides: dict[int, Linear] = {}
+    scores = np.zeros_like(outputs)
 
     def fit(fold: int) -> None:
-        guides[fold] = Linear.ridge(inputs[folds[fold]], outputs[folds[fold]])
+        known, scored = folds[fold]
+        guides[fold] = Linear.ridge(inputs[known], outputs[known])
+        scores[scored] = guides[fold].apply(inputs[scored])
 
     threads = thread_count()
     with _one_blas_thread():
         run_all(fit, range(len(folds)), threads)
-    return [guides[fold] for fold in range(len(folds))]
+    return [guides[fold] for fold in range(len(folds))], scores
 
 
 @contextmanager

@@ -11,12 +11,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.parsing.cells import Cells, Floats, are_fractions, plain_numbers
+from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions, plain_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
 from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_comparable, is_text
+from nearkin.tables.schema.embeddings import read_embeddings
+from nearkin.tables.schema.places import RANGES
+from nearkin.tables.schema.texts import digests, read_texts
 from nearkin.tables.table import Table, column_of
 
-Kind = Literal["number", "date", "boolean", "category"]
+Kind = Literal["number", "date", "boolean", "category", "text", "embedding", "latitude", "longitude"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Column:
             were a little larger.
         decimal: The decimal mark that the training table wrote them with, if it showed one.
         duration: Whether they are durations, in days.
+        forced: Whether the user asked for this text, so that it counts whether or not it helps.
+        length: How many numbers each list of an embedding has.
+        longitude: The column that goes with this latitude.
     """
 
     name: str
@@ -43,6 +49,19 @@ class Column:
     fractions: bool | None = False
     decimal: str | None = None
     duration: bool = False
+    forced: bool = False
+    length: int = 0
+    longitude: str | None = None
+
+    @property
+    def written_as(self) -> str:
+        """The kind, but "number" for either half of a place."""
+        return "number" if self.kind in RANGES else self.kind
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a cell is more than one float can hold, so that its feature is a digest."""
+        return self.kind in ("text", "embedding")
 
     @property
     def convention(self) -> str | None:
@@ -51,7 +70,9 @@ class Column:
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""
-        kind = "duration" if self.duration else self.kind
+        if self.is_wide:
+            return digests(self.read_wide(cells.table, cells.name))
+        kind = "duration" if self.duration else self.written_as
         allowed = {"number": (), "duration": (pl.Duration, pl.Time)}.get(kind, (cells.dtype,))
         if not is_comparable(cells.dtype) or (cells.dtype.is_temporal() and cells.dtype not in allowed):
             raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {kind}")
@@ -66,6 +87,14 @@ class Column:
                 return cells.booleans()
             case "category":
                 return cells.codes(self._codes)
+            case _:
+                values, (low, high) = self._numbers(cells), RANGES[self.kind]
+                beyond = Reading(values, (values < low) | (values > high), np.zeros(len(values), bool))
+                return cells.checked(beyond, f"{self.kind}, from {low} to {high}")
+
+    def read_wide(self, table: Table, name: str) -> NDArray[Any]:
+        """The texts or the vectors in the column that `table` calls `name`."""
+        return read_embeddings(table, name, self.length) if self.kind == "embedding" else read_texts(table, name)
 
     def _numbers(self, cells: Cells) -> Floats:
         """One value is 0.24 in a frame and 24% in a spreadsheet, so two tables may differ by a factor of 100."""
@@ -127,17 +156,36 @@ class Plan:
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
     @property
+    def places(self) -> dict[int, int]:
+        """The position of each latitude's longitude."""
+        return {at: self.names.index(column.longitude) for at, column in enumerate(self.columns) if column.longitude}
+
+    @property
     def layouts(self) -> list[list[str]]:
         """The columns that a table without names may have: all, all but the label, or just those compared."""
         return [list(self.header), [name for name in self.header if name != self.label], self.names]
 
-    def features(self, table: Table) -> Floats:
-        """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category."""
+    def wide_cells(self, table: Table) -> dict[int, NDArray[Any]]:
+        """The texts and the embeddings, by position."""
+        wide = {at: column for at, column in enumerate(self.columns) if column.is_wide}
+        found = self.locate(table) if wide else {}
+        return {
+            at: column.read_wide(table, found[column.name])
+            if column.name in found
+            else column.read_wide(replace(table, cells=self.cells(table)), column.name)
+            for at, column in wide.items()
+        }
+
+    def features(self, table: Table, wide: Mapping[int, NDArray[Any]] | None = None) -> Floats:
+        """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category.
+
+        `wide` are the table's `wide_cells`, if they have been read.
+        """
         found, conventions = self.locate(table), table.conventions
         conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
         written = self._written(table, found)
         # Only numbers gain by the quick pass, unless the cells are typed.
-        quick = [at for at, c in enumerate(self.columns) if c.kind == "number" or not is_text(written[at].dtype)]
+        quick = [at for at, c in enumerate(self.columns) if c.written_as == "number" or not is_text(written[at].dtype)]
         features = np.full((len(table), len(self.columns)), np.nan, order="F")
         features[:, quick] = plain_numbers(
             [written[at] for at in quick], [conventions.get(self.columns[at].name) for at in quick], len(table)
@@ -145,7 +193,9 @@ class Plan:
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
         for at, column in enumerate(self.columns):
             is_bare = column.kind == "number" and column.unit != "%" and not column.duration
-            if not (is_bare and complete[at] and not written[at].dtype.is_temporal()) and column.name in found:
+            if wide and at in wide:
+                features[:, at] = digests(wide[at])
+            elif not (is_bare and complete[at] and not written[at].dtype.is_temporal()) and column.name in found:
                 features[:, at] = column.read(
                     Cells(table, found[column.name], features[:, at], conventions.get(column.name))
                 )
@@ -186,8 +236,8 @@ class Plan:
         """What the compared columns show of how numbers and dates are written, added to that of earlier batches."""
         evidence, found, schema = {} if so_far is None else so_far, self.locate(table), table.cells.schema
         for column in self.columns:
-            if column.kind in CHOICES and column.name in found and is_text(schema[found[column.name]]):
-                evidence.setdefault(column.name, Evidence(column.kind)).add(table, found[column.name])
+            if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
+                evidence.setdefault(column.name, Evidence(column.written_as)).add(table, found[column.name])
         return evidence
 
     def is_firm(self, evidence: Mapping[str, Evidence]) -> bool:
@@ -275,6 +325,8 @@ class Plan:
             and all(len(set(items)) == len(items) for items in lists)
             and all(c.kind in get_args(Kind) and c.day_first in (None, True, False) for c in self.columns)
             and all(isinstance(c.fractions, bool | None) and isinstance(c.duration, bool) for c in self.columns)
+            and all(isinstance(c.forced, bool) and type(c.length) is int for c in self.columns)
+            and all((c.kind == "latitude") == (c.longitude in self.names) for c in self.columns)
             and all(c.decimal in (None, ".", ",") for c in self.columns)
             and (self.target is None or (self.target.name, self.target.kind) == (self.label, "number"))
             and (self.time_column and self.time_column.kind in CHOICES and self.time_column.name) == self.time

@@ -1,0 +1,34 @@
+"""Knowing a latitude and its longitude, by their names and ranges."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from nearkin.tables.parsing.cells import Floats
+from nearkin.tables.schema.identifiers import words_of
+
+RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}
+_NAMES = {
+    "latitude": {"lat", "lats", "latitude", "latitud", "latitudine", "lattitude", "breitengrad"},
+    "longitude": {"lon", "lons", "lng", "long", "longitude", "longitud", "longitudine", "längengrad"},
+}
+
+
+def named_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+    """The latitudes and longitudes whose names are otherwise the same, as pickup_lat and pickup_lng are."""
+    found: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for name in names:
+        # A number is a word of its own here, for lat1 and lon1.
+        words = words_of(re.sub("([0-9]+)", r" \1 ", name))
+        for kind, spellings in _NAMES.items():
+            if not spellings.isdisjoint(words):
+                rest = tuple(word for word in words if word not in spellings)
+                found.setdefault(rest, {kind: [] for kind in _NAMES})[kind].append(name)
+    pairs = [(group["latitude"], group["longitude"]) for group in found.values()]
+    return [(first[0], second[0]) for first, second in pairs if len(first) == len(second) == 1]
+
+
+def are_degrees(latitudes: Floats, longitudes: Floats) -> bool:
+    pairs = zip((latitudes, longitudes), RANGES.values(), strict=True)
+    return not any(np.any((values < low) | (values > high)) for values, (low, high) in pairs)
