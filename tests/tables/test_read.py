@@ -45,6 +45,7 @@ SAVED = {
     "details that name the label": "Label:,kind\nMade:,2024-01-01\n" + CLEAN,
     "group names": "Body,,Where,\n" + CLEAN,
     "units": f"{HEADER}\ncm,g,,\n{BODY}",
+    "a sign as a unit": f"{HEADER}\n-,$,,\n{BODY}",
     "sep line": "sep=;\n" + SEMICOLONS,
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the body": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -276,6 +277,7 @@ def test_a_last_row_with_only_a_name_is_a_row_and_a_skipped_note_is_named(save):
         ("BP,20\nEsso,30\nTotal,50\n", 3, None),
         ("BP,20\nEsso,30\nSum,41\n", 3, None),
         ("BP,20\nEsso,30\nSum,50\n", 2, "Skipped the last row, 'Sum'."),
+        ("Sum,20\nEsso,30\nSum,50\n", 3, None),
         ("-,-\nBP,20\nEsso,30\n", 3, None),
         ("#1,20\n#2,30\n", 2, None),
         ("BP,20\n# checked\nEsso,30\n", 2, "Skipped 1 comment line."),
@@ -303,6 +305,10 @@ def test_prose_is_no_row_wherever_a_batch_ends(save, small_blocks):
 def test_spaces_may_line_up_numbers_beside_a_quoted_name(save):
     table = read_table(save('18.0   8  307.0\t"ford  torino"\r\n 9.5   4   97.0\t"fiat"\r\n'))
     assert table.cells.rows() == [("18.0", "8", "307.0", "ford  torino"), ("9.5", "4", "97.0", "fiat")]
+
+
+def test_a_column_of_names_is_not_split_at_its_spaces(save):
+    assert read_table(save("name\nAda Lovelace\nAlan Turing\nEmmy Noether\n")).cells.shape == (3, 1)
 
 
 def test_arff_declares_which_numbers_are_categories(save):

@@ -100,7 +100,9 @@ def _dialect(text: str, expected: Expected) -> Dialect:
         fitting = max((widths.count(width) for width in set(widths) if width > 1), default=0)
         if any(matches):
             fitting = widths.count(widths[matches.index(max(matches))])
-        # Any prose has spaces, so they must line up nearly every row.
+        elif dialect is SPACES:
+            fitting = widths.count(next((w for w, line in zip(widths, lines, strict=False) if line[0] != "#"), 0))
+        # Any prose has spaces, so they must line up most rows with the header or the first row.
         return (-1, 0) if dialect is SPACES and 2 * fitting <= len(rows) else (max(matches, default=0), fitting)
 
     dialects = dialects if any(dialect is not SPACES for dialect in dialects) else [*dialects, Dialect(",")]
@@ -127,9 +129,9 @@ class _Body:
 
     def rows(self, records: Records) -> Records:
         fits = records.widths == self.width  # in a single column, a blank line is an empty cell
-        if fits.all() and not self.closing:
-            self.after_blank &= not len(records)
-            return records
+        if (fits | records.blank()).all() and not self.closing:
+            self.after_blank = not fits[-1] if len(records) else self.after_blank
+            return records.keep(fits)
         extents = records.extents(self.separator)
         blank = np.append(self.after_blank, extents == 0)
         short = records.widths < self.width

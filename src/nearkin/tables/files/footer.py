@@ -1,6 +1,5 @@
 """What people leave below a table: a row of totals, notes, and rows of bare separators."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -94,7 +93,7 @@ def _data_rows(cells: pl.DataFrame) -> int:
 
 
 def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
-    """The word in the last row, if that is "Total" or the like, and stands under numbers or beside a real sum."""
+    """The word in the last row, if that is a lone "Total" or the like, under numbers or beside a real sum."""
     if cells.height < 2:
         return None
     filled = [(name, cell.strip()) for name, cell in cells.row(-1, named=True).items() if cell and cell.strip()]
@@ -109,11 +108,13 @@ def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
         return np.array([parse_number(plain(text or "").lower())[:2] for text in texts])
 
     def adds_up(column: str, cell: str) -> bool:
-        pairs = zip(np.nansum(numbers(above[column]), axis=0), numbers([cell])[0], strict=True)
-        return any(
-            part and (math.isclose(part, total, rel_tol=0.01) if is_all else total / part > 0.99)
-            for part, total in pairs
-        )
+        parts, total = numbers(above[column]), numbers([cell])[0]
+        sums = np.nansum(parts, axis=0)
+        # Where only some of the rows are at hand, a total is at least their sum, if none is negative.
+        fits = np.isclose(total, sums, rtol=0.01) if is_all else (total >= sums) & ~(parts < 0).any(axis=0)
+        return bool((fits & (sums != 0)).any())
 
+    if name_key(word) in {name_key(cell or "") for cell in above[name]}:
+        return None
     under_numbers = 2 * np.isfinite(numbers(above[name])).any(axis=1).sum() > above.height
     return word if under_numbers or any(adds_up(*pair) for pair in sums) else None

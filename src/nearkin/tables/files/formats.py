@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
+import numpy as np
+
 from nearkin.tables import limits
 from nearkin.tables.files.delimited import read_delimited
 from nearkin.tables.files.footer import without_footer
@@ -73,7 +75,7 @@ def read_file(
         lines = 0
         if whole and size:  # a hopeless file is refused before it takes all the memory
             for block in _blocks(stream, name):
-                lines += block.count(b"\n")
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 limits.check(name, lines - 1, limits.MAX_ROWS, "rows")
             file.seek(origin)
             stream = _peek(gzip.GzipFile(fileobj=file))[1] if packed else file

@@ -35,7 +35,8 @@ class Expected:
         keys = {name_key(name) for name in self.names if name and not _is_quantity(name)}
         if not keys:
             return [0] * len(rows)
-        return [len(keys.intersection(name_key(cell) for cell in row if not cell.isdigit())) for row in rows]
+        found = {cell: key for cell in set().union(*rows) if not cell.isdigit() and (key := name_key(cell)) in keys}
+        return [len({found[cell] for cell in found.keys() & row}) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _first_full_row(rows: Rows) -> int:
     # In a short table the titles may outnumber the rows, so it is the fuller rows that set the standard.
     usual = counts[3 * len(counts) // 4]
     top = next(index for index in indices if 2 * _filled(rows[index]) > usual or _has_index(rows[index]))
-    if _is_header(rows[top], rows[top + 1 :], Expected(headerless=True)):
+    if top == indices[0] or _is_header(rows[top], rows[top + 1 :], Expected(headerless=True)):
         return top
     for index in indices[: indices.index(top)]:
         if len(rows[index]) == len(rows[top]) and _is_like(rows[index], rows[top:]):
@@ -135,7 +136,8 @@ def _is_title(rows: Rows, index: int) -> bool:
 
 
 def _holds_quantities(cells: list[str]) -> bool:
-    return sum(map(_is_quantity, cells)) > sum(map(_is_word, cells))
+    lead = {cell: 1 if _is_quantity(cell) else -(cell.lower() not in NO_QUANTITY) for cell in set(cells)}
+    return sum(map(lead.__getitem__, cells)) > 0
 
 
 def _is_like(row: list[str], below: Rows) -> bool:
@@ -173,7 +175,7 @@ def _is_units(row: list[str], below: Rows) -> bool:
     if any(map(_is_quantity, row)) or any(cell in _column(below, position) for position, cell in words.items()):
         return False
     units = [cell for position, cell in words.items() if _is_word(cell) and _holds_quantities(_column(below, position))]
-    return len(set(units)) > 1 or any(unit[0] in "([" for unit in units)
+    return len(set(units)) > 1 or any(unit[0] in "([$€£%" for unit in units)
 
 
 def _with_index(header: list[str], below: Rows) -> list[str]:

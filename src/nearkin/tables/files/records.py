@@ -49,6 +49,11 @@ class Records:
     def keep(self, wanted: NDArray[np.bool_]) -> Self:
         if wanted.all():
             return self
+        if len(kept := np.flatnonzero(wanted)) and kept[-1] - kept[0] < len(kept):  # one run, so nothing is copied
+            bounds = self.bounds[kept[0] : kept[-1] + 2]
+            return type(self)(
+                self.data[bounds[0] : bounds[-1]], bounds - bounds[0], self.widths[kept], self.lines[kept]
+            )
         lengths = np.diff(self.bounds)
         bounds = np.append(0, np.cumsum(lengths[wanted]))
         return type(self)(self.data[np.repeat(wanted, lengths)], bounds, self.widths[wanted], self.lines[wanted])

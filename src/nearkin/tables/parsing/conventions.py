@@ -158,6 +158,7 @@ def settle(
 
 def _matching(cells: pl.Series, pattern: str) -> np.typing.NDArray[np.intp]:
     if len(cells) >= _CELLS_FOR_A_QUERY and pool_works():
-        return np.flatnonzero(cells.str.contains(pattern).fill_null(False).to_numpy())
+        found = cells.str.contains(pattern)
+        return np.flatnonzero((found.fill_null(False) if found.null_count() else found).to_numpy())
     search = re.compile(pattern).search
     return np.array([row for row, cell in enumerate(cells.to_list()) if cell and search(cell)], np.intp)

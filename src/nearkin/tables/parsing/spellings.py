@@ -56,7 +56,7 @@ class Spellings:
         self.written: list[str]
         self.codes: NDArray[np.intp]
         if worth_a_query(len(text)):
-            text = text.fill_null("")
+            text = text.fill_null("") if text.null_count() else text
             distinct = text.unique()
             self.written = distinct.to_list()
             self.codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
