@@ -40,6 +40,12 @@ def test_a_code_of_the_label_is_set_aside_unless_the_table_is_too_small_to_tell(
     assert read_training(copied, target="y").plan.names == ["x"]
 
 
+def test_an_id_that_repeats_points_to_the_group_option():
+    for ids, is_noted in [(ROWS // 2, True), (ROWS, False)]:
+        notes = read_training({"patient_id": ids, "x": np.sin(ROWS), "y": ROWS % 7 % 2}, "y").notes
+        assert any("--group" in note for note in notes) == is_noted
+
+
 def test_a_target_is_read_as_any_number_and_rows_without_one_are_counted(save):
     table = read_labeled(save("x;price\n1;1.200,50 €\n2;-\n4;900 €\n8;\n"), "price")
     training = read_training(table, target="price")

@@ -11,11 +11,15 @@ from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.cells import Floats
+from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
 from nearkin.tables.schema.plan import Column, Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
+from nearkin.tables.schema.survey import AN_ID
 from nearkin.tables.table import Columns, Table, column_of
+
+_SHARE_OF_SLIPS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +150,13 @@ def read_training(
         notes.append(f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers.")
     if set_aside:
         notes.append(f"Set aside {described(set_aside)}. To compare one anyway, name it in --use.")
+    if group is None and (
+        recurring := [name for name, why in set_aside.items() if why == AN_ID and _recurs(table, name)]
+    ):
+        notes.append(
+            f"The ids in {listed(recurring)} repeat. If rows that share one are related, name it in --group: "
+            "otherwise they vouch for each other, and scores flatter."
+        )
     return Training(table, plan, features, found, (*table.notes, *notes), values, plan.groups(table), plan.times(table))
 
 
@@ -153,6 +164,13 @@ def read_targets(values: Any) -> Floats:
     """Numbers to estimate that are given apart from a table, with NaN where there is none."""
     cells = frames.to_series(values)
     return _read_target(Table(pl.DataFrame(), np.arange(len(cells))), None, cells, [])[1]
+
+
+def _recurs(table: Table, name: str) -> bool:
+    """Whether a column's values repeat more than a few slips would explain."""
+    ids = Spellings(column_of(table.cells, name))
+    counts = ids.counts[[bool(text) for text in ids.written]]
+    return bool(counts.sum() - len(counts) > max(1, _SHARE_OF_SLIPS * counts.sum()))
 
 
 def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
