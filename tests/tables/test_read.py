@@ -21,7 +21,7 @@ from nearkin.tables.files import delimited, parquet
 CLEAN = "size,mass,site,kind\n1.5,3750,north,a1\n2.25,980,south,b2\n,4100,north,a1\n0.5,12000,west,b2\n"
 FEATURES = [[1.5, 3750, 0], [2.25, 980, 1], [np.nan, 4100, 0], [0.5, 12000, 2]]
 HEADER, BODY = CLEAN.split("\n", 1)
-CELLS = re.split("[,\n]", CLEAN.strip())
+LINED_UP = "".join("".join(f"{cell or '?':>7}" for cell in line.split(",")) + "\n" for line in CLEAN.split())
 SEMICOLONS = CLEAN.replace(",", ";")
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
@@ -60,7 +60,9 @@ SAVED = {
     "saved index": f",{HEADER}\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
     "row names from R": f"{HEADER}\n" + "".join(f'"{n}",{line}\n' for n, line in enumerate(BODY.split(), 1)),
     "other case": CLEAN.replace(HEADER, "SIZE, Mass ,Site,K ind").replace("1.5,3750,north", "1.5,3750,NORTH"),
-    "lined up with spaces": "".join(f"{cell or '?':>7}" + "\n" * cell.endswith(("kind", "a1", "b2")) for cell in CELLS),
+    "lined up with spaces": LINED_UP,
+    "lined up, with decimal commas": "# a survey of some birds\n" + LINED_UP.replace(".", ","),
+    "lined up by R": "".join(f'"{n}"' * (n > 0) + line for n, line in enumerate(LINED_UP.splitlines(True))),
     "runs of tabs": CLEAN.replace("\n,", "\n?,").replace(",", "\t").replace("\tnorth", "\t\t\tnorth"),
     "comments": CLEAN.replace("\n0.5", "\n# checked, twice\n0.5"),
     "arff": "% a note, with commas\n@RELATION birds\n@attribute size real\n@ATTRIBUTE 'mass' numeric\n"
@@ -188,6 +190,7 @@ def test_an_encoding_is_named_and_never_guessed(save, encoding):
         (BODY, "has no header"),
         (CLEAN + "#5,980,south\n", "line 6 has 3 cells"),
         ("1 1:0.5 3:2\n-1 2:1 4:1\n", "a LIBSVM file"),
+        ("1 1:0.5\n-1 2:1 4:1\n", "a LIBSVM file"),
         ('[{"kind": 1}]', "a JSON file"),
         (bz2.compress(b"kind"), "packed with bz2"),
         (FRAME.write_ipc(None).getvalue(), "a Feather"),

@@ -80,7 +80,7 @@ def _dialect(text: str, expected: Expected) -> Dialect:
     head = "".join(islice(io.StringIO(text[: 1 << 20], newline=None), HEAD_ROWS))
     head = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), head)
     lines = [line for line in head.split("\n") if line.strip()]
-    bare = [_QUOTED_CELL.sub("", line + "\n") for line in lines]
+    bare = [re.sub(r"\d,\d", "", _QUOTED_CELL.sub("", line + "\n")) for line in lines]  # less any decimal commas
     holding = {mark: sum(mark in line for line in bare) for mark in _SEPARATORS}
     dialects = [Dialect(mark) for mark in _SEPARATORS if any(mark in line for line in lines)]
     if 1 in expected.widths:
@@ -99,9 +99,11 @@ def _dialect(text: str, expected: Expected) -> Dialect:
         matches, widths = expected.matches([[cell.strip() for cell in row] for row in rows]), list(map(len, rows))
         fitting = max((widths.count(width) for width in set(widths) if width > 1), default=0)
         if any(matches):
-            fitting = widths.count(widths[matches.index(max(matches))])
+            width = widths[matches.index(max(matches))]
+            fitting = widths.count(width) + (dialect is SPACES and width > 1) * widths.count(width + 1)  # R's row names
         elif dialect is SPACES:
-            fitting = widths.count(next((w for w, line in zip(widths, lines, strict=False) if line[0] != "#"), 0))
+            width = next((width for width, line in zip(widths, lines, strict=False) if line[0] != "#"), 0)
+            fitting = widths.count(width) * (width > 1)
         # Any prose has spaces, so they must line up most rows with the header or the first row.
         return (-1, 0) if dialect is SPACES and 2 * fitting <= len(rows) else (max(matches, default=0), fitting)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_GAP = re.compile(r'(?<!\S)("[^"\n]*")|[ \t]+')
+_GAP = re.compile(r'(^# .*|(?<!\S)"[^"\n]*")|[ \t]+', re.MULTILINE)
 _EDGE = re.compile(r"^\t+|\t+(?=\r?$)", re.MULTILINE)
 
 _ARFF_START = re.compile(r"(?:\s*+%.*+)*+\s*@relation\s", re.IGNORECASE)
@@ -28,7 +28,7 @@ class Dialect:
 
 
 def _without_alignment(text: str) -> str:
-    gaps = _GAP.sub(lambda gap: gap[1] or "\t", text) if '"' in text else re.sub("[ \t]+", "\t", text)
+    gaps = _GAP.sub(lambda gap: gap[1] or "\t", text) if '"' in text or "#" in text else re.sub("[ \t]+", "\t", text)
     return _EDGE.sub("", gaps)
 
 

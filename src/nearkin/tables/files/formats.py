@@ -35,7 +35,10 @@ _NOT_READ = {
     rb"SQLite format 3\0": ("an SQLite database", _CONVERT),
     rb"%PDF-": ("a PDF document", _CONVERT),
     rb'\s*\[?\s*\{\s*"[^"\n]*"\s*:': ("a JSON file", _CONVERT),
-    rb"(?:#.*\n)*[-+.,0-9]+(?: +qid:[0-9]+)?(?: +[0-9]+:[-+.0-9eE]+){2,}\s": ("a LIBSVM file", _CONVERT),
+    rb"(?:#.*\n|[-+0-9]+ [0-9]+:\S+\s)*[-+.,0-9]+(?: +qid:[0-9]+)?(?: +[0-9]+:[-+.0-9eE]+){2,}\s": (
+        "a LIBSVM file",
+        _CONVERT,
+    ),
 }
 _BLOCK = 1 << 20
 

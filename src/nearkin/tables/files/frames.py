@@ -144,6 +144,7 @@ def from_objects(items: list[Any]) -> pl.Series:
 
 
 def _plain_value(item: Any) -> Any:
+    item = item[()] if isinstance(item, np.ndarray) else item
     if isinstance(item, np.datetime64 | np.timedelta64):
         item = item.astype(f"{item.dtype.kind}8[us]")  # in nanoseconds, it would become an integer
     item = item.item() if isinstance(item, np.generic) else item
@@ -161,7 +162,7 @@ def as_written(value: Any) -> str | None:
 
 def is_column(value: Any) -> bool:
     """Whether this is many values rather than one."""
-    return isinstance(value, Sized) and not isinstance(value, str | bytes)
+    return isinstance(value, Sized) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
 
 
 def _is_pandas(source: Any) -> bool:
