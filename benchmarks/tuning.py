@@ -18,8 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import nearkin
-from nearkin.predict.classifier import Classifier
-from nearkin.tuning.scores import leave_one_out
+from nearkin.tuning import Classes
 
 KS, WEIGHTINGS = list(range(1, 31)), ["uniform", "distance"]
 
@@ -28,9 +27,12 @@ def choose_k(rows, labels):
     grid = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": KS, "weights": WEIGHTINGS}, cv=5, n_jobs=-1)
     theirs = once(lambda: grid.fit(rows, labels))
 
+    classes, codes = np.unique(labels, return_inverse=True)
+    target = Classes(codes, len(classes))
+
     def choose(count):
         scored = np.random.default_rng(0).permutation(len(rows))[:count]
-        return min(leave_one_out(Classifier(rows, labels), scored, KS, WEIGHTINGS), key=lambda score: score.brier)
+        return min(target.leave_one_out(rows, "euclidean", scored, KS, WEIGHTINGS), key=lambda score: score.loss)
 
     for count in sorted({len(rows), min(len(rows), 2000)}):
         chosen = choose(count)

@@ -9,21 +9,23 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-import numba
 from llvmlite import binding
 from numba.core import codegen, config, event
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: totals must round as NumPy's do. No reference counts: kernels only borrow arrays.
 _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+_FLAGS |= {"nopython": True}
+_INLINED = {"forceinline": True, "no_cpython_wrapper": True}
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 PROCESSOR: str = config.CPU_NAME or binding.get_host_cpu_name()
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = sorted(
-    [*_PACKAGE.glob("runtime/*.py"), *_PACKAGE.glob("search/kernels/*.py"), _PACKAGE / "search/metrics.py"]
-)
+_SOURCES = sorted(_PACKAGE.glob("runtime/*.py")) + sorted(_PACKAGE.glob("search/**/*.py"))
 _BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
 
 
@@ -33,7 +35,7 @@ def processor_has(feature: str) -> bool:
 
 def helper(function: Function) -> Function:
     """A part of a kernel, inlined where it is called."""
-    return cast(Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS))
+    return cast(Function, _Dispatcher(function, targetoptions=_FLAGS | _INLINED))
 
 
 def kernel(function: Function) -> Function:
@@ -55,11 +57,40 @@ def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     # Numba names its cache files after the function. It misses edits to other files, and processes that compile two
     # variants at once can write the same file. A name that digests the sources and the variant avoids both.
     variant = FunctionType(function.__code__, function.__globals__)
-    variant.__qualname__ += "_" + hashlib.sha256(_BUILD + repr(kinds).encode()).hexdigest()[:16]
-    dispatcher = numba.njit(variant, **_FLAGS)
+    source = Path(function.__code__.co_filename).read_bytes()
+    variant.__qualname__ += "_" + hashlib.sha256(_BUILD + source + repr(kinds).encode()).hexdigest()[:16]
+    dispatcher = _Dispatcher(variant, targetoptions=_FLAGS)
     with suppress(RuntimeError):  # no folder is writable
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(variant)
     return dispatcher
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    """Compiles even under NUMBA_DISABLE_JIT, which people set to debug their own code. Lanes cannot run as Python."""
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+            try:
+                return super().compile(signature)
+            finally:
+                config.DISABLE_JIT = disabled
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A file that is empty, cut short or cannot be written costs only the time to compile again."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -72,7 +72,8 @@ def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) 
     if isinstance(given.dtype, types.Integer):
         convert = builder.sitofp
     elif isinstance(wanted.dtype, types.Integer):
-        convert = builder.fptosi
+        # By way of 32 bits, which holds signed and unsigned narrow integers alike.
+        return builder.trunc(builder.fptosi(value, ir.VectorType(I32, wanted.count)), context.get_value_type(wanted))
     else:
         convert = builder.fpext if wanted.dtype == types.float64 else builder.fptrunc
     return convert(value, context.get_value_type(wanted))
@@ -107,6 +108,7 @@ _lane_by_lane(operator.sub, ir.IRBuilder.fsub, 2)
 _lane_by_lane(operator.mul, ir.IRBuilder.fmul, 2)
 _lane_by_lane(operator.truediv, ir.IRBuilder.fdiv, 2)
 _lane_by_lane(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), 2, compares=True)
+_lane_by_lane(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), 2, compares=True)
 _lane_by_lane(np.maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), 2)
 _lane_by_lane(np.minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
 _lane_by_lane(np.float_power, _llvm("pow"), 2)
@@ -135,13 +137,30 @@ def load(_: Any, array: Any, place: Any, count: Any) -> Any:
     return Lanes(array.dtype, count.literal_value)(array, types.intp, count), emit
 
 
+def emit_load_first(context: Any, builder: Any, array_type: Any, array: Any, place: Any, left: Any, count: int) -> Any:
+    """Read `count` lanes, but only the first `left` of them from memory. The others are zero."""
+    vector = context.get_value_type(Lanes(array_type.dtype, count))
+    pointer = builder.bitcast(address(context, builder, array_type, array, place, 1), vector.as_pointer())
+    limit = broadcast(builder, builder.trunc(left, I32), count)
+    wanted = builder.icmp_signed("<", ir.VectorType(I32, count)(list(range(count))), limit)
+    return call_llvm(builder, f"masked.load.{suffix(vector(None))}.p0", vector, pointer, I32(4), wanted, vector(None))
+
+
+@instruction
+def load_first(_: Any, array: Any, place: Any, left: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return emit_load_first(context, builder, array, *values[:3], count.literal_value)
+
+    return Lanes(array.dtype, count.literal_value)(array, types.intp, types.intp, count), emit
+
+
 @instruction
 def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     """Write lanes, converted to the array's type."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         converted = as_lanes(context, builder, values[2], lanes, Lanes(array.dtype, lanes.count))
-        builder.store(converted, address(context, builder, array, values[0], values[1], lanes.count), align=4)
+        builder.store(converted, address(context, builder, array, values[0], values[1], lanes.count), align=1)
 
     return types.void(array, types.intp, lanes), emit
 
@@ -177,6 +196,19 @@ def least(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         result = call_llvm(builder, f"vector.reduce.fmin.{suffix(values[0])}", values[0].type.element, *values)
         result.fastmath.add("nnan")
+        return result
+
+    return lanes.dtype(lanes), emit
+
+
+@instruction
+def add_up(_: Any, lanes: Any) -> Any:
+    """The sum, in any order: for bounds only, never for a distance."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        element = values[0].type.element
+        result = call_llvm(builder, f"vector.reduce.fadd.{suffix(values[0])}", element, element(-0.0), *values)
+        result.fastmath.add("reassoc")
         return result
 
     return lanes.dtype(lanes), emit

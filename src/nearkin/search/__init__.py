@@ -1,19 +1,20 @@
-"""Arrays in, neighbors out. The search knows no labels.
+"""Rows in, neighbors out. The search knows no labels.
 
-Three things are kept apart:
+Four things are kept apart:
 
 - the **metric** says how far (`metrics`);
-- an **index** says which rows to look at (`pairwise` on NumPy, and the compiled ones in `kernels`);
+- the **points** are the training rows in the form that the metric reads (`points`);
+- an **algorithm** says which rows to look at (`pairwise` on NumPy, and the compiled ones in `algorithms`);
 - the **collector** keeps the nearest so far, with every row that ties for last place.
 
-`Index` chooses the index, cuts the queries into blocks and runs the threads. Whatever it chooses, a distance is
-the same float64 sum, taken from the first column to the last, so the choice never shows in an answer.
+`Index` chooses the algorithm, and a `Job` cuts the queries into blocks and runs the threads. Whatever is chosen, a
+distance is the same float64 sum, taken from the first column to the last, so the choice never shows in an answer.
 """
 
 from nearkin.search.block import TOLERANCE, Copies, NeighborBlock
 from nearkin.search.index import Index
-from nearkin.search.metrics import Metric
-from nearkin.search.pairwise import DistanceFunction, Measure
+from nearkin.search.metrics import Haversine, Metric
+from nearkin.search.points.measured import DistanceFunction
 from nearkin.search.rows import as_rows
 
-__all__ = ["TOLERANCE", "Copies", "DistanceFunction", "Index", "Measure", "Metric", "NeighborBlock", "as_rows"]
+__all__ = ["TOLERANCE", "Copies", "DistanceFunction", "Haversine", "Index", "Metric", "NeighborBlock", "as_rows"]

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints
 
 TOLERANCE = 1e-12
-"""Distances, or votes, this close in relative terms are level."""
+"""Distances, or votes, this close in relative terms are tied."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +35,10 @@ class Copies:
 
 @dataclass(frozen=True, eq=False)
 class NeighborBlock:
-    """The neighbors of a block of queries: at least the k nearest rows, and every row level with the k-th.
+    """The neighbors of a block of queries: at least the k nearest rows, and every row tied with the k-th.
 
     The tables are shaped (slot, query), as NumPy is quickest along the long axis. A query's slots run from near to
-    far, and level ones come in any order. Slots past those promised may hold any farther row, or be empty.
+    far, and tied ones come in any order. Slots past those promised may hold any farther row, or be empty.
     """
 
     queries: Ints
@@ -50,14 +50,15 @@ class NeighborBlock:
     copies: Copies | None = None
     self_rows: Ints | None = None
     """In leave-one-out, the row that each query is."""
+    compiled: bool = False
+    """Whether kernels found these, so that using more of them costs no loading."""
 
     @cached_property
     def holds_self(self) -> Ints:
         """1 in the slot that stands for the query itself."""
         assert self.self_rows is not None
-        return (self.rows == (self.self_rows if self.copies is None else self.copies.first[self.self_rows])).astype(
-            np.intp
-        )
+        standing = self.self_rows if self.copies is None else self.copies.first[self.self_rows]
+        return (self.rows == standing).astype(np.intp)
 
     @cached_property
     def counts(self) -> Ints:
@@ -68,16 +69,11 @@ class NeighborBlock:
         counts[self.distances == np.inf] = 0
         return counts
 
-    def only(self, row_ids: Ints) -> "NeighborBlock":
+    def only(self, picks: Ints) -> "NeighborBlock":
         """The same for some of the queries."""
-        rows, distances = self.rows.take(row_ids, axis=1), self.distances.take(row_ids, axis=1)
-        return NeighborBlock(
-            self.queries[row_ids],
-            rows,
-            distances,
-            self.copies,
-            None if self.self_rows is None else self.self_rows[row_ids],
-        )
+        rows, distances = self.rows.take(picks, axis=1), self.distances.take(picks, axis=1)
+        self_rows = None if self.self_rows is None else self.self_rows[picks]
+        return NeighborBlock(self.queries[picks], rows, distances, self.copies, self_rows, self.compiled)
 
     def expand(self, wanted: Ints) -> tuple[Ints, Ints, Ints]:
         """List the first `wanted` rows of each slot, but for the query itself: by query, distance, then row.
@@ -96,9 +92,9 @@ class NeighborBlock:
                     firsts, ranks + (self.holds_self[slot, query] & (rows >= self.self_rows[query]))
                 )
         distances = self.distances[slot, query]
-        level = (distances[1:] == distances[:-1]) & (query[1:] == query[:-1])
-        if level.any():
-            run = np.concatenate([[0], np.cumsum(~level)])
+        tied = (distances[1:] == distances[:-1]) & (query[1:] == query[:-1])
+        if tied.any():
+            run = np.concatenate([[0], np.cumsum(~tied)])
             order = np.argsort(run * (int(rows.max()) + 1) + rows)
             slot, rows = slot[order], rows[order]
         return slot, query, rows
@@ -113,5 +109,5 @@ class NeighborBlock:
         wanted = np.minimum(self.counts, k) * (self.distances <= kth)
         slot, query, rows = self.expand(wanted)
         listed = wanted.sum(axis=0)
-        row_ids = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
-        return self.distances[slot[row_ids], query[row_ids]], rows[row_ids]
+        picks = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
+        return self.distances[slot[picks], query[picks]], rows[picks]

@@ -15,7 +15,7 @@ from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.neighbors import VALID_METRICS
 
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search.pairwise import Measure
+from nearkin.search.points.measured import Measure
 
 NAMES = sorted({name for names in VALID_METRICS.values() for name in names})
 

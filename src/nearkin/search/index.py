@@ -1,27 +1,33 @@
-"""The driver: it checks a job, chooses an index for it, and has `Job` run the blocks."""
+"""The one way in: it checks a job, chooses an algorithm for it, and has `Job` run the blocks."""
 
+import math
 import threading
 from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.runtime.arrays import Ints
-from nearkin.runtime.threads import thread_count
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search.block import NeighborBlock
 from nearkin.search.job import WIDEST, Job
-from nearkin.search.metrics import Metric
-from nearkin.search.pairwise import DistanceFunction
-from nearkin.search.rows import as_rows, check_cells, checked_copy
+from nearkin.search.metrics import Haversine, Metric
+from nearkin.search.points.base import Points
+from nearkin.search.points.dense import DensePoints
+from nearkin.search.points.globe import GlobePoints
+from nearkin.search.points.measured import DistanceFunction, MeasuredPoints
+from nearkin.search.rows import NEW, TRAINING, as_table, is_sparse
 
 if TYPE_CHECKING:
-    from nearkin.search.kernels.choice import Chooser
+    from nearkin.search.choice import Chooser
 
 ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute", "pairwise")
-MOST_ROWS, MOST_COLUMNS = 2**30, 2**24
-"""Kernels number rows in 32 bits, and the scan's margin for rounding holds up to this many columns."""
+MOST_ROWS, MOST_COLUMNS = 2**30, 2**31 - 1
+"""Kernels number rows and columns in 32 bits."""
+
+# Sparse training rows go to the dense algorithms, which are quicker, if that takes no more cells than these allow:
+# so many for each stored cell, so many for each row, and so many besides.
+_DENSE_PER_STORED, _DENSE_PER_ROW, _DENSE_ANYWAY = 8, 32, 1 << 16
 
 # Nanoseconds: NumPy's time for one gap and for one call, and the time to load Numba and the kernels.
 _GAP_COST, _CALL_COST, _LOADING_COST = 1.2, 1000, 3e8
@@ -45,93 +51,127 @@ def check_k(k: int, size: int, leave_one_out: bool) -> None:
 
 
 class Index:
-    """Finds the nearest of its rows, which it copies. Safe to share between threads, and to pickle.
+    """Finds the nearest of its rows, which it copies. It knows no labels. Safe to share between threads, and to pickle.
 
-    `kinds` has a whole number for each row. Identical rows share a slot only if their kinds are equal.
-    An index is built when the searches asked for have come to justify it, and then kept.
+    Rows and queries may be dense or sparse. A row that is not `present` keeps its number, and is nobody's neighbor.
+    With `queries=None` the queries are training rows, each left out of its own list: all, or those in `self_rows`.
     """
 
     def __init__(
-        self,
-        rows: Any,
-        metric: Metric | DistanceFunction,
-        *,
-        algorithm: str = "auto",
-        kinds: Ints | None = None,
+        self, rows: Any, metric: Metric | DistanceFunction, *, algorithm: str = "auto", present: Flags | None = None
     ) -> None:
         if algorithm not in ALGORITHMS:
             raise ValueError(f"unknown algorithm {algorithm!r}: use one of {', '.join(ALGORITHMS)}")
-        self.metric, self.algorithm, self.kinds = metric, algorithm, kinds
-        if isinstance(metric, Metric):
-            table = as_rows(rows, "the training data")
-            if len(table) > MOST_ROWS or table.shape[1] > MOST_COLUMNS:
-                raise ValueError(
-                    f"the training data is past the limit of {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns"
-                )
-            rows = checked_copy(table, "the training data", metric.cosine)
-        else:
-            self._measure = metric(rows)
-        self.rows = rows
-        self.size: int = rows.shape[0]
+        self.metric, self.algorithm = metric, algorithm if isinstance(metric, Metric) else "pairwise"
+        self._points = _points(rows, None if present is None or present.all() else present, metric)
+        self.size = len(self._points.row_ids) + len(self._points.zero_rows)
+        """How many rows are present."""
         if not self.size:
-            raise ValueError("the training data has no rows")
+            raise ValueError(f"{TRAINING} has no rows")
         self._chooser: Chooser | None = None
         self._lock = threading.Lock()
 
+    def __len__(self) -> int:
+        return int(self.rows.shape[0])
+
     def __getstate__(self) -> dict[str, Any]:
-        # An index suits one processor, and is quick to build again.
+        # What was built suits one processor, and is quick to build again.
         return {**self.__dict__, "_chooser": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _lock=threading.Lock())
 
-    def search(
-        self,
-        queries: Any,
-        k: int,
-        consume: Callable[[NeighborBlock], None],
-        *,
-        self_rows: Ints | None = None,
-    ) -> None:
-        """Hand every query's neighbors to `consume`, a block at a time, in any order and from several threads.
+    @property
+    def rows(self) -> Any:
+        """The training rows, in a form that can be given back as queries."""
+        return self._points.given
 
-        With `queries=None` the queries are training rows, each left out of its own list: all, or those in `self_rows`.
-        """
-        check_k(k, self.size, queries is None)
-        metric = self.metric if isinstance(self.metric, Metric) else None
+    def count(self, queries: Any, self_rows: Ints | None = None) -> int:
+        """How many answers a search will give."""
         if queries is None:
-            self_rows = np.arange(self.size) if self_rows is None else self_rows
-        elif metric:
-            queries = self._checked(queries, metric)
-        job = Job(self.rows, metric, queries, self_rows, int(k) + (self_rows is not None), consume, thread_count())
+            return len(self if self_rows is None else self_rows)
+        return int((as_table(queries, NEW) if isinstance(self.metric, Metric) else queries).shape[0])
+
+    def search(
+        self, queries: Any, k: int, consume: Callable[[NeighborBlock], None], *, self_rows: Ints | None = None
+    ) -> None:
+        """Hand every query's neighbors to `consume`, a block at a time, in any order and from several threads."""
+        check_k(k, self.size, queries is None)
+        self._run(queries, self_rows, int(k) + (queries is None), math.inf, consume)
+
+    def neighbors(self, queries: Any, k: int, *, self_rows: Ints | None = None) -> tuple[Floats, Ints]:
+        """Distances and rows, shaped (query, k), listed by distance and then by row."""
+        check_k(k, self.size, queries is None)
+        shape = (self.count(queries, self_rows), k)
+        distances, rows = np.empty(shape), np.empty(shape, np.intp)
+
+        def keep(block: NeighborBlock) -> None:
+            distances[block.queries], rows[block.queries] = block.nearest(k)
+
+        self.search(queries, k, keep, self_rows=self_rows)
+        return distances, rows
+
+    def within(self, queries: Any, radius: Any, *, self_rows: Ints | None = None) -> tuple[Ints, Ints, Floats]:
+        """Every row up to `radius` away, by distance and then by row, as in CSR: starts, rows and distances."""
+        starts, parts, radii = np.zeros(self.count(queries, self_rows) + 1, np.intp), [], np.asarray(radius)
+        if radii.dtype.kind not in "fiu" or radii.shape not in ((), starts[1:].shape) or not (radii >= 0).all():
+            raise ValueError(f"the radius must be a number of at least 0, or one for each query, not {radius!r}")
+
+        def keep(block: NeighborBlock) -> None:
+            wanted = block.counts * (block.distances <= (radii[block.queries] if radii.ndim else radii))
+            slot, query, rows = block.expand(wanted)
+            starts[block.queries + 1] = wanted.sum(axis=0)
+            parts.append((block.queries, rows, block.distances[slot, query]))
+
+        self._run(queries, self_rows, self.size, self._points.metric.total_at(float(radii.max(initial=0))), keep)
+        sizes, starts = starts[1:], starts.cumsum()
+        rows, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
+        while parts:
+            asked, part_rows, part_distances = parts.pop()
+            places = np.repeat(starts[asked + 1] - sizes[asked].cumsum(), sizes[asked]) + np.arange(len(part_rows))
+            rows[places], distances[places] = part_rows, part_distances
+        return starts, rows, distances
+
+    def _run(
+        self, queries: Any, self_rows: Ints | None, k: int, limit: float, consume: Callable[[NeighborBlock], None]
+    ) -> None:
+        if queries is not None:
+            queries, self_rows = self._points.checked(queries), None
+        elif self_rows is None:
+            self_rows = np.arange(len(self))
+        job = Job(self._points, queries, self_rows, self._points.metric.reach(k, limit), consume)
         if not job.count:
             return
-        if metric is None:
-            job.run_measure(self._measure)
-        elif self._suits_kernels(job):
-            with self._lock:
-                plan = self._kernels(metric).plan(job)
-            job.run_plan(plan)
-        else:
-            job.run_pairwise()
+        if not self._suits_kernels(job):
+            return job.run(None)
+        with self._lock:
+            if self._chooser is None:
+                from nearkin.search.choice import Chooser
 
-    def _checked(self, queries: Any, metric: Metric) -> NDArray[Any]:
-        table, width = as_rows(queries, "the new data"), self.rows.shape[1]
-        if table.shape[1] != width:
-            raise ValueError(f"the new data has {table.shape[1]} columns, but the training data has {width}")
-        check_cells(table, "the new data", metric.cosine)
-        return table
+                self._chooser = Chooser(self._points, self.algorithm)
+            job.points = self._chooser.points
+            offer = self._chooser.choose(job)
+        job.run(offer)
 
     def _suits_kernels(self, job: Job) -> bool:
-        if self.algorithm == "pairwise" or job.k >= WIDEST:
+        if self.algorithm == "pairwise" or job.k >= WIDEST // 2 or not len(self._points.row_ids):
             return False
-        return self.algorithm != "auto" or _worth_loading_kernels(job.count, *self.rows.shape)
+        return self.algorithm != "auto" or is_sparse(self.rows) or _worth_loading_kernels(job.count, *self.rows.shape)
 
-    def _kernels(self, metric: Metric) -> "Chooser":
-        if self._chooser is None:
-            from nearkin.search.kernels.choice import Chooser
 
-            # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
-            self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
-            self._chooser = Chooser(self.rows, metric.norm, self.kinds, self.algorithm)
-        return self._chooser
+def _points(rows: Any, present: Flags | None, metric: Metric | DistanceFunction) -> Points:
+    if not isinstance(metric, Metric):
+        return MeasuredPoints(rows, present, metric)
+    table = as_table(rows, TRAINING)
+    count, width = table.shape
+    if count > MOST_ROWS or width > MOST_COLUMNS:
+        raise ValueError(f"{TRAINING} is past the limit of {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns")
+    if isinstance(metric, Haversine):
+        return GlobePoints(table, present, metric)
+    if not is_sparse(table):
+        return DensePoints(table, present, metric)
+    if count * width <= _DENSE_PER_STORED * table.nnz + _DENSE_PER_ROW * count + _DENSE_ANYWAY:
+        return DensePoints(table.toarray(), present, metric)
+    from nearkin.search.points.sparse import SparsePoints  # loads Numba
+
+    return SparsePoints(table, present, metric)

@@ -1,10 +1,11 @@
 """How far apart two rows are.
 
-A distance is a *total*, folded from the gaps between two rows one column at a time, and then finished (by a root,
+A distance is a *total*, added up from the gaps between two rows one column at a time, and then finished (by a root,
 say). Each norm is written once: NumPy calls `add` on arrays, and Numba compiles the same lines for vector registers.
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -51,9 +52,23 @@ SMALLEST_TOTAL = 1e-290
 
 # The root multiplies a total's rounding by 1 / p. Below this, that would pass for a real difference.
 _SMALLEST_P = 0.001
+_FARTHEST = sys.float_info.max
 
 _NORMS: dict[float, Norm] = {2: L2(), 1: L1(), math.inf: LInf()}
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
+
+
+class Reach(NamedTuple):
+    """Which totals a search wants: the k smallest, any that may tie with the last, and none above `limit`."""
+
+    k: int
+    slack: float = 1.0
+    floor: float = 0.0
+    limit: float = math.inf
+
+    def beyond(self, kth: Any) -> Any:
+        """The largest total that is wanted. It is finite, so infinity can stand for "nothing here"."""
+        return np.minimum(np.minimum(kth, _FARTHEST / self.slack) * self.slack + self.floor, min(self.limit, _FARTHEST))
 
 
 @dataclass(frozen=True)
@@ -75,16 +90,21 @@ class Metric:
             raise ValueError(f"p must be a number of at least {_SMALLEST_P}, not {p!r}")
         return cls(_NORMS.get(order, Lp(float(order))), cosine=name == "cosine")
 
-    @property
-    def slack(self) -> float:
-        """Totals further apart than this factor are not level, with room to spare for the rounding of a root."""
-        return math.exp(min(4 * TOLERANCE * self.norm.power, 1))
+    def reach(self, k: int, limit: float = math.inf) -> Reach:
+        # Totals further apart than this factor are not tied, with room to spare for the rounding of a root.
+        return Reach(k, math.exp(min(4 * TOLERANCE * self.norm.power, 1)), 0.0, limit)
 
-    def require_range(self, kth_totals: Floats, unequal_totals: Floats) -> None:
+    def total_at(self, distance: float) -> float:
+        """At least the total of any row up to this distance."""
+        with np.errstate(over="ignore"):
+            total = 2 * distance if self.cosine else np.float_power(distance, self.norm.power)
+        return float(self.reach(1).beyond(total))
+
+    def require_range(self, kth_totals: Floats | None, underflow: bool) -> None:
         """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
-        if self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
+        if kth_totals is not None and self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
             raise ValueError("distances are too large for float64: scale the data down")
-        if self.norm.power > 1 and (unequal_totals < SMALLEST_TOTAL).any():
+        if underflow:
             advice = "round the cells that are next to zero" if self.cosine else "scale the data up"
             raise ValueError(f"distances are too small for float64: {advice}")
 
@@ -96,3 +116,18 @@ class Metric:
             return totals
         with np.errstate(over="ignore"):
             return np.sqrt(totals) if self.norm.power == 2 else np.float_power(totals, 1 / self.norm.power)
+
+
+@dataclass(frozen=True)
+class Haversine(Metric):
+    """The arc between places on a unit sphere. Its totals are squared chords, which only rule rows out."""
+
+    norm: Norm = _NORMS[2]
+
+    def reach(self, k: int, limit: float = math.inf) -> Reach:
+        # A chord, and the one that the haversine formula implies, differ by less than d = 1e-12, and their squares
+        # by 2e-15 more. Two such errors are covered, since (chord + 2d)**2 <= (1 + 1e-8) chord**2 + 5e-16.
+        return Reach(k, 1 + 1e-8, 1e-14, limit)
+
+    def total_at(self, distance: float) -> float:
+        return float(self.reach(1).beyond(4 * math.sin(min(distance, math.pi) / 2) ** 2))

@@ -1,22 +1,17 @@
-"""The plain index: every distance in a block, on NumPy. It serves small jobs, and metrics that have no kernel."""
+"""The plain algorithm: every distance in a block, on NumPy. It serves small jobs, and metrics that have no kernel."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.threads import spans
-from nearkin.search.metrics import Norm
+from nearkin.search.metrics import Norm, Reach
 
-Measure: TypeAlias = Callable[[Any, int], Floats]
-"""(queries, k) to distances shaped (query, row). It may give infinity for a row that is neither among the k nearest
-nor level with the k-th. Several threads call it at once."""
+BLOCK_PAIRS = 1 << 19
+"""Distances in a block, which bounds its memory."""
 
-DistanceFunction: TypeAlias = Callable[[Any], Measure]
-"""A metric from elsewhere: training rows to their `Measure`. Checking rows and queries is up to it."""
-
-# Totals folded at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
+# Totals added up at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
 _CHUNK_PAIRS = 1 << 14
 # Cells of the table turned into columns at a time, which bounds memory.
 _CHUNK_CELLS = 1 << 21
@@ -36,14 +31,19 @@ def totals_between(norm: Norm, queries: Floats, rows: Rows, row_ids: Ints | None
     return totals
 
 
-def collect(distances: Floats, k: int, slack: float) -> tuple[Ints, Floats]:
-    """From values shaped (query, row), those within `slack` times the k-th and their rows, shaped (slot, query)."""
-    reach = np.partition(distances, k - 1, axis=1)[:, k - 1 : k] * slack
-    query, rows = np.divmod(np.flatnonzero(distances <= reach), distances.shape[1])
-    listed = np.bincount(query, minlength=len(distances))
+def collect(totals: Floats, reach: Reach) -> tuple[Floats, Ints]:
+    """From totals shaped (query, row), those within reach and their rows, sorted and shaped (slot, query)."""
+    kth = np.partition(totals, reach.k - 1, axis=1)[:, reach.k - 1 : reach.k] if reach.limit == np.inf else np.inf
+    query, rows = np.divmod(np.flatnonzero(totals <= reach.beyond(kth)), totals.shape[1])
+    listed = np.bincount(query, minlength=len(totals))
     slot = np.arange(len(query)) - (np.cumsum(listed) - listed)[query]
-    near_rows = np.zeros((listed.max(), len(distances)), np.intp)
+    near_rows = np.zeros((max(listed.max(), reach.k if reach.limit == np.inf else 1), len(totals)), np.intp)
     near = np.full(near_rows.shape, np.inf)
-    near_rows[slot, query], near[slot, query] = rows, distances[query, rows]
-    order = near.argsort(axis=0), np.arange(len(distances))
-    return near_rows[order], near[order]
+    near_rows[slot, query], near[slot, query] = rows, totals[query, rows]
+    return in_order(near, near_rows)
+
+
+def in_order(totals: Floats, rows: Ints) -> tuple[Floats, Ints]:
+    """Sort each query's slots."""
+    order = totals.argsort(axis=0), np.arange(totals.shape[1])
+    return totals[order], rows[order]

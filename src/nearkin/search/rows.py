@@ -1,4 +1,4 @@
-"""Check what callers hand in, and bring it to the one layout that the indexes read."""
+"""Check what callers hand in, and bring it to the one layout that the algorithms read."""
 
 from collections.abc import Sized
 from typing import Any
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.runtime.threads import run_all, spans
+
+TRAINING, NEW = "the training data", "the new data"
 
 # Cells checked at a time: few enough that the copy which follows finds them in cache.
 _COPY_CELLS = 1 << 17
@@ -48,16 +50,43 @@ def _first_fault(data: Any) -> str | None:
     return None
 
 
-def check_cells(table: NDArray[Any], name: str, cosine: bool, first_row: int = 0) -> None:
-    """Refuse NaN and infinity, and under cosine a row of zeros."""
+def is_sparse(table: Any) -> bool:
+    """Without importing SciPy."""
+    return hasattr(table, "tocsr")
+
+
+def as_table(data: Any, name: str) -> Any:
+    """As `as_rows`, but a sparse table stays sparse: CSR, with each row's cells in column order."""
+    if not is_sparse(data):
+        return as_rows(data, name)
+    if data.ndim != 2 or data.dtype.kind not in "fiub" or not data.shape[1]:
+        raise ValueError(f"{name} must be a table of real numbers, but it is {data.dtype} of shape {data.shape}")
+    table = data.tocsr()
+    if not table.has_canonical_format:
+        table = table.copy()
+        table.sum_duplicates()
+    return table
+
+
+def check_width(queries: Any, width: int) -> None:
+    if queries.shape[1] != width:
+        raise ValueError(f"{NEW} has {queries.shape[1]} columns, but {TRAINING} has {width}")
+
+
+def check_cells(table: Any, name: str, first_row: int = 0) -> None:
+    """Refuse NaN and infinity, in an array or a CSR table."""
+    if table.dtype.kind != "f":
+        return
+    if is_sparse(table):
+        for cell in np.flatnonzero(~np.isfinite(table.data))[:1]:
+            row = int(np.searchsorted(table.indptr, cell, side="right")) - 1
+            check_cells(table[[row]].toarray(), name, row)
+        return
     for span in _copy_spans(table):
-        cells, start = table[span], first_row + span.start
-        if cells.dtype.kind == "f" and not np.isfinite(cells).all():
+        if not np.isfinite(cells := table[span]).all():
             row, column = np.argwhere(~np.isfinite(cells))[0]
             fault = "NaN" if np.isnan(cells[row, column]) else "infinity"
-            raise ValueError(f"{name} contains {fault} at row {start + row}, column {column}")
-        if cosine and not cells[:, 0].all() and not (filled := (cells != 0).any(axis=1)).all():
-            raise ValueError(f"{name} is all zeros at row {start + filled.argmin()}, which has no cosine")
+            raise ValueError(f"{name} contains {fault} at row {first_row + span.start + row}, column {column}")
 
 
 def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
@@ -65,7 +94,7 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
     copy = np.empty(table.shape, np.float32 if np.can_cast(table.dtype, np.float32) and not cosine else np.float64)
 
     def copy_span(span: slice) -> None:
-        check_cells(table[span], name, cosine, span.start)
+        check_cells(table[span], name, span.start)
         # Adding zero turns -0.0 into 0.0, since copies are found by their bits.
         np.add(unit_rows(table[span]) if cosine else table[span], 0, out=copy[span], dtype=copy.dtype)
 
@@ -74,13 +103,14 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
 
 
 def unit_rows(table: NDArray[Any]) -> Floats:
-    """Each row at length 1."""
+    """Each row at length 1, but a row of zeros as it is."""
     columns = np.array(table.T, np.float64, order="C")
     # Dividing by the largest cell first keeps the squares in range, and makes exact multiples of a row equal.
-    columns /= np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    peaks = np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    columns /= peaks + (peaks == 0)
     # NumPy adds across a table's rows in order, as every total must be, but along a lone column it adds in pairs.
     squares = columns * columns
-    columns /= np.sqrt(squares.sum(axis=0) if len(table) > 1 else squares.cumsum()[-1])
+    columns /= np.sqrt(squares.sum(axis=0) if len(table) > 1 else squares.cumsum()[-1]) + (peaks == 0)
     return columns.T
 
 

@@ -1,14 +1,14 @@
 """The nearest rows so far.
 
-Rows within reach are candidates down as they come, unsorted. Every so often the reach is pulled in to about the k-th of
+Rows within reach become candidates as they come, unsorted. Every so often the reach is pulled in to about the k-th of
 them, and those beyond it are dropped. They are sorted once, at the end. Both steps count, for a vector of totals at a
 time, how many others are no larger, which takes no branch.
 
-The result has a few more than k slots, so that rows level with the k-th fit too. If even the last slot is level with
+The result has a few more than k slots, so that rows tied with the k-th fit too. If even the last slot is tied with
 the k-th, some may have been left out, and the driver asks again with more.
 """
 
-import sys
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,11 +18,11 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import bits, first_lane, least, load, spread, store, where
 from nearkin.runtime.threads import run_all
+from nearkin.search.metrics import Reach
+from nearkin.search.pairwise import in_order
 
 PANEL = 32
 """Most rows handled at once: enough sums in flight to hide an addition's latency."""
-
-_FARTHEST = sys.float_info.max
 
 
 class Nearest(NamedTuple):
@@ -31,9 +31,11 @@ class Nearest(NamedTuple):
     rows: Ints
     k: int
     slack: float
-    """Totals within this factor of the k-th may be level with it."""
+    floor: float
+    limit: float
+    """These four are the search's `Reach`."""
     candidates: Floats
-    """Shaped (line, entry). An index uses a line for each query that it has under way."""
+    """Shaped (line, entry). An algorithm uses a line for each query that it has under way."""
     candidate_rows: Ints
     tallies: Ints
     """For each line: how many entries it has, and at how many to tighten it next."""
@@ -43,32 +45,37 @@ class Nearest(NamedTuple):
     """Room for sorting."""
 
 
-def collector(queries: int, lines: int, k: int, width: int, slack: float) -> Nearest:
+def collecting(size: int, k: int) -> float:
+    """Nanoseconds a query. Rows that come in no order are among the k nearest so far about k log(size / k) times."""
+    return 25 * k * math.log(2 + size / k)
+
+
+def collector(queries: int, lines: int, reach: Reach, width: int) -> Nearest:
     room = (lines, 2 * width + 3 * PANEL)
     tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
     result = np.empty((width, queries)), np.empty((width, queries), np.int64)
     ranks = np.empty((2, room[1] + PANEL), np.int32)
-    return Nearest(*result, k, slack, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
+    wanted = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
+    return Nearest(*result, *wanted, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
 
 
 def collect_in_parts(
-    fill: Callable[[Nearest, slice], object], size: int, queries: int, k: int, width: int, slack: float, parts: int
+    fill: Callable[[Nearest, slice], object], size: int, queries: int, reach: Reach, width: int, parts: int
 ) -> tuple[Floats, Ints]:
     """Have each of several threads collect from its share of range(size), and merge what they find."""
-    found = [collector(queries, queries, k, width, slack) for _ in range(parts)]
+    found = [collector(queries, queries, reach, width) for _ in range(parts)]
     if parts == 1:
-        fill(found[0], slice(size))
+        fill(found[0], slice(0, size))
         return found[0].totals, found[0].rows
     shares = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
     run_all(lambda part: fill(found[part], shares[part]), range(parts), parts)
-    totals, rows = np.vstack([part.totals for part in found]), np.vstack([part.rows for part in found])
-    order = totals.argsort(axis=0)[:width], np.arange(queries)
-    return totals[order], rows[order]
+    totals, rows = in_order(np.vstack([part.totals for part in found]), np.vstack([part.rows for part in found]))
+    return totals[:width], rows[:width]
 
 
 @helper
 def begin(nearest: Nearest, line: int) -> None:
-    nearest.tallies[line, 0], nearest.tallies[line, 1], nearest.reaches[line] = 0, due(0, nearest.k), _FARTHEST
+    nearest.tallies[line, 0], nearest.tallies[line, 1], nearest.reaches[line] = 0, due(0, nearest.k), nearest.limit
 
 
 @helper
@@ -100,7 +107,7 @@ def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, s
 @helper
 def _tighten(nearest: Nearest, line: int, query: int) -> None:
     count, width = nearest.tallies[line, 0], len(nearest.totals)
-    reach = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack
+    reach = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack + nearest.floor
     reach = nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
     kept = np.uint64(0)
     for entry in range(count):

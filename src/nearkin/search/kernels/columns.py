@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import types
 
-from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, broadcast, call_llvm, instruction, suffix
+from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, call_llvm, emit_load_first, instruction
 
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
@@ -46,18 +46,13 @@ def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: A
 
         def read(table: Any, array: Any, start: Any, whole: bool) -> Any:
             narrow = Lanes(table.dtype, BATCH)
-            vector = context.get_value_type(narrow)
             pointer = address(context, builder, table, array, builder.add(start, values[2]), BATCH if whole else 1)
             # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
             ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
             call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
             if whole:
                 return as_lanes(context, builder, builder.load(pointer, align=4), narrow, _VALUES)
-            wanted = builder.icmp_signed(
-                "<", ir.VectorType(I64, BATCH)(list(range(BATCH))), broadcast(builder, left, BATCH)
-            )
-            operands = builder.bitcast(pointer, vector.as_pointer()), I32(4), wanted, vector(None)
-            cells = call_llvm(builder, f"masked.load.{suffix(vector(None))}.p0", vector, *operands)
+            cells = emit_load_first(context, builder, table, array, builder.add(start, values[2]), left, BATCH)
             return as_lanes(context, builder, cells, narrow, _VALUES)
 
         branches = []

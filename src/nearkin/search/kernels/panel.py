@@ -14,7 +14,7 @@ from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import bits, convert, load, spread
 from nearkin.search.kernels.collector import PANEL, Nearest, offer
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
-from nearkin.search.metrics import Norm
+from nearkin.search.metrics import Lp, Norm
 
 # Columns between looks at whether every row is out of reach already. A look that ends the sum is a missed branch.
 _GLANCE = 32
@@ -65,3 +65,8 @@ def visit_rows(
             for gaps in gaps_at(rows, starts, column, queries, query):
                 totals = add_gap(norm, totals, gaps)
         offer(nearest, query, query, totals, row_ids, start, stop)
+
+
+def gap_cost(norm: Norm) -> float:
+    """Nanoseconds for one column of one row in a panel."""
+    return 10.0 if isinstance(norm, Lp) else 0.045

@@ -1,41 +1,39 @@
 """Measure every row: for a few queries, or where neither boxes nor a screen can rule rows out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import aligned, store
-from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, finish
+from nearkin.search.job import Finder, Job, Offer
+from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
-from nearkin.search.kernels.panel import visit_panel
-from nearkin.search.metrics import Norm
+from nearkin.search.kernels.panel import gap_cost, visit_panel
+from nearkin.search.metrics import Norm, Reach
+from nearkin.search.points.base import Points
 
 # A block's queries should stay in the second-level cache.
 _BLOCK_CELLS = 1 << 16
 
 
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    norm: Norm
-    rows: Rows
-    row_ids: Ints
+def offers(points: Points, job: Job) -> list[Offer]:
+    size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
+    per_query = size * (0.03 + width * gap_cost(norm)) + collecting(size, job.k)
+    return [Offer(0, size * (1.5 + 0.2 * width), per_query, Sweep(norm, points.rows, points.row_ids))]
 
-    @property
-    def block(self) -> int:
-        return max(8, _BLOCK_CELLS // self.rows.shape[1])
 
-    def arrange(self, job: object) -> None:
-        return None
+class Sweep(Finder):
+    def __init__(self, norm: Norm, rows: Rows, row_ids: Ints) -> None:
+        self.norm, self.rows, self.row_ids = norm, rows, row_ids
+        self.block = max(8, _BLOCK_CELLS // rows.shape[1])
 
-    def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
+    def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
         def fill(nearest: Nearest, share: slice) -> None:
             panel = aligned((self.rows.shape[1] + BATCH, PANEL), np.float64)
             panel.fill(0)
             _sweep(self.norm, self.rows, self.row_ids[share], queries, nearest, panel, np.zeros(self.rows.shape[1]))
 
-        return collect_in_parts(fill, len(self.row_ids), len(queries), k, width, slack, threads)
+        return collect_in_parts(fill, len(self.row_ids), len(queries), reach, width, threads)
 
 
 @kernel

@@ -1,11 +1,10 @@
 """Search the k-d tree: nearest box first, and none that is out of reach.
 
-A box's total is folded exactly as a row's is, from gaps that are no larger than any of its rows' gaps. Rounding never
+A box's total is added up exactly as a row's is, from gaps that are no larger than any of its rows' gaps. Rounding never
 reverses an order, so it is no larger than any of their totals, and needs no margin.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import bits, convert, first_lane, least, load, spread, store, with_lane
 from nearkin.runtime.threads import run_all, spans
-from nearkin.search.job import Job
+from nearkin.search.algorithms.kdtree.build import FAN, Nodes, leaf_span
+from nearkin.search.job import Finder, Job
 from nearkin.search.kernels.collector import Nearest, begin, collector, finish
 from nearkin.search.kernels.panel import add_gap, visit_panel
-from nearkin.search.kernels.planting import FAN, Nodes, leaf_span
-from nearkin.search.metrics import Norm
+from nearkin.search.metrics import Norm, Reach
 
 # Queries are sorted by branch, down to branches of about this size, which then stay in cache while they are needed.
 _BRANCH_BYTES = 1 << 16
@@ -26,12 +25,11 @@ _MOST_LEVELS = 5  # so that a branch's number fits 16 bits, which NumPy sorts in
 _SORTED_CELLS = 1 << 15
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
-    norm: Norm
-    nodes: Nodes
-
+class Tree(Finder):
     block = 8192
+
+    def __init__(self, norm: Norm, nodes: Nodes) -> None:
+        self.norm, self.nodes = norm, nodes
 
     def arrange(self, job: Job) -> Ints | None:
         """The queries in the order of the branch that each would go down first."""
@@ -41,14 +39,14 @@ class Tree:
         levels, homes = min(_MOST_LEVELS, math.ceil(math.log(branches, FAN))), np.empty(job.count, np.uint16)
 
         def find_homes(span: slice) -> None:
-            queries = job.block(np.arange(span.start, span.stop))
+            queries = job.batch(np.arange(span.start, span.stop)).queries
             _descend(self.norm, self.nodes.boxes, self.nodes.children, queries, levels, homes[span])
 
-        run_all(find_homes, spans(job.count, max(self.block, _SORTED_CELLS // self.nodes.boxes.shape[1])), job.threads)
+        run_all(find_homes, spans(job.count, max(self.block, _SORTED_CELLS // self.nodes.boxes.shape[1])))
         return np.argsort(homes, kind="stable")
 
-    def find(self, queries: Floats, k: int, width: int, slack: float, threads: int) -> tuple[Floats, Ints]:
-        nearest = collector(len(queries), 1, k, width, slack)
+    def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
+        nearest = collector(len(queries), 1, reach, width)
         self.visits(queries, nearest)
         return nearest.totals, nearest.rows
 

@@ -1,13 +1,6 @@
 """Build the k-d tree: order the rows by halving, group the halves into nodes, then draw boxes around them.
 
-Halving leaves two marks at each cut: where the part that starts there ends, and how many rows were cut. Ten rows cut
-at 4, and the last six again at 7:
-
-    position   0 1 2 3 | 4  5 6 | 7 8 9
-    ends       4         7        10
-    cut_sizes            10       6
-
-Parts share nothing, so threads halve them side by side. A node's children lie between its largest cuts.
+A node's children lie between its largest cuts.
 """
 
 from typing import NamedTuple
@@ -19,16 +12,13 @@ from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, least, load
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search.kernels.collector import PANEL
+from nearkin.search.kernels.halving import CELLS_PER_TASK, order_by_halving, threads_worth
 
 FAN = 8
 """Children of a node. Their boxes are measured in one go."""
 
 # A part of up to this many rows likely has leaves enough for one node. Cutting it up would make several thin ones.
 _TWIG_ROWS = 5 * PANEL
-# Rows sampled to choose a cut: an eighth of the part, within these limits. More give better cuts, at a slower build.
-_FEWEST_SAMPLED, _MOST_SAMPLED = 8, 64
-# A thread is worth starting for about this many narrow rows, and a task this large still lets Ctrl-C through.
-_ROWS_PER_THREAD, _CELLS_PER_TASK = 50_000, 1 << 24
 
 
 class Nodes(NamedTuple):
@@ -45,11 +35,10 @@ class Nodes(NamedTuple):
     height: int
 
 
-def plant(rows: Rows, row_ids: Ints, threads: int) -> Nodes:
+def build(rows: Rows, row_ids: Ints) -> Nodes:
     """A tree over rows[row_ids]."""
     order, width = row_ids.copy(), rows.shape[1]
-    threads = min(threads, 1 + len(order) * (8 + width) // (8 * _ROWS_PER_THREAD))
-    cut_sizes = _order_by_halving(rows, order, threads)
+    threads, cut_sizes = threads_worth(len(order), width), order_by_halving(rows, order, PANEL)
     edges = np.flatnonzero(cut_sizes != 0)
     leaves = len(edges) - 1
 
@@ -62,7 +51,7 @@ def plant(rows: Rows, row_ids: Ints, threads: int) -> Nodes:
     cells = np.empty(len(order) * width + PANEL, rows.dtype)
     cells[-PANEL:] = 0  # a short panel is read at full width
     nodes = Nodes(order, children[:count].copy(), boxes, cells, int(extents[count - 1, 2]))
-    tasks = spans(leaves, min(-(-leaves // threads), 1 + _CELLS_PER_TASK // (PANEL * width)))
+    tasks = spans(leaves, min(-(-leaves // threads), 1 + CELLS_PER_TASK // (PANEL * width)))
     run_all(lambda span: _fill_leaves(rows, nodes, edges, homes, span.start, span.stop), tasks, threads)
     _enclose(boxes, homes[leaves:])
     return nodes
@@ -72,72 +61,6 @@ def plant(rows: Rows, row_ids: Ints, threads: int) -> Nodes:
 def leaf_span(child: int) -> tuple[int, int]:
     """Where a leaf's rows start and stop in `order`."""
     return ~child >> 32, ~child & 0xFFFFFFFF
-
-
-def _order_by_halving(rows: Rows, order: Ints, threads: int) -> Ints:
-    size = len(order)
-    ends, spare, cut_sizes = np.empty_like(order), np.empty_like(order), np.zeros(size + 1, np.uint32)
-    ends[0] = cut_sizes[0] = cut_sizes[size] = size
-    task_size = min(size if threads == 1 else size // (3 * threads), _CELLS_PER_TASK // (16 + rows.shape[1]))
-
-    def halve(start: int) -> None:
-        stop = int(ends[start])
-        largest = max(PANEL, (stop - start) * 3 // 4 if stop - start > task_size else 0)
-        _halve(rows, order, spare, ends, cut_sizes, start, stop, largest)
-        while largest > PANEL and start < stop:
-            later.append(start)
-            start = int(ends[start])
-
-    later = [0]
-    while later:
-        starts, later = sorted(later, key=lambda start: start - int(ends[start])), []
-        run_all(halve, starts, threads)
-    return cut_sizes
-
-
-@kernel
-def _halve(
-    rows: Rows, order: Ints, spare: Ints, ends: Ints, cut_sizes: Ints, start: int, stop: int, largest: int
-) -> None:
-    """Cut order[start:stop] until no part has more than `largest` rows."""
-    while start < stop:
-        end = int(np.int64(ends[start]))
-        if end - start <= largest:
-            start = end
-            continue
-        axis, pivot = _widest_column(rows, order, start, end)
-        # Each row is written to both sides and only one side moves on, so there is no branch to miss.
-        low = high = np.uint64(start)
-        for position in range(np.uint64(start), np.uint64(end)):
-            row = order[position]
-            order[low] = spare[high] = row
-            below = np.uint64(rows[row, axis] < pivot)
-            low += below
-            high += np.uint64(1) - below
-        for position in range(np.uint64(start), high):
-            order[low + position - np.uint64(start)] = spare[position]
-        cut = np.int64(low) if start < np.int64(low) < end else (start + end) // 2
-        ends[start], ends[cut], cut_sizes[cut] = cut, end, end - start
-
-
-@helper
-def _widest_column(rows: Rows, order: Ints, start: int, end: int) -> tuple[np.uint64, float]:
-    """The column that varies most in a sample, and its mean. A mean, unlike a median, falls between clusters."""
-    count = (end - start) // 8
-    count = _FEWEST_SAMPLED if count < _FEWEST_SAMPLED else _MOST_SAMPLED if count > _MOST_SAMPLED else count
-    step = (end - start) // count
-    axis, pivot, widest = 0, 0.0, -1.0
-    for column in range(rows.shape[1]):
-        origin = np.float64(rows[order[start], column])
-        total = squares = 0.0
-        for sampled in range(1, count):
-            offset = rows[order[np.uint64(start + sampled * step)], column] - origin
-            total += offset
-            squares += offset * offset
-        variation = squares * count - total * total
-        if variation > widest:
-            axis, pivot, widest = column, origin + total / count, variation
-    return np.uint64(axis), pivot
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""A k-d tree: `build` makes it, and `walk` searches it.
+
+The column count does not tell whether a tree prunes well, so its cost is found by counting the work of a few queries:
+first in a small tree, then in the real one.
+"""
+
+import math
+
+from nearkin.runtime.arrays import Ints
+from nearkin.search.algorithms.kdtree.build import build
+from nearkin.search.algorithms.kdtree.walk import Tree
+from nearkin.search.job import Job, Offer
+from nearkin.search.kernels.collector import PANEL, collector
+from nearkin.search.kernels.panel import gap_cost
+from nearkin.search.metrics import Reach
+from nearkin.search.points.base import Points
+
+# Queries in a trial, and how many times smaller a trial tree is than the real one.
+_TRIAL_QUERIES, _TRIAL_SHRINK = 16, 16
+# With this few columns a tree always prunes well, and a query then makes about this many visits.
+_FEW_COLUMNS, _FEW_VISITS = 4, 8
+# Bytes that stay in a core's own cache, and in the one that cores share.
+_NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
+
+
+def offers(points: Points, job: Job) -> list[Offer]:
+    size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
+    row_bytes = width * points.rows.itemsize
+    building = size * (15 + 1.2 * width) * (3 if size * row_bytes > _FAR_CACHE else 1)
+
+    def walking(visits: float, k: int) -> float:
+        """If a query's nodes and leaves overflow the cache, the next must fetch them again."""
+        fetched = row_bytes * (0.4 if visits * PANEL * row_bytes < _NEAR_CACHE else 1.0)
+        return visits * (25 + max(fetched, PANEL * width * gap_cost(norm))) + 18 * k
+
+    def trial(row_ids: Ints, job: Job, k: int) -> tuple[Tree, float]:
+        tree, queries = Tree(norm, build(points.rows, row_ids)), job.sample(_TRIAL_QUERIES)
+        k = min(k, len(row_ids))
+        return tree, tree.visits(queries, collector(len(queries), 1, Reach(k), k)) / len(queries)
+
+    def build_small(job: Job) -> list[Offer]:
+        _, visits = trial(points.row_ids[::_TRIAL_SHRINK], job, 1 + job.k // _TRIAL_SHRINK)
+        # The more ways the data spreads, the more a query visits, and the faster that grows with the tree. On real
+        # and generated data the growth was about 0.7 sqrt(visits). This errs low, for the real tree to check.
+        visits *= min(_TRIAL_SHRINK, 0.6 * math.sqrt(visits))
+        return [Offer(building, 0, walking(visits, job.k), build=build_whole)]
+
+    def build_whole(job: Job) -> list[Offer]:
+        tree, visits = (
+            (Tree(norm, build(points.rows, points.row_ids)), _FEW_VISITS)
+            if narrow
+            else trial(points.row_ids, job, job.k)
+        )
+        return [Offer(0, 0, walking(visits, job.k), tree)]
+
+    narrow = width <= _FEW_COLUMNS
+    sure = narrow or size < _TRIAL_SHRINK * 4 * PANEL
+    return [Offer(building, 0, walking(_FEW_VISITS, job.k), build=build_whole if sure else build_small)]

@@ -1,0 +1,104 @@
+"""Build the scan, and run it."""
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.lanes import aligned
+from nearkin.runtime.threads import run_all, spans
+from nearkin.search.algorithms.scan.quantize import padded
+from nearkin.search.algorithms.scan.screen import SQUAD, Held, describe_strips, empty_screen, scan
+from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched, Sketcher
+from nearkin.search.algorithms.scan.strips import strips_of
+from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
+from nearkin.search.job import Finder, Job
+from nearkin.search.kernels.collector import Nearest, collect_in_parts
+from nearkin.search.kernels.halving import order_by_halving
+from nearkin.search.metrics import Reach
+
+# Near queries that visit the strips together, nearest first. More would share each reading, in a worse order.
+_GROUP = 2 * SQUAD
+# A block's sketches, and the part of each query's lists in use, should stay in the second-level cache.
+_BLOCK_BYTES, _STATE_BYTES = 600_000, 512
+# Queries that are put in order together, which bounds the memory of their places.
+_MOST_ARRANGED = 1 << 18
+_STRIPS_PER_TASK = 1 << 10
+
+
+class Scan(Finder):
+    def __init__(self, sketcher: Sketcher, rows: Rows, row_ids: Ints) -> None:
+        self.sketcher, self.rows = sketcher, rows
+        sketched, count = sketcher(rows, row_ids), len(row_ids)
+        order = np.arange(padded(count, TILE_ROWS), dtype=np.uint32)
+        if len(sketched.places):
+            order_by_halving(sketched.places, order[:count], TILE_ROWS, TILE_ROWS)
+        order[count:] = order[count - 1]
+        width = sketcher.shortening.width if sketcher.shortening else rows.shape[1]
+        strips = strips_of(sketcher.packing, sketched.short, order, width)
+        size = len(strips.words)
+        terms = aligned((size, 3, TILE_ROWS), np.float32)
+        boxes = aligned((size if len(sketched.places) else 0, 3, BOX_AXES), np.float32)
+        cells = sketched.full.cells if sketcher.shortening else sketched.full.cells[:0].copy()
+        held = self.held = Held(
+            strips, terms, boxes, row_ids[order], aligned((len(order), 4), np.float64), cells, order
+        )
+        tasks = spans(size, _STRIPS_PER_TASK)
+        run_all(lambda span: describe_strips(sketcher.norm, sketched, count, held, span.start, span.stop), tasks)
+        self.centers = np.ascontiguousarray((boxes[:, 0] + boxes[:, 1]).T / 2)
+        # In sorted data each strip can be nearer than the last, and none would be out.
+        self.shuffled = np.random.default_rng(0).permutation(size)[None]
+        self.block = _BLOCK_BYTES // (strips.words[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
+
+    def arrange(self, job: Job) -> Ints | None:
+        """Near queries together, since a tile is skipped only if all its queries can skip it."""
+        if self.sketcher.placing is None or job.count <= SQUAD:
+            return None
+        placer = Sketcher(*(getattr(self.sketcher, part) for part in ("packing", "norm", "frame", "placing")))
+        order = np.empty(job.count, np.intp)
+        for part in spans(job.count, _MOST_ARRANGED):
+            places = np.empty((part.stop - part.start, BOX_AXES), np.float32)
+
+            def place(span: slice, start: int = part.start, places: Rows = places) -> None:
+                queries = job.batch(np.arange(start + span.start, start + span.stop)).queries
+                places[span] = _sketch(placer, queries).places[: len(queries)]
+
+            run_all(place, spans(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
+            order_by_halving(places, within := np.arange(len(places), dtype=np.uint32), TILE_QUERIES, TILE_QUERIES)
+            order[part] = within + np.intp(part.start)
+        return order
+
+    def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
+        asked = _sketch(self.sketcher, queries)
+        visits = self._visits(asked.places, _GROUP)
+
+        def fill(nearest: Nearest, share: slice) -> None:
+            self._scan(
+                queries, asked, np.ascontiguousarray(visits[:, share.start :: threads]), _GROUP, nearest, 1 << 62
+            )
+
+        return collect_in_parts(fill, threads, len(queries), reach, width, threads)
+
+    def trial(self, queries: Floats, nearest: Nearest, budget: int) -> Floats:
+        """The work of a query that has a tile to itself. Past `budget` rows measured in all, it is cut short."""
+        asked = _sketch(self.sketcher, queries)
+        return self._scan(queries, asked, self._visits(asked.places, _GROUP), _GROUP, nearest, budget) / len(queries)
+
+    def _visits(self, places: Rows, group: int) -> Ints:
+        """For each group of queries, the strips by the distance from its mean to their centers."""
+        if not len(places):
+            return self.shuffled
+        starts = np.arange(0, len(places), group)
+        means = np.add.reduceat(places, starts) / np.minimum(group, len(places) - starts)[:, None].astype(np.float32)
+        with np.errstate(all="ignore"):
+            keys = np.einsum("as,as->s", self.centers, self.centers) - np.einsum("ga,as->gs", 2 * means, self.centers)
+        return keys.argsort(axis=1)
+
+    def _scan(self, queries: Floats, asked: Sketched, visits: Ints, group: int, nearest: Nearest, budget: int) -> Ints:
+        screen, sketcher = empty_screen(asked, nearest.k), self.sketcher
+        group = group if len(asked.places) else len(queries)
+        arguments = self.rows, queries, sketcher.frame.zoom, self.held, visits, group, screen, nearest, budget
+        scan(sketcher.packing, sketcher.norm, *arguments)
+        return screen.work
+
+
+def _sketch(sketcher: Sketcher, queries: Floats) -> Sketched:
+    return sketcher(queries, np.arange(len(queries), dtype=np.uint32))

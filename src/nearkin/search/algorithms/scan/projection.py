@@ -1,0 +1,118 @@
+"""Shorter rows that are no further apart than the sketches: their coordinates on principal axes (PCA).
+
+Let B be any matrix that lengthens no vector, so that M = I - B'B has a square root, and let r(x) = |sqrt(M) x|, whose
+square is |x|**2 - |Bx|**2. Then
+
+    |x - y|**2 = |B(x - y)|**2 + |sqrt(M)(x - y)|**2 >= |Bx - By|**2 + (r(x) - r(y))**2.
+
+So (Bx, r(x)) serves, however poorly B was chosen. Here B is the sketches of the axes, divided by their largest
+singular value, so Bx is a product of integers and has no error to speak of.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import kernel
+from nearkin.runtime.lanes import add_up, aligned, convert, load, store
+from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Frame, Sketches, empty_sketches, plain_frame, quantize
+from nearkin.search.algorithms.scan.strips import Strips, strips_of
+from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip
+from nearkin.search.metrics import L2
+
+# Rounds of subspace iteration: more would find the axes a little better.
+_ROUNDS = 2
+# LAPACK finds an eigenvalue to within about its size times the matrix's order times 2**-53. This is far more.
+_EIGENVALUE_MARGIN = 1 + 2.0**-30
+
+_blas_lock = threading.Lock()
+
+
+@cache
+def _pools() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS threads spin for a while after their work, on the cores that the search is about to need."""
+    with _blas_lock, _pools().limit(limits=1):
+        yield
+
+
+def zoomed_sample(frame: Frame, rows: Rows, row_ids: Ints, count: int) -> Rows:
+    """Some of the rows about their mean, with far cells pulled in so that no outlier takes an axis."""
+    picks = row_ids[np.random.default_rng(0).choice(len(row_ids), min(count, len(row_ids)), replace=False)]
+    with np.errstate(over="ignore"):
+        sample = ((rows.take(picks, axis=0) - frame.center[: rows.shape[1]]) * frame.zoom).clip(-16, 16)
+    return (sample - sample.mean(axis=0)).astype(np.float32)
+
+
+def principal_axes(sample: Rows, count: int) -> Rows:
+    """Nearly orthonormal, shaped (axis, column), and the one of most variance first."""
+    axes = sample[:count] if count < sample.shape[1] else np.eye(sample.shape[1], dtype=np.float32)
+    for _ in range(_ROUNDS):
+        axes = (axes @ sample.T) @ sample
+        variances, turn = np.linalg.eigh(axes.astype(np.float64) @ axes.T)
+        lengths = np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-300))
+        axes = ((turn / lengths).T[::-1] @ axes).astype(np.float32)
+    return axes
+
+
+def mixed(axes: Rows) -> Rows:
+    """Other axes of the same space, which share its variance evenly and so need finer steps to sketch."""
+    count = len(axes)
+    cosines = np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, np.arange(count) + 0.5)) * (2 / count) ** 0.5
+    return cosines.astype(np.float32) @ axes
+
+
+class Projection:
+    """Gives `width` coordinates: along up to one fewer axes, and then r."""
+
+    def __init__(self, packing: Packing, axes: Rows, width: int) -> None:
+        self.packing, self.width, axes = packing, width, np.ascontiguousarray(axes[: width - 1])
+        count, columns = axes.shape
+        sketches = empty_sketches(packing, count, columns)
+        quantize(packing, L2(), plain_frame(columns), axes, np.arange(count, dtype=np.uint32), sketches)
+        order = np.arange(-(-width // TILE_ROWS) * TILE_ROWS, dtype=np.uint32).clip(max=count - 1)
+        self.strips = strips_of(packing, sketches, order, columns)
+        steps = sketches.facts[:count, STEP]
+        matrix = (sketches.cells[:count] - float(packing.offset)) * steps[:, None]
+        stretch = np.sqrt(np.linalg.eigvalsh(matrix @ matrix.T)[-1] * _EIGENVALUE_MARGIN) or 1.0
+        self.scales = np.zeros(len(order))
+        self.scales[:count] = steps / stretch
+
+    def __call__(self, sketches: Sketches) -> Rows:
+        out, products = np.empty((len(sketches.cells), len(self.scales)), np.float32), new_tile()
+        _project(
+            self.packing, self.strips, self.scales, sketches, self.width - 1, out, products, np.empty(TILE_QUERIES)
+        )
+        return out[:, : self.width]
+
+
+def new_tile() -> Ints:
+    return aligned((TILE_QUERIES, TILE_ROWS), np.int32)
+
+
+@kernel
+def _project(
+    packing: Packing, axes: Strips, scales: Floats, sketches: Sketches, last: int, out: Rows, tile: Ints, rest: Floats
+) -> None:
+    for first in range(0, len(out), TILE_QUERIES):
+        for member in range(TILE_QUERIES):
+            rest[member] = sketches.facts[first + member, SQUARE]
+        for strip in range(len(axes.words)):
+            compare_strip(packing, axes.words, axes.starts, strip, sketches.words, first, tile)
+            for member in range(TILE_QUERIES):
+                products = convert(load(tile, member * TILE_ROWS, TILE_ROWS), np.float64)
+                values = products * load(scales, strip * TILE_ROWS, TILE_ROWS) * sketches.facts[first + member, STEP]
+                store(out, (first + member) * out.shape[1] + strip * TILE_ROWS, values)
+                rest[member] -= add_up(values * values)
+        for member in range(TILE_QUERIES):
+            out[first + member, last] = np.sqrt(abs(rest[member]))

@@ -1,0 +1,144 @@
+"""Screen sparse rows by the columns that they share with a panel of queries, and measure the few that are left.
+
+With f(gap) for one column's term, a total is `alone(query) + alone(row) - shared`. `alone` is a row's total from the
+origin, and `shared` sums f(a) + f(b) - f(a - b), which is 2ab for squares, over the columns that both rows store.
+The panel's queries are spread into a dense table of just their columns, so one pass over a row serves them all.
+
+The margin: the estimate and the real total differ only by rounding. No term passes through more than
+m = cells(query) + cells(row) + 8 roundings, and the terms' sizes add up to at most 2 alone(query) + 2 alone(row) +
+total. With u = 2**-53 the two differ, to first order, by at most 2mu (alone(query) + alone(row) + total). We allow
+four times that, and SMALLEST_TOTAL for terms that underflow.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import aligned, bits, first_lane, load, multiply_add, spread
+from nearkin.search.job import Finder, Job, Offer
+from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish, offer
+from nearkin.search.kernels.compressed import Compressed, sparse_total
+from nearkin.search.kernels.panel import add_gap
+from nearkin.search.metrics import L2, SMALLEST_TOTAL, LInf, Norm, Reach
+from nearkin.search.points.base import Points
+from nearkin.search.points.sparse import SparsePoints
+
+_MARGIN = 2.0**-50
+
+
+class Panel(NamedTuple):
+    """Room for the queries under way."""
+
+    lines: Ints
+    """For each column, its line in `values`, or 0 if none of the queries stores it."""
+    values: Floats
+    """Shaped (line, query)."""
+    limits: Floats
+    """For each query: a row is out if `alone(row) - shared` is above this."""
+    hits: Ints
+    """Those of one row's cells that are in the panel's columns."""
+
+
+def offers(points: Points, job: Job) -> list[Offer]:
+    assert isinstance(points, SparsePoints)
+    size, cells = len(points.row_ids), len(points.cells.values)
+    return [Offer(0, cells, (cells + 4 * size) / PANEL + 4 * collecting(size, job.k), SparseScan(points))]
+
+
+class SparseScan(Finder):
+    block = 8 * PANEL
+
+    def __init__(self, points: SparsePoints) -> None:
+        self.points, self.norm = points, points.metric.norm
+        self.alone, self.longest = points.cells.from_origin(self.norm), points.cells.longest()
+
+    def find(self, queries: Any, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
+        asked, points = Compressed.of(queries), self.points
+        # The largest gap is not a sum, so no screen holds for it.
+        margin = np.nan if isinstance(self.norm, LInf) else (self.longest + asked.longest() + 8) * _MARGIN
+        lines = 1 + min(PANEL * asked.longest(), queries.shape[1], len(asked.values))
+        sizes = self.alone, asked.from_origin(self.norm)
+
+        def fill(nearest: Nearest, share: slice) -> None:
+            room = aligned((lines, PANEL), np.float64), np.empty(PANEL), np.empty(self.longest + 1, np.uint64)
+            panel = Panel(np.zeros(queries.shape[1], np.uint32), *room)
+            squares = isinstance(self.norm, L2)
+            _scan(self.norm, squares, points.cells, points.row_ids[share], asked, sizes, margin, panel, nearest)
+
+        return collect_in_parts(fill, len(points.row_ids), queries.shape[0], reach, width, threads)
+
+
+@kernel
+def _scan(
+    norm: Norm,
+    squares: bool,
+    rows: Compressed,
+    row_ids: Ints,
+    queries: Compressed,
+    sizes: tuple[Floats, Floats],
+    margin: float,
+    panel: Panel,
+    nearest: Nearest,
+) -> None:
+    rows_alone, queries_alone = sizes
+    for first in range(0, len(queries_alone), PANEL):
+        count = min(PANEL, len(queries_alone) - first)
+        _spread_queries(queries, first, count, panel)
+        for lane in range(count):
+            begin(nearest, first + lane)
+            panel.limits[lane] = _limit(nearest.reaches[first + lane], queries_alone[first + lane], margin)
+        for position in range(len(row_ids)):
+            row = row_ids[position]
+            estimates = spread(rows_alone[row] * (1 - margin), PANEL) - _shared(norm, squares, rows, row, panel)
+            # An estimate that has overflowed proves nothing, and fails one of these tests.
+            out = bits(load(panel.limits, 0, PANEL) < estimates) & bits(estimates < np.inf)
+            near = ~out & ((1 << count) - 1)
+            while near:
+                query = first + first_lane(near)
+                total = spread(sparse_total(norm, rows, row, queries, query), 1)
+                offer(nearest, query, query, total, row_ids, position, position + 1)
+                panel.limits[query - first] = _limit(nearest.reaches[query], queries_alone[query], margin)
+                near &= near - 1
+        for query in range(first, first + count):
+            finish(nearest, query, query)
+        for cell in range(queries.starts[first], queries.starts[first + count]):
+            panel.lines[queries.columns[cell]] = 0
+
+
+@helper
+def _limit(reach: float, alone: float, margin: float) -> float:
+    return reach + margin * reach - alone * (1 - margin) + SMALLEST_TOTAL if alone < np.inf else np.inf
+
+
+@helper
+def _spread_queries(queries: Compressed, first: int, count: int, panel: Panel) -> None:
+    used = 0
+    for lane in range(count):
+        for cell in range(queries.starts[first + lane], queries.starts[first + lane + 1]):
+            column = queries.columns[cell]
+            if not panel.lines[column]:
+                used += 1
+                panel.lines[column] = used
+                for other in range(PANEL):
+                    panel.values[used, other] = 0
+            panel.values[panel.lines[column], lane] = queries.values[cell]
+
+
+@helper
+def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel) -> Any:
+    hits = np.uint64(0)
+    for cell in range(rows.starts[row], rows.starts[row + 1]):
+        panel.hits[hits] = cell
+        hits += np.uint64(panel.lines[rows.columns[cell]] != 0)
+    shared = zero = spread(0.0, PANEL)
+    for hit in range(hits):
+        cell = panel.hits[hit]
+        asked, held = load(panel.values, np.int64(panel.lines[rows.columns[cell]]) * PANEL, PANEL), rows.values[cell]
+        if squares:
+            shared = multiply_add(asked, 2 * held, shared)
+        else:
+            terms = add_gap(norm, zero, asked) + add_gap(norm, 0.0, held) - add_gap(norm, zero, asked - held)
+            shared = shared + terms
+    return shared
