@@ -5,11 +5,11 @@ from collections import namedtuple
 
 import numpy as np
 
-LEVEL = 1e-12
+TOLERANCE = 1e-12
 Outcome = namedtuple("Outcome", "label probabilities tied voters")
 
 
-def fold(gaps, p):
+def total_of(gaps, p):
     total = np.zeros(len(gaps))
     for gap in np.abs(gaps).T:
         total = np.maximum(total, gap) if p == math.inf else total + (gap * gap if p == 2 else np.float_power(gap, p))
@@ -18,16 +18,17 @@ def fold(gaps, p):
 
 def unit(rows):
     rows = rows / np.abs(rows).max(axis=1, keepdims=True)
-    return rows / np.sqrt(fold(rows, 2))[:, None]
+    return rows / np.sqrt(total_of(rows, 2))[:, None]
 
 
 def distances(rows, query, metric="euclidean", p=2):
     """From one query to every row."""
     rows, query = np.asarray(rows, np.float64), np.asarray([query], np.float64)
     if metric == "cosine":
-        return fold(unit(rows) - unit(query), 2) / 2
+        with np.errstate(invalid="ignore"):  # a row of zeros has no direction, and is at 1 from every row
+            return np.nan_to_num(total_of(unit(rows) - unit(query), 2) / 2, nan=1)
     p = {"euclidean": 2, "manhattan": 1, "chebyshev": math.inf, "minkowski": p}[metric]
-    total = fold(rows - query, p)
+    total = total_of(rows - query, p)
     return total if p in (1, math.inf) else np.sqrt(total) if p == 2 else np.float_power(total, 1 / p)
 
 
@@ -42,27 +43,38 @@ def neighbors(rows, queries, k, metric="euclidean", p=2):
     return np.array([away for away, _ in lists]), np.array([order for _, order in lists])
 
 
-def vote(away, labels, k, weights="uniform", row_weights=None, leave_out=None):
-    """The outcome for one query, from its distance to every row. Voters are (row, vote), nearest first."""
-    labels = np.asarray(labels).tolist()
-    row_weights = np.ones(len(labels)) if row_weights is None else np.asarray(row_weights)
+def weigh(away, k, weights="uniform", row_weights=None, leave_out=None):
+    """Each voter's vote, nearest first, from one query's distance to every row."""
+    row_weights = np.ones(len(away)) if row_weights is None else np.asarray(row_weights)
     order = np.argsort(away, kind="stable")
     order = order[(row_weights[order] > 0) & (order != leave_out)]
     kth = away[order[k - 1]]
-    seated = order[away[order] <= kth * (1 + LEVEL)].tolist()
-    inside = {row for row in seated if away[row] < kth * (1 - LEVEL)}
+    seated = order[away[order] <= kth * (1 + TOLERANCE)].tolist()
+    inside = {row for row in seated if away[row] < kth * (1 - TOLERANCE)}
     votes = {row: 1 if row in inside else (k - len(inside)) / (len(seated) - len(inside)) for row in seated}
-    if weights == "distance" and away[seated[0]] == 0:
-        votes = {row: seat for row, seat in votes.items() if away[row] == 0}
-    elif weights == "distance":
-        votes = {row: seat / away[row] for row, seat in votes.items()}
-    votes = {row: seat * row_weights[row] for row, seat in votes.items()}
+    factors = {row: distance_weight(weights, away[row], kth) for row in seated}
+    if math.inf in factors.values():
+        factors = {row: 1 for row in seated if factors[row] == math.inf}
+    return {row: votes[row] * factor * row_weights[row] for row, factor in factors.items()}
 
+
+def distance_weight(weights, distance, kth):
+    relative = distance / kth if kth else 1
+    if weights == "distance":
+        return 1 / distance if distance else math.inf
+    if weights == "inverse-square":
+        return 1 / relative**2 if relative else math.inf
+    return {"uniform": 1, "gaussian": math.exp(-3 * relative**2)}[weights]
+
+
+def vote(away, labels, k, weights="uniform", row_weights=None, leave_out=None):
+    """The outcome for one query, from its distance to every row. Voters are (row, vote), nearest first."""
+    labels, votes = np.asarray(labels).tolist(), weigh(away, k, weights, row_weights, leave_out)
     classes = sorted(set(labels))
     totals = [math.fsum(cast for row, cast in votes.items() if labels[row] == label) for label in classes]
-    level = [label for label, total in zip(classes, totals, strict=True) if total >= max(totals) * (1 - LEVEL)]
-    nearest = {label: min(away[row] for row in votes if labels[row] == label) for label in level}
-    closest = [label for label in level if nearest[label] <= min(nearest.values()) * (1 + LEVEL)]
+    leading = [label for label, total in zip(classes, totals, strict=True) if total >= max(totals) * (1 - TOLERANCE)]
+    nearest = {label: min(away[row] for row in votes if labels[row] == label) for label in leading}
+    closest = [label for label in leading if nearest[label] <= min(nearest.values()) * (1 + TOLERANCE)]
     return Outcome(closest[0], np.array(totals) / sum(totals), len(closest) > 1, list(votes.items()))
 
 
@@ -72,3 +84,13 @@ def classify(rows, labels, queries, k, metric="euclidean", p=2, weights="uniform
         vote(distances(rows, query, metric, p), labels, k, weights, row_weights, position if queries is None else -1)
         for position, query in enumerate(rows if queries is None else queries)
     ]
+
+
+def regress(rows, values, queries, k, metric="euclidean", p=2, weights="uniform", row_weights=None):
+    """Each query's mean, and its voters. `queries=None` is leave-one-out."""
+    means, voters = [], []
+    for position, query in enumerate(rows if queries is None else queries):
+        votes = weigh(distances(rows, query, metric, p), k, weights, row_weights, position if queries is None else -1)
+        means.append(np.average(np.asarray(values)[list(votes)], axis=0, weights=list(votes.values())))
+        voters.append(list(votes.items()))
+    return np.array(means), voters

@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 import time
 
 import dask
@@ -69,6 +72,27 @@ def test_any_cut_into_shards_gives_one_machines_answers(seed, shards, k, weigh_r
     assert_same(answers(ours, da.from_array(Q + 1, ((50, 0, 40), 3))), answers(theirs, Q + 1))
 
 
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 999),
+    k=st.sampled_from([1, 5, 40]),
+    shape=st.sampled_from([(), (2,)]),
+    algorithm=st.sampled_from(["pairwise", "kd_tree"]),
+    weights=st.sampled_from(["uniform", "distance"]),
+    weigh_rows=st.booleans(),
+)
+def test_the_regressor_gives_one_machines_means(seed, k, shape, weigh_rows, **options):
+    rng = np.random.default_rng(seed)
+    values, weights = rng.random((600, *shape)), rng.random(600) * (np.arange(600) > 251) if weigh_rows else None
+    ours = nearkin.dask.KNeighborsRegressor(k, **options).fit(
+        da.from_array(X, CHUNKS), da.from_array(values, 170), weights
+    )
+    theirs = nearkin.KNeighborsRegressor(k, **options).fit(X, values, weights)
+    assert_allclose(ours.predict(da.from_array(Q, ((50, 0, 40), 3))).compute(), theirs.predict(Q), 1e-13, strict=True)
+    assert_same(dask.compute(*ours.kneighbors(Q)), theirs.kneighbors(Q))
+    assert ours.score(X, values, weights) == pytest.approx(theirs.score(X, values, weights))
+
+
 def test_fractional_row_weights_agree_but_for_rounding():
     weights = rng.random(600)
     ours = nearkin.dask.KNeighborsClassifier(class_weight="balanced").fit(da.from_array(X, CHUNKS), y, weights)
@@ -103,10 +127,9 @@ def test_arrays_of_unknown_length_and_sparse_chunks_work():
 
 def test_what_a_shard_sends_does_not_grow_with_ties():
     corners = np.vstack([np.eye(200), -np.eye(200)])
-    shard = Shard(
-        corners, np.arange(400) % 2, None, start=0, metric=Metric.named("l2"), algorithm="auto", class_weight=None
-    )
-    poll = shard.poll(np.zeros((1, 200)), k=5, codes=np.arange(2), n_classes=2)
+    shard = Shard(0, Metric.named("l2"), "auto")
+    shard.fit_classes(corners, np.arange(400) % 2, None, class_weight=None)
+    poll = shard.poll(np.zeros((1, 200)), k=5)
     assert poll.counts.tolist() == [[200], [200]]
 
 
@@ -186,3 +209,10 @@ def test_shards_in_this_process_can_be_pickled():
 def test_shards_on_a_cluster_are_not_pickled_as_if_they_were_saved(client):
     with pytest.raises(TypeError, match="on the cluster"):
         pickle.dumps(nearkin.dask.KNeighborsClassifier().fit(X, y))
+
+
+def test_query_planning_is_refused_by_name():
+    script = "import nearkin.dask; nearkin.dask.KNeighborsClassifier(1).fit([[0], [1]], [0, 1])"
+    environment = {**os.environ, "DASK_ARRAY__QUERY_PLANNING": "True"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert '"array.query-planning" to False' in run.stderr.splitlines()[-1]

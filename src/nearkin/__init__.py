@@ -1,19 +1,29 @@
-"""Exact, fast nearest-neighbor classification that shows who voted."""
+"""Exact, fast nearest neighbors that show who voted."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nearkin.predict.question import classify, distance
-from nearkin.predict.verdict import Neighbor, Verdict
+from nearkin.predict.verdict import Estimate, Neighbor, Verdict
 
 if TYPE_CHECKING:
-    from nearkin.estimators import KNeighborsClassifier, TableClassifier
+    from nearkin.estimators import (
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        KNeighborsTransformer,
+        NearestNeighbors,
+        TableClassifier,
+    )
     from nearkin.model import Model, fit, load
 
 __version__ = "0.1.0"
 __all__ = [
+    "Estimate",
     "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
     "Model",
+    "NearestNeighbors",
     "Neighbor",
     "TableClassifier",
     "Verdict",
@@ -26,6 +36,9 @@ __all__ = [
 # Importing scikit-learn or Polars takes longer than most jobs, so these names load on first use.
 _HOMES = {
     "KNeighborsClassifier": "estimators",
+    "KNeighborsRegressor": "estimators",
+    "KNeighborsTransformer": "estimators",
+    "NearestNeighbors": "estimators",
     "TableClassifier": "estimators",
     "Model": "model",
     "fit": "model",

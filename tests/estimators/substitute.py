@@ -1,4 +1,4 @@
-"""A pytest plugin that runs scikit-learn's own tests on our class, keeping only the cases that use it."""
+"""A pytest plugin that runs scikit-learn's own tests on our classes, keeping only the cases that use them."""
 
 import inspect
 
@@ -6,16 +6,18 @@ import sklearn.neighbors
 
 import nearkin
 
-sklearn.neighbors.KNeighborsClassifier = nearkin.KNeighborsClassifier
+NAMES = ["KNeighborsClassifier", "KNeighborsRegressor", "KNeighborsTransformer", "NearestNeighbors"]
+OURS = [getattr(nearkin, name) for name in NAMES]
+vars(sklearn.neighbors).update(zip(NAMES, OURS, strict=True))
 
 
-def uses_the_classifier(item):
+def uses_our_classes(item):
     values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    if any(nearkin.KNeighborsClassifier in (value, type(value)) for value in values if not hasattr(value, "shape")):
+    if any(kind is value or kind is type(value) for value in values for kind in OURS):
         return True
     source = inspect.getsource(item.function)
-    return "neighbors.KNeighborsClassifier" in source[source.index(f"def {item.originalname}") :]
+    return any(name in source[source.index(f"def {item.originalname}") :].partition("\n")[2] for name in NAMES)
 
 
 def pytest_collection_modifyitems(items):
-    items[:] = filter(uses_the_classifier, items)
+    items[:] = filter(uses_our_classes, items)

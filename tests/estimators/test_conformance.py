@@ -13,13 +13,15 @@ from sklearn.utils.estimator_checks import (
     check_estimators_nan_inf,
 )
 
-from nearkin import KNeighborsClassifier, TableClassifier
+from nearkin import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer, NearestNeighbors, TableClassifier
 
 NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would take several of the k seats"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": NOT_A_REPEAT,
     "check_sample_weight_equivalence_on_sparse_data": NOT_A_REPEAT,
 }
+
+MODULES = ["neighbors", "neighbors_pipeline", "graph"]
 
 # Each is described in docs/scikit-learn.md.
 DIFFERENCES = {
@@ -28,11 +30,24 @@ DIFFERENCES = {
     "test_neighbors_minkowski_semimetric_algo_error": "every algorithm takes p below 1",
     "test_predict_sparse_ball_kd_tree": "every algorithm takes sparse queries",
     "test_KNeighborsClassifier_raise_on_all_zero_weights": "the wording of the message",
+    "test_neighbors_validate_parameters": "the wording of the message",
+    "test_neighbors_metrics": "every algorithm takes every metric",
+    "test_auto_algorithm": "it reads a private attribute",
+    "test_precomputed_sparse_invalid": "a sparse table need not store a row's distance to itself",
+    "test_k_and_radius_neighbors_train_is_not_query": "rows within a radius always come nearest first",
+    "test_k_and_radius_neighbors_duplicates": "rows within a radius always come nearest first",
 }
 
 
 @pytest.mark.parametrize(
-    ("estimator", "expected"), [(KNeighborsClassifier(), EXPECTED_FAILURES), (TableClassifier(), {})]
+    ("estimator", "expected"),
+    [
+        (KNeighborsClassifier(), EXPECTED_FAILURES),
+        (KNeighborsRegressor(), EXPECTED_FAILURES),
+        (KNeighborsTransformer(), {}),
+        (NearestNeighbors(), {}),
+        (TableClassifier(), {}),
+    ],
 )
 def test_check_estimator(estimator, expected):
     results = check_estimator(estimator, expected_failed_checks=expected, on_skip=None)
@@ -47,9 +62,13 @@ def test_precomputed_distances_are_checked_for_nan_as_scikit_learn_expects():
 def test_scikit_learns_tests_fail_only_on_our_documented_differences(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "substitute", "--junitxml=results.xml", "--tb=short"]
     run = subprocess.run(
-        [*command, "--pyargs", "sklearn.neighbors.tests.test_neighbors"],
+        [*command, "--pyargs", *(f"sklearn.neighbors.tests.test_{name}" for name in MODULES)],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), "SKLEARN_RUN_FLOAT32_TESTS": "1"},
+        env={
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path]),
+            "SKLEARN_RUN_FLOAT32_TESTS": "1",
+        },
         capture_output=True,
         text=True,
     )

@@ -41,6 +41,10 @@ def test_distance(options, expected):
     assert nearkin.distance((3, 0), np.array([0, 4], np.uint8), **options) == pytest.approx(expected, rel=1e-15)
 
 
+def test_a_row_of_zeros_is_at_cosine_one_from_every_row():
+    assert [nearkin.distance((0, 0), other, "cosine") for other in ((1, 2), (0, 0))] == [1, 1]
+
+
 def test_multiples_of_a_row_are_at_cosine_zero():
     assert nearkin.distance((1, 2, 3), (7, 14, 21), "cosine") == 0
 
@@ -77,7 +81,6 @@ def test_multiples_of_a_row_are_at_cosine_zero():
         ({"weights": np.ones(6)}, "unknown weights"),
         ({"weights": np.sum}, "keep the shape"),
         ({"weights": "heavy"}, "unknown weights 'heavy'"),
-        ({"metric": "cosine", "data": [*ROWS[:5], (0, 0)]}, "all zeros at row 5"),
     ],
 )
 def test_bad_input_is_named_with_its_place(change, message):

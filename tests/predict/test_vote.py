@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
 from nearkin.predict.classifier import Classifier
+from nearkin.predict.weighting import NAMES
 
 ALGORITHMS = ["kd_tree", "brute", "pairwise"]
 
@@ -17,6 +18,8 @@ def assert_matches_oracle(classifier, queries, k, weights, expected):
     assert classifier.classes[winners].tolist() == [outcome.label for outcome in expected]
     assert_allclose(shares, [outcome.probabilities for outcome in expected], rtol=1e-11)
     assert_array_equal(shares.argmax(axis=1), winners)
+    nearest = classifier.index.neighbors(queries, 1)[0][:, 0]
+    assert_array_equal(classifier.decide(queries, k, weights), [winners, shares.max(axis=1), nearest])
     for verdict, outcome in zip(classifier.verdicts(queries, k, weights), expected, strict=True):
         assert (verdict.label, verdict.tied) == (outcome.label, outcome.tied)
         assert_allclose([(voter.row, voter.weight) for voter in verdict.neighbors], outcome.voters, rtol=1e-12)
@@ -27,7 +30,7 @@ def assert_matches_oracle(classifier, queries, k, weights, expected):
     levels=st.sampled_from([2, 4, 1000]),
     n_classes=st.sampled_from([1, 2, 9]),
     k=st.integers(1, 12),
-    weights=st.sampled_from(["uniform", "distance"]),
+    weights=st.sampled_from(NAMES),
     row_weights=st.sampled_from([None, [0, 1, 2], [1e-9, 0.3, 1e20]]),
     class_weight=st.sampled_from([None, "balanced", {0: 2.5}]),
     leave_one_out=st.booleans(),
@@ -52,7 +55,7 @@ def test_the_vote_follows_the_rules(seed, levels, n_classes, k, weights, row_wei
 
 
 @pytest.mark.parametrize("make", [awkward.binary, awkward.mostly_zero_rows, awkward.tenths, awkward.one_hot])
-@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("weights", NAMES)
 def test_row_order_and_index_change_no_bit_of_a_probability(make, weights):
     rng = np.random.default_rng(0)
     rows, labels, queries = make(rng, 3000), rng.integers(0, 4, 3000), make(rng, 20) * 0.9
@@ -79,10 +82,10 @@ def test_rows_at_the_last_distance_share_what_is_left():
     assert (verdict.label, verdict.confidence) == ("b", 0.5)
 
 
-def test_a_level_vote_goes_to_the_nearest_voter_and_then_to_the_first_class():
+def test_a_tied_vote_goes_to_the_nearest_voter_and_then_to_the_first_class():
     nearer = nearkin.classify([0], [[1], [2]], ["z", "a"], k=2)
-    level = nearkin.classify([0], [[1], [-1]], ["z", "a"], k=2)
-    assert [(verdict.label, verdict.tied) for verdict in (nearer, level)] == [("z", False), ("a", True)]
+    tied = nearkin.classify([0], [[1], [-1]], ["z", "a"], k=2)
+    assert [(verdict.label, verdict.tied) for verdict in (nearer, tied)] == [("z", False), ("a", True)]
     assert nearer.probabilities["z"] > nearer.probabilities["a"]
 
 
@@ -96,11 +99,10 @@ def test_one_search_can_be_counted_for_every_smaller_k():
     rows, labels = rng.integers(0, 4, (200, 3)), rng.integers(0, 3, 200)
     classifier, winners = Classifier(rows, labels, algorithm="kd_tree"), np.empty((12, 200), int)
 
-    def count(positions, found):
-        poll = classifier.poll(found)
+    def count(positions, poll):
         winners[:, positions] = [poll.tally(k).winners for k in range(1, 13)]
 
-    classifier.search(None, 12, count)
+    classifier.polls(None, 12, count)
     assert_array_equal(winners, [classifier.predict(None, k) for k in range(1, 13)])
 
 
@@ -108,3 +110,21 @@ def test_one_search_can_be_counted_for_every_smaller_k():
 def test_a_weights_function_that_leaves_no_vote_is_refused(weights):
     with pytest.raises(ValueError, match="weight"):
         nearkin.classify([0], [[1], [2]], ["a", "b"], k=2, weights=weights)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(("most", "supporters"), [(None, False), (4, False), (3, True)])
+def test_the_voters_of_some_training_rows_are_listed(algorithm, most, supporters):
+    rng = np.random.default_rng(2)
+    rows, labels, weights = rng.integers(0, 5, (200, 2)), rng.integers(0, 3, 200), rng.integers(0, 3, 200)
+    asked, of_class = rng.permutation(200)[:40], rng.integers(0, 3, 40)
+    classifier = Classifier(rows, labels, algorithm=algorithm, sample_weight=weights, class_weight={1: 3})
+    voters = classifier.voters(
+        None, 9, "gaussian", self_rows=asked, most=most, of_class=of_class if supporters else None
+    )
+    for query, row in enumerate(asked):
+        votes = oracle.weigh(oracle.distances(rows, rows[row]), 9, "gaussian", weights * (1 + 2 * (labels == 1)), row)
+        listed = [vote for vote in votes.items() if not supporters or labels[vote[0]] == of_class[query]][:most]
+        own = slice(*voters.starts[query : query + 2])
+        assert_allclose(list(zip(voters.rows[own], voters.weights[own], strict=True)), listed)
+        assert (voters.counts[query], voters.totals[query]) == (len(votes), pytest.approx(sum(votes.values())))

@@ -13,11 +13,14 @@ from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from nearkin.predict.labels import label_array
 from nearkin.search import as_rows
 
 
 def as_table(data: Any, name: str) -> Any:
     """A Dask array whose chunks are whole rows."""
+    if da.array_expr_enabled():  # such arrays cannot be turned into tasks, nor made from them
+        raise RuntimeError('set Dask\'s experimental "array.query-planning" to False before dask.array is imported')
     if issparse(data):
         return da.from_array(data.tocsr(), chunks=-1, asarray=False)
     table = da.asarray(data if is_dask_collection(data) else as_rows(data, name))
@@ -31,14 +34,15 @@ def with_sizes(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def beside(rows: Any, values: Any, name: str) -> Any:
-    """One value for each row, cut where the rows are."""
-    column = with_sizes(da.asarray(values)) if is_dask_collection(values) else np.asarray(values)
-    if column.shape != rows.shape[:1]:
+def beside(rows: Any, values: Any, name: str, shape: tuple[int, ...] = ()) -> Any:
+    """One value of this shape for each row, cut where the rows are."""
+    column = with_sizes(da.asarray(values)) if is_dask_collection(values) else label_array(values)
+    if column.shape != (rows.shape[0], *shape):
         raise ValueError(
             f"{name} must have one value for each of {rows.shape[0]} rows, but its shape is {column.shape}"
         )
-    return da.asarray(column, chunks=rows.chunks[:1]).rechunk(rows.chunks[:1])
+    chunks = (rows.chunks[0], *shape)
+    return da.asarray(column, chunks=chunks).rechunk(chunks)
 
 
 def row_chunks(table: Any) -> list[tuple[Any, Any, Delayed]]:

@@ -5,12 +5,12 @@ its last. So a merge loses nothing, and can be done in any grouping.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from nearkin.predict.vote import Poll
+from nearkin.predict.poll import Poll, pool_ties
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import TOLERANCE
 
@@ -26,36 +26,31 @@ def merge_neighbors(lists: Sequence[tuple[Floats, Ints]], k: int) -> tuple[Float
 
 
 def merge_polls(polls: Sequence[Poll], k: int) -> Poll:
-    return slimmed(Poll.merge(polls), k)
+    """Join polls of the same queries over different training rows."""
+    tables = {name: np.concatenate([getattr(poll, name) for poll in polls]) for name in _tables(polls[0])}
+    return slimmed(_sorted(polls[0], tables), k)
 
 
 def slimmed(poll: Poll, k: int) -> Poll:
     """The same poll in few slots, however many rows tie."""
     seats = min(k, int(poll.counts.sum(axis=0).min()))
     needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
+    if np.count_nonzero(needed.any(axis=1)) > k + _SPARE_SLOTS:
+        tables = _tables(poll)
+        for name in tables.keys() - {"distances", "classes"}:
+            tables[name] = pool_ties(tables[name], poll.distances, tables.get("classes"))
+        tables["distances"] = np.where(tables["counts"] > 0, poll.distances, np.inf)
+        poll = _sorted(poll, tables)
+        needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
     slots = np.count_nonzero(needed.any(axis=1))
-    if slots <= k + _SPARE_SLOTS:
-        return replace(poll, **{name: table[:slots].copy() for name, table in _tables(poll).items()})
-
-    # The rows of one class at one distance vote alike, so they can share a slot.
-    slot, query = np.nonzero(needed)
-    keys = np.stack([poll.classes[slot, query], poll.distances[slot, query], query])
-    order = np.lexsort(keys)
-    slot, query = slot[order], query[order]
-    pools = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
-    owner = query[pools]
-    place = np.arange(len(pools)) - np.searchsorted(owner, owner)
-    tables = _empty_tables(poll, place.max() + 1, poll.distances.shape[1])
-    for name, table in _tables(poll).items():
-        cells = table[slot, query]
-        tables[name][place, owner] = np.add.reduceat(cells, pools) if name in ("counts", "masses") else cells[pools]
-    return replace(poll, **tables)
+    return replace(poll, **{name: table[:slots].copy() for name, table in _tables(poll).items()})
 
 
 def side_by_side(pieces: Sequence[tuple[Ints, Poll]], count: int) -> Poll:
     """One poll from those of blocks of queries, each given with its queries' positions."""
-    first = pieces[0][1]
-    tables = _empty_tables(first, max(len(poll.distances) for _, poll in pieces), count)
+    first, slots = pieces[0][1], max(len(poll.distances) for _, poll in pieces)
+    tables = {name: np.zeros((slots, count, *table.shape[2:]), table.dtype) for name, table in _tables(first).items()}
+    tables["distances"].fill(np.inf)
     for positions, poll in pieces:
         for name, table in _tables(poll).items():
             tables[name][: len(table), positions] = table
@@ -63,11 +58,10 @@ def side_by_side(pieces: Sequence[tuple[Ints, Poll]], count: int) -> Poll:
 
 
 def _tables(poll: Poll) -> dict[str, Any]:
-    tables = {"distances": poll.distances, "classes": poll.classes, "counts": poll.counts, "masses": poll.masses}
-    return {name: table for name, table in tables.items() if table is not None}
+    """The fields that are shaped (slot, query, ...)."""
+    return {field.name: table for field in fields(poll) if np.ndim(table := getattr(poll, field.name)) > 1}
 
 
-def _empty_tables(like: Poll, slots: int, queries: int) -> dict[str, Any]:
-    tables = {name: np.zeros((slots, queries), table.dtype) for name, table in _tables(like).items()}
-    tables["distances"].fill(np.inf)
-    return tables
+def _sorted(like: Poll, tables: dict[str, Any]) -> Poll:
+    order = tables["distances"].argsort(axis=0, kind="stable"), np.arange(like.distances.shape[1])
+    return replace(like, **{name: table[order] for name, table in tables.items()})

@@ -1,87 +1,81 @@
 """Part of the training rows, with its own index."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from nearkin.dask.merging import side_by_side, slimmed
-from nearkin.estimators.inputs import NEW, TRAINING, query_blocks, training_rows
+from nearkin.estimators.inputs import query_rows, training_rows
+from nearkin.predict.base import NeighborsBase
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.labels import checked_weights, encode_labels
-from nearkin.predict.vote import Poll
+from nearkin.predict.poll import Poll
+from nearkin.predict.regressor import Regressor
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import Metric, NeighborBlock, as_rows
+from nearkin.search import Metric
 from nearkin.search.external import ExternalMetric
 
 
+@dataclass(eq=False)
 class Shard:
     """The training rows from `start` on. It learns nothing of the other shards, so the data is read once."""
 
-    def __init__(
-        self,
-        rows: Any,
-        labels: Any,
-        sample_weight: Any,
-        *,
-        start: int,
-        metric: Metric | ExternalMetric,
-        algorithm: str,
-        class_weight: Any,
-    ) -> None:
-        self.start, self.metric = start, metric
+    start: int
+    metric: Metric | ExternalMetric
+    algorithm: str
+    size: int = 0
+    """How many of its rows can vote. If none can, it has no index and is never searched."""
+    classes: NDArray[Any] | None = None
+    totals: Floats | None = None
+    """Each class's summed row weights."""
+
+    def fit_classes(self, rows: Any, labels: Any, sample_weight: Any, *, class_weight: Any) -> None:
         self.classes, codes = encode_labels(labels)
         weights = checked_weights(sample_weight, len(codes))
-        self.totals = np.bincount(codes, weights, len(self.classes))
-        """Each class's summed row weights."""
+        self.totals = np.bincount(codes, weights, len(self.classes)).astype(np.float64)
         # Class weights wait for the merge, except that a class of weight 0 must take no seats.
         given = class_weight if isinstance(class_weight, Mapping) else {}
-        voting = np.array([given.get(label) != 0 for label in self.classes.tolist()])
-        self.classifier, self.size = None, 0
+        voting = [given.get(label) != 0 for label in self.classes.tolist()]
         if self.totals[voting].any():
-            rows, measurer = training_rows(rows if issparse(rows) else as_rows(rows, TRAINING), metric)
-            self.classifier = Classifier(
-                rows,
-                codes,
-                metric=measurer,
-                algorithm=algorithm,
-                sample_weight=weights,
-                class_weight=dict(enumerate(voting.tolist())),
-            )
-            self.size = self.classifier.index.size
+            self._fit(Classifier, rows, codes, sample_weight=weights, class_weight=dict(enumerate(voting)))
+
+    def fit_values(self, rows: Any, values: Any, sample_weight: Any) -> None:
+        weights = checked_weights(sample_weight, len(values))
+        if weights is None or weights.any():
+            self._fit(Regressor, rows, values, sample_weight=weights)
 
     def __sizeof__(self) -> int:
         """Dask weighs this when it chooses between moving a shard and moving the queries. It allows for the index."""
-        if self.classifier is None:
+        if not self.size:
             return 0
-        rows = self.classifier.index.rows
+        rows = self._predictor.index.rows
         return int(2 * (rows.data if issparse(rows) else rows).nbytes + 16 * self.size)
 
     def neighbors(self, queries: Any, *, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers in the whole, shaped (query, up to k)."""
-        assert self.classifier is not None
-        blocks = [self.classifier.neighbors(part, min(k, self.size)) for part in self._blocks(queries)]
-        distances, rows = map(np.concatenate, zip(*blocks, strict=True))
+        distances, rows = self._predictor.index.neighbors(query_rows(queries, self.metric), min(k, self.size))
         return distances, rows + self.start
 
-    def poll(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Poll:
-        """Who may vote from this shard. `codes` gives each of its classes' number in the whole."""
-        classifier, start = self.classifier, 0
-        assert classifier is not None
+    def poll(self, queries: Any, *, k: int) -> Any:
+        """Who may vote from this shard."""
         pieces: list[tuple[Ints, Poll]] = []
 
-        def keep(positions: Ints, found: NeighborBlock) -> None:
-            pieces.append((positions + start, slimmed(classifier.poll(found), k)))
+        def keep(positions: Ints, poll: Poll) -> None:
+            pieces.append((positions, slimmed(poll, k)))
 
-        for block in self._blocks(queries):
-            classifier.search(block, min(k, self.size), keep)
-            start += block.shape[0]
-        poll = side_by_side(pieces, start)
+        self._predictor.polls(query_rows(queries, self.metric), min(k, self.size), keep)
+        return side_by_side(pieces, queries.shape[0])
+
+    def class_poll(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Any:
+        """The same, with classes numbered in the whole. `codes` gives that number for each of its own."""
+        poll = self.poll(queries, k=k)
         return replace(poll, classes=codes[poll.classes], n_classes=n_classes, class_weights=None)
 
-    def _blocks(self, queries: Any) -> Any:
-        assert self.classifier is not None
-        table = queries if issparse(queries) else as_rows(queries, NEW)
-        return query_blocks(table, self.metric, self.classifier.index)
+    def _fit(self, kind: Callable[..., NeighborsBase[Any]], rows: Any, targets: Any, **options: Any) -> None:
+        rows, metric = training_rows(rows, self.metric)
+        self._predictor = kind(rows, targets, metric=metric, algorithm=self.algorithm, **options)
+        self.size = self._predictor.index.size

@@ -1,6 +1,14 @@
 """Estimators that follow scikit-learn's conventions."""
 
-from nearkin.estimators.neighbors import KNeighborsClassifier
+from nearkin.estimators.classifier import KNeighborsClassifier
+from nearkin.estimators.regressor import KNeighborsRegressor
 from nearkin.estimators.table import TableClassifier
+from nearkin.estimators.unsupervised import KNeighborsTransformer, NearestNeighbors
 
-__all__ = ["KNeighborsClassifier", "TableClassifier"]
+__all__ = [
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "TableClassifier",
+]

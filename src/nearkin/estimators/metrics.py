@@ -2,19 +2,33 @@
 
 import math
 import warnings
+from copy import deepcopy
 from typing import Any
 
-from nearkin.search import Metric
+from sklearn.metrics import DistanceMetric
+
+from nearkin.search import Haversine, Metric
 from nearkin.search.external import ExternalMetric
 
 _NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _ALIASES = {"p": "minkowski", "infinity": "chebyshev"}
 
 
+class _MetricObject(ExternalMetric):
+    """One of scikit-learn's `DistanceMetric` objects."""
+
+    def __post_init__(self) -> None:
+        pass
+
+    def _between(self, queries: Any, rows: Any) -> Any:
+        metric: Any = deepcopy(self.metric)  # some hold a scratch buffer, which threads cannot share
+        return metric.pairwise(queries, rows)
+
+
 def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict[str, Any]]:
     """The metric and its parameters, as scikit-learn reports them after `fit`."""
-    if not (isinstance(metric, str) or callable(metric)):
-        raise ValueError(f"metric must be a name or a function, not {metric!r}")
+    if not (isinstance(metric, str | DistanceMetric) or callable(metric)):
+        raise ValueError(f"metric must be a name, a function or a DistanceMetric, not {metric!r}")
     if not isinstance(metric_params, dict | None):
         raise ValueError(f"metric_params must be a dict or None, not {metric_params!r}")
     params = dict(metric_params or {})
@@ -31,8 +45,12 @@ def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict
 
 def search_metric(metric: Any, params: dict[str, Any]) -> Metric | ExternalMetric:
     """Our own metric where there is one, and otherwise SciPy's or scikit-learn's."""
+    if isinstance(metric, DistanceMetric):
+        return _MetricObject(metric, params)
     if callable(metric):
         return ExternalMetric(metric, params)
+    if metric == "haversine" and not params:
+        return Haversine()
     name = _ALIASES.get(metric, metric)
     if name not in Metric.NAMES or params.get("w") is not None:
         return ExternalMetric(name, params)

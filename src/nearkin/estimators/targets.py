@@ -11,22 +11,21 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
 from nearkin.predict.classifier import Classifier
-from nearkin.predict.labels import checked_weights, class_factors, encode_labels
-from nearkin.predict.vote import Tally
+from nearkin.predict.labels import checked_weights, class_factors, encode_labels, label_array
+from nearkin.predict.vote import ClassPoll
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import NeighborBlock
+
+
+def given_targets(y: Any) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    return label_array(y.toarray() if issparse(y) else y)
 
 
 def as_targets(y: Any) -> NDArray[Any]:
     """Labels shaped (row,), or (row, output) if there are several outputs."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
-    targets = y.toarray() if issparse(y) else np.asarray(y)
-    if targets.dtype.kind == "U" and isinstance(y, list) and float in map(type, y):
-        targets = np.array(y, object)  # or NumPy would make a class named "nan" of a missing label
-    if np.ma.is_masked(y):
-        targets = np.array(y.tolist(), object)  # a masked label becomes None, and is refused as missing
+    targets = given_targets(y)
     if targets.ndim == 2 and targets.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -77,31 +76,29 @@ class Outputs:
 
     def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> NDArray[Any]:
         """Labels shaped (query, output)."""
-        winners = np.empty((len(self.classes), classifier.count(queries)), np.intp)
+        winners = np.empty((len(self.classes), classifier.index.count(queries)), np.intp)
 
-        def keep(positions: Ints, found: NeighborBlock) -> None:
-            winners[:, positions] = [tally.winners for tally in self._tallies(classifier, found, k, weights)]
+        def keep(positions: Ints, poll: ClassPoll) -> None:
+            winners[:, positions] = [each.tally(k, weights).winners for each in self._polls(poll)]
 
-        classifier.search(queries, k, keep)
+        classifier.polls(queries, k, keep)
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes, winners, strict=True)])
 
     def probabilities(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> list[Floats]:
         """For each output, shares shaped (query, class)."""
-        shares = [np.empty((classifier.count(queries), len(classes))) for classes in self.classes]
+        shares = [np.empty((classifier.index.count(queries), len(classes))) for classes in self.classes]
 
-        def keep(positions: Ints, found: NeighborBlock) -> None:
-            for table, tally in zip(shares, self._tallies(classifier, found, k, weights), strict=True):
-                table[positions] = tally.probabilities()
+        def keep(positions: Ints, poll: ClassPoll) -> None:
+            for table, each in zip(shares, self._polls(poll), strict=True):
+                table[positions] = each.tally(k, weights).probabilities()
 
-        classifier.search(queries, k, keep)
+        classifier.polls(queries, k, keep)
         return shares
 
-    def _tallies(self, classifier: Classifier, found: NeighborBlock, k: int, weights: Weighting) -> list[Tally]:
-        poll = classifier.poll(found)
-        if poll.class_weights is not None:  # they are by combination, so apply them while the slots are too
-            masses = (poll.counts if poll.masses is None else poll.masses) * poll.class_weights[poll.classes]
-            poll = replace(poll, masses=masses, class_weights=None)
+    def _polls(self, poll: ClassPoll) -> list[ClassPoll]:
+        """One for each output. Class weights are by combination, so they are applied while the slots are too."""
+        poll = replace(poll, masses=poll.slot_weights(), class_weights=None)
         return [
-            replace(poll, classes=codes[poll.classes], n_classes=len(classes)).tally(k, weights)
+            replace(poll, classes=codes[poll.classes], n_classes=len(classes))
             for classes, codes in zip(self.classes, self.combinations.T, strict=True)
         ]

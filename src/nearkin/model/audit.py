@@ -10,8 +10,8 @@ import polars as pl
 from nearkin.encode.hashing import cell_bits, row_hashes
 from nearkin.model.core import Core
 from nearkin.model.page import Grid, Heading, Page, Readable, percent
+from nearkin.predict.vote import ClassPoll
 from nearkin.runtime.arrays import Ints
-from nearkin.search import NeighborBlock
 from nearkin.tables.names import counted
 
 # A tuned k can be 1, and then a wrong label makes its neighbor look as wrong. So up to this many rows are asked.
@@ -100,33 +100,31 @@ def _suspects(core: Core, k: int) -> pl.DataFrame:
     """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
     classifier, settings = core.predictor.classifier, core.settings
     comparable = ~core.nothing_to_compare(core.data.features)
-    blocks: list[pl.DataFrame] = []
+    labels = core.data.target.values
+    suggested, doubted, shares = np.empty_like(labels), comparable.copy(), np.empty((2, len(labels)))
 
-    def keep(positions: Ints, found: NeighborBlock) -> None:
-        poll, own, each = classifier.poll(found), core.data.target.values[positions], np.arange(len(positions))
-        jury = poll.tally(k, "uniform")
-        shares = jury.probabilities()
-        doubted = (jury.winners != own) & (poll.tally(min(settings.k, k), settings.weights).winners != own)
-        doubted &= comparable[positions]
-        wanted = np.minimum(found.counts, _WITNESSES) * ((poll.classes == jury.winners) & doubted)
-        wanted[len(jury.votes) :] = 0
-        wanted[: len(jury.votes)] *= jury.votes > 0
-        slot, query, witnesses = found.expand(wanted)
-        block = {
-            "position": positions[query],
-            "suggested": jury.winners[query],
-            "label_share": shares[each, own][query],
-            "suggested_share": shares[each, jury.winners][query],
-            "distance": found.distances[slot, query],
-            "neighbors": core.table.rows[witnesses],
-        }
-        blocks.append(pl.DataFrame(block))
+    def keep(positions: Ints, poll: ClassPoll) -> None:
+        own, jury = labels[positions], poll.tally(k, "uniform")
+        suggested[positions] = jury.winners
+        shares[:, positions] = jury.probabilities()[np.arange(len(own)), [own, jury.winners]]
+        doubted[positions] &= (jury.winners != own) & (poll.tally(min(settings.k, k), settings.weights).winners != own)
 
-    classifier.search(None, k, keep)
+    classifier.polls(None, k, keep)
+    suspects = np.flatnonzero(doubted)
+    witnesses = classifier.voters(None, k, self_rows=suspects, most=_WITNESSES, of_class=suggested[suspects])
+    positions = suspects[witnesses.queries]
+    evidence = {
+        "position": positions,
+        "suggested": suggested[positions],
+        "label_share": shares[0, positions],
+        "suggested_share": shares[1, positions],
+        "distance": witnesses.distances,
+        "neighbors": core.table.rows[witnesses.rows],
+    }
     found = (
-        pl.concat(blocks)
+        pl.DataFrame(evidence)
         .group_by("position")
-        .agg(pl.exclude("neighbors").first(), pl.col("neighbors").head(_WITNESSES))
+        .agg(pl.exclude("neighbors").first(), pl.col("neighbors"))
         .sort(pl.col("label_share") - pl.col("suggested_share"), "distance", "position")
     )
     return pl.DataFrame(_naming(core, found["position"].to_numpy())).with_columns(

@@ -1,7 +1,7 @@
 """Training rows placed in their tuned space. The model and each fold of its evaluation answer through one of these."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from nearkin.predict.classifier import Classifier
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import spans
-from nearkin.search import Metric, NeighborBlock
+from nearkin.search import Metric
 from nearkin.search.index import check_k
 from nearkin.tuning import Dataset, Settings
 from nearkin.tuning.splits import shuffled
@@ -52,15 +52,12 @@ class Predictor:
         winners = np.empty(len(features), np.intp)
         confidence, nearest = np.empty((2, len(features)))
 
-        def keep(start: int, positions: Ints, found: NeighborBlock) -> None:
-            positions = start + positions
-            tally = self.classifier.poll(found).tally(self.settings.k, self.settings.weights)
-            winners[positions] = self.classifier.classes[tally.winners]
-            confidence[positions] = tally.probabilities().max(axis=1)
-            nearest[positions] = found.distances[0]
-
         for span in spans(len(features), max(1, _PLACED_CELLS // len(self.settings.space.sources))):
-            self.classifier.search(self.place(features.take(span)), self.settings.k, partial(keep, span.start))
+            places = self.place(features.take(span))
+            codes, confidence[span], nearest[span] = self.classifier.decide(
+                places, self.settings.k, self.settings.weights
+            )
+            winners[span] = self.classifier.classes[codes]
         return Answers(winners, confidence, nearest)
 
     def probabilities(self, features: Features) -> Floats:
@@ -72,14 +69,7 @@ class Predictor:
         if isinstance(subjects, Features):
             return self.classifier.verdicts(self.place(subjects), self.settings.k, self.settings.weights)
         k = max(1, min(self.settings.k, len(self.data) - 1))
-        verdicts: dict[int, Verdict] = {}
-
-        def keep(found: NeighborBlock) -> None:
-            answers = self.classifier.verdicts_of(found, k, self.settings.weights)
-            verdicts.update(zip(found.queries.tolist(), answers, strict=True))
-
-        self.classifier.index.search(None, k, keep, self_rows=subjects)
-        return [verdicts[position] for position in range(len(subjects))]
+        return self.classifier.verdicts(None, k, self.settings.weights, self_rows=subjects)
 
     def column_shares(self, subject: Features, voters: Ints) -> Floats:
         """How much of the distance between one row and its voters each column accounts for."""
@@ -99,10 +89,5 @@ class Predictor:
         if len(self.data) == 1:
             return 0.0
         sample = shuffled(self.data.features.values)[:_REACH_ROWS]
-        nearest = np.empty(len(sample))
-
-        def keep(found: NeighborBlock) -> None:
-            nearest[found.queries] = found.nearest(1)[0][:, 0]
-
-        self.classifier.index.search(None, 1, keep, self_rows=sample)
+        nearest = self.classifier.index.neighbors(None, 1, self_rows=sample)[0]
         return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))

@@ -16,8 +16,8 @@ from nearkin.plot.adapters import Adapter
 from nearkin.plot.axis import Axis
 from nearkin.plot.data import PlotData, Variable, sample_rows
 from nearkin.plot.plane import Plane
-from nearkin.predict.classifier import Classifier
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import Index, Metric
 
 # Spots asked along an axis. More give smoother borders, so only a model of many rows and columns gets fewer.
 _MOST_SPOTS, _FEWEST_SPOTS = 360, 60
@@ -106,7 +106,7 @@ def _typical_nearby(plane: Plane, others: list[int]) -> Callable[[Floats], Float
 
     rows = sample_rows(len(plane.points), _SAMPLE)
     pairs = np.column_stack([axis.variable.values[rows] for axis in plane.axes])
-    sampled = Classifier(shares(pairs), np.zeros(len(pairs), np.intp))
+    sampled = Index(shares(pairs), Metric.named("euclidean"))
     variables = [plane.dataset.variable(position) for position in others]
 
     def fill(spots: Floats) -> Floats:

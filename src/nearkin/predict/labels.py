@@ -1,4 +1,4 @@
-"""Turn labels into class numbers, and check the weights of rows and classes."""
+"""Turn labels into class numbers, and check targets that are numbers and the weights of rows and classes."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
@@ -15,15 +15,21 @@ _HASH_FROM = 2000
 _HASH_BITS = 16
 
 
+def label_array(labels: Any) -> NDArray[Any]:
+    """Labels as NumPy reads them, except that none is hidden by a mask, and a NaN among text does not become "nan"."""
+    if np.ma.is_masked(labels):
+        raise ValueError(f"the label at row {np.argwhere(labels.mask)[0, 0]} is missing (masked)")
+    values = np.asarray(labels)
+    lost = values.dtype.kind == "U" and isinstance(labels, list | tuple) and float in map(type, labels)
+    return np.array(labels, object) if lost else values
+
+
 def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each row's position among them."""
-    # NumPy would turn [1, "a"] into text, and tuples into a table.
-    mixed = isinstance(labels, list | tuple) and (len(kinds := set(map(type, labels))) > 1 or tuple in kinds)
-    values = np.fromiter(labels, object, len(labels)) if mixed else np.asarray(labels)
-    if isinstance(labels, list | tuple) and values.dtype.kind == "f" and int in kinds:
-        values = np.array(labels, object)  # whole numbers that fit no one integer type
-    if np.ma.is_masked(labels):
-        raise ValueError(f"the label at row {np.ma.getmaskarray(labels).argmax()} is missing (masked)")
+    # NumPy would turn [1, "a"] into text, tuples into a table, and whole numbers past 64 bits into floats.
+    kinds = set(map(type, labels)) if isinstance(labels, list | tuple) else set()
+    if len(kinds) > 1 or tuple in kinds or ((values := label_array(labels)).dtype.kind == "f" and int in kinds):
+        values = np.fromiter(labels, object, len(labels))
     if values.ndim != 1:
         raise ValueError(f"the labels must be one value a row, but their shape is {values.shape}")
     if values.dtype.kind in "OT":
@@ -88,6 +94,23 @@ def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 def class_names(classes: NDArray[Any]) -> list[Any]:
     """The classes as plain Python values, except for NumPy's times, which would become bare numbers."""
     return list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+
+
+def checked_values(values: Any) -> Floats:
+    """A float64 copy of targets that are numbers, shaped (row,) or (row, output)."""
+    given = label_array(values)
+    if given.dtype.kind not in "fiubOUS":
+        raise ValueError(f"the targets must be real numbers, not {given.dtype}")
+    try:
+        numbers = given.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"the targets must be numbers ({error}). To predict a class, use a classifier.") from None
+    if numbers.ndim not in (1, 2) or 0 in numbers.shape[1:]:
+        raise ValueError(f"the targets must be one number a row, or several, but their shape is {numbers.shape}")
+    if not np.isfinite(numbers).all():
+        cell = tuple(np.argwhere(~np.isfinite(numbers))[0])
+        raise ValueError(f"the target at row {cell[0]} is {'missing (NaN)' if np.isnan(numbers[cell]) else 'infinity'}")
+    return numbers
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats | None:

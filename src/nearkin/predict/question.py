@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.verdict import Verdict
 from nearkin.predict.weighting import Weighting
-from nearkin.search import Metric, as_rows
+from nearkin.search import Index, Metric, as_rows
 from nearkin.search.rows import check_cells
 
 
@@ -19,10 +19,10 @@ def distance(a: Any, b: Any, metric: str = "euclidean", *, p: float = 2) -> floa
     5.0
     """
     chosen = Metric.named(metric, p)
-    first, second = _one_row(a, "a", chosen), _one_row(b, "b", chosen)
+    first, second = _one_row(a, "a"), _one_row(b, "b")
     if first.size != second.size:
         raise ValueError(f"a has {first.size} values, but b has {second.size}")
-    return float(Classifier(second, [0], metric=chosen).neighbors(first, 1)[0][0, 0])
+    return float(Index(second, chosen).neighbors(first, 1)[0][0, 0])
 
 
 def classify(
@@ -41,13 +41,13 @@ def classify(
     'low'
     """
     chosen = Metric.named(metric, p)
-    return Classifier(data, labels, metric=chosen).verdicts(_one_row(subject, "the subject", chosen), k, weights)[0]
+    return Classifier(data, labels, metric=chosen).verdicts(_one_row(subject, "the subject"), k, weights)[0]
 
 
-def _one_row(values: Any, name: str, metric: Metric) -> NDArray[Any]:
+def _one_row(values: Any, name: str) -> NDArray[Any]:
     if np.ndim(values) != 1:
         raise ValueError(f"{name} must be one row of numbers, but its shape is {np.shape(values)}")
     row = as_rows(np.ma.atleast_2d(values) if np.ma.isMaskedArray(values) else [values], name)
     # The search would find the same faults, but could not call the row by this name.
-    check_cells(row, name, metric.cosine)
+    check_cells(row, name)
     return row

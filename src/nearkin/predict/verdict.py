@@ -1,5 +1,6 @@
 """An answer, with the rows that voted on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -40,16 +41,38 @@ class Verdict:
         return tuple(neighbor for neighbor in self.neighbors if neighbor.label == self.label)
 
     def __repr__(self) -> str:
-        cells = [("row", "label", "distance", "vote")] + [
-            (str(voter.row), repr(voter.label), f"{voter.distance:.4g}", f"{voter.weight:.4g}")
-            for voter in self.neighbors[:_SHOWN]
-        ]
-        widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
-        lines = [f"{self.label!r} with {self.confidence:.0%} of the vote{' (tied)' if self.tied else ''}"]
-        lines += ["".join(map(str.rjust, row, widths)) for row in cells]
-        if len(self.neighbors) > _SHOWN:
-            lines.append(f"  and {len(self.neighbors) - _SHOWN:,} more")
-        return "\n".join(lines)
+        heading = f"{self.label!r} with {self.confidence:.0%} of the vote{' (tied)' if self.tied else ''}"
+        return _printed(heading, "label", self.neighbors)
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """The number predicted for one subject, and the rows whose weighted mean it is."""
+
+    value: Any
+    """A float, or a list of them with several outputs."""
+    neighbors: tuple[Neighbor, ...]
+    """Every voter, nearest first. Each one's `label` is its own value."""
+
+    def __repr__(self) -> str:
+        return _printed(f"{_rounded(self.value)}, the weighted mean of these rows", "value", self.neighbors, _rounded)
+
+    _repr_html_ = Verdict._repr_html_
+
+
+def _rounded(value: float | list[float]) -> str:
+    return f"[{', '.join(map(_rounded, value))}]" if isinstance(value, list) else f"{value:.8g}"
+
+
+def _printed(heading: str, target: str, voters: tuple[Neighbor, ...], show: Callable[[Any], str] = repr) -> str:
+    cells = [("row", target, "distance", "vote")] + [
+        (str(voter.row), show(voter.label), f"{voter.distance:.4g}", f"{voter.weight:.4g}") for voter in voters[:_SHOWN]
+    ]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
+    lines = [heading, *("".join(map(str.rjust, row, widths)) for row in cells)]
+    if len(voters) > _SHOWN:
+        lines.append(f"  and {len(voters) - _SHOWN:,} more")
+    return "\n".join(lines)

@@ -8,8 +8,8 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from nearkin.predict.classifier import Classifier
+from nearkin.predict.vote import ClassPoll
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.search import NeighborBlock
 
 # Imagined rows of the table's own mix added to each group, which draw a small group toward the middle.
 _PRIOR_ROWS = 10
@@ -95,16 +95,16 @@ class Classes:
         options, truth = list(product(ks, weightings)), classifier.codes[rows]
         right, errors = np.empty((2, len(options), len(rows)))
 
-        def score(found: NeighborBlock) -> None:
-            poll, labels = classifier.poll(found), truth[found.queries]
+        def score(asked: Ints, poll: ClassPoll) -> None:
+            labels = truth[asked]
             for position, option in enumerate(options):
                 tally = poll.tally(*option)
                 misses = tally.probabilities()
                 misses[np.arange(len(labels)), labels] -= 1
-                right[position, found.queries] = tally.winners == labels
-                errors[position, found.queries] = np.einsum("qc,qc->q", misses, misses)
+                right[position, asked] = tally.winners == labels
+                errors[position, asked] = np.einsum("qc,qc->q", misses, misses)
 
-        classifier.index.search(None, max(ks), score, self_rows=rows)
+        classifier.polls(None, max(ks), score, self_rows=rows)
         means = zip(options, right.mean(axis=1).tolist(), errors.mean(axis=1).tolist(), strict=True)
         return [Score(*option, accuracy, loss) for option, accuracy, loss in means]
 

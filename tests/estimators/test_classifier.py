@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import config_context, neighbors
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -114,6 +116,32 @@ def test_later_edits_and_pickling_change_nothing(metric):
         assert_array_equal(model.predict(Q), before[1])
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "canberra", "precomputed"])
+@pytest.mark.parametrize("include_self", [False, True])
+def test_scikit_learns_graph_function_takes_a_fitted_estimator(metric, include_self):
+    rows = pairwise_distances(X) if metric == "precomputed" else X
+    ours, theirs = (
+        neighbors.kneighbors_graph(
+            kind(metric=metric).fit(rows, y), 3, mode="distance", metric=metric, include_self=include_self
+        ).toarray()
+        for kind in (KNeighborsClassifier, neighbors.KNeighborsClassifier)
+    )
+    assert_allclose(ours, theirs, atol=1e-12)
+
+
+@pytest.mark.parametrize("columns", [4, 4000])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_of_zeros_vote_under_cosine(form, columns):
+    rows, queries = (np.pad(table * (table > 0.5), [(0, 0), (0, columns - 4)]) for table in (X, Q))
+    assert not rows.any(axis=1).all()
+    assert not queries.any(axis=1).all()
+    knn = KNeighborsClassifier(30, metric="cosine").fit(form(rows), y)
+    expected = oracle.classify(rows[:, :4], y, queries[:, :4], 30, "cosine")
+    assert_allclose(knn.predict_proba(form(queries)), [outcome.probabilities for outcome in expected])
+    theirs = neighbors.KNeighborsClassifier(30, metric="cosine").fit(form(rows), y)
+    assert_allclose(knn.kneighbors(form(queries))[0], theirs.kneighbors(form(queries))[0], atol=1e-12)
+
+
 def test_k_and_weights_can_change_without_a_new_fit():
     knn = KNeighborsClassifier().fit(X, y).set_params(n_neighbors=9, weights="distance")
     assert_array_equal(knn.predict_proba(Q), clone(knn).fit(X, y).predict_proba(Q))
@@ -169,7 +197,6 @@ def spoiled(value):
         ({"n_neighbors": 81}, X, y, "only 80 training rows"),
         ({"metric": "near"}, X, y, "unknown metric 'near'"),
         ({"metric": "euclidean", "metric_params": {"V": 1}}, X, y, "holds 'V'"),
-        ({"metric": "cosine"}, X * (np.arange(80) != 3)[:, None], y, "zeros at row 3"),
         ({"p": 0}, X, y, "p must be"),
         ({"weights": "near"}, X, y, "unknown weights"),
         ({"algorithm": "near"}, X, y, "unknown algorithm"),

@@ -1,0 +1,106 @@
+"""The classifier and the regressor: each adds its targets to the shards, and its last step to the merged polls."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from numpy.typing import NDArray
+from sklearn import neighbors
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.dask.chunks import beside, stacked
+from nearkin.dask.merging import merge_polls
+from nearkin.dask.shard import Shard
+from nearkin.dask.sharded import ShardedEstimator
+from nearkin.estimators.classifier import ClassifierParameters
+from nearkin.estimators.targets import require_discrete
+from nearkin.predict.labels import class_factors, encode_labels
+from nearkin.predict.regressor import ValuePoll
+from nearkin.predict.vote import ClassPoll
+from nearkin.predict.weighting import Weighting
+from nearkin.runtime.arrays import Floats
+
+
+class KNeighborsClassifier(ShardedEstimator, ClassifierParameters):
+    """`nearkin.KNeighborsClassifier` for Dask arrays, with the same parameters and the same answers.
+
+    `fit` reads the data once and leaves a shard for each chunk of rows on the cluster. `predict`, `predict_proba` and
+    `kneighbors` give lazy Dask arrays. Dask runs a task on each core, so each has one thread unless `n_jobs` is set.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Build the shards from `X`, shaped (n_samples, n_features), and one label a row. Waits until they stand."""
+        rows = self._rows(X)
+        fit = partial(Shard.fit_classes, class_weight=self.class_weight)
+        sizes, shard_classes, totals = zip(*self._build(fit, rows, beside(rows, y, "y"), sample_weight), strict=True)
+        classes, codes = encode_labels(np.concatenate(shard_classes))
+        require_discrete(classes)
+        self._class_weights = None
+        if self.class_weight is not None:
+            self._class_weights = class_factors(classes, np.bincount(codes, np.concatenate(totals)), self.class_weight)
+        shard_codes = np.split(codes, np.cumsum([len(part) for part in shard_classes])[:-1])
+        self._codes = [part for part, size in zip(shard_codes, sizes, strict=True) if size]
+        self.classes_ = classes
+        self._finish_fit(rows)
+        return self
+
+    def predict(self, X: Any) -> da.Array:
+        """Labels shaped (n_queries,)."""
+        polls = self._polls(X)
+        decide = partial(_winners, self.classes_, self._class_weights, self.n_neighbors, self.weights)
+        return stacked(polls, decide, (), self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> da.Array:
+        """Shares of the vote, shaped (n_queries, n_classes)."""
+        polls = self._polls(X)
+        decide = partial(_shares, self._class_weights, self.n_neighbors, self.weights)
+        return stacked(polls, decide, self.classes_.shape, np.float64)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, worked out on the cluster."""
+        predictions, truth, weights = self._scored(X, y, sample_weight)
+        return float(da.average(predictions == truth, weights=weights))
+
+    def _polls(self, X: Any) -> list[tuple[Any, Any]]:
+        check_is_fitted(self)
+        questions = [partial(Shard.class_poll, codes=codes, n_classes=len(self.classes_)) for codes in self._codes]
+        return self._ask(X, self.n_neighbors, questions, merge_polls)
+
+
+class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # type: ignore[misc]
+    """`nearkin.KNeighborsRegressor` for Dask arrays, with the same parameters. It works as the classifier does."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Build the shards from `X`, shaped (n_samples, n_features), and `y`, of one number a row or several."""
+        rows = self._rows(X)
+        self._shape = np.shape(y)[1:]
+        self._build(Shard.fit_values, rows, beside(rows, y, "y", self._shape), sample_weight)
+        self._finish_fit(rows)
+        return self
+
+    def predict(self, X: Any) -> da.Array:
+        """Means shaped (n_queries,), or (n_queries, n_outputs)."""
+        check_is_fitted(self)
+        polls = self._ask(X, self.n_neighbors, [Shard.poll] * len(self._shards), merge_polls)
+        return stacked(
+            polls, partial(ValuePoll.mean, k=self.n_neighbors, weights=self.weights), self._shape, np.float64
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the outputs and worked out on the cluster."""
+        predictions, truth, weights = self._scored(X, y, sample_weight)
+        guesses = predictions, da.average(truth, 0, weights)
+        error, variance = compute(*(da.average((truth - guess) ** 2, 0, weights) for guess in guesses))
+        # As in scikit-learn, a constant truth scores 1 if it is hit and 0 if it is not.
+        return float(np.mean(np.where(variance > 0, 1 - error / np.where(variance > 0, variance, 1), error == 0)))
+
+
+def _winners(classes: NDArray[Any], class_weights: Floats | None, k: int, weights: Weighting, poll: ClassPoll) -> Any:
+    return classes.take(replace(poll, class_weights=class_weights).tally(k, weights).winners)
+
+
+def _shares(class_weights: Floats | None, k: int, weights: Weighting, poll: ClassPoll) -> Floats:
+    return replace(poll, class_weights=class_weights).tally(k, weights).probabilities()

@@ -1,0 +1,100 @@
+"""What the drop-ins for `sklearn.neighbors` share: their parameters, their input, their threads and `kneighbors`."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearkin.estimators.inputs import query_rows, training_rows
+from nearkin.estimators.metrics import effective_metric, search_metric
+from nearkin.estimators.threads import threads_for
+from nearkin.predict.weighting import is_uniform
+from nearkin.runtime.threads import limit_threads
+from nearkin.search import Index, as_rows
+from nearkin.search.external import Precomputed
+from nearkin.search.rows import NEW, TRAINING, check_cells
+
+# Below this many training cells one query gains nothing from threads, so it skips the cost of asking for their limit.
+_ONE_THREAD_CELLS = 1 << 22
+
+
+class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
+    """Checks the parameters, on one machine or on Dask. Its subclasses set `n_samples_fit_` last in `fit`."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_samples_fit_")
+
+    def _begin_fit(self) -> None:
+        """Check the parameters, and look up the metric that they name."""
+        # A fit that fails must not leave the old rows answering under the new settings.
+        if self.__sklearn_is_fitted__():
+            del self.n_samples_fit_
+        for name, count in (("n_neighbors", self.n_neighbors), ("leaf_size", self.leaf_size)):
+            if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
+                raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
+        is_uniform(getattr(self, "weights", None))
+        self.effective_metric_, self.effective_metric_params_ = effective_metric(
+            self.metric, self.p, self.metric_params
+        )
+        self._metric = search_metric(self.effective_metric_, self.effective_metric_params_)
+
+
+class IndexEstimator(NeighborsEstimator):
+    """An estimator whose `fit` leaves an index on this machine."""
+
+    _index: Index
+    n_samples_fit_: int
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """Distances and training rows, each shaped (n_queries, n_neighbors), listed by distance and then by row."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        distances, rows = self._ask(X, lambda queries: self._index.neighbors(queries, k))
+        return (distances, rows) if return_distance else rows
+
+    @property
+    def _fit_X(self) -> Any:
+        """The training rows, which `sklearn.neighbors.kneighbors_graph` reads from a fitted estimator."""
+        check_is_fitted(self)
+        return self._index.metric.among_rows if isinstance(self._index.metric, Precomputed) else self._index.rows
+
+    def _build(self, kind: Callable[..., Any], X: Any, *targets: Any, **options: Any) -> Any:
+        """An `Index`, or a predictor on one, over the rows `X`."""
+        rows, metric = training_rows(self._table(X, fitting=True), self._metric)
+        with limit_threads(threads_for(self.n_jobs)):
+            return kind(rows, *targets, metric=metric, algorithm=self.algorithm, **options)
+
+    def _ask(self, X: Any, question: Callable[[Any], Any]) -> Any:
+        """Put the checked rows of `X` to `question`, within the limit on threads."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # raises, but is too slow to call for every row
+        queries = None if X is None else query_rows(self._table(X, fitting=False), self._metric)
+        with limit_threads(self._threads(self.n_samples_fit_ if queries is None else queries.shape[0])):
+            return question(queries)
+
+    def _threads(self, queries: int) -> int:
+        if queries == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
+            return 1
+        # A user's function may not be safe to call from several threads, and would seldom gain by it.
+        return 1 if self.n_jobs is None and callable(self.metric) else threads_for(self.n_jobs)
+
+    def _table(self, X: Any, *, fitting: bool) -> Any:
+        """`X` as an array or CSR table of the right width. Its cells are checked later, as they are copied."""
+        # scikit-learn would drop a mask, and would not say which row of a list is at fault.
+        listed_rows = isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 and np.size(X[0])
+        if listed_rows or isinstance(X, np.ma.MaskedArray):
+            X = as_rows(X, TRAINING if fitting else NEW)
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
+        if plain and not hasattr(self, "feature_names_in_"):
+            if fitting:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+            if self.metric == "precomputed":  # scikit-learn's checks expect NaN to be named before the width
+                check_cells(X, NEW)
+        if self.metric == "precomputed" and issparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(f"the {X.format} format is not supported due to its handling of explicit zeros: use CSR")
+        return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False)

@@ -1,0 +1,106 @@
+"""An index with numbers. The second step of its vote is a weighted mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.predict.base import NeighborsBase
+from nearkin.predict.labels import checked_values, checked_weights
+from nearkin.predict.poll import Poll, require_votes
+from nearkin.predict.sums import RowSums
+from nearkin.predict.verdict import Estimate
+from nearkin.predict.weighting import Weighting
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import DistanceFunction, Metric, NeighborBlock
+
+# Limbs that a number is commonly cut into, for an exact sum.
+_LIMBS = 3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ValuePoll(Poll):
+    """A poll whose rows have numbers."""
+
+    sums: Floats
+    """Shaped (slot, query, 1 + output): what a slot's rows weigh, and then the weighted sum of each output."""
+    shape: tuple[int, ...]
+    """That of one row's values."""
+
+    def mean(self, k: int, weights: Weighting = "uniform") -> Floats:
+        """Shaped (query,), or (query, output)."""
+        votes = self.weigh(k, weights)[0]
+        votes *= self.slot_weights()[: len(votes)] > 0
+        require_votes(largest := votes.max(axis=0))
+        # As fractions of the largest, votes cannot overflow, and a lone voter gives its value unrounded.
+        votes /= largest
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = (votes[..., None] * self.sums[: len(votes)]).sum(axis=0)
+        require_votes(totals[:, 0])
+        if not np.isfinite(totals).all():
+            raise ValueError("the targets are too large for float64 to add up: scale them down")
+        return (totals[:, 1:] / totals[:, :1]).reshape(-1, *self.shape)
+
+    def slot_weights(self) -> Floats:
+        return self.sums[..., 0]
+
+
+class Regressor(NeighborsBase[ValuePoll]):
+    """Rows with a number each, or several. Means are shaped (query,) or (query, output), as `values` is."""
+
+    def __init__(
+        self,
+        rows: Any,
+        values: Any,
+        *,
+        metric: str | Metric | DistanceFunction = "euclidean",
+        algorithm: str = "auto",
+        sample_weight: Any = None,
+    ) -> None:
+        self.values = checked_values(values)
+        weights = checked_weights(sample_weight, len(self.values))
+        super().__init__(rows, len(self.values), weights, metric, algorithm)
+        numbers = np.column_stack([np.ones(len(self.values)), self.values])
+        with np.errstate(over="ignore"):
+            if weights is not None and not np.isfinite(numbers := numbers * weights[:, None]).all():
+                raise ValueError("the targets times sample_weight are too large for float64: scale them down")
+        self._sums = RowSums(numbers)
+
+    def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None) -> Floats:
+        return self.decide(queries, k, weights, self_rows=self_rows)[0]
+
+    def decide(
+        self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each query's mean, and the distance to its nearest row."""
+        nearest = np.empty(self.index.count(queries, self_rows))
+        means = np.empty((len(nearest), *self.values.shape[1:]))
+
+        def keep(positions: Ints, poll: ValuePoll) -> None:
+            means[positions], nearest[positions] = poll.mean(k, weights), poll.kth_distance(1)
+
+        self.polls(queries, k, keep, self_rows=self_rows)
+        return means, nearest
+
+    def estimates(
+        self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
+    ) -> list[Estimate]:
+        """Each query's mean, with its voters."""
+        estimates: dict[int, Estimate] = {}
+
+        def keep(found: NeighborBlock) -> None:
+            poll = self._poll(found)
+            voters = self._voters(found, poll, k, weights)
+            neighbors = voters.as_neighbors(self.values[voters.rows].tolist())
+            block = map(Estimate, poll.mean(k, weights).tolist(), neighbors)
+            estimates.update(zip(found.queries.tolist(), block, strict=True))
+
+        self._search(queries, k, keep, self_rows)
+        return [estimates[position] for position in range(len(estimates))]
+
+    def _cells_per_query(self, found: NeighborBlock) -> int:
+        return len(found.rows) * self._sums.numbers.shape[1] * _LIMBS
+
+    def _poll(self, found: NeighborBlock) -> ValuePoll:
+        sums = self._sums.by_slot(found, pooled=True)
+        return ValuePoll(found.distances, found.counts, sums=sums, shape=self.values.shape[1:])
