@@ -1,7 +1,9 @@
+import json
 import multiprocessing
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -101,3 +103,18 @@ def test_zeros_of_either_sign_are_copies():
         rows[:9], 5, lambda _, poll: slots.append(len(poll.counts))
     )
     assert slots == [1]
+
+
+def test_verdicts_among_thousands_of_classes_stay_small_until_their_probabilities_are_read():
+    rows = np.random.default_rng(4).normal(size=(5000, 2))
+    classifier = Classifier(rows, np.arange(5000), algorithm="kd_tree")
+    classifier.verdicts(rows[:300], 2)
+    tracemalloc.start()
+    verdicts = classifier.verdicts(rows[:300], 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300 * 4000
+    expected = dict(enumerate(classifier.probabilities(rows[7:8], 2)[0]))
+    assert pickle.loads(pickle.dumps(verdicts[7])).probabilities == expected
+    assert asdict(verdicts[7])["probabilities"] == expected
+    assert json.loads(json.dumps(verdicts[7].probabilities))["7"] == verdicts[7].confidence

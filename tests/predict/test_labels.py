@@ -44,3 +44,11 @@ def test_labels_come_back_as_given(labels):
 def test_bad_weights_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         Classifier([[0], [1]], ["a", "b"], **options)
+
+
+@pytest.mark.parametrize(("common", "rare"), [("word", ""), (-5, 0), ("", "word")])
+def test_a_label_that_appears_once_among_many_is_a_class(common, rare):
+    labels = np.array([common] * 70_000 + [rare] + [common] * 9)
+    classes, codes = encode_labels(labels)
+    assert len(classes) == 2
+    assert_array_equal(classes[codes], labels)

@@ -128,3 +128,10 @@ def test_the_voters_of_some_training_rows_are_listed(algorithm, most, supporters
         own = slice(*voters.starts[query : query + 2])
         assert_allclose(list(zip(voters.rows[own], voters.weights[own], strict=True)), listed)
         assert (voters.counts[query], voters.totals[query]) == (len(votes), pytest.approx(sum(votes.values())))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_votes_that_overflow_are_refused(algorithm):
+    classifier = Classifier([[0], [1], [2]], list("aab"), algorithm=algorithm, class_weight={"a": 1e308})
+    with pytest.raises(ValueError, match="too large to add up"), np.errstate(over="ignore"):
+        classifier.predict([[1]], 3)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from nearkin.search import DistanceFunction, Index, Metric, NeighborBlock
 from nearkin.search.rows import TRAINING, as_table
 
 AnyPoll = TypeVar("AnyPoll", bound=Poll)
+Consumer: TypeAlias = Callable[[NeighborBlock], None]
 
 # Cells in one table of a block's vote, which bounds memory where classes or outputs are many.
 _BLOCK_CELLS = 1 << 21
@@ -59,8 +60,8 @@ class Voters:
             return np.concatenate([empty, *(getattr(voters, name) for _, voters in blocks)])[order]
 
         by_voter, by_query = np.argsort(queries, kind="stable"), np.argsort(positions)
-        listed = (joined(name, by_voter) for name in ("rows", "distances", "weights"))
-        return cls(queries[by_voter], *listed, joined("counts", by_query), joined("totals", by_query))
+        rows, distances, weights = (joined(name, by_voter) for name in ("rows", "distances", "weights"))
+        return cls(queries[by_voter], rows, distances, weights, joined("counts", by_query), joined("totals", by_query))
 
 
 class NeighborsBase(ABC, Generic[AnyPoll]):
@@ -133,12 +134,17 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         totals = np.einsum("sq,sq->q", votes, poll.slot_weights()[: len(votes)])
         return Voters(query, rows, found.distances[slot, query], cast, seated.sum(axis=0), totals)
 
-    def _search(self, queries: Any, k: int, consume: Callable[[NeighborBlock], None], self_rows: Ints | None) -> None:
+    def _search(
+        self, queries: Any, k: int, consume: Consumer, self_rows: Ints | None, compiled: Consumer | None = None
+    ) -> None:
+        """Hand on blocks for `_poll`. In a job that has loaded Numba, `compiled` gets the index's own instead."""
+
         def hand_on(found: NeighborBlock) -> None:
+            if compiled and found.compiled:
+                return compiled(found)
             for block in self._blocks(found, k):
-                pieces = spans(len(block.queries), 1 + _BLOCK_CELLS // self._cells_per_query(block))
-                for piece in pieces:
-                    consume(block if len(pieces) == 1 else block.only(np.arange(piece.start, piece.stop)))
+                for piece in in_pieces(block, self._cells_per_query(block)):
+                    consume(piece)
 
         self.index.search(queries, k, hand_on, self_rows=self_rows)
 
@@ -153,3 +159,8 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
     @abstractmethod
     def _poll(self, found: NeighborBlock) -> AnyPoll:
         """Put targets and weights to a block of neighbors."""
+
+
+def in_pieces(found: NeighborBlock, cells_per_query: int) -> Iterable[NeighborBlock]:
+    pieces = spans(len(found.queries), 1 + _BLOCK_CELLS // cells_per_query)
+    return [found] if len(pieces) == 1 else (found.only(np.arange(piece.start, piece.stop)) for piece in pieces)

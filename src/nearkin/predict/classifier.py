@@ -1,19 +1,25 @@
 """An index with labels. Every interface reaches the vote through this class."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from nearkin.predict.base import NeighborsBase
+from nearkin.predict.base import NeighborsBase, in_pieces
 from nearkin.predict.copies import ClassCopies
 from nearkin.predict.labels import ClassWeight, checked_weights, class_factors, class_names, encode_labels
+from nearkin.predict.poll import NO_VOTE
 from nearkin.predict.sums import RowSums
 from nearkin.predict.verdict import Verdict
-from nearkin.predict.vote import ClassPoll
+from nearkin.predict.vote import ClassPoll, as_shares
 from nearkin.predict.weighting import Weighting, is_uniform
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import DistanceFunction, Metric, NeighborBlock
+
+# Up to this many, listing every class's share in a verdict costs less than putting that off.
+_FEW_CLASSES = 12
 
 
 class Classifier(NeighborsBase[ClassPoll]):
@@ -39,23 +45,16 @@ class Classifier(NeighborsBase[ClassPoll]):
             weights = self._class_weights[self.codes] * (1 if weights is None else weights)
         super().__init__(rows, len(self.codes), weights, metric, algorithm)
         self._small_codes = self.codes.astype(np.min_scalar_type(len(self.classes)))  # these stay in cache
-        self._copies: ClassCopies | None = None
+        self._copies: dict[bool, ClassCopies] = {}
 
     def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None) -> Ints:
         """Each query's winner, as a position in `classes`."""
-        is_uniform(weights)
         winners = np.empty(self.index.count(queries, self_rows), np.intp)
 
-        def keep(found: NeighborBlock) -> None:
-            # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
-            classes = self._small_codes.take(found.rows)
-            divided = np.flatnonzero((classes != classes[0]).any(axis=0))
-            if 2 * len(divided) <= len(found.queries) and not callable(weights):
-                winners[found.queries], found = classes[0], found.only(divided)
-            if len(found.queries):
-                winners[found.queries] = self._poll(found).tally(k, weights).winners
+        def keep(positions: Ints, chosen: Ints, *_: Floats) -> None:
+            winners[positions] = chosen
 
-        self._search(queries, k, keep, self_rows)
+        self._vote(queries, k, weights, self_rows, keep, with_shares=False)
         return winners
 
     def decide(
@@ -65,49 +64,95 @@ class Classifier(NeighborsBase[ClassPoll]):
         winners = np.empty(self.index.count(queries, self_rows), np.intp)
         confidence, nearest = np.empty((2, len(winners)))
 
-        def keep(positions: Ints, poll: ClassPoll) -> None:
-            tally = poll.tally(k, weights)
-            winners[positions], confidence[positions] = tally.winners, tally.probabilities().max(axis=1)
-            nearest[positions] = poll.kth_distance(1)
+        def keep(positions: Ints, chosen: Ints, distances: Floats, shares: Floats) -> None:
+            winners[positions], nearest[positions] = chosen, distances
+            confidence[positions] = shares[np.arange(len(chosen)), chosen]
 
-        self.polls(queries, k, keep, self_rows=self_rows)
+        self._vote(queries, k, weights, self_rows, keep)
         return winners, confidence, nearest
 
     def probabilities(
         self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
     ) -> Floats:
         """Each class's share of the vote, shaped (query, class)."""
-        shares = np.empty((self.index.count(queries, self_rows), len(self.classes)))
+        table = np.empty((self.index.count(queries, self_rows), len(self.classes)))
 
-        def keep(positions: Ints, poll: ClassPoll) -> None:
-            shares[positions] = poll.tally(k, weights).probabilities()
+        def keep(positions: Ints, chosen: Ints, distances: Floats, shares: Floats) -> None:
+            table[positions] = shares
 
-        self.polls(queries, k, keep, self_rows=self_rows)
-        return shares
+        self._vote(queries, k, weights, self_rows, keep)
+        return table
 
     def verdicts(
         self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
     ) -> list[Verdict]:
         verdicts: dict[int, Verdict] = {}
+        names = self._names
 
         def keep(found: NeighborBlock) -> None:
-            verdicts.update(zip(found.queries.tolist(), self._verdicts(found, k, weights), strict=True))
+            poll = self._poll(found)
+            tally, voters = poll.tally(k, weights), self._voters(found, poll, k, weights)
+            neighbors = voters.as_neighbors([names[code] for code in self._small_codes[voters.rows].tolist()])
+            listings: Iterable[Any]
+            if len(names) <= _FEW_CLASSES:
+                shares = tally.probabilities()
+                confidence, listings = shares.max(axis=1), map(dict, map(zip, repeat(names), shares.tolist()))
+            else:
+                shares = tally.voted_shares()
+                confidence = shares.max(axis=0)
+                listings = map(partial(partial, _every_share, names), tally.classes.T, shares.T)
+            labels = [names[winner] for winner in tally.winners.tolist()]
+            block = map(Verdict, labels, confidence.tolist(), listings, tally.tied.tolist(), neighbors)
+            verdicts.update(zip(found.queries.tolist(), block, strict=True))
 
         self._search(queries, k, keep, self_rows)
         return [verdicts[position] for position in range(len(verdicts))]
 
-    def _verdicts(self, found: NeighborBlock, k: int, weights: Weighting) -> list[Verdict]:
-        poll, names = self._poll(found), class_names(self.classes)
-        tally, voters = poll.tally(k, weights), self._voters(found, poll, k, weights)
-        neighbors = voters.as_neighbors([names[code] for code in self.codes[voters.rows].tolist()])
-        # Most of many classes have no voter, so each query's shares start as a copy of zeros.
-        nothing, table = dict.fromkeys(names, 0.0), tally.probabilities()
-        shares = [nothing.copy() for _ in table]
-        cells = np.nonzero(table)
-        for position, code, share in zip(*(part.tolist() for part in (*cells, table[cells])), strict=True):
-            shares[position][names[code]] = share
-        outcomes = zip(shares, tally.winners.tolist(), tally.tied.tolist(), neighbors, strict=True)
-        return [Verdict(names[winner], share[names[winner]], share, *rest) for share, winner, *rest in outcomes]
+    @cached_property
+    def _names(self) -> list[Any]:
+        return class_names(self.classes)
+
+    def _vote(
+        self,
+        queries: Any,
+        k: int,
+        weights: Weighting,
+        self_rows: Ints | None,
+        keep: Callable[..., None],
+        with_shares: bool = True,
+    ) -> None:
+        """Call `keep(positions, winners)` for each block: `with_shares`, also with nearest distances and shares."""
+        is_uniform(weights)
+
+        def count(found: NeighborBlock) -> None:
+            if with_shares:
+                tally = (poll := self._poll(found)).tally(k, weights)
+                return keep(found.queries, tally.winners, poll.kth_distance(1), tally.probabilities())
+            # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
+            classes = self._small_codes.take(found.rows)
+            divided = np.flatnonzero((classes != classes[0]).any(axis=0))
+            if 2 * len(divided) <= len(found.queries) and not callable(weights):
+                keep(found.queries, classes[0])
+                found = found.only(divided)
+            if len(found.queries):
+                keep(found.queries, self._poll(found).tally(k, weights).winners)
+
+        def count_compiled(block: NeighborBlock) -> None:
+            from nearkin.predict.kernels import Slots, tally
+
+            n_classes, groups = len(self.classes), self._class_copies(block).groups
+            factors = np.empty(0) if self._class_weights is None else self._class_weights
+            for found in in_pieces(block, n_classes if with_shares else 1):
+                winners, nearest = np.empty(len(found.queries), np.intp), np.empty(len(found.queries))
+                support = np.zeros((len(winners) * with_shares, n_classes))
+                scratch = np.zeros((3, n_classes)), np.empty((2, n_classes), np.intp)
+                tables = Slots.of(found, k, weights), self._small_codes, groups, factors
+                if not tally(*tables, *scratch, winners, nearest, support):
+                    raise ValueError(NO_VOTE)
+                keep(found.queries, winners, nearest, as_shares(support, winners) if with_shares else None)
+
+        compiles = self._masses is None and not callable(weights)
+        self._search(queries, k, count, self_rows, count_compiled if compiles else None)
 
     def _blocks(self, found: NeighborBlock, k: int) -> Iterable[NeighborBlock]:
         return [found] if found.copies is None else self._class_copies(found).split(found, k)
@@ -116,10 +161,9 @@ class Classifier(NeighborsBase[ClassPoll]):
         return len(self.classes)
 
     def _class_copies(self, found: NeighborBlock) -> ClassCopies:
-        assert found.copies is not None
-        if self._copies is None:
-            self._copies = ClassCopies(found.copies, self.codes, len(self.classes))
-        return self._copies
+        if (copies := self._copies.get(bool(found.copies))) is None:
+            copies = self._copies[bool(found.copies)] = ClassCopies(found.copies, self._small_codes, len(self.classes))
+        return copies
 
     def _poll(self, found: NeighborBlock) -> ClassPoll:
         return ClassPoll(
@@ -130,3 +174,9 @@ class Classifier(NeighborsBase[ClassPoll]):
             n_classes=len(self.classes),
             class_weights=self._class_weights,
         )
+
+
+def _every_share(names: list[Any], classes: Ints, shares: Floats) -> dict[Any, float]:
+    every = dict.fromkeys(names, 0.0)
+    every.update(zip([names[code] for code in classes.tolist()], shares.tolist(), strict=True))
+    return every

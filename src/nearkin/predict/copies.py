@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,28 +16,36 @@ _BLOCK_SLOTS = 1 << 17
 
 
 class ClassCopies:
-    """`copies` groups the rows by point and class. The groups of the point whose first row is `p` have the first rows
-    `heads[starts[p] : starts[p + 1]]`."""
+    """Only a compiled search finds copies, so this may load Numba."""
 
-    def __init__(self, points: Copies, codes: Ints, n_classes: int) -> None:
-        from nearkin.predict.kernels import split_by_class  # only compiled searches find copies
+    def __init__(self, points: Copies | None, codes: Ints, n_classes: int) -> None:
+        from nearkin.predict.kernels import Groups, split_by_class
 
-        count = len(codes)
-        first, self.starts, self.heads = (np.empty(size, np.intp) for size in (count, count + 1, count))
-        split_by_class(points.first, codes, np.full(count, -1), np.full(n_classes, -1), first, self.starts, self.heads)
-        self.copies = Copies(first)
+        # Zeros cost nothing until they are touched, and where copies agree in class they never are.
+        count = len(codes) if points else 0
+        self._points, self._heads = points, np.zeros(count, np.int32)
+        self.groups = Groups(codes.copy(), np.zeros((count, 3), np.int32), *np.zeros((2, count), np.int32))
+        if points:
+            split_by_class(points.first, codes, self.groups, self._heads, np.full(n_classes, -1))
+
+    @cached_property
+    def _copies(self) -> Copies:
+        """The rows grouped by point and class."""
+        assert self._points
+        first = self._points.first
+        return Copies(np.where(self.groups.spans[first, 1] > 0, self._heads, first))
 
     def split(self, found: NeighborBlock, k: int) -> Iterator[NeighborBlock]:
         """The seated slots of a block, with one slot for each class at each point."""
         seated = found.distances <= Poll(found.distances, found.counts).kth_distance(k) * (1 + TOLERANCE)
-        starts = self.starts.take(found.rows.T)
-        widths = (self.starts[1:].take(found.rows.T) - starts) * seated.T
+        starts, stops, _ = self.groups.spans.take(found.rows, axis=0).T
+        widths = np.maximum(stops - starts, 1) * seated.T
         needed = widths.sum(axis=1)
         for span in spans(len(needed), max(1, _BLOCK_SLOTS // needed.max())):
-            each = widths[span].ravel()
+            part, each = found.only(np.arange(span.start, span.stop)), widths[span].ravel()
             groups = np.repeat(starts[span].ravel() - np.cumsum(each) + each, each) + np.arange(each.sum())
+            heads = np.where(each.repeat(each) > 1, self.groups.heads[groups], part.rows.T.repeat(each))
             filled = np.arange(needed[span].max()) < needed[span, None]
             rows, distances = np.zeros(filled.T.shape, np.intp), np.full(filled.T.shape, np.inf)
-            rows.T[filled], distances.T[filled] = self.heads[groups], found.distances.T[span].repeat(each)
-            part = found.only(np.arange(span.start, span.stop))
-            yield replace(part, rows=rows, distances=distances, copies=self.copies)
+            rows.T[filled], distances.T[filled] = heads, part.distances.T.repeat(each)
+            yield replace(part, rows=rows, distances=distances, copies=self._copies)

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import run_all, spans
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 # From this many labels on, hashing beats sorting them.
 _HASH_FROM = 2000
 _HASH_BITS = 16
+# One label in so many is an example for its bucket, and a thread looks up so many at a time.
+_SAMPLE_STEP, _PIECE = 13, 1 << 15
 
 
 def label_array(labels: Any) -> NDArray[Any]:
@@ -71,24 +74,37 @@ def _encode_small_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """Sort only one label from each hash bucket, and the few that differ from it."""
-    words = values.view(np.uint32).reshape(len(values), -1) if values.dtype.kind == "U" else values[:, None]
+    sample = values[::_SAMPLE_STEP].copy()
+    examples, used = np.zeros(1 << _HASH_BITS, values.dtype), _buckets(sample)
+    examples[0] = sample[0]  # a blank label falls in bucket 0, and must not match an example that nothing gave
+    examples[used] = sample
+    used, codes, pieces = np.flatnonzero(np.bincount(used)), np.empty(len(values), np.intp), spans(len(values), _PIECE)
+    found: list[Ints] = []
+
+    def look_up(span: slice) -> None:
+        codes[span], words = _buckets(values[span]), _words(values[span])
+        found.append(span.start + np.flatnonzero(_words(examples.take(codes[span])) != words) // words.shape[1])
+
+    run_all(look_up, pieces)
+    strays = np.unique(np.concatenate(found))
+    classes, places = np.unique(np.concatenate([values[strays], examples[used]]), return_inverse=True)
+    bucket_codes = np.zeros(1 << _HASH_BITS, np.intp)
+    bucket_codes[used] = places[len(strays) :]
+    run_all(lambda span: bucket_codes.take(codes[span], out=codes[span]), pieces)
+    codes[strays] = places[: len(strays)]
+    return classes, codes
+
+
+def _words(values: NDArray[Any]) -> NDArray[Any]:
+    return values.view(np.uint32).reshape(len(values), -1) if values.dtype.kind == "U" else values[:, None]
+
+
+def _buckets(values: NDArray[Any]) -> Ints:
     hashes = np.zeros(len(values), np.uint32)
-    for column in words.T:
+    for column in _words(values).T:
         hashes += column.astype(np.uint32)
         hashes *= np.uint32(0x9E3779B1)
-    buckets = (hashes >> (32 - _HASH_BITS)).astype(np.intp)
-    examples = np.zeros(1 << _HASH_BITS, values.dtype)
-    examples[buckets] = values
-    used = np.zeros(1 << _HASH_BITS, bool)
-    used[buckets] = True
-    differs = examples.take(buckets).view(words.dtype).reshape(words.shape) != words
-    strays = np.unique(np.flatnonzero(differs) // words.shape[1])
-    classes, codes = np.unique(np.concatenate([values[strays], examples[used]]), return_inverse=True)
-    bucket_codes = np.empty(1 << _HASH_BITS, np.intp)
-    bucket_codes[used] = codes[len(strays) :]
-    row_codes = bucket_codes.take(buckets)
-    row_codes[strays] = codes[: len(strays)]
-    return classes, row_codes
+    return hashes >> (32 - _HASH_BITS)
 
 
 def class_names(classes: NDArray[Any]) -> list[Any]:

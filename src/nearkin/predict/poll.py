@@ -15,6 +15,8 @@ from nearkin.predict.weighting import Weighting, distance_weights, is_uniform
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search import TOLERANCE
 
+NO_VOTE = "the weights of some query's neighbors are all zero, or too large to add up"
+
 
 @dataclass(frozen=True, eq=False)
 class Poll:
@@ -45,7 +47,7 @@ class Poll:
             if callable(weights):
                 factors = _by_seat(weights, distances, self.counts[slots], k)
             else:
-                factors = distance_weights(str(weights), np.minimum(distances, kth * (1 + TOLERANCE)), kth)
+                factors = distance_weights(str(weights), distances, kth)
             votes *= _settled(np.where(seated[slots], factors, 0), counts > 0)
         return votes, denominators
 
@@ -93,7 +95,7 @@ def at_slots(table: Any, slots: Ints) -> Any:
 def require_votes(totals: Floats) -> None:
     """Refuse a query whose votes cannot be turned into shares."""
     if not 0 < totals.min() <= totals.max() < np.inf:
-        raise ValueError("the weights of some query's neighbors are all zero, or too large to add up")
+        raise ValueError(NO_VOTE)
 
 
 def _seats(seated: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:

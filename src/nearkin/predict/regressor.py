@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.predict.base import NeighborsBase
+from nearkin.predict.base import NeighborsBase, in_pieces
 from nearkin.predict.labels import checked_values, checked_weights
 from nearkin.predict.poll import Poll, require_votes
 from nearkin.predict.sums import RowSums
@@ -13,9 +13,6 @@ from nearkin.predict.verdict import Estimate
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import DistanceFunction, Metric, NeighborBlock
-
-# Limbs that a number is commonly cut into, for an exact sum.
-_LIMBS = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,11 +32,7 @@ class ValuePoll(Poll):
         # As fractions of the largest, votes cannot overflow, and a lone voter gives its value unrounded.
         votes /= largest
         with np.errstate(over="ignore", invalid="ignore"):
-            totals = (votes[..., None] * self.sums[: len(votes)]).sum(axis=0)
-        require_votes(totals[:, 0])
-        if not np.isfinite(totals).all():
-            raise ValueError("the targets are too large for float64 to add up: scale them down")
-        return (totals[:, 1:] / totals[:, :1]).reshape(-1, *self.shape)
+            return _means((votes[..., None] * self.sums[: len(votes)]).sum(axis=0), self.shape)
 
     def slot_weights(self) -> Floats:
         return self.sums[..., 0]
@@ -76,10 +69,21 @@ class Regressor(NeighborsBase[ValuePoll]):
         nearest = np.empty(self.index.count(queries, self_rows))
         means = np.empty((len(nearest), *self.values.shape[1:]))
 
-        def keep(positions: Ints, poll: ValuePoll) -> None:
-            means[positions], nearest[positions] = poll.mean(k, weights), poll.kth_distance(1)
+        def keep(found: NeighborBlock) -> None:
+            poll = self._poll(found)
+            means[found.queries], nearest[found.queries] = poll.mean(k, weights), poll.kth_distance(1)
 
-        self.polls(queries, k, keep, self_rows=self_rows)
+        def keep_compiled(block: NeighborBlock) -> None:
+            from nearkin.predict.kernels import Slots, add_up
+
+            limbs = self._sums.tables(block.copies)
+            for found in in_pieces(block, len(block.rows) * len(limbs.units)):
+                numbers = limbs.numbers.take(found.rows, axis=0)  # this waits for many cache misses at once
+                near, totals = np.empty(numbers.shape[1]), np.zeros(numbers.shape[1:])
+                add_up(Slots.of(found, k, weights), limbs, numbers, np.zeros(limbs.units.shape[1]), near, totals)
+                means[found.queries], nearest[found.queries] = _means(totals, means.shape[1:]), near
+
+        self._search(queries, k, keep, self_rows, None if callable(weights) else keep_compiled)
         return means, nearest
 
     def estimates(
@@ -99,8 +103,16 @@ class Regressor(NeighborsBase[ValuePoll]):
         return [estimates[position] for position in range(len(estimates))]
 
     def _cells_per_query(self, found: NeighborBlock) -> int:
-        return len(found.rows) * self._sums.numbers.shape[1] * _LIMBS
+        return len(found.rows) * self._sums.units.size
 
     def _poll(self, found: NeighborBlock) -> ValuePoll:
         sums = self._sums.by_slot(found, pooled=True)
         return ValuePoll(found.distances, found.counts, sums=sums, shape=self.values.shape[1:])
+
+
+def _means(totals: Floats, shape: tuple[int, ...]) -> Floats:
+    """From each query's total weight and weighted sums."""
+    if not np.isfinite(totals).all():
+        raise ValueError("the targets are too large for float64 to add up: scale them down")
+    require_votes(totals[:, 0])
+    return (totals[:, 1:] / totals[:, :1]).reshape(-1, *shape)

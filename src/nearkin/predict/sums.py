@@ -1,12 +1,23 @@
-"""Sums over tied rows that come out the same however the rows are ordered or grouped."""
+"""Sums over tied rows that come out the same however the rows are ordered or grouped.
+
+This is reproducible summation, after Demmel and Nguyen. Each number is cut into limbs that add up to it. One limb is,
+in every row, a multiple of one power of two with so few bits that no sum over rows is rounded. So a row can also be
+taken out of a total exactly.
+"""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.predict.poll import pool_ties
-from nearkin.runtime.arrays import Floats
-from nearkin.search import NeighborBlock
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import Copies, NeighborBlock
+
+if TYPE_CHECKING:
+    from nearkin.predict.kernels import Limbs
+
+_MANTISSA_BITS, _SMALLEST_EXPONENT = 53, -1074
 
 
 class RowSums:
@@ -14,40 +25,51 @@ class RowSums:
 
     def __init__(self, numbers: Floats) -> None:
         self.numbers = numbers
-        self._group_limbs: Floats | None = None
+        self._tables: dict[bool, Limbs] = {}
 
     def by_slot(self, found: NeighborBlock, *, pooled: bool = False) -> Floats:
         """Shaped (slot, query, column), without the query's own row. If `pooled`, tied slots are added up too."""
         filled = found.counts > 0
-        if found.copies is None and not (pooled and (found.distances[1:] == found.distances[:-1])[filled[1:]].any()):
+        if found.copies is None and not (pooled and (found.distances[1:] == found.distances[:-1]).any()):
             return self.numbers.take(found.rows, axis=0) * filled[..., None]
-        limbs = self.slot_limbs(found).take(found.rows, axis=0)
-        if found.self_rows is not None:
-            limbs -= found.holds_self[..., None, None] * self.limbs[found.self_rows]
-        limbs[~filled] = 0
-        limbs = pool_ties(limbs, found.distances) if pooled else limbs
-        return sum(np.moveaxis(limbs, -1, 0), np.zeros(limbs.shape[:-1]))
+        limbs = self._limbs(found.rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if found.copies:
+                tables, grouped = self.tables(found.copies), found.copies.sizes.take(found.rows) > 1
+                limbs[grouped] = tables.totals[tables.places[found.rows[grouped]]]
+                if found.self_rows is not None:
+                    limbs -= found.holds_self[..., None, None] * self._limbs(found.self_rows)
+            limbs[~filled] = 0
+            limbs = pool_ties(limbs, found.distances) if pooled else limbs
+            return sum(np.moveaxis(limbs, -1, 0)[::-1], np.zeros(limbs.shape[:-1]))
 
-    def slot_limbs(self, found: NeighborBlock) -> Floats:
-        """The limbs of what each row stands for in a slot: itself, or its whole group of copies."""
-        if found.copies is None:
-            return self.limbs
-        if self._group_limbs is None:
-            first, count = found.copies.first, len(self.limbs)
-            totals = [np.bincount(first, limb, count) for limb in self.limbs.reshape(count, -1).T]
-            self._group_limbs = np.column_stack(totals).reshape(self.limbs.shape)
-        return self._group_limbs
+    def tables(self, copies: Copies | None) -> "Limbs":
+        """What the kernels read, with the totals for each group of copies. It loads Numba."""
+        if (tables := self._tables.get(bool(copies))) is None:
+            from nearkin.predict.kernels import Limbs, sum_copies
+
+            totals = np.zeros((np.count_nonzero(copies.sizes > 1) if copies else 0, *self.units.shape))
+            tables = Limbs(self.numbers, self.units, np.zeros(len(self.numbers), np.int32), totals)
+            if copies:
+                sum_copies(copies.first, copies.sizes, tables)
+            self._tables[bool(copies)] = tables
+        return tables
 
     @cached_property
-    def limbs(self) -> Floats:
-        """Each number cut into a few that add up to it, shaped (row, column, limb), the smallest limb first.
+    def units(self) -> Floats:
+        """The power of two of each limb, shaped (column, limb), from the largest number's first bit to the last bit."""
+        bits, sizes = _MANTISSA_BITS - len(self.numbers).bit_length(), np.abs(self.numbers.T, order="C")
+        largest, patterns = sizes.max(axis=1), sizes.view(np.uint64)
+        patterns -= 1  # a zero wraps round, so the least pattern is that of the smallest other number
+        smallest = (patterns.min(axis=1) + 1).view(np.float64)
+        top, bottom = np.frexp(largest)[1], np.frexp(smallest)[1] - _MANTISSA_BITS
+        steps = np.arange(bits, (top - bottom).max() + bits, bits)
+        return np.ldexp(1.0, np.maximum(top[:, None] - steps, _SMALLEST_EXPONENT))
 
-        One limb is, in every row, a multiple of one power of two with so few bits that no sum over rows is rounded.
-        This is reproducible summation, after Demmel and Nguyen. It also lets a row be taken out of a total exactly.
-        """
-        bits, rest, limbs = 53 - len(self.numbers).bit_length(), self.numbers.T.copy(), []
-        while (largest := np.abs(rest).max(axis=1, keepdims=True)).any() or not limbs:
-            unit = np.ldexp(1.0, np.maximum(np.frexp(largest)[1] - bits, -1074))
+    def _limbs(self, rows: Ints) -> Floats:
+        """Shaped as `rows`, and then (column, limb)."""
+        rest, limbs = self.numbers.take(rows, axis=0), []
+        for unit in self.units.T:
             limbs.append(np.trunc(rest / unit) * unit)
             rest -= limbs[-1]
-        return np.stack([limb.T for limb in reversed(limbs)], axis=-1)
+        return np.stack(limbs, axis=-1)

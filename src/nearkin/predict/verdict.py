@@ -48,6 +48,18 @@ class Verdict:
         return f"<pre>{escape(repr(self))}</pre>"
 
 
+def _probabilities(verdict: Verdict) -> dict[Any, float]:
+    if callable(shares := vars(verdict)["probabilities"]):
+        shares = vars(verdict)["probabilities"] = shares()
+    return shares
+
+
+# The field also takes a function, and calls it when first read, so `explain` need not list every class for every row.
+Verdict.probabilities = property(  # type: ignore[assignment]
+    _probabilities, lambda verdict, shares: vars(verdict).update(probabilities=shares)
+)
+
+
 @dataclass(frozen=True, repr=False)
 class Estimate:
     """The number predicted for one subject, and the rows whose weighted mean it is."""

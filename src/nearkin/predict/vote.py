@@ -16,6 +16,8 @@ from nearkin.search import TOLERANCE
 
 # Cells of the (query, class) table added up at a time, so that many classes need neither much memory nor much cache.
 _TALLY_CELLS = 1 << 16
+# Past this many classes for each slot, sorting the slots costs less than clearing that table.
+_CLASSES_PER_SLOT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +31,24 @@ class Tally:
     support: Floats
     """The total for each slot's class, in units of the query's own."""
     n_classes: int
+    exact_totals: Floats | None
+    """Each query's whole vote, if every vote is a whole number, so that no order of adding them matters."""
 
     def probabilities(self) -> Floats:
         """Each class's share, shaped (query, class). The winner is always the argmax."""
+        table = np.zeros((len(self.winners), self.n_classes))
+        table[np.arange(len(table)), self.classes] = self.support
+        return as_shares(table, self.winners)
+
+    def voted_shares(self) -> Floats:
+        """The same for the class of each slot. Where most classes have no voter, this is far less."""
         queries = np.arange(len(self.winners))
-        shares = np.zeros((len(queries), self.n_classes))
-        shares[queries, self.classes] = self.support
-        shares /= shares.sum(axis=1, keepdims=True)
-        behind = np.flatnonzero(shares.argmax(axis=1) != self.winners)
-        shares[behind, self.winners[behind]] = np.nextafter(shares[behind].max(axis=1), 1)
-        return shares
+        if (totals := self.exact_totals) is None:
+            return self.probabilities()[queries, self.classes]
+        shares, winning = self.support / totals, self.classes == self.winners
+        most = shares.max(axis=0)
+        behind = np.where(shares == most, self.classes, self.n_classes).min(axis=0) != self.winners
+        return np.where(winning & behind, np.nextafter(most, 1), shares)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,14 +60,15 @@ class ClassPoll(Poll):
     class_weights: Floats | None = None
 
     def tally(self, k: int, weights: Weighting = "uniform") -> Tally:
-        votes = self.weigh(k, weights)[0]
+        votes, denominators = self.weigh(k, weights)
         masses = super().slot_weights() if is_uniform(weights) else self._pooled_masses
         classes, cast = self.classes[: len(votes)], votes * masses[: len(votes)]
         support = _class_totals(classes, cast, self.n_classes)
         if self.class_weights is not None:
             support *= self.class_weights[classes]
         winners, tied = _winners(support, cast > 0, self.distances[: len(votes)], classes)
-        return Tally(winners, tied, classes, support, self.n_classes)
+        whole = is_uniform(weights) and self.masses is None and self.class_weights is None
+        return Tally(winners, tied, classes, support, self.n_classes, k * denominators if whole else None)
 
     def slot_weights(self) -> Floats:
         masses = super().slot_weights()
@@ -67,6 +78,14 @@ class ClassPoll(Poll):
     def _pooled_masses(self) -> Floats:
         masses: Floats = pool_ties(super().slot_weights(), self.distances, self.classes)
         return masses
+
+
+def as_shares(support: Floats, winners: Ints) -> Floats:
+    """Turn totals shaped (query, class) into shares, in place, raising a winner that is not the argmax."""
+    support /= support.sum(axis=1, keepdims=True)
+    behind = np.flatnonzero(support.argmax(axis=1) != winners)
+    support[behind, winners[behind]] = np.nextafter(support[behind].max(axis=1), 1)
+    return support
 
 
 def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -> tuple[Ints, Flags]:
@@ -85,6 +104,9 @@ def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -
 
 
 def _class_totals(classes: Ints, cast: Floats, n_classes: int) -> Floats:
+    if n_classes > _CLASSES_PER_SLOT * len(classes):
+        cells = np.unique(classes + np.arange(cast.shape[1]) * n_classes, return_inverse=True)[1]
+        return np.bincount(cells.ravel(), cast.ravel()).astype(np.float64, copy=False)[cells]
     totals = np.empty(cast.shape)
     for span in spans(cast.shape[1], max(1, _TALLY_CELLS // n_classes)):
         cells = classes[:, span] + np.arange(span.stop - span.start) * n_classes

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearkin.runtime.arrays import Floats
+from nearkin.search import TOLERANCE
 
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 """A name, or a function from distances shaped (query, voter) to weights of that shape. None is "uniform"."""
@@ -16,7 +17,8 @@ _GAUSSIAN_DECAY = 3
 
 def _relative(distances: Floats, kth: Floats) -> Floats:
     """Distances as fractions of the k-th, or all 1 where that is 0."""
-    relative: Floats = np.divide(distances, kth, np.ones(distances.shape), where=kth > 0)
+    relative: Floats = distances / np.where(kth > 0, kth, 1)
+    relative[:, kth == 0] = 1
     return relative
 
 
@@ -46,4 +48,4 @@ def is_uniform(weights: Weighting) -> bool:
 def distance_weights(name: str, distances: Floats, kth: Floats) -> Floats:
     """Weights shaped (slot, query), for a named weighting that is not uniform."""
     with np.errstate(divide="ignore", over="ignore"):
-        return _NAMED[name](distances, kth)
+        return _NAMED[name](np.minimum(distances, kth * (1 + TOLERANCE)), kth)
