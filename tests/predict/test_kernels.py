@@ -1,8 +1,10 @@
 """The compiled vote gives the bits of the NumPy one. The other tests hold both to the oracle."""
 
+import pickle
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -39,3 +41,12 @@ def test_both_forms_agree_to_the_bit(seed, levels, n_classes, k, weights, class_
     verdicts = Classifier(rows, labels, algorithm="kd_tree", class_weight=class_weight).verdicts(*question)
     assert_array_equal([list(verdict.probabilities.values()) for verdict in verdicts], compiled[0])
     assert_array_equal([verdict.confidence for verdict in verdicts], compiled[3])
+
+
+@pytest.mark.parametrize("kind", [Classifier, Regressor])
+def test_a_pickle_leaves_the_kernels_tables_behind(kind):
+    rows = np.random.default_rng(0).integers(0, 3, (2000, 2))
+    predictor = kind(rows, np.arange(2000) % 3, algorithm="kd_tree")
+    expected, saved = predictor.predict(rows, 5), pickle.dumps(predictor)
+    assert b"kernels" not in saved
+    assert_array_equal(pickle.loads(saved).predict(rows, 5), expected)

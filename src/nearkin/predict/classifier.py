@@ -47,6 +47,9 @@ class Classifier(NeighborsBase[ClassPoll]):
         self._small_codes = self.codes.astype(np.min_scalar_type(len(self.classes)))  # these stay in cache
         self._copies: dict[bool, ClassCopies] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_copies": {}}  # like the index's own tables, these are built again
+
     def predict(self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None) -> Ints:
         """Each query's winner, as a position in `classes`."""
         winners = np.empty(self.index.count(queries, self_rows), np.intp)

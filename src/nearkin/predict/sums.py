@@ -6,7 +6,7 @@ taken out of a total exactly.
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ class RowSums:
     def __init__(self, numbers: Floats) -> None:
         self.numbers = numbers
         self._tables: dict[bool, Limbs] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_tables": {}}  # like the index's own tables, these are built again
 
     def by_slot(self, found: NeighborBlock, *, pooled: bool = False) -> Floats:
         """Shaped (slot, query, column), without the query's own row. If `pooled`, tied slots are added up too."""
