@@ -44,7 +44,7 @@ def tight_clusters(rng, size):
 
 
 def tenths(rng, size):
-    """Distances that are level within the tolerance without being equal."""
+    """Distances that are tied within the tolerance without being equal."""
     return rng.integers(0, 12, (size, 3)) / 10
 
 
@@ -56,6 +56,24 @@ def sorted_line(rng, size):
     return np.sort(rng.random((size, 1)), axis=0) * np.ones(7)
 
 
+def low_rank(rng, size):
+    return rng.normal(size=(size, 5)) @ rng.normal(size=(5, 90))
+
+
+def low_rank_with_a_large_column(rng, size):
+    return np.column_stack([low_rank(rng, size), 1e7 * rng.integers(0, 3, size)])
+
+
+def low_rank_copies(rng, size):
+    return low_rank(rng, 40)[rng.integers(0, 40, size)] + rng.choice([0, 1e-9, 1e-4], (size, 1))
+
+
+def exact_bytes(rng, size):
+    """Sketches with no error, and so no room for any."""
+    return np.column_stack([rng.choice([-127, 127], size), rng.integers(-1, 2, (size, 5))])
+
+
+LOW_RANK = [low_rank, low_rank_with_a_large_column, low_rank_copies, exact_bytes]
 MAKERS = [
     timestamp,
     city_blocks,

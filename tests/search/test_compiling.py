@@ -14,20 +14,23 @@ import nearkin
 TESTS = Path(__file__).parent.parent
 ONE_KERNEL = """
 import logging, numpy as np
-from nearkin.search.kernels.sweep import Sweep
-from nearkin.search.metrics import L1
+from nearkin.search.algorithms.sweep import Sweep
+from nearkin.search.metrics import L1, Reach
 logging.basicConfig(level=logging.INFO, stream=__import__("sys").stdout)
-print(Sweep(L1(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), 1, 8, 1.0, 1)[0][0, 0])
+print(Sweep(L1(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), Reach(1), 8, 1)[0][0, 0])
 """
 EVERY_KERNEL = """
 import awkward, numpy as np, oracle
-from nearkin.predict.classifier import Classifier
-for make in (awkward.timestamp, awkward.outliers, awkward.mostly_zero_rows, awkward.tenths, awkward.heavy_tails):
+from nearkin.search import Index, Metric
+from search.test_scan import SCREENS, check_screen
+for make in (awkward.timestamp, awkward.outliers, awkward.tenths, awkward.heavy_tails, awkward.low_rank_copies):
+    for screen in SCREENS:
+        check_screen(*screen, 1, make, 0)
     for size in (5, 1001):
         rng = np.random.default_rng(0)
         rows, queries = make(rng, size), make(rng, 21)
         for algorithm in ("kd_tree", "brute"):
-            found = Classifier(rows, np.zeros(size), algorithm=algorithm).neighbors(queries, 5)
+            found = Index(rows, Metric.named("euclidean"), algorithm=algorithm).neighbors(queries, 5)
             assert np.array_equal(found, oracle.neighbors(rows, queries, 5)), (make, algorithm)
 print("exact")
 """
@@ -36,7 +39,7 @@ AVX2 = "+avx,+avx2,+bmi,+bmi2,+fma,+popcnt,+sse4.1,+sse4.2"
 
 def run(script, path, **settings):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment |= {"PYTHONPATH": str(path), **settings}
+    environment |= {"PYTHONPATH": os.pathsep.join([str(path), os.environ.get("PYTHONPATH", "")]), **settings}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -58,9 +61,19 @@ def test_a_kernel_compiles_once_until_a_file_that_it_uses_changes(package):
 
 def test_kernels_run_with_nowhere_to_cache_them(package):
     # A file in a folder's place stops even root.
-    blocked = package / "search" / "kernels" / "__pycache__"
+    blocked = package / "search" / "algorithms" / "__pycache__"
     blocked.touch()
     assert run(ONE_KERNEL, package.parent, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)).endswith("\n1.0\n")
+
+
+def test_a_cache_that_is_cut_short_or_full_costs_only_time(tmp_path):
+    source, cache = Path(nearkin.__file__).parent.parent, {"NUMBA_CACHE_DIR": str(tmp_path)}
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    assert run(full_disk + ONE_KERNEL, source, **cache).endswith("\n1.0\n")
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert run(ONE_KERNEL, source, NUMBA_DISABLE_JIT="1", **cache).endswith("\n1.0\n")
+    assert run(ONE_KERNEL, source, **cache) == "1.0\n"
 
 
 def test_a_generic_processor_with_bounds_checks_agrees():

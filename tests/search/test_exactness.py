@@ -1,4 +1,4 @@
-"""Every index gives the oracle's neighbors, to the bit."""
+"""Every algorithm gives the oracle's neighbors, to the bit."""
 
 import awkward
 import numpy as np
@@ -7,21 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
-from nearkin.predict.classifier import Classifier
 from nearkin.runtime.threads import limit_threads
-from nearkin.search import Metric
-from nearkin.search.kernels import choice, collector, scan, tile
+from nearkin.search import Haversine, Index, Metric
 
 ALGORITHMS = ["auto", "kd_tree", "brute", "pairwise"]
 METRICS = [("euclidean", 2), ("manhattan", 1), ("chebyshev", 2), ("minkowski", 3), ("minkowski", 0.5), ("cosine", 2)]
 
 
 def search(rows, queries, k, algorithm, metric="euclidean", p=2, threads=None):
-    labels = np.arange(len(rows)) % 3
-    classifier = Classifier(rows, labels, metric=Metric.named(metric, p), algorithm=algorithm)
     with limit_threads(threads):
-        return classifier.neighbors(queries, k)
+        return Index(rows, Metric.named(metric, p), algorithm=algorithm).neighbors(queries, k)
 
 
 def assert_same(actual, expected):
@@ -61,15 +58,64 @@ def test_random_shapes(seed, size, width, levels, metric, leave_one_out, share):
         assert_same(search(rows, queries, k, algorithm, *metric), expected)
 
 
-@given(seed=st.integers(0, 2**32), make=st.sampled_from(awkward.MAKERS), exponent=st.sampled_from([-100, -20, 0, 20]))
-@pytest.mark.parametrize("packing", tile.PACKINGS)
-def test_every_packing_screens_safely(packing, seed, make, exponent):
-    """Even where the screen does not bite, and the chooser would pass it over."""
+@given(
+    seed=st.integers(0, 2**32),
+    metric=st.sampled_from(METRICS),
+    density=st.sampled_from([0.02, 0.3, 1]),
+    leave_one_out=st.booleans(),
+    stored=st.booleans(),
+    k=st.sampled_from([1, 4, 30]),
+)
+def test_absent_rows_zero_rows_and_radii(seed, metric, density, leave_one_out, stored, k):
     rng = np.random.default_rng(seed)
-    rows, queries = (make(rng, count).astype(np.float64) * 10.0**exponent for count in (700, 13))
-    nearest = collector.collector(len(queries), len(queries), 4, 8, 1.0)
-    scan.Scan(packing, rows, np.arange(len(rows), dtype=np.uint32), 1).fill(queries, nearest)
-    assert_array_equal(np.sqrt(nearest.totals[:4].T), oracle.neighbors(rows, queries, 4)[0])
+    rows, queries = (rng.integers(-2, 3, (count, 6)) * (rng.random((count, 6)) < density) / 3 for count in (160, 40))
+    present = rng.random(160) < 0.7
+    asked = rng.integers(0, 160, 40) if leave_one_out else None
+    away = np.array([oracle.distances(rows, query, *metric) for query in (rows[asked] if leave_one_out else queries)])
+    away[:, ~present] = np.inf
+    if leave_one_out:
+        away[np.arange(40), asked] = np.inf
+    order = np.argsort(away, axis=1, kind="stable")
+    away = np.take_along_axis(away, order, axis=1)
+    radii = away[:, k] if seed % 2 else away[0, k]
+    inside = away <= np.reshape(radii, (-1, 1))
+    if stored:
+        rows, queries = (
+            sparse.hstack([sparse.csr_array(table), sparse.csr_array((len(table), 900))]) for table in (rows, queries)
+        )
+    for algorithm in ALGORITHMS:
+        index = Index(rows, Metric.named(*metric), algorithm=algorithm, present=present)
+        assert_same(
+            index.neighbors(None if leave_one_out else queries, k, self_rows=asked), (away[:, :k], order[:, :k])
+        )
+        starts, near, distances = index.within(None if leave_one_out else queries, radii, self_rows=asked)
+        assert_array_equal(np.diff(starts), inside.sum(axis=1))
+        assert_same((distances, near), (away[inside], order[inside]))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_radius_can_hold_every_row_or_none(algorithm):
+    rows = np.random.default_rng(0).normal(size=(5000, 5))
+    index = Index(rows, Metric.named("euclidean"), algorithm=algorithm)
+    starts, near, distances = index.within(rows[:3] + 0.1, [np.inf, 0, 1e300])
+    assert starts.tolist() == [0, 5000, 5000, 10_000]
+    assert_same((distances.reshape(2, -1), near.reshape(2, -1)), oracle.neighbors(rows, rows[[0, 2]] + 0.1, 5000))
+
+
+@given(seed=st.integers(0, 2**32), step=st.sampled_from([1e-15, 1e-9, 1e-4, 0.4]), turns=st.sampled_from([0, 100]))
+def test_chords_lose_no_neighbor_on_the_globe(seed, step, turns):
+    rng = np.random.default_rng(seed)
+    middle = rng.choice([0.7, np.pi / 2, 0]), rng.choice([-1.3, np.pi]) + 2 * np.pi * turns
+    rows, queries = (middle + step * rng.integers(-8, 9, (count, 2)) for count in (300, 20))
+    (north, east), (their_north, their_east) = queries.T[:, :, None].copy(), rows.T.copy()
+    across, along = np.sin((north - their_north) / 2), np.sin((east - their_east) / 2)
+    away = 2 * np.arcsin(np.sqrt((across * across + np.cos(north) * np.cos(their_north) * along * along).clip(0, 1)))
+    order = np.argsort(away, axis=1, kind="stable")[:, :6]
+    for algorithm in ALGORITHMS:
+        index = Index(rows, Haversine(), algorithm=algorithm)
+        assert_same(index.neighbors(queries, 6), (np.take_along_axis(away, order, axis=1), order))
+        radius = away[0, order[0, -1]]
+        assert_array_equal(np.diff(index.within(queries, radius)[0]), (away <= radius).sum(axis=1))
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -125,18 +171,3 @@ def test_a_few_extreme_cells_do_not_spoil_the_rest(algorithm):
     with np.errstate(over="ignore"):
         expected = oracle.neighbors(rows, queries, 3)
     assert_same(search(rows, queries, 3, algorithm), expected)
-
-
-def chosen(rows, count):
-    classifier = Classifier(rows, np.zeros(len(rows)))
-    classifier.predict(rows[:count] + 0.01, 5)
-    return type(classifier.index._chooser.current.finder)
-
-
-def test_the_index_is_chosen_from_the_data_and_not_its_width():
-    rng = np.random.default_rng(6)
-    spread_out = rng.normal(size=(60_000, 24))
-    on_a_plane = rng.normal(size=(60_000, 2)) @ rng.normal(size=(2, 24))
-    assert chosen(spread_out, 20_000) is choice.Scan
-    assert chosen(on_a_plane, 20_000) is choice.Tree
-    assert chosen(spread_out, 2) is choice.Sweep

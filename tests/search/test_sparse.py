@@ -10,9 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from nearkin import KNeighborsClassifier
-from nearkin.predict.classifier import Classifier
-from nearkin.search import Metric
-from nearkin.search.kernels.sparse import Sparse
+from nearkin.search import Index, Metric
 
 METRICS = ["euclidean", "manhattan", "cosine", "chebyshev", "minkowski"]
 CELLS = {
@@ -44,16 +42,14 @@ def test_the_kernel_equals_the_oracle_to_the_bit(name, seed, k, density, cells, 
     if timestamp:
         table[:, 9] = 1.7e9 + timestamp * rng.random(70)
     table[50:65] = table[:15]
-    measurer = Sparse(Metric.named(name, 1.5))
-    stored = measurer.prepared(sparse.csr_array(table))
-    found = Classifier(stored[:60], np.zeros(60), metric=measurer).neighbors(None if leave_one_out else stored[60:], k)
+    stored = wide(table)
+    found = Index(stored[:60], Metric.named(name, 1.5)).neighbors(None if leave_one_out else stored[60:], k)
     assert_array_equal(found, oracle.neighbors(table[:60], None if leave_one_out else table[60:], k, name, 1.5))
 
 
 @pytest.mark.parametrize("name", METRICS)
 @pytest.mark.parametrize("width", [20, 1500], ids=["made dense", "kept sparse"])
-def test_any_mix_of_sparse_and_dense_gives_the_dense_answers(name, width, monkeypatch):
-    monkeypatch.setattr("nearkin.estimators.inputs._QUERY_CELLS", 7 * width)
+def test_any_mix_of_sparse_and_dense_gives_the_dense_answers(name, width):
     rng = np.random.default_rng(0)
     rows, queries = (thin(rng, (count, width), 4 / width, "tied").astype(np.float32) / 3 for count in (150, 20))
     labels, weights = rng.integers(3, size=150), rng.integers(3, size=150)
@@ -102,7 +98,6 @@ def test_a_wide_table_of_few_distinct_rows_takes_little_memory():
     ("name", "table", "message"),
     [
         ("euclidean", [[1, 0], [0, 0], [0, np.nan]], "NaN at row 2, column 1"),
-        ("cosine", [[1, 0], [0, 0], [0, 1]], "zeros at row 1"),
         ("euclidean", [[1e200, 0], [0, 1e200], [3e200, 0]], "too large"),
         ("euclidean", [[1e-200, 0], [0, 1e-200], [3e-200, 0]], "too small"),
     ],

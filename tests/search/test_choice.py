@@ -1,0 +1,22 @@
+import numpy as np
+
+from nearkin.search import Index, Metric
+from nearkin.search.algorithms.kdtree import Tree
+from nearkin.search.algorithms.scan import Scan
+from nearkin.search.algorithms.sweep import Sweep
+
+
+def chosen(rows, count, metric="euclidean", algorithm="auto"):
+    index = Index(rows, Metric.named(metric), algorithm=algorithm)
+    index.neighbors(rows[:count] + 0.01, 5)
+    return next(offer.finder for offer in index._chooser.offers if offer.finder)
+
+
+def test_the_algorithm_is_chosen_from_the_data_and_not_its_width():
+    rng = np.random.default_rng(6)
+    spread_out = rng.normal(size=(60_000, 24))
+    on_a_plane = rng.normal(size=(60_000, 2)) @ rng.normal(size=(2, 24))
+    assert isinstance(chosen(spread_out, 20_000), Scan)
+    assert isinstance(chosen(spread_out, 2000, "manhattan"), Scan)
+    assert isinstance(chosen(on_a_plane, 20_000), Tree)
+    assert isinstance(chosen(spread_out, 2, algorithm="brute"), Sweep)

@@ -1,0 +1,85 @@
+"""Each screen is safe, even where it does not bite and the chooser would pass it over."""
+
+import awkward
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from nearkin.search import Metric
+from nearkin.search.algorithms.scan import Scan, make_sketcher
+from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, STEP
+from nearkin.search.algorithms.scan.tile import GAPS, PRODUCTS
+from nearkin.search.points.dense import DensePoints
+
+PACKINGS = [*PRODUCTS, GAPS]
+SCREENS = [(packing, boxes, 0) for packing in PACKINGS for boxes in (False, True)]
+SCREENS += [(packing, True, 32) for packing in PRODUCTS]
+tables = {"seed": st.integers(0, 2**32), "make": st.sampled_from(awkward.MAKERS + awkward.LOW_RANK)}
+
+
+def metric_of(packing):
+    return "manhattan" if packing is GAPS else "euclidean"
+
+
+def sketcher_for(rows, packing, boxes=False, short=0):
+    points = DensePoints(rows, None, Metric.named(metric_of(packing)))
+    return make_sketcher(points, packing, boxes, short), points.rows, points.row_ids
+
+
+def check_screen(packing, boxes, short, seed, make, exponent):
+    rng, name = np.random.default_rng(seed), metric_of(packing)
+    table = make(rng, 740).astype(np.float64) * 10.0**exponent
+    rows, queries = table[:700], table[700:]
+    queries[:8] = rows[:8]
+    queries[8:16] += rng.normal(size=(8, rows.shape[1])) * np.abs(rows[0]).max() * np.logspace(-6, 12, 8)[:, None]
+    k = 1 + 3 * (seed % 2)
+    totals, _ = Scan(*sketcher_for(rows, packing, boxes, short)).find(queries, Metric.named(name).reach(k), 8, 1)
+    assert_array_equal(Metric.named(name).finish(totals[:k].T), oracle.neighbors(rows, queries, k, name)[0])
+
+
+@pytest.mark.parametrize(("packing", "boxes", "short"), SCREENS)
+@given(**tables, exponent=st.sampled_from([-100, -20, 0, 20]))
+@settings(max_examples=40)
+def test_no_screen_loses_a_neighbor(packing, boxes, short, seed, make, exponent):
+    check_screen(packing, boxes, short, seed, make, exponent)
+
+
+def unpacked(packing, sketches, width):
+    return (sketches.cells[:, :width].astype(np.longdouble) - packing.offset) * sketches.facts[:, STEP, None]
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+@given(**tables)
+def test_a_sketch_is_within_its_error_of_its_row(packing, seed, make):
+    sketcher, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing)
+    sketches, width = sketcher(rows, row_ids).full, rows.shape[1]
+    zoomed = (rows.astype(np.longdouble) - sketcher.frame.center[:width]) * sketcher.frame.zoom
+    away = np.linalg.norm(zoomed - unpacked(packing, sketches, width), sketcher.norm.power, axis=1)
+    assert ((away <= sketches.facts[:, ERROR] + sketches.facts[:, CLIPPED]) | (away > 2**40)).all()
+
+
+@pytest.mark.parametrize("packing", PRODUCTS)
+@given(**tables)
+def test_a_projection_moves_no_two_sketches_apart(packing, seed, make):
+    sketcher, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing, True, 32)
+    sketches = sketcher(rows, row_ids).full
+    full = unpacked(packing, sketches, rows.shape[1])
+    rounding = np.linalg.norm(full, axis=1) * 2.0**-21
+    for projection in (sketcher.placing, sketcher.shortening):
+        before, after = (
+            np.linalg.norm(table[:, None] - table, axis=2) for table in (full, projection(sketches).astype(float))
+        )
+        assert (after <= before + rounding + rounding[:, None]).all()
+
+
+@pytest.mark.parametrize("packing", PRODUCTS)
+@pytest.mark.parametrize("width", [7, 33, 3000])
+def test_sums_do_not_overflow_on_rows_at_the_ends_of_the_range(packing, width):
+    rng = np.random.default_rng(0)
+    rows = rng.choice([-1.0, 1.0], (90, 1)) * (1 + 0.01 * rng.random((90, width)))
+    rows[::3] *= 0.001  # which puts the center between the others
+    totals, _ = Scan(*sketcher_for(rows, packing)).find(rows[:9] * 1.001, Metric.named("l2").reach(3), 8, 1)
+    assert_array_equal(np.sqrt(totals[:3].T), oracle.neighbors(rows, rows[:9] * 1.001, 3)[0])
