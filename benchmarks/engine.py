@@ -1,33 +1,62 @@
-"""nearkin against itself: its choice of index, its threads, its ties, and the processor's ceiling."""
+"""nearkin against itself: its choice of algorithm, its threads, and its ties."""
 
+import time
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-from race import best, heading, ours, report
+from race import best, heading, milliseconds, once, ours, report
 from sets import KINDS, Data, generated, uniform
 
-from nearkin.runtime.jit import kernel
-from nearkin.runtime.lanes import aligned
-from nearkin.search.kernels.tile import PACKINGS, TILE_QUERIES, TILE_ROWS, multiply_strips
+from nearkin.runtime.jit import _Dispatcher
 
 
 def choice(real):
-    heading("The automatic choice against the better index")
+    heading("The automatic choice against the better algorithm")
     shapes = [(100_000, 6, 10_000), (100_000, 12, 5000), (500_000, 24, 2000)]
     for data in [*real, *(generated(kind, *shape) for shape in shapes for kind in KINDS)]:
-        # A tree over hundreds of columns, or a scan over two, takes minutes to lose.
+        # A tree over hundreds of columns, or a sweep over two, takes minutes to lose.
         columns = data.rows.shape[1]
-        indexes = ["kd_tree"] * (columns < 500) + ["brute"] * (columns > 3)
-        fastest, name = min((best(partial(ours, data, algorithm=index)), index) for index in indexes)
-        report(data, best(partial(ours, data)), name, fastest, 0.8)
+        algorithms = ["kd_tree"] * (columns < 100) + ["brute"] * (columns > 4)
+        fastest, name = min((best(partial(ours, data, algorithm=each)), each) for each in algorithms)
+        report(data, best(partial(ours, data)), name, fastest)
 
 
-def threads(_):
-    heading("Two threads against one")
-    for shape in [(2_000_000, 3, 1_000_000), (500_000, 8, 100_000), (100_000, 256, 10_000), (1_000_000, 128, 10)]:
-        data = generated(uniform, *shape)
-        one, two = (best(partial(ours, data, n_jobs=count), fewest=4) for count in (1, 2))
-        report(data, two, "one thread", one, 1.8)
+def serial_times(data, threads=4):
+    """Run a job that is cut up for several threads on one. Gives the time in all, that outside the parts that threads
+    would share, and that inside those parts but outside kernels, where NumPy holds the GIL for some of it."""
+    times, waiting, call = {"shared": 0.0, "kernels": 0.0}, [], _Dispatcher.__call__
+
+    class Idle:
+        def __init__(self, target):
+            pass
+
+        def start(self):
+            waiting.append(time.perf_counter())
+
+        def join(self):
+            start = waiting.pop()
+            times["shared"] += 0 if waiting else time.perf_counter() - start
+
+    def timed(kernel, *arguments):
+        start, result = time.perf_counter(), call(kernel, *arguments)
+        times["kernels"] += time.perf_counter() - start if waiting else 0
+        return result
+
+    with patch("nearkin.runtime.threads.threading.Thread", Idle), patch.object(_Dispatcher, "__call__", timed):
+        total = once(partial(ours, data, n_jobs=threads))
+    return total, total - times["shared"], times["shared"] - times["kernels"]
+
+
+def threads(real):
+    print(
+        "\n### Threads\n\n| Work | One thread, ms | Gain from two | Serial | In NumPy or Python |\n|---|--:|--:|--:|--:|"
+    )
+    shapes = [(2_000_000, 3, 1_000_000), (100_000, 256, 10_000)]
+    for data in [*real, *(generated(uniform, *shape) for shape in shapes)]:
+        one, two = (best(partial(ours, data, n_jobs=count), fewest=3) for count in (1, 2))
+        total, serial, outside = min(serial_times(data) for _ in range(3))
+        print(f"| {data} | {milliseconds(one)} | {one / two:.2f} | {serial / total:.0%} | {outside / total:.0%} |")
 
 
 def ties(_):
@@ -36,24 +65,7 @@ def ties(_):
         distinct = generated(uniform, 200_000, columns, 50_000)
         rows = distinct.rows[np.random.default_rng(0).integers(0, 10, 200_000)]
         repeated = Data("ten points", rows, distinct.labels, rows[:50_000])
-        report(repeated, best(partial(ours, repeated)), "distinct rows", best(partial(ours, distinct)), 1)
+        report(repeated, best(partial(ours, repeated)), "distinct rows", best(partial(ours, distinct)))
 
 
-@kernel
-def repeat_tile(packing, rows, queries, starts, products, repeats):
-    for repeat in range(repeats):
-        multiply_strips(packing, rows, 0, queries, repeat % 2, starts, products)
-
-
-def ceiling(real):
-    heading("The scan against bare tiles in cache, on one core")
-    data = max(real, key=lambda data: data.rows.size) if real else generated(uniform, 60_000, 784, 10_000)
-    words, repeats = 96, 200_000
-    shapes = [(1, words, TILE_ROWS), (2, words, TILE_QUERIES), (2 * TILE_QUERIES,), (TILE_QUERIES, TILE_ROWS)]
-    seconds = best(partial(repeat_tile, PACKINGS[0], *(aligned(shape, np.int32) for shape in shapes), repeats))
-    rate = repeats * TILE_ROWS * TILE_QUERIES * words * PACKINGS[0].per_word / seconds
-    ideal = data.rows.size * len(data.queries) / rate
-    report(data, best(partial(ours, data, n_jobs=1)), f"{rate / 1e9:.0f} billion multiply-adds a second", ideal, 0.7)
-
-
-SECTIONS = {"choice": choice, "threads": threads, "ties": ties, "ceiling": ceiling}
+SECTIONS = {"choice": choice, "threads": threads, "ties": ties}

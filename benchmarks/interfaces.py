@@ -7,11 +7,8 @@ from pathlib import Path
 import matplotlib.figure
 import numpy as np
 import polars as pl
-import scipy.sparse
-import sklearn.neighbors
-from race import best, heading, milliseconds, report
+from race import best, milliseconds
 from sets import clustered, generated, uniform
-from sklearn.preprocessing import normalize
 
 import nearkin
 from nearkin import plot
@@ -28,14 +25,6 @@ def table(size, seed=0):
         place=np.char.add("p", rng.integers(0, 200, size).astype(str)),
         label=np.array(["low", "middle", "high"])[np.digitize(score, [0, 6])],
     )
-
-
-def documents(size, seed):
-    """Like TF-IDF: 80 words a row from 50,000, a few of them very common."""
-    rng = np.random.default_rng(seed)
-    words = (50_000 ** rng.random(size * 80)).astype(int) - 1
-    cells = (np.log(2 + words), (np.repeat(np.arange(size), 80), words))
-    return normalize(scipy.sparse.csr_array(cells, (size, 50_000)))
 
 
 def drawn(draw):
@@ -78,17 +67,4 @@ def interfaces(_):
         print(f"| {name} | {milliseconds(usual[name])} | {milliseconds(larger[name])} |")
 
 
-def sparse(_):
-    heading("Sparse rows of 50,000 columns")
-    for size in (10_000, 100_000):
-        rows, labels, queries = documents(size, 0), np.arange(size) % 20, documents(1000, 1)
-
-        def timed(module, metric, rows=rows, labels=labels, queries=queries):
-            return best(lambda: module.KNeighborsClassifier(metric=metric).fit(rows, labels).predict(queries))
-
-        for metric in ("euclidean", "cosine"):
-            work = f"{size:,} rows, 1,000 queries, {metric}"
-            report(work, timed(nearkin, metric), "scikit-learn", timed(sklearn.neighbors, metric), 1)
-
-
-SECTIONS = {"interfaces": interfaces, "sparse": sparse}
+SECTIONS = {"interfaces": interfaces}

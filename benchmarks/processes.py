@@ -36,8 +36,7 @@ TIMED = "start = time.perf_counter(); {}; print(time.perf_counter() - start)\n"
 PEAK = """
 def kilobytes(name):
     return int(open("/proc/self/status").read().split(name)[1].split()[0])
-for algorithm in ("kd_tree", "brute"):
-    nearkin.KNeighborsClassifier(algorithm=algorithm).fit(rows[:999], labels[:999]).predict(rows[:99])
+nearkin.KNeighborsClassifier(algorithm=model.algorithm).fit(rows, labels).predict(rows[:{queries}])
 open("/proc/self/clear_refs", "w").write("5")
 before = kilobytes("VmRSS:")
 answers = model.fit(rows, labels).predict(rows[:{queries}])
@@ -53,18 +52,18 @@ def python(*arguments, **settings):
 def command(_):
     heading("`nearkin classify`, whole process")
 
-    def race(work, train, new, label, options, target):
+    def race(work, train, new, label, options):
         mine = best(partial(python, "-m", "nearkin", "classify", train, new, "--label", label, *options), fewest=5)
         theirs = best(partial(python, "-c", SCRIPT, train, new, label), fewest=3)
-        report(work, mine, "pandas and scikit-learn", theirs, target)
+        report(work, mine, "pandas and scikit-learn", theirs)
 
-    race("penguins, tuning included", EXAMPLES / "penguins.csv", EXAMPLES / "new-penguins.csv", "species", [], 1.5)
+    race("penguins, tuning included", EXAMPLES / "penguins.csv", EXAMPLES / "new-penguins.csv", "species", [])
     data = generated(clustered, 1_000_000, 8, 100_000)
     with tempfile.TemporaryDirectory() as folder:
         train, new = Path(folder, "train.csv"), Path(folder, "new.csv")
         pl.DataFrame(data.rows).with_columns(label=np.array(list("abcdefghij"))[data.labels]).write_csv(train)
         pl.DataFrame(data.queries).write_csv(new)
-        race(f"{data}, k given", train, new, "label", ["-k", 5], 4)
+        race(f"{data}, k given", train, new, "label", ["-k", 5])
 
 
 def first_run(_):
@@ -75,14 +74,14 @@ def first_run(_):
     )
     with tempfile.TemporaryDirectory() as cache:
         mine = once(partial(python, "-c", ours, NUMBA_CACHE_DIR=cache))
-    report("the six-row example, whole process", mine, "scikit-learn", best(partial(python, "-c", theirs)), 1)
+    report("the six-row example, whole process", mine, "scikit-learn", best(partial(python, "-c", theirs)))
     importing = min(float(python("-c", "import time\n" + TIMED.format("import sklearn.neighbors"))) for _ in range(3))
     for columns in (2, 32):
         job = LARGE_JOB.format(size=200_000, columns=columns, dtype="float")
         job += TIMED.format("model.fit(rows, labels).predict(rows[:20_000])")
         with tempfile.TemporaryDirectory() as cache:
             cold, warm = (float(python("-c", job, NUMBA_CACHE_DIR=cache)) for _ in range(2))
-        report(f"compiling for 200,000 x {columns}", cold - warm, "8 imports of scikit-learn", 8 * importing, 1)
+        report(f"compiling for 200,000 x {columns}", cold - warm, "importing scikit-learn", importing)
 
 
 def memory(_):

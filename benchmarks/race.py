@@ -72,23 +72,19 @@ def fastest_peer(data, k, metric, leave_one_out, only):
     return min((best(job(name, None), fewest=1 + (0 < forecasts[name] < 3)), name) for name in finalists)
 
 
-def race(data, target, k=5, metric="euclidean", leave_one_out=False, only=None, allowance=0.0, note=""):
+def race(data, k=5, metric="euclidean", leave_one_out=False, only=None, note=""):
     check(data, ours(data, k, metric, leave_one_out), k, metric, leave_one_out)
     theirs, name = fastest_peer(data, k, metric, leave_one_out, only)
-    work = f"{data}{note and ', '}{note}"
-    return report(work, best(lambda: ours(data, k, metric, leave_one_out)), name, theirs + allowance, target)
+    return report(f"{data}{note and ', '}{note}", best(lambda: ours(data, k, metric, leave_one_out)), name, theirs)
 
 
 def heading(title):
-    print(f"\n### {title}\n\n| Work | nearkin, ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
+    print(f"\n### {title}\n\n| Work | nearkin, ms | Against | ms | Ratio |\n|---|--:|---|--:|--:|")
 
 
-def report(work, mine, name, theirs, target):
-    """Print a row of the table. A ratio under its target is in bold."""
-    ratio = theirs / mine
-    shown = f"{ratio:.2f}" if ratio >= target else f"**{ratio:.2f}**"
-    print(f"| {work} | {milliseconds(mine)} | {name} | {milliseconds(theirs)} | {shown} | {target:g} |", flush=True)
-    return ratio
+def report(work, mine, name, theirs):
+    print(f"| {work} | {milliseconds(mine)} | {name} | {milliseconds(theirs)} | {theirs / mine:.1f} |", flush=True)
+    return theirs / mine
 
 
 def milliseconds(seconds):

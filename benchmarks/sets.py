@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
+from sklearn.preprocessing import normalize
 
 
 class Data(NamedTuple):
@@ -17,6 +19,10 @@ class Data(NamedTuple):
 
 def uniform(rng, shape):
     return rng.random(shape, np.float32)
+
+
+def normal(rng, shape):
+    return rng.standard_normal(shape, np.float32)
 
 
 def clustered(rng, shape):
@@ -36,7 +42,15 @@ def embeddings(rng, shape):
     return table / np.linalg.norm(table, axis=1, keepdims=True)
 
 
-KINDS = (uniform, clustered, heavy_tailed, embeddings)
+def documents(size, seed):
+    """Like TF-IDF: 80 words a row from 50,000, a few of them very common."""
+    rng = np.random.default_rng(seed)
+    words = (50_000 ** rng.random(size * 80)).astype(int) - 1
+    cells = (np.log(2 + words), (np.repeat(np.arange(size), 80), words))
+    return normalize(scipy.sparse.csr_array(cells, (size, 50_000)))
+
+
+KINDS = (uniform, normal, clustered, heavy_tailed, embeddings)
 
 
 def generated(kind, size, columns, queries, seed=0):
