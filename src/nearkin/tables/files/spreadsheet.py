@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import IO, Any
 
 import numpy as np
-import xlsxwriter  # type: ignore[import-untyped]
+import xlsxwriter
 
 from nearkin.tables.files.frames import Percentage, as_written
 from nearkin.tables.parsing.cells import Cells
