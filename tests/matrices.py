@@ -19,11 +19,14 @@ def mixed(rows, seed=0):
 
 def dataset(values, categorical, labels):
     features = Features(values, tuple(np.where(categorical, "category", "number").tolist()))
-    return tuning.Dataset(features, tuning.Classes(labels, int(labels.max()) + 1))
+    numbers = labels.dtype.kind == "f"
+    return tuning.Dataset(
+        features, tuning.Numbers(labels) if numbers else tuning.Classes(labels, int(labels.max()) + 1)
+    )
 
 
 def tune(values, categorical, labels, **options):
-    return tuning.tune(dataset(values, categorical, labels), tuning.Options(**options))
+    return tuning.tune(dataset(values, categorical, labels), tuning.Options(**options))[1]
 
 
 def place(space, values):

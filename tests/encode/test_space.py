@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from matrices import dataset, mixed, place, tune
+from matrices import mixed, place, tune
 from scipy.spatial.distance import pdist
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 
-from nearkin.tuning import splits
 
 SCALERS = {"standard": StandardScaler, "min-max": MinMaxScaler, "robust": RobustScaler, "none": FunctionTransformer}
 
@@ -70,9 +69,3 @@ def test_a_value_far_outside_the_data_stays_far_in_a_learned_space():
     assert settings.scale == "learned"
     near, far = place(settings.space, np.array([[10.0, 1, 0, 0, 0], [1000.0, 1, 0, 0, 0]]))
     assert abs(far - near).sum() > 100
-
-
-def test_a_sample_takes_copies_in_proportion():
-    features = np.repeat([0.0, 1.0, 2.0], [7000, 2000, 1000])[:, None]
-    sample = splits.sample(dataset(features, [False], np.zeros(10_000, int)), 100).features.values
-    assert np.unique(sample, return_counts=True)[1].tolist() == [70, 20, 10]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,7 +18,8 @@ def numbers(features):
 
 
 def stored(settings):
-    return store(settings, "", members := {}), members
+    rates = None if settings.base_rates is None else np.sort(settings.base_rates)  # these go by class
+    return store(replace(settings, base_rates=rates), "", members := {}), members
 
 
 def predict(settings, features, labels, new):
@@ -43,8 +46,8 @@ def tables(draw):
 @given(tables(), st.sampled_from([{}, {"k": 1}, {"plain": True}, {"scale": "robust"}]), st.integers(0, 99))
 def test_any_table_tunes_to_the_same_bits_whatever_its_order_and_class_names(table, options, seed):
     features, categorical, labels = table
-    rng = np.random.default_rng(seed)
-    order, renamed = rng.permutation(len(labels)), rng.permutation(4)[labels]
+    rng, labels = np.random.default_rng(seed), np.unique(labels, return_inverse=True)[1]
+    order, renamed = rng.permutation(len(labels)), rng.permutation(labels.max() + 1)[labels]
     settings = tune(features, categorical, labels, **options)
     assert stored(tune(features[order], categorical, renamed[order], **options)) == stored(settings)
     assert set(predict(settings, features, labels, features)) <= set(labels)

@@ -84,7 +84,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Shares of the vote, shaped (n_queries, n_classes)."""
         features = self._features(X)
         with self._limited():
-            return self.model_.core.predictor.probabilities(features)
+            return self.model_.core.predictor.answer(features, probabilities=True).probabilities
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -98,7 +98,7 @@ def audit(core: Core) -> Audit:
 
 def _suspects(core: Core, k: int) -> pl.DataFrame:
     """Rows that lose both the model's own vote and that of their k nearest, each taken without the row itself."""
-    classifier, settings = core.predictor.classifier, core.settings
+    classifier, settings = core.predictor.voting, core.settings
     comparable = ~core.nothing_to_compare(core.data.features)
     labels = core.data.target.values
     suggested, doubted, shares = np.empty_like(labels), comparable.copy(), np.empty((2, len(labels)))

@@ -107,7 +107,7 @@ class Core:
             try:
                 yield
             except ValueError as error:
-                for row, coordinate in np.argwhere(~(np.abs(self.predictor.place(features)) < _HUGE))[:1]:
+                for row, coordinate in np.argwhere(~(np.abs(self.settings.space.transform(features)) < _HUGE))[:1]:
                     column = self.plan.names[self.settings.space.sources[coordinate]]
                     raise ValueError(f"{table.place(row, column)}: the number is too large to compare") from error
                 raise

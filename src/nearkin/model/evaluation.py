@@ -16,7 +16,7 @@ from nearkin.runtime.arrays import Ints
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
 from nearkin.tables.files.frames import to_series
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tuning import Settings, splits, tune
+from nearkin.tuning import Settings, splits
 
 # The normal quantile for a 95% interval.
 _Z = 1.959964
@@ -132,7 +132,7 @@ def cross_validate(core: Core) -> Evaluation:
 def predict_fold(core: Core, known: Ints, scored: Ints) -> Ints:
     """Fit afresh, so that a scored row shapes nothing: no scale, filling, list of categories, weight or setting."""
     training, features = core.data.split(known, scored)
-    return Predictor(training, tune(training, core.options)).answer(features).prediction
+    return Predictor.fit(training, core.options).answer(features).prediction
 
 
 def score_test(core: Core, test: Table, labels: Any) -> Evaluation:

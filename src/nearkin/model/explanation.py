@@ -60,7 +60,7 @@ class Explanation(Readable, Verdict):
         return [*self._outcome(), "", *self._voters(first_row), "", *self._remarks()]
 
     def _outcome(self) -> Page:
-        shares = sorted(self.probabilities.items(), key=lambda pair: -pair[1])
+        shares = sorted(self.probabilities.items(), key=lambda p: -p[1])
         even = len(shares) > 1 and shares[1][1] >= self.confidence * (1 - TOLERANCE)
         tally = [f"{label} ({percent(share)})" for label, share in shares[:_SHARES_SHOWN] if share]
         if self.reason:
@@ -122,34 +122,43 @@ def explain_new(core: Core, table: Table, abstention: Abstention) -> list[Explan
     features = Features.read(core.plan, table)
     asked = np.flatnonzero(~core.nothing_to_compare(features))
     with core.locating_faults(table, features):
-        verdicts = core.predictor.verdicts(features.take(asked)) if len(asked) else []
+        verdicts = _verdicts(core, features.take(asked)) if len(asked) else []
     return _explain(core, dict(zip(asked.tolist(), verdicts, strict=True)), features, table, abstention)
 
 
 def explain_training_rows(core: Core, positions: Ints, abstention: Abstention) -> list[Explanation]:
     """Explain training rows, each left out of its own vote."""
-    verdicts = dict(enumerate(core.predictor.verdicts(positions)))
+    verdicts = dict(enumerate(_verdicts(core, positions)))
     return _explain(core, verdicts, core.data.features.take(positions), core.table.take(positions), abstention)
 
 
+def _verdicts(core: Core, subjects: Features | Ints) -> list[Any]:
+    accounts = core.predictor.accounts(subjects)
+    answers: Any = accounts.answers
+    voters = accounts.voters.as_neighbors(core.data.target.values[accounts.voters.rows].tolist())
+    listings = [dict(enumerate(row)) for row in answers.probabilities.tolist()]
+    tied: Any = accounts.tied
+    verdicts = map(Verdict, answers.prediction.tolist(), answers.confidence.tolist(), listings, tied.tolist(), voters)
+    return list(zip(verdicts, accounts.column_shares, strict=True))
+
+
 def _explain(
-    core: Core, verdicts: dict[int, Verdict], features: Features, table: Table, abstention: Abstention
+    core: Core, verdicts: dict[int, Any], features: Features, table: Table, abstention: Abstention
 ) -> list[Explanation]:
     """Put verdicts, which speak in codes and positions, into the user's terms. A row without one was blank."""
     classes, names = core.classes.to_list(), core.plan.names
     subjects = _cells(core, table)
-    voters = _as_written(core, sorted({voter.row for verdict in verdicts.values() for voter in verdict.neighbors}))
+    voters = _as_written(core, sorted({voter.row for verdict, _ in verdicts.values() for voter in verdict.neighbors}))
     unseen = (features.values == UNSEEN) & features.categorical
 
     def explain(row: int) -> Explanation:
         strange = tuple(names[column] for column in np.flatnonzero(unseen[row]))
-        if (verdict := verdicts.get(row)) is None:
+        if row not in verdicts:
             nothing = dict.fromkeys(classes, 0.0)
             return Explanation(None, 0.0, nothing, False, (), subjects[row], reason=_BLANK, unseen=strange)
+        verdict, shares = verdicts[row]
         nearest = verdict.neighbors[0].distance
         reason = abstention.reason(verdict.confidence, nearest)
-        positions = np.array([voter.row for voter in verdict.neighbors])
-        shares = core.predictor.column_shares(features.take(slice(row, row + 1)), positions)
         return Explanation(
             label=None if reason else classes[verdict.label],
             confidence=verdict.confidence,
@@ -159,7 +168,7 @@ def _explain(
                 replace(voters[voter.row], distance=voter.distance, weight=voter.weight) for voter in verdict.neighbors
             ),
             subject=subjects[row],
-            column_shares=dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1])),
+            column_shares=dict(sorted(zip([*names, "guide"], shares.tolist(), strict=False), key=lambda p: -p[1])),
             far=nearest > core.predictor.reach,
             reach=core.predictor.reach,
             reason=reason,

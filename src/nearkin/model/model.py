@@ -20,7 +20,7 @@ from nearkin.runtime.threads import limit_threads
 from nearkin.tables import read_table, read_training
 from nearkin.tables.pool import require_pool
 from nearkin.tables.table import Columns
-from nearkin.tuning import Classes, Dataset, Options, tune
+from nearkin.tuning import Classes, Dataset, Options
 
 
 class Model:
@@ -154,7 +154,7 @@ def fit(
         training = check_labels(without_blank_rows(training), categories)
         classes = training.labels.classes
         data = Dataset(Features.of(training), Classes(training.labels.codes, len(classes)))
-        predictor = Predictor(data, tune(data, options))
+        predictor = Predictor.fit(data, options)
     return Model(
         Core(kept_cells(training.plan, training.table), training.plan, classes, training.notes, options, predictor),
         threads,

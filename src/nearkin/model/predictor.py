@@ -1,21 +1,26 @@
 """Training rows placed in their tuned space. The model and each fold of its evaluation answer through one of these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.encode import Features
-from nearkin.predict.classifier import Classifier
-from nearkin.predict.verdict import Verdict
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.encode import Features, Space
+from nearkin.encode.hashing import Hashes, row_hashes
+from nearkin.predict.base import Voters
+from nearkin.predict.regressor import Regressor
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import spans
-from nearkin.search import Metric
+from nearkin.search import TOLERANCE, Metric
 from nearkin.search.index import check_k
-from nearkin.tuning import Dataset, Settings
-from nearkin.tuning.splits import shuffled
+from nearkin.tuning import Classes, Dataset, Numbers, Options, Settings, tune
+from nearkin.tuning.order import shuffled
+from nearkin.tuning.voting import Ballot, GuidedClassifier, calibrated
+
+Subjects: TypeAlias = Features | Ints
+"""New rows, or the positions of training rows, each of which is left out of its own vote."""
 
 # Coordinates made at a time. Categories can make many from one column; fewer would give the search too small a job.
 _PLACED_CELLS = 1 << 23
@@ -26,68 +31,241 @@ _REACH_PERCENTILE = 99
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One value for each subject."""
+    """One value for each subject, or None where the target has no such thing."""
 
     prediction: NDArray[Any]
-    confidence: Floats
     nearest: Floats
     """The distance to the nearest training row."""
+    confidence: Floats | None = None
+    probabilities: Floats | None = None
+    """Shaped (subject, class), if asked for."""
+    low: Floats | None = None
+    high: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Accounts:
+    """Answers, with all that went into them."""
+
+    answers: Answers
+    voters: Voters
+    column_shares: Floats
+    """Shaped (subject, column), and then the guide if it has coordinates: shares of the distance to the voters."""
+    tied: Flags | None = None
+    shares: Floats | None = None
+    """Shaped (subject, class): the vote, before the base rates join it."""
+    base_weight: float = 0.0
+    base_rates: Floats | None = None
+    adjusted: Floats | None = None
+    """With a guide, each voter's number as it counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Query:
+    """Subjects as a search takes them."""
+
+    places: Floats | None
+    self_rows: Ints | None
+    scores: Floats | None
+    k: int
+    count: int
 
 
 class Predictor:
-    """Takes features, and answers in class codes and positions among the training rows. It knows no names."""
+    """Takes features, and answers in numbers, class codes and positions among the training rows. It knows no names."""
 
     def __init__(self, data: Dataset, settings: Settings) -> None:
         check_k(settings.k, len(data), leave_one_out=False)
-        self.data, self.settings = data, settings
-        self.metric = Metric.named(settings.metric)
-        self.classifier = Classifier(self.place(data.features), data.target.values, metric=self.metric)
+        if not settings.suits(data):
+            raise ValueError("the settings are for another table")
+        self.data, self.settings, self.metric = data, settings, Metric.named(settings.metric)
+        space, order = settings.space, settings.column_order
+        self._order = np.arange(len(space.encoders)) if order is None else order
+        self._space = Space(tuple(space.encoders[at] for at in self._order), space.column_weights[self._order])
+        self._guide_width = settings.guide.width if settings.guide and not settings.estimator else 0
+        places = self._place(data.features, data.guide_scores)
+        self.voting: GuidedClassifier | Regressor
+        if isinstance(data.target, Classes):
+            self.voting = GuidedClassifier(places, data.target, settings.metric, self._guide_width)
+        else:
+            assert settings.estimator
+            terms = settings.estimator.terms(data.target.values, data.guide_scores)
+            self.voting = Regressor(places, terms, metric=settings.metric)
 
-    def place(self, features: Features) -> Floats:
-        """The coordinates that are searched."""
-        return self.settings.space.transform(features)
+    @classmethod
+    def fit(cls, data: Dataset, options: Options) -> Self:
+        return cls(*tune(data, options))
 
-    def answer(self, features: Features) -> Answers:
+    def updated(
+        self,
+        kept: Ints,
+        added: Features,
+        target: Classes | Numbers,
+        groups: Ints | None,
+        times: Floats | None,
+        space: Space,
+        old_codes: Ints | None,
+    ) -> Self:
+        """With the `kept` rows and then the `added` ones, and nothing tuned again.
+
+        `target` is that of both, `groups` and `times` those of the added rows, and `old_codes` has each class's, or -1.
+        """
+        old, settings = self.data.take(kept), replace(self.settings, space=space)
+        added, scores = self._learnt(added)
+        pairs = (old.groups, groups), (old.times, times), (old.guide_scores, scores)
+        rest = (None if before is None or after is None else np.concatenate([before, after]) for before, after in pairs)
+        if isinstance(target, Classes) and settings.base_rates is not None and old_codes is not None:
+            rates = settings.base_rates[old_codes]
+            # Old rates stay, so that other answers do, unless classes have come or gone.
+            if not np.array_equal(old_codes, np.arange(len(settings.base_rates))):
+                if np.ptp(settings.base_rates):
+                    rates = np.where(old_codes < 0, np.bincount(target.values) / len(target.values), rates)
+                rates /= rates.sum()
+            settings = replace(settings, base_rates=rates)
+        if settings.estimator:
+            settings = replace(settings, estimator=settings.estimator.allowing(target.values.min()))
+        return type(self)(Dataset(old.features.join(added), target, *rest), settings)
+
+    def answer(self, subjects: Subjects, probabilities: bool = False) -> Answers:
         """Every row is answered, even one with no values."""
-        winners = np.empty(len(features), np.intp)
-        confidence, nearest = np.empty((2, len(features)))
+        classes = self.data.target.count if isinstance(self.data.target, Classes) else 0
+        pieces = spans(len(subjects), 1 + _PLACED_CELLS // (len(self._space.sources) + classes)) or [slice(0)]
+        parts = []
+        for piece in pieces:
+            query = self._query(subjects.take(piece) if isinstance(subjects, Features) else subjects[piece])
+            answers = self._vote(query)[0] if classes else self._estimate(query)[0]
+            parts.append(answers if probabilities else replace(answers, probabilities=None))
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(Answers))
+        return Answers(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
 
-        for span in spans(len(features), max(1, _PLACED_CELLS // len(self.settings.space.sources))):
-            places = self.place(features.take(span))
-            codes, confidence[span], nearest[span] = self.classifier.decide(
-                places, self.settings.k, self.settings.weights
-            )
-            winners[span] = self.classifier.classes[codes]
-        return Answers(winners, confidence, nearest)
+    def accounts(self, subjects: Subjects, most: int | None = None) -> Accounts:
+        """Only each subject's nearest `most` voters are listed."""
+        query, settings = self._query(subjects), self.settings
+        if isinstance(self.voting, Regressor):
+            assert settings.estimator
+            answers, means = self._estimate(query)
+            voters = self.voting.voters(query.places, query.k, settings.weights, self_rows=query.self_rows, most=most)
+            adjusted, asked = None, voters.queries
+            if query.scores is not None:
+                adjusted = settings.estimator.adjusted(
+                    self.voting.values[voters.rows], means[asked], query.scores[asked]
+                )
+            return Accounts(answers, voters, self._column_shares(query, voters), adjusted=adjusted)
+        blocks: list[tuple[Ints, Voters]] = []
+        answers, shares, tied = self._vote(query, blocks, most)
+        voters = Voters.join(blocks)
+        rates = np.zeros(shares.shape[1]) if settings.base_rates is None else settings.base_rates
+        return Accounts(answers, voters, self._column_shares(query, voters), tied, shares, settings.base_weight, rates)
 
-    def probabilities(self, features: Features) -> Floats:
-        """Shaped (row, class)."""
-        return self.classifier.probabilities(self.place(features), self.settings.k, self.settings.weights)
-
-    def verdicts(self, subjects: Features | Ints) -> list[Verdict]:
-        """`subjects` are new rows, or the positions of training rows, each left out of its own vote."""
-        if isinstance(subjects, Features):
-            return self.classifier.verdicts(self.place(subjects), self.settings.k, self.settings.weights)
-        k = max(1, min(self.settings.k, len(self.data) - 1))
-        return self.classifier.verdicts(None, k, self.settings.weights, self_rows=subjects)
-
-    def column_shares(self, subject: Features, voters: Ints) -> Floats:
-        """How much of the distance between one row and its voters each column accounts for."""
-        places = np.vstack([self.place(subject), self.classifier.index.rows[voters]])
-        if self.metric.cosine:
-            lengths = np.linalg.norm(places, axis=1, keepdims=True)
-            places = places / np.where(lengths > 0, lengths, 1)
-        gaps = np.abs(places[1:] - places[0])
-        if self.settings.metric == "chebyshev":
-            gaps *= gaps == gaps.max(axis=1, keepdims=True)
-        parts = self.metric.norm.add(0, gaps).sum(axis=0)
-        return np.bincount(self.settings.space.sources, parts, len(subject.kinds)) / float(parts.sum() or 1)
+    def neighbors(self, subjects: Subjects, k: int) -> tuple[Floats, Ints]:
+        """The distances and the positions of each subject's nearest rows."""
+        query = self._query(subjects)
+        return self.voting.index.neighbors(query.places, k, self_rows=query.self_rows)
 
     @cached_property
     def reach(self) -> float:
         """The distance within which nearly every training row has another."""
-        if len(self.data) == 1:
+        if self.voting.index.size == 1:
             return 0.0
-        sample = shuffled(self.data.features.values)[:_REACH_ROWS]
-        nearest = self.classifier.index.neighbors(None, 1, self_rows=sample)[0]
+        nearest = self.neighbors(shuffled(self.data, self._order)[:_REACH_ROWS], 1)[0]
         return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))
+
+    def _query(self, subjects: Subjects) -> _Query:
+        if isinstance(subjects, Features):
+            features, scores = self._learnt(subjects)
+            return _Query(self._place(features, scores), None, scores, self.settings.k, len(subjects))
+        scores = None if self.data.guide_scores is None else self.data.guide_scores[subjects]
+        return _Query(None, subjects, scores, max(1, min(self.settings.k, self.voting.index.size - 1)), len(subjects))
+
+    def _learnt(self, features: Features) -> tuple[Features, Floats | None]:
+        """New rows projected, and their guide scores. A copy of a training row takes that row's, so it lies on it."""
+        space, guide, known = self.settings.space, self.settings.guide, self.data
+        if not (guide or known.features.projected):
+            return features, None
+        hashes, rows = self._by_hash
+        own = row_hashes(features.values)
+        at = np.searchsorted(hashes, own).clip(max=len(hashes) - 1)
+        copied = hashes[at] == own
+        originals, features = rows[at[copied]], space.project(features)
+        projected = {column: cells.copy() for column, cells in features.projected.items()}
+        for column in projected.keys() & known.features.projected.keys():
+            projected[column][copied] = known.features.projected[column][originals]
+        features = replace(features, projected=projected)
+        if guide is None or known.guide_scores is None:
+            return features, None
+        scores = guide.scores(features, space.encoders)
+        scores[copied] = known.guide_scores[originals]
+        return features, scores
+
+    @cached_property
+    def _by_hash(self) -> tuple[Hashes, Ints]:
+        # Equal rows of different groups can differ in their scores, and the first in the table must not decide.
+        order = np.arange(len(self.data)) if self.data.groups is None else shuffled(self.data, self._order)
+        hashes, firsts = np.unique(row_hashes(self.data.features.values)[order], return_index=True)
+        return hashes, order[firsts]
+
+    def _place(self, features: Features, scores: Floats | None) -> Floats:
+        places = self._space.transform(features.select(self._order.tolist()))
+        return np.hstack([places, scores]) if self._guide_width and scores is not None else places
+
+    def _estimate(self, query: _Query) -> tuple[Answers, Floats]:
+        assert isinstance(self.voting, Regressor)
+        assert self.settings.estimator
+        means, nearest = self.voting.decide(query.places, query.k, self.settings.weights, self_rows=query.self_rows)
+        estimates, low, high = self.settings.estimator.estimate(means, query.scores)
+        return Answers(estimates, nearest, low=low, high=high), means
+
+    def _vote(
+        self, query: _Query, voters: list[tuple[Ints, Voters]] | None = None, most: int | None = None
+    ) -> tuple[Answers, Floats, Flags]:
+        """Answers and shares of the vote. If `voters` is given, it is filled, and ties are marked."""
+        voting, settings, target = self.voting, self.settings, self.data.target
+        assert isinstance(voting, GuidedClassifier)
+        assert isinstance(target, Classes)
+        winners, nearest, tied = np.empty(query.count, np.intp), np.empty(query.count), np.zeros(query.count, bool)
+        present = np.empty((query.count, len(voting.classes)))
+
+        def keep(positions: Ints, chosen: Ints, distances: Floats, shares: Floats) -> None:
+            winners[positions], nearest[positions], present[positions] = chosen, distances, shares
+
+        def count(ballot: Ballot) -> None:
+            poll, weights = ballot.counted(query.k, settings.weights, settings.likeness)
+            tally, positions = poll.tally(query.k, weights), ballot.found.queries
+            keep(positions, tally.winners, poll.kth_distance(1), tally.probabilities())
+            if voters is not None:
+                tied[positions] = tally.tied
+                voters.append((positions, voting.voters_of(ballot, poll, query.k, weights, most)))
+
+        if settings.likeness or voters is not None:
+            voting.ballots(query.places, query.k, count, query.self_rows)
+        else:
+            voting.outcomes(query.places, query.k, settings.weights, query.self_rows, keep)
+        shares, winners = np.zeros((query.count, target.count)), voting.classes[winners]
+        shares[:, voting.classes] = present
+        probabilities, winners = calibrated(shares, winners, settings.base_weight, settings.base_rates)
+        confidence = probabilities[np.arange(query.count), winners]
+        if tied.any():  # the base rates may have settled it
+            tied &= (probabilities >= confidence[:, None] * (1 - TOLERANCE)).sum(axis=1) > 1
+        return Answers(winners, nearest, confidence, probabilities), shares, tied
+
+    def _column_shares(self, query: _Query, voters: Voters) -> Floats:
+        known, columns = self.voting.index.rows, len(self._order)
+        subjects = known[query.self_rows] if query.places is None else query.places
+        sources = np.append(self._order[self._space.sources], np.full(self._guide_width, columns))
+        parts = np.zeros((query.count, columns + (self._guide_width > 0)))
+        for span in spans(len(voters.rows), 1 + _PLACED_CELLS // 8 // len(sources)):
+            pair = known[voters.rows[span]], subjects[voters.queries[span]]
+            if self.metric.cosine:
+                pair = _unit_rows(pair[0]), _unit_rows(pair[1])
+            gaps = np.abs(pair[0] - pair[1])
+            if self.settings.metric == "chebyshev":
+                gaps *= gaps == gaps.max(axis=1, keepdims=True)
+            asked, firsts = np.unique(voters.queries[span], return_index=True)
+            np.add.at(parts, (asked[:, None], sources), np.add.reduceat(self.metric.norm.add(0, gaps), firsts))
+        totals = parts.sum(axis=1, keepdims=True)
+        return parts / np.where(totals > 0, totals, 1)
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths > 0, lengths, 1)

@@ -1,12 +1,13 @@
-"""A dataset in; k, metric, vote weighting and the space to search out.
+"""A dataset in; everything that a table model needs besides its rows out.
 
-`targets` knows what is predicted, and `splits` which rows are held out. `views` and `learning` make the space in which
-columns count as much as they help. `choose` scores it against the plain ones, and keeps the best.
+`targets` knows what is predicted. `order`, `copies` and `splits` say which rows are held out. `blocks`, `views` and
+`learning` make the space in which columns count as much as they help, and `boosting` fits a `guide`. `voting` and
+`estimating` turn voters into calibrated answers. `trials` scores them, and `choose` keeps the best.
 """
 
 from nearkin.tuning.choose import tune
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.settings import Options, Settings
-from nearkin.tuning.targets import Classes
+from nearkin.tuning.targets import Classes, Numbers
 
-__all__ = ["Classes", "Dataset", "Options", "Settings", "tune"]
+__all__ = ["Classes", "Dataset", "Numbers", "Options", "Settings", "tune"]

@@ -22,6 +22,7 @@ from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import run_all, spans, thread_count
 from nearkin.tuning import splits
 from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.order import sample_rows, shuffled
 from nearkin.tuning.settings import Options
 from nearkin.tuning.targets import Target
 
@@ -60,7 +61,7 @@ def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
     blocks: Blocks = dict.fromkeys([*features.places.values(), *useless_text(data, options)], UNUSED)
     projected = {}
     for column in {*features.wide, *features.places} - blocks.keys():
-        rows = splits.sample_rows(data, _affordable_rows(features, column, _ROWS))
+        rows = _sample_rows(data, _affordable_rows(features, column, _ROWS))
         if column in features.places:
             blocks[column] = Place.fit(features.take(rows), column).standardized(features.take(rows), column)
         elif np.isnan(features.values[rows, column]).all():
@@ -101,7 +102,7 @@ def _says_something(data: Dataset, column: int) -> bool:
 
 def _merit(data: Dataset, column: int, size: int) -> float:
     """By how many standard errors a text's held-out scores agree with the target."""
-    sample = data.take(splits.sample_rows(data, size))
+    sample = data.take(_sample_rows(data, size))
     outputs, counts = _outputs(sample.target), count_terms(sample.features.wide[column])
     _, tfidf = Vocabulary.fit(counts, _COEFFICIENTS // outputs.shape[1]).weigh(counts)
     _, scores = _cross_fit(tfidf, outputs, splits.cross_fitting_folds(sample))
@@ -141,6 +142,11 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
         for span in spans(len(others), _ROWS):
             projected[others[span]] = encoder.project(features.take(others[span]), column)
     return block, projected
+
+
+def _sample_rows(data: Dataset, size: int) -> Ints:
+    order = shuffled(data)
+    return order[sample_rows(data.take(order), size)]
 
 
 def _affordable_rows(features: Features, column: int, most: int) -> int:

@@ -1,25 +1,30 @@
 """Learn how much each view of each column should count.
 
 This is neighborhood components analysis with one weight a view, under Manhattan distance. An anchor row picks one of
-its near rows with a chance that falls as exp(-distance), and the weights make it likely to pick its own class. A
-distance is then linear in the weights, so each step of the optimizer is two products with one table of gaps.
+its near rows with a chance that falls as exp(-distance), and the weights make it likely to pick one that agrees.
+A distance is then linear in the weights, so each step of the optimizer is two products with one table of gaps.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.encode import Space
-from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.search import Index, Metric, NeighborBlock
+from nearkin.encode import Encoder, Space
+from nearkin.encode.block import UNUSED
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import Index, Metric
+from nearkin.tuning.blocks import Blocks
 from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Target
-from nearkin.tuning.views import Views, column_views
+from nearkin.tuning.views import Views, block_views, column_views
 
 Gaps = NDArray[np.float32]
 """Shaped (view, anchor, near row)."""
 
-# Anchors, the near rows of each, and their product with the views: more would steady the weights, and cost time.
-_ANCHORS, _NEAR_ROWS, _MOST_GAPS = 1000, 60, 1 << 24
+# An anchor's near rows, and their product with the anchors and views: more would steady the weights, and cost time.
+_NEAR_ROWS, _MOST_GAPS = 60, 1 << 24
 # A wider table gets one view a number, which leaves room for more anchors.
 _MOST_CURVED_COLUMNS = 90
 # Near rows are found afresh in each round, as the weights change which they are.
@@ -40,48 +45,61 @@ _LEAST_SPAN = 0.05
 _NEGLIGIBLE = 0.02
 
 
-def learned_space(data: Dataset, counts: Ints) -> Space:
-    """The space in which neighbors tend to share a class. The anchors are the last rows, which must be shuffled."""
+def learned_space(data: Dataset, counts: Ints, blocks: Blocks, power: float, anchors: Holdout) -> Space:
+    """The space in which neighbors tend to agree."""
     curves = len(counts) <= _MOST_CURVED_COLUMNS
-    columns = [column_views(data.features, at, data.target, count, curves) for at, count in enumerate(counts.tolist())]
+    used = [at for at in range(len(counts)) if blocks.get(at) is not UNUSED]
+    columns = [
+        block_views(data.features, at, data.target, blocks[at])
+        if at in blocks
+        else column_views(data.features, at, data.target, int(counts[at]), curves)
+        for at in used
+    ]
+
+    def space(encoders: Iterable[Encoder], weights: Floats) -> Space:
+        by_column = dict(zip(used, encoders, strict=True))
+        return Space(
+            tuple(by_column.get(at, UNUSED) for at in range(len(counts))), np.bincount(used, weights, len(counts))
+        )
+
     view_counts = np.array([len(column.widths) for column in columns])
     owners = np.repeat(np.arange(len(columns)), view_counts)
     evidence = np.array([column.evidence for column in columns])
     start = (evidence / (evidence.mean() or 1) + _EVIDENCE_FLOOR) ** _EVIDENCE_POWER / view_counts
 
-    places = Space(tuple(column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
+    places = space((column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
     widths = np.concatenate([column.widths for column in columns])
-    weights = _learn(places, widths, data.target, owners, start[owners])
+    weights = _learn(places, widths, data.target, owners, start[owners], anchors)
+    if (telling := np.array([not column.idle for column in columns])).any():
+        weights *= telling[owners]
     totals = np.bincount(owners, weights)
-    weights[totals[owners] < _NEGLIGIBLE * totals.max()] = 0
+    weights[((totals < _NEGLIGIBLE * totals.max()) & ~np.isin(used, data.features.forced))[owners]] = 0
     weights *= len(columns) / weights.sum()
-    encoders = map(Views.weighted, columns, np.split(weights, np.cumsum(view_counts)[:-1]))
-    return Space(tuple(encoders), np.bincount(owners, weights).astype(np.float64))
+    encoders = map(Views.weighted, columns, np.split(weights, np.cumsum(view_counts)[:-1]), [power] * len(columns))
+    return space(encoders, np.bincount(owners, weights))
 
 
-def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats) -> Floats:
-    count = min(_ANCHORS, len(places), max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
-    anchors = np.arange(len(places) - count, len(places))
-    descent, weights = None, start
+def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:
+    anchors = anchors.some(max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
+    descent, weights, importance = None, start, anchors.weights[:, None].astype(np.float32)
     for _ in range(_ROUNDS):
         distances, near = _near_rows(places * np.repeat(weights, widths), anchors)
         if descent is None:
             descent = _Descent(start, owners, _SHARPNESS / max(np.ptp(distances, axis=1).mean(), _LEAST_SPAN))
-        gaps, agree = _gaps(places, widths, anchors, near), target.agreement(anchors, near)
+        gaps, agree = _gaps(places, widths, anchors.rows, near), target.agreement(anchors.rows, near)
         for _ in range(_STEPS):
-            descent.step(_loss_gradient(descent.weights, gaps, agree))
+            descent.step(_loss_gradient(descent.weights, gaps, agree, importance))
         weights = descent.weights
     return weights
 
 
-def _near_rows(places: Floats, anchors: Ints) -> tuple[Floats, Ints]:
-    shape = (len(anchors), min(_NEAR_ROWS, len(places) - 1))
-    distances, rows = np.empty(shape), np.empty(shape, np.intp)
-
-    def keep(found: NeighborBlock) -> None:
-        distances[found.queries], rows[found.queries] = found.nearest(shape[1])
-
-    Index(places, Metric.named("manhattan")).search(None, shape[1], keep, self_rows=anchors)
+def _near_rows(places: Floats, anchors: Holdout) -> tuple[Floats, Ints]:
+    count = min(_NEAR_ROWS, anchors.fewest_known(np.ones(len(places), bool)))
+    distances, rows = np.empty((len(anchors.rows), count)), np.empty((len(anchors.rows), count), np.intp)
+    for known, queries, self_rows, asked in anchors.searches(places):
+        index = Index(places[known], Metric.named("manhattan"))
+        distances[asked], near = index.neighbors(queries, count, self_rows=self_rows)
+        rows[asked] = known[near]
     return distances, rows
 
 
@@ -93,15 +111,15 @@ def _gaps(places: Floats, widths: Ints, anchors: Ints, near: Ints) -> Gaps:
     return gaps
 
 
-def _loss_gradient(weights: Floats, gaps: Gaps, agree: Flags) -> Floats:
-    """The slope, by each weight, of minus the log of the chance that anchors pick their own class."""
+def _loss_gradient(weights: Floats, gaps: Gaps, agree: NDArray[np.float32], importance: NDArray[np.float32]) -> Floats:
+    """The slope, by each weight, of minus the log of the chance that anchors pick a row that agrees."""
     # Unlike BLAS, einsum adds in the same order whatever the number of threads.
     distances = np.einsum("v,van->an", weights.astype(np.float32), gaps)
     # Clipped, since arithmetic on numbers that nearly underflow is slow.
     chances = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -30))
     chances /= chances.sum(axis=1, keepdims=True)
     right = (chances * agree).sum(axis=1, keepdims=True)
-    gradient: Floats = np.einsum("van,an->v", gaps, chances * (agree - right) / (right + _LABEL_NOISE))
+    gradient: Floats = np.einsum("van,an->v", gaps, chances * (agree - right) * (importance / (right + _LABEL_NOISE)))
     return gradient
 
 

@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from nearkin.encode import SCALES, Space
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.predict.weighting import is_uniform
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Metric
+from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.estimating import Estimator
+from nearkin.tuning.guide import Guide
+from nearkin.tuning.targets import Classes
 
 LEARNED = "learned"
 """The scale of a space whose column weights were learnt."""
@@ -39,14 +46,52 @@ class Settings:
     weights: str
     scale: str
     space: Space = field(repr=False)
-    accuracy_by_k: dict[int, float] = field(repr=False)
-    """Leave-one-out accuracy, from 0 to 1, at each k tried; empty if k was not tuned. It guided the choice, so it
+    accuracy_by_k: dict[int, float] = field(default_factory=dict, repr=False)
+    """For classes, held-out accuracy from 0 to 1 at each k tried; empty if k was not tuned. It guided the choice, so it
     flatters the model."""
+    error_by_k: dict[int, float] = field(default_factory=dict, repr=False)
+    """The same for a number: the root of the mean squared error."""
+    column_order: Ints | None = field(default=None, repr=False)
+    """The order in which columns add up to a distance, if not the table's."""
+    guide: Guide | None = field(default=None, repr=False)
+    """For classes, its scores are more coordinates. For a number, they adjust the voters' numbers."""
+    likeness: float = field(default=0.0, repr=False)
+    """With a guide, the share of a vote among classes that goes by likeness in the columns alone."""
+    base_weight: float = field(default=0.0, repr=False)
+    base_rates: Floats | None = field(default=None, repr=False)
+    """A class's probability is `(1 - base_weight) * share of the vote + base_weight * base rate`."""
+    estimator: Estimator | None = field(default=None, repr=False)
+    """For a number, how the voters' numbers become an estimate and a range."""
 
     def __str__(self) -> str:
         scaling = "no" if self.scale == "none" else self.scale
-        return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling"
+        guided = ", with a guide" * (self.guide is not None)
+        return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling{guided}"
+
+    def suits(self, data: Dataset) -> bool:
+        """Whether these could be the training rows, as a loaded model's must."""
+        widths = None if self.guide is None else (self.guide.width,)
+        if isinstance(data.target, Classes):
+            rated = not self.base_weight if self.base_rates is None else self.base_rates.shape == (data.target.count,)
+            targeted = rated and self.estimator is None and (self.guide is None or self.metric == "manhattan")
+        else:
+            targeted = self.estimator is not None and widths in (None, (1,))
+        scores = data.guide_scores
+        return targeted and self.space.suits(data.features) and widths == (None if scores is None else scores.shape[1:])
 
     def is_sound(self) -> bool:
-        named = self.metric in Metric.NAMES and self.weights in WEIGHTINGS and self.scale in (*SCALES, LEARNED)
-        return named and all(k >= 1 and 0 <= accuracy <= 1 for k, accuracy in self.accuracy_by_k.items())
+        encoders, order, rates = self.space.encoders, self.column_order, self.base_rates
+        return (
+            self.metric in Metric.NAMES
+            and self.weights in WEIGHTINGS
+            and self.scale in (*SCALES, LEARNED)
+            and all(k >= 1 and 0 <= accuracy <= 1 for k, accuracy in self.accuracy_by_k.items())
+            and all(k >= 1 and error >= 0 for k, error in self.error_by_k.items())
+            and (
+                order is None or (np.array_equal(np.sort(order.ravel()), np.arange(len(encoders))) and order.ndim == 1)
+            )
+            and (not self.likeness if self.guide is None else all(each.suits(encoders) for each in self.guide.inputs))
+            and 0 <= self.likeness <= 1
+            and 0 <= self.base_weight < 1
+            and (rates is None or bool((rates >= 0).all() and abs(rates.sum() - 1) < 1e-9))
+        )

@@ -1,70 +1,173 @@
-"""Which rows are held out, for evaluation and for tuning. Neither the table's order nor its class names play a part."""
+"""Which rows are held out: in evaluation, in tuning, and in fitting a guide. All respect groups, times and copies."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import ceil
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from nearkin.encode.hashing import row_hashes, scramble
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.names import counted
+from nearkin.tuning.copies import copies
 from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.order import ranks_within, shuffled
+
+Fold: TypeAlias = tuple[Ints, Ints]
+"""The known rows, and the scored ones."""
 
 _FOLDS = 5
 # Scoring this many rows pins the accuracy to within a point. Each further fold would cost another tuning.
 ENOUGH_ROWS = 10_000
-# The share of a sample that is added for a rare class, and for all of them: more would distort the mix of classes.
-_RARE_SHARE, _MOST_ADDED = 0.02, 0.2
+# Fits of a guide: more would each see more rows, and cost time in fitting and in predicting.
+CROSS_FITS = 4
 
 
-def shuffled(values: Floats, strata: Ints | None = None) -> Ints:
-    """Row positions in a random order that their content alone decides."""
-    hashes = row_hashes(values)
-    by_content = np.argsort(hashes) if strata is None else np.lexsort([strata, hashes])
-    return by_content[np.argsort(scramble(np.arange(len(values))))]
+class TooFewRows(ValueError):
+    """No row can be held out."""
 
 
-def folds(data: Dataset, k: int) -> list[tuple[Ints, Ints]]:
-    """The training rows and the scored rows of each turn. Every fold is stratified, and leaves at least k rows."""
-    rows, strata = len(data), data.target.strata
+def folds(data: Dataset, k: int) -> list[Fold]:
+    """The turns of a cross-validation, each with at least k known rows."""
+    rows = len(data)
     if rows <= k:
-        raise ValueError(
+        raise TooFewRows(
             f"with {counted(rows, 'row')} and k = {k}, none can be held out: add rows, or give a test table"
         )
-    order = shuffled(data.features.values, strata)
+    order, units = shuffled(data), _units(copies(data), data.groups)
+    if data.times is None:
+        count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
+        turns = _deal(units, order, data.target.strata) % count
+        masks = ((turns != turn, turns == turn) for turn in range(min(count, ceil(ENOUGH_ROWS * count / rows))))
+    else:
+        masks = _forward(data, units, order)
+    found = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
+    if usable := [(known, scored) for known, scored in found if len(known) >= k and len(scored)]:
+        return usable
+    kind = "dates" if data.times is not None else "distinct rows" if data.groups is None else "groups"
+    raise TooFewRows(f"there are too few {kind} to hold some out and leave {counted(k, 'row')} to learn from")
+
+
+def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
+    """Each row's unit's place in a line, to be dealt from in turn: by stratum, then by size, then at random."""
+    _, firsts, which, sizes = np.unique(units[order], return_index=True, return_inverse=True, return_counts=True)
     # Strata line up by first appearance, so that their names play no part.
-    first_seen = np.unique(strata[order], return_index=True)[1]
-    order = order[np.argsort(first_seen[strata[order]], kind="stable")]
-    count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
-    held_out = [order[fold::count] for fold in range(min(count, ceil(ENOUGH_ROWS * count / rows)))]
-    return [(np.delete(np.arange(rows), scored), scored) for scored in held_out]
+    _, first_seen, stratum = np.unique(strata[order], return_index=True, return_inverse=True)
+    places = np.empty(len(units), np.intp)
+    places[order] = np.argsort(np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]]))[which]
+    return places
 
 
-def sample(data: Dataset, size: int) -> Dataset:
-    """About `size` rows, shuffled, for tuning to score by leave-one-out."""
-    hashes, strata = row_hashes(data.features.values), data.target.strata
-    # A stratum is known by its rows. Two with the very same rows can swap places without changing the table.
-    signatures = np.zeros(strata.max() + 1, np.uint64)
-    np.add.at(signatures, strata, hashes)
-    strata = np.argsort(np.argsort(signatures))[strata]
-    by_content = np.argsort(hashes + strata.astype(np.uint64))
-
-    # Even steps take a repeated row in proportion to its copies, where the lowest hashes would take all or none.
-    size = min(size, len(data))
-    places = np.arange(size) * len(data) // size
-    if size < len(data):
-        places = np.union1d(places, _rare_rows(strata[by_content], size))
-    rows = by_content[places[np.argsort(scramble(np.arange(len(places))))]]
-    taken = data.take(rows)
-    features = replace(taken.features, values=taken.features.values + 0.0)  # -0 would make copies differ
-    return replace(taken, features=features, target=taken.target.renumbered(strata[rows]))
+def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, Flags]]:
+    """The later half of the rows in stretches, each scored from what came before. Undated rows take no part."""
+    assert data.times is not None
+    times, dated = data.times, np.sort(data.times[~np.isnan(data.times)])
+    stretches = max(1, min(_FOLDS, ceil(2 * _FOLDS * ENOUGH_ROWS / max(len(dated), 1))))
+    positions = len(dated) * np.arange(2 * _FOLDS - stretches, 2 * _FOLDS) // (2 * _FOLDS)
+    # If most rows have the first date, the stretches start after it.
+    later = dated[dated > dated[:1].sum()]
+    starts = np.unique(dated[positions].clip(later[0])) if len(later) else later
+    # A group may be there at all times, so each turn scores only some of the groups.
+    turns = None if data.groups is None else _deal(units, order, np.zeros_like(units)) % min(len(starts) + 1, _FOLDS)
+    for turn, (start, stop) in enumerate(zip(starts, [*starts[1:], np.inf], strict=False)):
+        scored, before = (times >= start) & (times < stop), times < start
+        if turns is not None and np.isin(units[before], units[scored]).mean() > 1 / 2:
+            scored &= turns == turn
+        yield before & ~np.isin(units, units[scored]), scored
 
 
-def _rare_rows(codes: Ints, size: int) -> Ints:
-    """The first rows of each class that a sample would all but miss, and with it the columns that mark it out."""
-    counts = np.bincount(codes)
-    quota = int(size * min(_RARE_SHARE, _MOST_ADDED / np.count_nonzero(counts)))
-    rare = np.flatnonzero((counts * size < quota * len(codes))[codes])
-    rare = rare[np.argsort(codes[rare], kind="stable")]
-    rank_in_class = np.arange(len(rare)) - np.searchsorted(codes[rare], codes[rare])
-    return rare[rank_in_class < quota]
+def cross_fitting_turns(data: Dataset) -> Ints:
+    """The fit of a guide that leaves out each row. Equal rows share one, so that they get equal scores."""
+    hashes = row_hashes(data.features.values)
+    if data.groups is None and data.times is None:
+        return (hashes % np.uint64(CROSS_FITS)).astype(np.intp)
+    units = _units(hashes.view(np.intp) if data.groups is None else copies(data), data.groups)
+    which = np.unique(units, return_inverse=True)[1]
+    keys = np.zeros(which.max() + 1, np.uint64)
+    np.add.at(keys, which, scramble(hashes))
+    starts = np.full(len(keys), np.inf)
+    if data.times is not None:
+        np.fmin.at(starts, which, data.times)
+    # Equal stretches of the units, in order of time if there is one.
+    line, sizes = np.lexsort([keys, starts]), np.bincount(which)
+    middles = np.cumsum(sizes[line]) - (sizes[line] + 1) // 2
+    return (middles * CROSS_FITS // len(data))[np.argsort(line)][which]
+
+
+def cross_fitting_folds(data: Dataset) -> list[Fold]:
+    """Every row is scored once."""
+    turns = cross_fitting_turns(data)
+    return [(np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)) for turn in range(CROSS_FITS)]
+
+
+def _units(copied: Ints, groups: Ints | None) -> Ints:
+    """Equal for rows that a chain of copies and groups joins."""
+    if groups is None:
+        return copied
+    links = [np.unique(codes, return_inverse=True)[1] for codes in (copied, groups)]
+    units, before = links[1], None
+    while not np.array_equal(units, before):
+        before = units
+        for link in links:
+            lowest = np.full(link.max() + 1, len(units))
+            np.minimum.at(lowest, link, units)
+            units = lowest[link]
+    return units
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Rows of shuffled data that tuning asks about, and those that may answer for each."""
+
+    folds: list[Fold] | None
+    """None if each row is left out alone."""
+    strata: Ints
+    rows: Ints
+    weights: Floats
+    """What each row counts for. Small classes are asked about more than their share, which these make up for."""
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """With every row that can be scored."""
+        strata, usable, turns = data.target.strata, data.target.predictable(), None
+        plain = data.groups is None and data.times is None
+        alone = np.bincount(units := copies(data))[units] == 1 if plain else np.zeros(len(data), bool)
+        # Leave-one-out has the table's own density, so it is kept where passing over the copied rows is enough.
+        if (2 * np.bincount(strata, alone) >= np.bincount(strata)).all():
+            usable &= alone
+        else:
+            turns = folds(data, 1)
+            usable &= np.bincount(np.concatenate([scored for _, scored in turns]), minlength=len(data)) > 0
+        rows = np.flatnonzero(usable)
+        return cls(turns, strata, rows, data.target.row_weights[rows])
+
+    def some(self, count: int, most: float = 1) -> Self:
+        """About `count` of the rows. A stratum has a share by the root of its size, up to `most` of its own."""
+        codes = self.strata[self.rows]
+        sizes = np.bincount(codes)
+        shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+        quotas = np.ceil(most * sizes if count >= most * len(codes) else np.minimum(count * shares, most * sizes))
+        return self._only(ranks_within(codes) < quotas[codes])
+
+    def without(self, other: Self) -> Self:
+        return self._only(~np.isin(self.rows, other.rows))
+
+    def _only(self, kept: Flags) -> Self:
+        codes = self.strata[self.rows]
+        weights = self.weights[kept] * (np.bincount(codes)[codes] / np.bincount(codes, kept).clip(1)[codes])[kept]
+        return replace(self, rows=self.rows[kept], weights=weights / weights.mean())
+
+    def fewest_known(self, present: Flags) -> int:
+        """The most neighbors that every row can have among those `present`."""
+        if self.folds is None:
+            return int(present.sum()) - 1
+        return min(int(present[known].sum()) for known, _ in self.folds)
+
+    def searches(self, places: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
+        """For each turn: the known rows, a search's `queries` and `self_rows`, and where in `rows` those are."""
+        if self.folds is None:
+            yield np.arange(len(places)), None, self.rows, np.arange(len(self.rows))
+        for known, scored in self.folds or ():
+            if len(asked := np.flatnonzero(np.isin(self.rows, scored))):
+                yield known, places[self.rows[asked]], None, asked

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.encode import Category, Encoder, Features, Number
+from nearkin.encode import Block, Category, Encoder, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tuning.blocks import evidence_groups
 from nearkin.tuning.targets import Target
 
 # Knots of a number's curves: more would follow finer detail, and more noise.
@@ -35,10 +36,14 @@ class Views:
     widths: list[int]
     """How many coordinates each view has."""
     evidence: float
-    """How much the column alone says about the class: chi-squared, less what chance would give."""
+    """How much the column alone says about the target: chi-squared, less what chance would give."""
+    idle: bool = False
+    """True for very many categories that say nothing, whose coordinates would only slow every search."""
 
-    def weighted(self, weights: Floats) -> Encoder:
+    def weighted(self, weights: Floats, power: float) -> Encoder:
         """The encoder with one weight a view. If all are 0, it has no coordinate."""
+        if isinstance(self.encoder, Block):
+            return self.encoder.weighted(weights, power)
         table = self.encoder.table * np.repeat(weights, self.widths)[:, None]
         if not weights.any():
             return replace(self.encoder, table=table[:0])
@@ -53,6 +58,10 @@ def column_views(features: Features, column: int, target: Target, count: int, cu
     """`count` is the column's number of categories, or 0."""
     cells = features.column(column)
     return _category_views(cells, target, count) if count else _number_views(cells, target, curves)
+
+
+def block_views(features: Features, column: int, target: Target, block: Block) -> Views:
+    return Views(block, block.widths.tolist(), target.evidence(evidence_groups(block, features, column))[0])
 
 
 def _number_views(values: Floats, target: Target, curves: bool) -> Views:
@@ -91,7 +100,8 @@ def _category_views(values: Floats, target: Target, count: int) -> Views:
     if kinds > 2 and trusted:
         tables.append(_standardized(target.encoding(groups, count + 2, _SHARE_AXES, _SMALLEST_GROUP), groups))
     tables = [table for table in tables if table.any()]
-    return Views(Category(np.vstack(tables)), [len(table) for table in tables], evidence)
+    idle = kinds > 2 * MOST_AXES and not trusted
+    return Views(Category(np.vstack(tables)), [len(table) for table in tables], evidence, idle)
 
 
 def _knots(values: Floats) -> tuple[Floats, Floats]:

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import oracle
 import pytest
@@ -6,10 +8,13 @@ from hypothesis import strategies as st
 from matrices import mixed, place, tune
 
 from nearkin.tuning import Classes
+from nearkin.tuning.splits import Holdout
+from nearkin.tuning.trials import class_trials
 
 
 def check_against_the_oracle(rows, labels, scored, ks):
-    scores = Classes(labels, 3).leave_one_out(rows, "euclidean", scored, ks, ["uniform", "distance"])
+    holdout, counts = Holdout(None, labels, scored, np.ones(len(scored))), list(product(ks, ["uniform", "distance"]))
+    scores = class_trials(rows, Classes(labels, 3), "euclidean", 0, holdout, counts, [0])
     assert len(scores) == 2 * len(ks)
     for score in scores:
         outcomes = [
@@ -17,7 +22,7 @@ def check_against_the_oracle(rows, labels, scored, ks):
             for row in scored
         ]
         winners, shares = (np.array([outcome[part] for outcome in outcomes]) for part in (0, 1))
-        assert score.accuracy == np.mean(winners == labels[scored])
+        assert score.figure == np.mean(winners == labels[scored])
         truth = labels[scored, None] == np.unique(labels)
         assert score.loss == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
 
@@ -42,4 +47,4 @@ def test_the_curve_is_the_accuracy_of_the_settings_chosen():
     assert settings.k in settings.accuracy_by_k
     for k, accuracy in settings.accuracy_by_k.items():
         outcomes = oracle.classify(places, labels, None, k, settings.metric, weights="distance")
-        assert accuracy == np.mean([outcome[0] for outcome in outcomes] == labels)
+        assert accuracy == pytest.approx(np.mean([outcome[0] for outcome in outcomes] == labels))
