@@ -107,10 +107,10 @@ def test_a_stray_or_ambiguous_cell_is_an_error(values, message):
         ("ticket", [f"T{n}" for n in range(ROWS)], "nearly all different"),
         ("ticket", [f"T{n}" for n in range(2 * LONG_COLUMN)], "nearly all different"),
         ("story", [f"it was day {n}" for n in range(ROWS)], "free text"),
-        ("Comments", ["nest not seen", "no blood sample"] * 9, "free text"),
+        ("Comments", ["nest not seen", "no blood sample"] * 9, "text"),
         ("x", ["a", "A "] * 5, "constant"),
         ("x", ["NA", None] * 5, "empty"),
-        ("x", [[1], [2, 3]], "not numbers or text"),
+        ("x", [{"a": 1}, {"a": 2}], "not numbers or text"),
         ("store_id", np.arange(ROWS) % 7, "category"),
         ("doors", ["2", "3", "4", "5more"] * 9, "category"),
         ("answer", ["I do not agree at all", "I agree very much"] * 9, "category"),
@@ -280,6 +280,6 @@ def test_percentages_are_never_out_by_a_factor_of_100():
         named.features(read_table({"rate %": ["24%"], "other": [0]}, named))
 
 
-def test_occasional_short_notes_are_free_text():
-    assert kind_of(["call back", "VIP", *[""] * 8] * 5, "Notes") == "free text"
+def test_occasional_short_notes_are_text():
+    assert kind_of(["call back", "VIP", *[""] * 8] * 5, "Notes") == "text"
     assert kind_of(["red wine", "white wine"] * 5, "description") == "category"

@@ -42,6 +42,10 @@ class Features:
 
     @classmethod
     def _laid_out(cls, plan: Plan, values: Floats, wide: dict[int, NDArray[Any]]) -> Self:
+        for latitude, longitude in plan.places.items():
+            if (lacking := np.isnan(values[:, longitude])).any():  # half a place is none
+                values = values.copy()
+                values[lacking, latitude] = np.nan
         forced = tuple(at for at, column in enumerate(plan.columns) if column.forced)
         return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced)
 

@@ -66,6 +66,8 @@ def read_training(
     use: Columns = (),
     categories: Columns = (),
     numbers: Columns = (),
+    text: Columns = (),
+    find_text: bool = True,
     **options: Unpack[ReadOptions],
 ) -> Training:
     """Read a table and learn its plan. Columns are named as `find_column` describes.
@@ -84,6 +86,8 @@ def read_training(
         use: Columns to compare although they would be set aside.
         categories: Columns to compare as categories. If the label is among them, NA and ? are classes.
         numbers: Columns to compare as numbers.
+        text: Columns to compare as text, whether or not that helps.
+        find_text: False to compare no other column as text, unless there is nothing else.
     """
     if frames.is_column(label):
         label, labels = None, label  # as in scikit-learn's fit(X, y)
@@ -99,7 +103,7 @@ def read_training(
     label, id, group, time = (None if name is None else table.find(name) for name in (label, id, group, time))
     if label is not None and label in (group, time):
         raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
-    roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers})
+    roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers, "text": text})
     roles = {name: "ignore" for name in (id, group) if name is not None} | roles
     names = [name for name in table.cells.columns if name != label and roles.get(name) != "ignore"]
     if not names:
@@ -127,7 +131,7 @@ def read_training(
         if values is not None and values.min() == values.max():
             notes.append(f"Every row has the target {values[0]:.15g}, so every estimate will be that.")
 
-    findings, set_aside = select_columns(table, names, roles, found.codes if found else values)
+    findings, set_aside = select_columns(table, names, roles, found.codes if found else values, find_text=find_text)
     used = {name: finding for name, finding in findings.items() if name not in set_aside}
     columns = tuple(finding.column for finding in used.values() if finding.column)
     marks = {column.decimal for column in columns} - {None}

@@ -22,7 +22,7 @@ from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import run_all, spans, thread_count
 from nearkin.tuning import splits
 from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.order import sample_rows, shuffled
+from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import Options
 from nearkin.tuning.targets import Target
 
@@ -75,9 +75,11 @@ def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
 def useless_text(data: Dataset, options: Options) -> list[int]:
     """The text columns that predict held-out rows no better than chance, but none that is all there is."""
     features = data.features
-    if len(features.kinds) == 1 or options.plain or options.scale:
+    if len(features.kinds) == 1 or not features.optional_text or options.plain or options.scale:
         return []
-    useless = [column for column in features.optional_text if not _says_something(data, column)]
+    order = column_order(data).tolist()  # the folds must not depend on the table's
+    data = replace(data, features=features.select(order))
+    useless = [column for column in features.optional_text if not _says_something(data, order.index(column))]
     return useless if len(useless) < len(features.kinds) else []
 
 
@@ -146,7 +148,7 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
 
 def _sample_rows(data: Dataset, size: int) -> Ints:
     order = shuffled(data)
-    return order[sample_rows(data.take(order), size)]
+    return order[sample_rows(replace(data, target=data.target.take(order)), size)]
 
 
 def _affordable_rows(features: Features, column: int, most: int) -> int:

@@ -65,7 +65,8 @@ def _lists(table: Table, name: str) -> tuple[pl.Series, type[pl.DataType]]:
         number = pl.Float32 if cells.dtype.inner in (pl.Float16, pl.Float32) else pl.Float64
         return cells.cast(pl.List(number)), number
     if not is_text(cells.dtype) and not (cells.dtype.is_float() and np.isnan(cells.to_numpy()).all()):
-        raise ValueError(f"{table.name}: column {quoted(name)} holds {cells.dtype}, not lists of numbers")
+        advice = ". To give one row, put its list inside another." * cells.dtype.is_numeric()
+        raise ValueError(f"{table.name}: column {quoted(name)} holds {cells.dtype}, not lists of numbers{advice}")
     lists = []
     for row, cell in enumerate(cells.cast(pl.String)):
         try:

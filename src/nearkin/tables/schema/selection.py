@@ -1,6 +1,7 @@
 """Surveying a training table's columns together, and choosing those to compare."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,18 +10,21 @@ from nearkin.tables.names import listed
 from nearkin.tables.parsing.cells import Cells, plain_numbers
 from nearkin.tables.parsing.conventions import Evidence, settle
 from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.places import are_degrees, named_pairs
 from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
 from nearkin.tables.table import Table
 
 A_CODE = "a code of the label"
-_KINDS = {"categories": "category", "numbers": "number", "target": "target"}
+_KINDS = {"categories": "category", "numbers": "number", "target": "target", "text": "text"}
 
 
 def select_columns(
-    table: Table, names: list[str], roles: Mapping[str, str], answers: NDArray[Any] | None
+    table: Table, names: list[str], roles: Mapping[str, str], answers: NDArray[Any] | None, *, find_text: bool
 ) -> tuple[dict[str, Finding], dict[str, str]]:
     """What each column is, and why any are set aside. `answers` are the rows' class codes or targets."""
-    findings = survey_columns(table, names, roles)
+    findings = survey_columns(table, names, roles, find_text=find_text)
+    if not find_text and all(finding.objection for finding in findings.values()):
+        findings = survey_columns(table, names, roles)
     reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}
     first = findings.get(table.cells.columns[0], Finding())
     if first.column and first.column.kind == "number" and first.values is not None and not first.objection:
@@ -39,11 +43,28 @@ def select_columns(
             reasons = {name: why for name, why in reasons.items() if why != doubtful}
     if len(reasons) == len(findings):
         raise ValueError(f"{table.name} has no column to compare: {described(reasons)}. Name one in --use.")
-    return findings, reasons
+    return findings | _places({name: findings[name] for name in findings if name not in reasons}, roles), reasons
+
+
+def _places(findings: Mapping[str, Finding], roles: Mapping[str, str]) -> dict[str, Finding]:
+    """The numbers that are latitudes and longitudes, by their names and ranges."""
+    numbers = {
+        name: (finding.column, finding.values)
+        for name, finding in findings.items()
+        if finding.column and finding.column.kind == "number" and finding.values is not None
+        if roles.get(name) != "numbers"
+    }
+    places = {}
+    for pair in named_pairs(numbers):
+        (latitude, north), (longitude, east) = (numbers[name] for name in pair)
+        if are_degrees(north, east):
+            places[latitude.name] = Finding(replace(latitude, kind="latitude", longitude=longitude.name), north)
+            places[longitude.name] = Finding(replace(longitude, kind="longitude"), east)
+    return places
 
 
 def survey_columns(
-    table: Table, names: list[str], roles: Mapping[str, str], witnesses: Sequence[str] = ()
+    table: Table, names: list[str], roles: Mapping[str, str], witnesses: Sequence[str] = (), *, find_text: bool = True
 ) -> dict[str, Finding]:
     """Examine some columns. `witnesses` are other compared columns, which may show how numbers are written.
 
@@ -57,7 +78,12 @@ def survey_columns(
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
         plain = plain_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
         return {
-            name: survey(Cells(table, name, values, way), kind=_KINDS.get(roles.get(name, "")), wanted=name in roles)
+            name: survey(
+                Cells(table, name, values, way),
+                kind=_KINDS.get(roles.get(name, "")),
+                wanted=name in roles,
+                find_text=find_text,
+            )
             for (name, way), values in zip(conventions.items(), plain.T, strict=True)
         }
 

@@ -1,11 +1,14 @@
 """Deciding what one training column is. No decision depends on the order of the rows."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions
 from nearkin.tables.parsing.dates import parse_date
@@ -13,7 +16,9 @@ from nearkin.tables.parsing.numbers import parse_number
 from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance, is_comparable, is_text
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.embeddings import holds_lists, read_embeddings
 from nearkin.tables.schema.plan import Column
+from nearkin.tables.schema.texts import are_messy, are_references, digests, read_texts
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
@@ -54,12 +59,20 @@ class Finding:
     mixed: bool = False
 
 
-def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Finding:
-    """Examine a column. The user may have set its `kind` (number, category or target), or said it is `wanted`."""
+def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_text: bool = True) -> Finding:
+    """Examine a column. The user may have set its `kind` (number, category, text or target), or said it is `wanted`.
+
+    Without `find_text`, only a column that the user named can be text.
+    """
+    if kind is None and holds_lists(cells.written):
+        vectors = read_embeddings(cells.table, cells.name)
+        return _wide(Column(cells.name, "embedding", length=vectors.shape[1]), vectors)
     if not is_comparable(cells.dtype):
         return Finding(objection=NOT_COMPARABLE)
     if kind == "category":
         return _categories(cells)
+    if kind == "text":
+        return _text(cells, forced=True)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean):
         return _quantity(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.plain)
     if cells.dtype == pl.Duration:
@@ -67,7 +80,7 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False) -> Fi
     if kind is None and cells.name in cells.table.categories and np.isfinite(cells.plain).any():
         return _categories(cells)
     named = None if kind or wanted else _by_name(cells)
-    return named or _by_content(cells, kind, wanted=wanted)
+    return named or _by_content(cells, kind, wanted=wanted, find_text=find_text)
 
 
 def _by_name(cells: Cells) -> Finding | None:
@@ -81,7 +94,7 @@ def _by_name(cells: Cells) -> Finding | None:
     return _categories(cells) if is_id else None
 
 
-def _by_content(cells: Cells, kind: str | None, *, wanted: bool) -> Finding:
+def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool) -> Finding:
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
     is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() <= len(cells.plain)
     sample = glance(cells.written) if is_mostly_text and worth_a_query(len(cells.plain)) else []
@@ -98,7 +111,10 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool) -> Finding:
         values = cells.checked(dates, "date", _ADVICE[None])
         day_first = {"dmy": True, "mdy": False}.get(cells.convention or "")
         return _quantity(Column(cells.name, "date", day_first=day_first), values)
-    if not wanted and (objection := _objection_to_text(cells, sample)):
+    objection = _objection_to_categories(cells, sample)
+    if (objection == FREE_TEXT if wanted else find_text) and _is_text(cells, sample, scattered=bool(objection)):
+        return _text(cells, forced=wanted)
+    if objection and not wanted:
         return Finding(objection=objection)
     return replace(_categories_or_booleans(cells), mixed=not is_mostly_text)
 
@@ -169,7 +185,33 @@ def _categories_or_booleans(cells: Cells) -> Finding:
     return _categories(cells)
 
 
-def _objection_to_text(cells: Cells, sample: list[str]) -> str | None:
+def _is_text(cells: Cells, sample: list[str], *, scattered: bool) -> bool:
+    """`scattered` is whether the cells are too seldom equal to be categories."""
+    if scattered:
+        return not are_references(sample if len(sample) == GLANCE else _counts(cells))
+    return are_messy(_counts(cells), cells.name)
+
+
+def _counts(cells: Cells) -> Counter[str]:
+    """How many rows hold each value, in lower case."""
+    counts: Counter[str] = Counter()
+    for text, key, count in zip(
+        cells.spellings.tidy, cells.spellings.keys, cells.spellings.counts.tolist(), strict=True
+    ):
+        if key is not None:
+            counts[text] += count
+    return counts
+
+
+def _text(cells: Cells, *, forced: bool) -> Finding:
+    return _wide(Column(cells.name, "text", forced=forced), read_texts(cells.table, cells.name))
+
+
+def _wide(column: Column, cells: NDArray[Any]) -> Finding:
+    return _quantity(column, digests(cells))
+
+
+def _objection_to_categories(cells: Cells, sample: list[str]) -> str | None:
     """Why text is not worth comparing as categories, if it is not."""
     if len(sample) == GLANCE and _distinct(cells) > _MOSTLY_DISTINCT * len(cells.plain):
         scattered = True
