@@ -1,7 +1,7 @@
 """Text and embeddings, beside their peers.
 
-    python benchmarks/text.py DATA           accuracy on the text tables of DATA/jobs, and on DATA/bench/banking_minilm
-    python benchmarks/text.py DATA --speed   the time to fit banking77, and time and memory for up to a million texts
+python benchmarks/text.py DATA           accuracy on the text tables of DATA/jobs, and on DATA/bench/banking_minilm
+python benchmarks/text.py DATA --speed   the time to fit banking77, and time and memory for up to a million texts
 """
 
 import argparse
