@@ -50,7 +50,7 @@ def serial_times(data, threads=4):
 
 def threads(real):
     print(
-        "\n### Threads\n\n| Work | One thread, ms | Gain from two | Serial | In NumPy or Python |\n|---|--:|--:|--:|--:|"
+        "\n### Threads\n\n| Work | One thread, ms | Gain from two | Serial | Outside kernels |\n|---|--:|--:|--:|--:|"
     )
     shapes = [(2_000_000, 3, 1_000_000), (100_000, 256, 10_000)]
     for data in [*real, *(generated(uniform, *shape) for shape in shapes)]:

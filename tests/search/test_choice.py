@@ -2,7 +2,7 @@ import numpy as np
 
 from nearkin.search import Index, Metric
 from nearkin.search.algorithms.kdtree import Tree
-from nearkin.search.algorithms.scan import Scan
+from nearkin.search.algorithms.scan.finder import Scan
 from nearkin.search.algorithms.sweep import Sweep
 
 
@@ -20,3 +20,11 @@ def test_the_algorithm_is_chosen_from_the_data_and_not_its_width():
     assert isinstance(chosen(spread_out, 2000, "manhattan"), Scan)
     assert isinstance(chosen(on_a_plane, 20_000), Tree)
     assert isinstance(chosen(spread_out, 2, algorithm="brute"), Sweep)
+
+
+def test_wide_rows_are_projected_only_if_they_lie_near_a_few_axes():
+    rng = np.random.default_rng(7)
+    noise = rng.standard_normal((20_000, 400), np.float32)
+    flat = rng.standard_normal((20_000, 24), np.float32) @ noise[:24] + 0.1 * noise
+    assert chosen(flat, 5000).sketcher.shortening
+    assert not chosen(noise, 1000).sketcher.placing

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nearkin.search import Metric
-from nearkin.search.algorithms.scan import Scan, make_sketcher
+from nearkin.search.algorithms.scan.finder import Scan
+from nearkin.search.algorithms.scan.planner import Planner
 from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, STEP
 from nearkin.search.algorithms.scan.tile import GAPS, PRODUCTS
 from nearkin.search.points.dense import DensePoints
@@ -26,7 +27,7 @@ def metric_of(packing):
 
 def sketcher_for(rows, packing, boxes=False, short=0):
     points = DensePoints(rows, None, Metric.named(metric_of(packing)))
-    return make_sketcher(points, packing, boxes, short), points.rows, points.row_ids
+    return Planner(points, (packing,)).sketcher(boxes, short), points.rows, points.row_ids
 
 
 def check_screen(packing, boxes, short, seed, make, exponent):

@@ -149,7 +149,7 @@ def emit_load_first(context: Any, builder: Any, array_type: Any, array: Any, pla
 @instruction
 def load_first(_: Any, array: Any, place: Any, left: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return emit_load_first(context, builder, array, *values[:3], count.literal_value)
+        return emit_load_first(context, builder, array, values[0], values[1], values[2], count.literal_value)
 
     return Lanes(array.dtype, count.literal_value)(array, types.intp, types.intp, count), emit
 

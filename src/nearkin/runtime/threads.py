@@ -58,7 +58,8 @@ def spans(count: int, size: int) -> list[slice]:
 def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int | None = None) -> None:
     """Do every task, on this thread and `threads - 1` others. An error, or Ctrl-C, drops the tasks not yet begun."""
     waiting = deque(enumerate(tasks))
-    if len(waiting) < 2 or (threads := threads or thread_count()) == 1:
+    threads = 1 if len(waiting) < 2 else min(threads or thread_count(), len(waiting))
+    if threads == 1:
         for _, task in waiting:
             work(task)
         return
@@ -77,7 +78,7 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int 
                 failures[position if isinstance(failure, Exception) else -1] = failure
                 waiting.clear()
 
-    others = [threading.Thread(target=drain) for _ in range(min(threads, len(waiting)) - 1)]
+    others = [threading.Thread(target=drain) for _ in range(threads - 1)]
     try:
         for other in others:
             other.start()

@@ -1,5 +1,6 @@
 """Check what callers hand in, and bring it to the one layout that the algorithms read."""
 
+import sys
 from collections.abc import Sized
 from typing import Any
 
@@ -13,6 +14,8 @@ TRAINING, NEW = "the training data", "the new data"
 
 # Cells checked at a time: few enough that the copy which follows finds them in cache.
 _COPY_CELLS = 1 << 17
+# Once Numba is loaded, a table this large is worth a kernel.
+_COMPILED_CELLS = 1 << 12
 
 
 def as_rows(data: Any, name: str) -> NDArray[Any]:
@@ -104,6 +107,10 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
 
 def unit_rows(table: NDArray[Any]) -> Floats:
     """Each row at length 1, but a row of zeros as it is."""
+    if table.size >= _COMPILED_CELLS and "nearkin.runtime.jit" in sys.modules:
+        from nearkin.search.kernels.unit import scaled_to_unit
+
+        return scaled_to_unit(table)
     columns = np.array(table.T, np.float64, order="C")
     # Dividing by the largest cell first keeps the squares in range, and makes exact multiples of a row equal.
     peaks = np.maximum(columns.max(axis=0), -columns.min(axis=0))

@@ -55,8 +55,8 @@ def collector(queries: int, lines: int, reach: Reach, width: int) -> Nearest:
     tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
     result = np.empty((width, queries)), np.empty((width, queries), np.int64)
     ranks = np.empty((2, room[1] + PANEL), np.int32)
-    wanted = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
-    return Nearest(*result, *wanted, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
+    k, slack, floor, limit = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
+    return Nearest(*result, k, slack, floor, limit, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
 
 
 def collect_in_parts(

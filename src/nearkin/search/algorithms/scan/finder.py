@@ -1,12 +1,14 @@
 """Build the scan, and run it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.lanes import aligned
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search.algorithms.scan.quantize import padded
-from nearkin.search.algorithms.scan.screen import SQUAD, Held, describe_strips, empty_screen, scan
+from nearkin.search.algorithms.scan.screen import MEASURED, SQUAD, Held, describe_strips, empty_screen, scan
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched, Sketcher
 from nearkin.search.algorithms.scan.strips import strips_of
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
@@ -44,6 +46,7 @@ class Scan(Finder):
         tasks = spans(size, _STRIPS_PER_TASK)
         run_all(lambda span: describe_strips(sketcher.norm, sketched, count, held, span.start, span.stop), tasks)
         self.centers = np.ascontiguousarray((boxes[:, 0] + boxes[:, 1]).T / 2)
+        self.center_squares = np.einsum("as,as->s", self.centers, self.centers)
         # In sorted data each strip can be nearer than the last, and none would be out.
         self.shuffled = np.random.default_rng(0).permutation(size)[None]
         self.block = _BLOCK_BYTES // (strips.words[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
@@ -52,7 +55,7 @@ class Scan(Finder):
         """Near queries together, since a tile is skipped only if all its queries can skip it."""
         if self.sketcher.placing is None or job.count <= SQUAD:
             return None
-        placer = Sketcher(*(getattr(self.sketcher, part) for part in ("packing", "norm", "frame", "placing")))
+        placer = replace(self.sketcher, shortening=None)
         order = np.empty(job.count, np.intp)
         for part in spans(job.count, _MOST_ARRANGED):
             places = np.empty((part.stop - part.start, BOX_AXES), np.float32)
@@ -68,33 +71,32 @@ class Scan(Finder):
 
     def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
         asked = _sketch(self.sketcher, queries)
-        visits = self._visits(asked.places, _GROUP)
+        visits = self._visits(asked.places)
 
         def fill(nearest: Nearest, share: slice) -> None:
-            self._scan(
-                queries, asked, np.ascontiguousarray(visits[:, share.start :: threads]), _GROUP, nearest, 1 << 62
-            )
+            self._scan(queries, asked, np.ascontiguousarray(visits[:, share.start :: threads]), nearest)
 
         return collect_in_parts(fill, threads, len(queries), reach, width, threads)
 
     def trial(self, queries: Floats, nearest: Nearest, budget: int) -> Floats:
-        """The work of a query that has a tile to itself. Past `budget` rows measured in all, it is cut short."""
+        """The mean work of a query. If the rows measured would average over `budget`, that is every row."""
         asked = _sketch(self.sketcher, queries)
-        return self._scan(queries, asked, self._visits(asked.places, _GROUP), _GROUP, nearest, budget) / len(queries)
+        work = self._scan(queries, asked, self._visits(asked.places), nearest, budget * len(queries)) / len(queries)
+        work[MEASURED] = len(self.held.order) if work[MEASURED] > budget else work[MEASURED]
+        return work
 
-    def _visits(self, places: Rows, group: int) -> Ints:
+    def _visits(self, places: Rows) -> Ints:
         """For each group of queries, the strips by the distance from its mean to their centers."""
         if not len(places):
             return self.shuffled
-        starts = np.arange(0, len(places), group)
-        means = np.add.reduceat(places, starts) / np.minimum(group, len(places) - starts)[:, None].astype(np.float32)
+        starts = np.arange(0, len(places), _GROUP)
+        means = np.add.reduceat(places, starts) / np.minimum(_GROUP, len(places) - starts)[:, None].astype(np.float32)
         with np.errstate(all="ignore"):
-            keys = np.einsum("as,as->s", self.centers, self.centers) - np.einsum("ga,as->gs", 2 * means, self.centers)
-        return keys.argsort(axis=1)
+            return (self.center_squares - np.einsum("ga,as->gs", 2 * means, self.centers)).argsort(axis=1)
 
-    def _scan(self, queries: Floats, asked: Sketched, visits: Ints, group: int, nearest: Nearest, budget: int) -> Ints:
+    def _scan(self, queries: Floats, asked: Sketched, visits: Ints, nearest: Nearest, budget: int = 1 << 62) -> Ints:
         screen, sketcher = empty_screen(asked, nearest.k), self.sketcher
-        group = group if len(asked.places) else len(queries)
+        group = _GROUP if len(asked.places) else len(queries)
         arguments = self.rows, queries, sketcher.frame.zoom, self.held, visits, group, screen, nearest, budget
         scan(sketcher.packing, sketcher.norm, *arguments)
         return screen.work

@@ -21,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import add_up, aligned, convert, load, store
-from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Frame, Sketches, empty_sketches, plain_frame, quantize
+from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Sketches, empty_sketches, plain_frame, quantize
 from nearkin.search.algorithms.scan.strips import Strips, strips_of
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip
 from nearkin.search.metrics import L2
@@ -44,14 +44,6 @@ def serial_blas() -> Iterator[None]:
     """BLAS threads spin for a while after their work, on the cores that the search is about to need."""
     with _blas_lock, _pools().limit(limits=1):
         yield
-
-
-def zoomed_sample(frame: Frame, rows: Rows, row_ids: Ints, count: int) -> Rows:
-    """Some of the rows about their mean, with far cells pulled in so that no outlier takes an axis."""
-    picks = row_ids[np.random.default_rng(0).choice(len(row_ids), min(count, len(row_ids)), replace=False)]
-    with np.errstate(over="ignore"):
-        sample = ((rows.take(picks, axis=0) - frame.center[: rows.shape[1]]) * frame.zoom).clip(-16, 16)
-    return (sample - sample.mean(axis=0)).astype(np.float32)
 
 
 def principal_axes(sample: Rows, count: int) -> Rows:

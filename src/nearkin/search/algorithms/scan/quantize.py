@@ -5,7 +5,7 @@ distance its sketch is its own `step` times whole numbers, so an outlier coarsen
 distance the step is 1, and cells beyond a byte's range are clipped, which never moves two rows further apart.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Sketches(NamedTuple):
     CLIPPED; and the SQUARE of its length."""
 
     def part(self, span: slice) -> "Sketches":
-        return Sketches(*(table[span] for table in self))
+        return Sketches(self.cells[span], self.words[span], self.facts[span])
 
 
 def padded(count: int, multiple: int) -> int:
@@ -109,7 +109,7 @@ def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: I
         step, highest, lowest = 1.0, packing.largest, -packing.largest - 1
         if norm.power == 2:
             step = peak / packing.largest if peak / packing.largest > length / longest else length / longest
-            step = np.float32(step if step > _SMALLEST_STEP else _SMALLEST_STEP)
+            step = np.float64(np.float32(step if step > _SMALLEST_STEP else _SMALLEST_STEP))
             lowest = -highest
             if not peak <= _LARGEST_CELL:
                 step, highest, lowest = 1.0, 0.0, 0.0
@@ -132,7 +132,7 @@ def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: I
 
 
 @helper
-def _zoom(rows: Rows, row: int, frame: Frame, in_runs: bool, out: Rows) -> tuple[float, float]:
+def _zoom(rows: Rows, row: Any, frame: Frame, in_runs: bool, out: Rows) -> tuple[float, float]:
     """Write the zoomed row. Returns its largest cell, and its length or that of its longest run."""
     width, longest = rows.shape[1], np.float32(0)
     lows = squares = spread(np.float32(0), CHUNK)

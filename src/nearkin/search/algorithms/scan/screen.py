@@ -95,9 +95,21 @@ def empty_screen(asked: Sketched, k: int) -> Screen:
     places[:, : len(asked.places)], places[:, len(asked.places) :] = asked.places.T, 0
     terms = np.zeros((count, 3), np.float32)
     terms[:, _LIMIT] = -np.inf
-    lists = np.empty(room, np.uint32), *np.empty((2, *room), np.float32), np.zeros((count, 2), np.intp)
-    rooms = np.empty(room[1], np.uint32), np.empty(count + 1, np.intp), new_tile(), np.zeros(3, np.int64)
-    return Screen(asked.full, asked.short, places, np.full(count, UNKNOWN, np.float32), terms, *lists, *rooms)
+    return Screen(
+        asked.full,
+        asked.short,
+        places,
+        radii=np.full(count, UNKNOWN, np.float32),
+        terms=terms,
+        waiting=np.empty(room, np.uint32),
+        lowers=np.empty(room, np.float32),
+        uppers=np.empty(room, np.float32),
+        tallies=np.zeros((count, 2), np.intp),
+        batch=np.empty(room[1], np.uint32),
+        crowded=np.empty(count + 1, np.intp),
+        tile=new_tile(),
+        work=np.zeros(3, np.int64),
+    )
 
 
 @kernel

@@ -23,6 +23,8 @@ _ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neovers
 _BITS = 512 if processor_has("avx512bw") else 256 if processor_has("avx2") else 128
 # Two vectors of sums for each query under way must stay in registers. AVX-512 and Arm have 32, and AVX2 has 16.
 _QUERIES_AT_ONCE = 8 if _BITS == 512 or _ARM_DOT else 4
+NARROWNESS = 512 / _BITS
+"""How many times longer vector work takes here than with AVX-512."""
 _I8, _I16 = ir.IntType(8), ir.IntType(16)
 
 
@@ -175,7 +177,7 @@ def compare_strip(
             for pointer in outs if in_runs else ():
                 builder.store(result(None), pointer, align=4)
             with cgutils.for_range(builder, runs) if in_runs else nullcontext() as loop:
-                run = loop.index if in_runs else I64(0)
+                run = loop.index if loop else I64(0)
                 begin = builder.mul(run, I64(CHUNK // 4))
                 end = (
                     call_llvm(builder, "smin.i64", I64, builder.add(begin, I64(CHUNK // 4)), words)
