@@ -13,8 +13,9 @@ if TYPE_CHECKING:
         KNeighborsTransformer,
         NearestNeighbors,
         TableClassifier,
+        TableRegressor,
     )
-    from nearkin.model import Model, fit, load
+    from nearkin.model import Model, TableWarning, fit, load, similar
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,11 +27,14 @@ __all__ = [
     "NearestNeighbors",
     "Neighbor",
     "TableClassifier",
+    "TableRegressor",
+    "TableWarning",
     "Verdict",
     "classify",
     "distance",
     "fit",
     "load",
+    "similar",
 ]
 
 # Importing scikit-learn or Polars takes longer than most jobs, so these names load on first use.
@@ -40,9 +44,12 @@ _HOMES = {
     "KNeighborsTransformer": "estimators",
     "NearestNeighbors": "estimators",
     "TableClassifier": "estimators",
+    "TableRegressor": "estimators",
     "Model": "model",
+    "TableWarning": "model",
     "fit": "model",
     "load": "model",
+    "similar": "model",
 }
 
 

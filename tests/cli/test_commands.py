@@ -23,8 +23,9 @@ def unstyled(text):
 
 
 def test_the_founding_example(run):
-    expected = "x,y,prediction,confidence\n0.2,0.4,B,1.0\n0.7,0.4,A,0.666666666667\n"
-    assert run("classify six.csv two.csv --label label -k 3 --plain") == (0, expected, "")
+    answers = rows(run("classify six.csv two.csv --label label -k 3 --plain").out)
+    assert [row[:3] for row in answers] == [["x", "y", "prediction"], ["0.2", "0.4", "B"], ["0.7", "0.4", "A"]]
+    assert 0.5 < float(answers[2][3]) < 2 / 3 < float(answers[1][3]) < 1
     verdict = json.loads(run("explain six.csv two.csv --label label -k 3 --plain --scale none --json").out)
     assert [voter["row"] for voter in verdict["neighbors"]] == [6, 4, 5]
     assert [voter["distance"] for voter in verdict["neighbors"]] == pytest.approx([0.3162278, 0.3605551, 0.4123106])
@@ -40,11 +41,11 @@ def test_a_saved_model_answers_as_its_table_does_whatever_it_is_called(run):
 
 def test_every_row_comes_back_as_written_with_notes_on_those_unanswered(run, folder):
     (folder / "new.csv").write_text("Y,remark,x\n0.40,=1+1,.2\nNA,blank,?\n0.4,unsure,0.7\n")
-    result = run("classify six.csv new.csv --label label -k 3 --plain --min-confidence 0.9")
-    assert rows(result.out)[1:] == [
-        ["0.40", "'=1+1", ".2", "B", "1.0"],
-        ["NA", "blank", "?", "", ""],
-        ["0.4", "unsure", "0.7", "", "0.666666666667"],
+    result = run("classify six.csv new.csv --label label -k 3 --plain --min-confidence 0.7")
+    assert [[*row[:4], bool(row[4])] for row in rows(result.out)[1:]] == [
+        ["0.40", "'=1+1", ".2", "B", True],
+        ["NA", "blank", "?", "", False],
+        ["0.4", "unsure", "0.7", "", True],
     ]
     assert "1 row with no value to compare" in result.err
     assert "1 row outside the limits" in result.err
@@ -74,7 +75,7 @@ def test_output_can_be_parquet(run):
 def test_a_terminal_gets_a_table_that_fits_and_keeps_the_answers(run):
     lines = unstyled(run("classify penguins.csv penguins.csv --label species --plain", columns=60).out)
     assert lines[0].split()[-2:] == ["prediction", "confidence"]
-    assert lines[1].split()[-2:] == ["Adelie", "100%"]
+    assert lines[1].split()[-2:] == ["Adelie", ">99%"]
     assert "244 more rows" in lines[-1]
     assert max(map(len, lines)) <= 60
 
@@ -126,7 +127,14 @@ def test_audit_counts_rows_from_one_in_a_pipe_and_on_a_terminal(run, folder):
     [
         ("classify six.csv two.csv --label lable", "Did you mean 'label'"),
         ("classify six.csv two.csv", "--label"),
-        ("classify six.csv --label label", "NEW"),
+        ("classify six.csv two.csv --target x", "nearkin estimate"),
+        ("estimate six.csv two.csv --label label", "--target"),
+        ("estimate six.csv two.csv --target label", "label"),
+        ("estimate six.csv two.csv --target x --class-weight balanced", "no --class-weight"),
+        ("classify six.csv two.csv --label label --class-weight A", "CLASS=NUMBER"),
+        ("classify six.csv two.csv --label label --threads 0", "at least 1"),
+        ("similar six.csv --group label", "without --label"),
+        ("update six.csv --remove 1 -o out.nkin", "not a saved model"),
         ("classify six.csv absent.csv --label label", "absent.csv"),
         ("classify absent.nkin two.csv", "absent.nkin"),
         ("classify two.csv absent.nkin", "absent.nkin"),
@@ -138,7 +146,7 @@ def test_audit_counts_rows_from_one_in_a_pipe_and_on_a_terminal(run, folder):
         ("classify six.csv two.csv --label label --min-confidence 80", "0 to 1"),
         ("classify six.csv two.csv --label label -o two.csv", "is an input"),
         ("classify six.csv two.csv --label label -o absent/out.csv", "absent"),
-        ("classify six.csv two.csv --label absent -o out.xlsx", "must end in"),
+        ("classify six.csv two.csv --label absent -o out.xls", "must end in"),
         ("classify - - --label label", "only one table"),
         ("fit six.csv --label label -o ./six.csv", "is an input"),
         ("fit penguins.csv --label bill_length_mm -o out.nkin", "measurement"),
@@ -166,12 +174,12 @@ def test_what_the_library_logs_goes_to_standard_error(run, monkeypatch):
         return nearkin.fit(*arguments, **options)
 
     monkeypatch.setattr(source, "fit", fit)
-    assert run("classify six.csv two.csv --label label").err == "Compiling\n"
+    assert run("classify six.csv six.csv --label label").err == "Compiling\n"
 
 
 def test_version_and_help(run):
     assert run("--version") == (0, f"nearkin {nearkin.__version__}\n", "")
     assert "evaluate" in run("").out
-    for command in ("classify", "explain", "evaluate", "audit", "fit"):
+    for command in ("classify", "explain", "evaluate", "audit", "fit", "estimate", "similar", "update"):
         assert f"nearkin {command} penguins" in run(f"{command} --help").out
         assert "<bool>" not in run(f"{command} --help").out + run("--help").out

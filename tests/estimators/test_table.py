@@ -5,7 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import cross_val_score
+from sklearn.base import clone
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -39,9 +40,26 @@ def test_labels_are_taken_literally(names):
     estimator = nearkin.TableClassifier(k=1).fit(rows, labels)
     assert_array_equal(estimator.classes_, names, strict=True)
     assert_array_equal(estimator.predict(rows), labels, strict=True)
-    assert_array_equal(estimator.predict_proba(rows), np.repeat(np.eye(2), 5, axis=0))
+    assert_array_equal(estimator.predict_proba(rows).round(), np.repeat(np.eye(2), 5, axis=0))
 
 
 def test_a_row_with_no_values_still_gets_a_class():
     estimator = nearkin.TableClassifier(plain=True).fit(X, y)
     assert estimator.predict(X[:1].map(lambda _: None))[0] in estimator.classes_
+
+
+def test_class_weights_go_by_the_labels_as_given():
+    rows, labels = np.arange(6)[:, None] / 3, ["yes", "yes", "Yes", "yes", "yes", "yes"]
+    for class_weight, winner in ((None, "yes"), ({"Yes": 9}, "Yes"), ("balanced", "Yes")):
+        estimator = nearkin.TableClassifier(k=3, plain=True, class_weight=class_weight)
+        assert clone(estimator).fit(rows, labels).predict([[0.7]]) == [winner]
+
+
+def test_the_regressor_answers_as_the_model_does():
+    known = FRAME.dropna(subset="body_mass_g")
+    rows, masses = known.drop(columns="body_mass_g"), known["body_mass_g"]
+    expected = nearkin.fit(known, target="body_mass_g", group="year").predict(rows)["prediction"]
+    assert_allclose(nearkin.TableRegressor(group="year").fit(rows, masses).predict(rows), expected)
+    assert (
+        cross_val_score(nearkin.TableRegressor(), rows, masses, cv=KFold(3, shuffle=True, random_state=0)).min() > 0.8
+    )

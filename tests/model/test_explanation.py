@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import oracle
 import polars as pl
@@ -64,3 +66,41 @@ def test_a_users_text_stays_text_at_a_prompt_and_in_a_notebook(six):
         assert "</pre><b>\\x1b[2J" in repr(result)
         assert "\x1b" not in repr(result)
         assert "<b>" not in result._repr_html_()
+
+
+def test_the_votes_and_the_base_rate_add_up_to_each_probability(model, penguins):
+    new = penguins.drop_nulls().with_columns(pl.col("bill_length_mm") + 4)
+    answers = model.predict(new, probabilities=True)
+    for verdict, answer in zip(model.explain(new), answers.iter_rows(named=True), strict=True):
+        assert (verdict.label, verdict.confidence) == (answer["prediction"], pytest.approx(answer["confidence"]))
+        for label, rate in verdict.base_rates.items():
+            votes = sum(voter.share for voter in verdict.neighbors if voter.label == label)
+            expected = (1 - verdict.base_weight) * votes + verdict.base_weight * rate
+            assert verdict.probabilities[label] == pytest.approx(expected) == answer[f"probability_{label}"]
+        terms = re.search(r": (\S+)% of the vote x (\S+), .* (\S+)% x (\S+), makes (\S+)%", repr(verdict)).groups()
+        share, weight, rate, rest, total = map(float, terms)
+        assert share * weight + rate * rest == pytest.approx(total, abs=0.15)
+
+
+def test_the_comparable_rows_add_up_to_the_estimate():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(3000, 6))
+    values = 1000 * np.exp(rows.sum(axis=1) / 4) + random.normal(0, 20, 3000)
+    model = nearkin.fit(rows[20:], target=values[20:])
+    for account, answer in zip(model.explain(rows[:20]), model.predict(rows[:20]).rows(), strict=True):
+        assert (account.prediction, account.low, account.high) == pytest.approx(answer)
+        assert sum(voter.share * voter.adjusted for voter in account.neighbors) == pytest.approx(account.prediction)
+        assert [voter.value for voter in account.neighbors] == [values[20 + voter.row] for voter in account.neighbors]
+        assert sum(account.column_shares.values()) == pytest.approx(1)
+        assert "adjusted by the guide" in repr(account)
+
+
+def test_an_estimate_can_be_declined_but_has_no_confidence(penguins):
+    model = nearkin.fit(penguins, target="body_mass_g", plain=True)
+    new = {"flipper_length_mm": [None, 9000, 200]} | {name: [None] * 3 for name in ("species", "island", "sex", "year")}
+    new |= {"bill_length_mm": [None] * 3, "bill_depth_mm": [None] * 3}
+    assert model.predict(new, max_distance=9).null_count().row(0) == (2, 2, 2)
+    assert ["I don't know" in repr(account) for account in model.explain(new, max_distance=9)] == [True, True, False]
+    for option in ({"min_confidence": 0.5}, {"probabilities": True}):
+        with pytest.raises(ValueError, match=r"min-confidence|no probabilities"):
+            model.predict(new, **option)

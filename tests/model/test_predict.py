@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
-from nearkin.encode import Features, Space
+from nearkin.encode import Space
 from nearkin.model import predictor
+from nearkin.runtime.threads import thread_count
 
 METRICS, WEIGHTS = st.sampled_from(["euclidean", "manhattan", "chebyshev"]), st.sampled_from(["uniform", "distance"])
 
@@ -30,11 +31,9 @@ def test_a_plain_unscaled_model_answers_as_the_oracle_does(seed, k, metric, weig
     answers, verdicts = model.predict(queries), model.explain(queries)
     assert answers["prediction"].to_list() == [v.label for v in verdicts] == [outcome.label for outcome in expected]
     assert answers["confidence"].to_list() == [verdict.confidence for verdict in verdicts]
-    assert np.allclose(
-        model.core.predictor.probabilities(Features(queries * 1.0, ())), [o.probabilities for o in expected]
-    )
     for verdict, outcome in zip(verdicts, expected, strict=True):
         assert [voter.row for voter in verdict.neighbors] == [row for row, _ in outcome.voters]
+        assert [verdict.vote_shares.get(label, 0) for label in model.classes] == pytest.approx(outcome.probabilities)
         assert verdict.tied == outcome.tied
 
 
@@ -46,7 +45,8 @@ def test_the_founding_example_needs_no_settings(six):
 
 def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
     answers = nearkin.fit(six, label="label", k=3).predict(pl.DataFrame({"x": [0.0, None, 1.0], "y": [0.0, None, 1.0]}))
-    assert answers.rows() == [("B", 1.0), (None, None), ("A", 1.0)]
+    assert answers["prediction"].to_list() == ["B", None, "A"]
+    assert answers["confidence"].is_null().to_list() == [False, True, False]
 
 
 def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
@@ -57,7 +57,7 @@ def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
         replace(plain.core, predictor=predictor.Predictor(plain.core.data, replace(plain.settings, space=space)))
     )
     assert model.predict({"y": 1.0}).rows() == [(None, None)]
-    assert model.predict({"x": 1.0}).rows() == [("A", 1.0)]
+    assert model.predict({"x": 1.0})["prediction"].item() == "A"
     assert model.explain({"x": 0.5, "y": 9})[0].column_shares == {"x": 1, "y": 0}
 
 
@@ -69,7 +69,7 @@ def test_no_rows_get_no_answers(model, penguins):
 @pytest.mark.parametrize(
     ("limits", "expected"),
     [
-        ({"min_confidence": 2 / 3}, ["B", "A"]),
+        ({"min_confidence": 0.55}, ["B", "A"]),
         ({"min_confidence": 0.67}, ["B", None]),
         ({"max_distance": 0.4}, ["B", None]),
         ({"max_distance": 0}, [None, None]),
@@ -79,7 +79,7 @@ def test_the_users_limits_leave_the_prediction_empty(six, limits, expected):
     model, new = nearkin.fit(six, label="label", k=3, scale="none", plain=True), {"x": [0.2, 0.7], "y": [0.4, 0.4]}
     answers, verdicts = model.predict(new, **limits), model.explain(new, **limits)
     assert answers["prediction"].to_list() == [verdict.label for verdict in verdicts] == expected
-    assert answers["confidence"].to_list() == pytest.approx([1, 2 / 3])
+    assert answers["confidence"].equals(model.predict(new)["confidence"])
     assert ["I don't know" in repr(verdict) for verdict in verdicts] == [label is None for label in expected]
 
 
@@ -196,3 +196,46 @@ def test_fit_takes_rows_and_labels_as_scikit_learn_does(six):
     assert model.predict([[0.2, 0.4], [0.7, 0.4]])["prediction"].to_list() == ["B", "A"]
     with pytest.raises(ValueError, match="reshape"):
         nearkin.fit(np.zeros((6, 2, 2)), six["label"])
+
+
+def test_a_table_with_almost_nothing_left_to_compare_is_refused():
+    table = {"y": ["p", "q"] * 100, "id": range(200), "extra": ["x", "z", "z"] * 3 + [None] * 191}
+    with pytest.raises(ValueError, match=r"only 9 of the 200 rows .* 'extra'.*'id' \(an id\)"):
+        nearkin.fit(table, "y")
+
+
+def test_what_was_done_to_read_a_table_is_a_warning_at_the_callers_line(six, tmp_path):
+    (tmp_path / "new.csv").write_text("0.2,0.4\n0.7,0.4\n")
+    model = nearkin.fit(six, "label")
+    for method in (model.predict, model.explain, model.similar):
+        with pytest.warns(nearkin.TableWarning, match="has no header") as caught:
+            method(tmp_path / "new.csv")
+        assert caught[0].filename == __file__
+
+
+@given(st.integers(0, 999), st.sampled_from(["balanced", {1: 3.5}, {"0": 0.5, 2: 2}]))
+def test_class_weights_multiply_the_votes(seed, class_weight):
+    random = np.random.default_rng(seed)
+    rows, labels = random.random((40, 2)), np.append([0, 1, 2], random.choice(3, 37, p=[0.6, 0.3, 0.1]))
+    factors = 1 / np.bincount(labels)
+    if class_weight != "balanced":
+        factors = np.array([class_weight.get(label, class_weight.get(str(label), 1)) for label in range(3)])
+    [verdict] = nearkin.fit(rows, labels, class_weight=class_weight, scale="none", plain=True).explain([[0.5, 0.5]])
+    votes = oracle.classify(rows, labels, [[0.5, 0.5]], 5)[0].probabilities * factors
+    assert [verdict.vote_shares.get(label, 0) for label in range(3)] == pytest.approx(votes / votes.sum())
+
+
+@pytest.mark.parametrize("class_weight", ["even", {"C": 2}, {"A": 0}, {"A": np.nan}, {"A": "2"}, [1, 2]])
+def test_impossible_class_weights_are_refused(six, class_weight):
+    with pytest.raises(ValueError, match=r"class_weight must|no class 'C'|weight of 'A'"):
+        nearkin.fit(six, "label", class_weight=class_weight)
+
+
+def test_the_thread_setting_holds_for_the_fit_and_the_methods(six, monkeypatch):
+    seen, place = set(), Space.transform
+    monkeypatch.setattr(Space, "transform", lambda *arguments: seen.add(thread_count()) or place(*arguments))
+    model = nearkin.fit(six, "label", threads=37)
+    model.predict(six), model.explain(six), model.evaluate(), model.similar(six), model.update(add=six)
+    nearkin.similar(six, threads=37)
+    nearkin.TableRegressor(threads=37).fit(np.c_[six["x"]], six["y"]).predict([[1.0]])
+    assert seen == {37}

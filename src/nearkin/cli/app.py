@@ -10,13 +10,15 @@ from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
 from nearkin.cli.audit import audit
-from nearkin.cli.classify import classify
+from nearkin.cli.classify import classify, estimate
 from nearkin.cli.evaluate import evaluate
 from nearkin.cli.explain import explain
 from nearkin.cli.fit import fit
 from nearkin.cli.plot import plot
 from nearkin.cli.report import report
 from nearkin.cli.screen import note, showing_logs
+from nearkin.cli.similar import similar
+from nearkin.cli.update import update
 
 # As a shell reports a process that wrote to a closed pipe.
 _PIPE_CLOSED = 141
@@ -31,11 +33,11 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
-    get_help_option = _Command.get_help_option  # type: ignore[assignment]
+    get_help_option = _Command.get_help_option
 
 
 app = typer.Typer(cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (classify, explain, evaluate, audit, fit, plot, report):
+for command in (classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report):
     app.command(cls=_Command)(command)
 
 
@@ -44,7 +46,7 @@ def nearkin(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", metavar="", help="Show the version.")] = False,
 ) -> None:
-    """Classify the rows of a table by the vote of their nearest labelled rows, and see who voted."""
+    """Classify rows, estimate a number or find look-alikes from the nearest known rows, and see those rows."""
     if version:
         print(f"nearkin {__version__}")
         raise typer.Exit

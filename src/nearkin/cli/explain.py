@@ -1,7 +1,7 @@
 """nearkin explain"""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +10,8 @@ import typer
 from nearkin.cli.screen import FIRST_ROW, note, show, show_json, working
 from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
 from nearkin.model import Explanation, Model
-from nearkin.tables import Table, read_batches, read_table
+from nearkin.model.digits import figure
+from nearkin.tables import ReadOptions, Table, read_batches, read_table
 from nearkin.tables.names import counted, name_key, quoted
 
 New = Annotated[str | None, typer.Argument(metavar="[NEW]", help="A table that holds the subject.")]
@@ -32,17 +33,17 @@ def explain(
     max_distance: MaxDistance = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the verdict on one row, and the rows that voted.
+    """Show the answer for one row, and the rows that voted.
 
     nearkin explain penguins.csv new.csv --label species --row 2
     nearkin explain penguins.nkin --value island=Dream --value bill_length_mm=49
     """
     subject = Subject(new, row, values)
     source.check_files(other=new)
-    verdict = subject.explain(source.model(), source.encoding, min_confidence, max_distance)
+    verdict = subject.explain(source.model(), source.reading, min_confidence, max_distance)
     if as_json:
-        voters = tuple(replace(voter, row=voter.row + FIRST_ROW) for voter in verdict.neighbors)
-        show_json(asdict(replace(verdict, neighbors=voters)))
+        voters = [vars(voter) | {"row": voter.row + FIRST_ROW} for voter in verdict.neighbors]
+        show_json({name: value for name, value in vars(verdict).items() if name != "features"} | {"neighbors": voters})
     else:
         show(verdict.page(FIRST_ROW))
 
@@ -61,27 +62,28 @@ class Subject:
         if self.row is not None and self.row < FIRST_ROW:
             raise ValueError(f"there is no row {self.row}: rows are counted from {FIRST_ROW}")
 
-    def read(self, model: Model, encoding: str | None) -> Table:
+    def read(self, model: Model, reading: ReadOptions) -> Table:
         """The subject as a table of one row."""
         if self.values:
-            return read_table(_typed(self.values), model.core.plan)
+            return read_table(_typed(self.values), model.core.plan, **reading)
         if self.new is not None:
-            return _pick(read_batches(self.new, model.core.plan, encoding=encoding), self.row)
+            return _pick(read_batches(self.new, model.core.plan, **reading), self.row)
         if not (found := np.flatnonzero(model.core.table.rows + FIRST_ROW == self.row)).size:
             raise ValueError(f"{model.core.table.name} has no labelled row {self.row}")
         return model.core.table.take(found)
 
     def explain(
-        self, model: Model, encoding: str | None, min_confidence: float = 0, max_distance: float | None = None
+        self, model: Model, reading: ReadOptions, min_confidence: float = 0, max_distance: float | None = None
     ) -> Explanation:
         """The verdict on the subject. A row of SOURCE is left out of its own vote."""
         with working("Finding the voters"):
-            table = self.read(model, encoding)
+            table = self.read(model, reading)
             if self.values or self.new is not None:
                 note(*table.notes)
                 return model.explain(table, min_confidence=min_confidence, max_distance=max_distance)[0]
             label = model.core.labels(model.core.positions(table.rows)).item()
-            note(f"Row {self.row} is labelled {quoted(label)}. It takes no part in its own vote.")
+            has = f"has the value {figure(label, 0)}" if model.classes is None else f"is labelled {quoted(label)}"
+            note(f"Row {self.row} {has}. It takes no part in its own vote.")
             return model.explain_rows(table.rows, min_confidence=min_confidence, max_distance=max_distance)[0]
 
 

@@ -60,7 +60,7 @@ def plot(
     if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
         source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
     model = source.model()
-    verdict = None if subject is None else subject.explain(model, source.encoding)
+    verdict = None if subject is None else subject.explain(model, source.reading)
 
     with working("Drawing"):
         from nearkin import plot as figures

@@ -29,7 +29,7 @@ def report(
     with working("Writing the report"):
         from nearkin.report import render
 
-        page = render(model, None if test is None else read_table(test, model.core.plan, encoding=source.encoding))
+        page = render(model, None if test is None else read_table(test, model.core.plan, **source.reading))
     with atomic_write(output) as file:
         file.write(page.encode())
     note(f"Saved {output}. It contains training rows.")

@@ -7,19 +7,26 @@ import math
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
+import polars as pl
 import typer
 
-from nearkin.model.page import Heading, Page, lines, printable
+from nearkin.model import TableWarning
+from nearkin.model.page import Grid, Heading, Page, lines, percent, printable
+from nearkin.tables import Table, write_table
+from nearkin.tables.names import counted
 
 FIRST_ROW = 1
 """The command counts rows as people do. The library counts from 0."""
 
 # Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
 _PATIENCE = 0.7
+_ROWS_ON_SCREEN = 100
 
 
 def show(page: Page) -> None:
@@ -28,6 +35,26 @@ def show(page: Page) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack some of the user's characters
     for line in lines(page, _width(sys.stdout)):
         typer.echo(typer.style(line, bold=True) if isinstance(line, Heading) else line)
+
+
+def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers: int = 0, shares: int = 0) -> Page:
+    """Write a table to a file or a pipe. For a terminal, return its first rows instead.
+
+    The last `answers` columns are then never cut off, and the last `shares` are shown in percent.
+    """
+    if output is not None or not sys.stdout.isatty():
+        write_table(frames, output)
+        return []
+    rows: list[list[object]] = []
+    count = 0
+    for part in frames:
+        frame = part.cells if isinstance(part, Table) else part
+        for row in frame.head(_ROWS_ON_SCREEN - len(rows)).iter_rows():
+            split = len(row) - shares
+            rows.append([*row[:split], *(None if share is None else percent(share) for share in row[split:])])
+        count += len(frame)
+    rest = [f"  and {counted(count - len(rows), 'more row')}: -o FILE writes them all"] if count > len(rows) else []
+    return [Grid(frame.columns, rows, keep_last=answers), *rest]
 
 
 def show_json(data: Any) -> None:
@@ -60,13 +87,14 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def showing_logs() -> Iterator[None]:
-    """Pass on what the library says it is doing, such as compiling."""
+    """Pass on what the library says it is doing, such as compiling. Commands print a table's notes themselves."""
     logger, handler = logging.getLogger("nearkin"), _Notes()
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=TableWarning):
+            yield
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,8 +14,8 @@ from nearkin.encode import SCALES
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import check_output
-from nearkin.tables.names import match_names
+from nearkin.tables import ReadOptions, Table, check_output
+from nearkin.tables.names import match_names, quoted
 
 
 def _reading(description: str, metavar: str = "COLUMN", *names: str) -> Any:
@@ -28,11 +28,18 @@ def _setting(description: str, metavar: str, *names: str) -> Any:
 
 MinConfidence = Annotated[
     float,
-    typer.Option(metavar="SHARE", show_default=False, help="Give no answer under this share of the vote (0 to 1)."),
+    typer.Option(metavar="SHARE", show_default=False, help="Give no answer under this confidence (0 to 1)."),
 ]
 MaxDistance = Annotated[
     float | None, typer.Option(metavar="DISTANCE", help="Give no answer if no training row is this near.")
 ]
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to a .csv, .tsv, .xlsx or .parquet file.")
+]
+Encoding = Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")]
+Decimal = Annotated[str | None, _reading("The decimal mark, . or a comma, if the cells leave it open.", "MARK")]
+DateOrder = Annotated[str | None, _reading("dmy or mdy, if the dates leave it open.", "ORDER")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")]
 AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON.")]
 
 
@@ -40,16 +47,19 @@ AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON.")]
 class Source:
     """A labelled table and how to fit to it, or a saved model. The options are named as `nearkin.fit` names them."""
 
-    path: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="A labelled table (- for standard input), or a saved model.")
-    ]
+    path: Annotated[str, typer.Argument(metavar="SOURCE", help="A table (- for standard input), or a saved model.")]
     label: Annotated[str | None, _reading("The column of classes: a name, a position from 1, or 'last'.")] = None
+    target: Annotated[str | None, _reading("The column of numbers to estimate, in place of --label.")] = None
     id: Annotated[str | None, _reading("The column that names each row.")] = None
+    group: Annotated[str | None, _reading("Rows that share this, such as a patient, are held out together.")] = None
+    time: Annotated[str | None, _reading("Tune and score on the rows that are later by this column.")] = None
     ignore: Annotated[list[str] | None, _reading("Leave a column out. Repeat for more.")] = None
     use: Annotated[list[str] | None, _reading("Keep a column that would be set aside.")] = None
     categories: Annotated[list[str] | None, _reading("Read a column as categories.")] = None
     numbers: Annotated[list[str] | None, _reading("Read a column as numbers.")] = None
-    encoding: Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")] = None
+    encoding: Encoding = None
+    decimal: Decimal = None
+    date_order: DateOrder = None
     k: Annotated[int | None, _setting("How many neighbors vote.", "K", "-k", "--k")] = None
     metric: Annotated[str | None, _setting("euclidean, manhattan, chebyshev or cosine.", "NAME")] = None
     weights: Annotated[str | None, _setting(f"How distance counts in a vote: {', '.join(WEIGHTINGS)}.", "NAME")] = None
@@ -57,32 +67,50 @@ class Source:
         str | None, _setting(f"One of {', '.join(SCALES)}, in place of learnt column weights.", "NAME")
     ] = None
     plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", "", "--plain")] = False
-    threads: Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")] = None
+    class_weight: Annotated[
+        list[str] | None, _setting("balanced, or a class's weight, such as bad=5. Repeat for more.", "WEIGHT")
+    ] = None
+    threads: Threads = None
 
-    def model(self) -> Model:
-        """Open the model, or fit one and tell the user what was set aside."""
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path == "-" else self.path
+
+    @property
+    def reading(self) -> ReadOptions:
+        """The options that hold for every table of the command."""
+        return {"encoding": self.encoding, "decimal": self.decimal, "date_order": self.date_order}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that the user gave for the table."""
         options = {name: value for name, value in vars(self).items() if value is not None and value is not False}
-        path = options.pop("path")
-        options.pop("threads", None)
-        if is_model_file(path):
-            return self._saved(options)
-        with working(f"Learning from {'standard input' if path == '-' else path}"):
-            model = fit(path, **options)
+        if self.class_weight:
+            options["class_weight"] = _class_weight(self.class_weight)
+        return {name: value for name, value in options.items() if name not in ("path", "threads")}
+
+    def model(self, table: Table | None = None) -> Model:
+        """Open the model, or fit one and tell the user what was set aside. `table` is SOURCE, if it has been read."""
+        if is_model_file(self.path):
+            return self._saved()
+        with working(f"Learning from {self.name}"):
+            model = fit(self.path if table is None else table, **self.given)
         note(*model.notes)
         return model
 
-    def _saved(self, options: dict[str, Any]) -> Model:
+    def _saved(self) -> Model:
         with working(f"Opening {self.path}"):
             model = load(self.path)
-        # The encoding may be meant for another table, and to repeat the label does no harm.
-        options.pop("encoding", None)
-        if self.label and match_names([self.label], [model.core.plan.label or ""]):
-            del options["label"]
-        for name in options:
-            flag = "-k" if name == "k" else f"--{name}"
-            raise ValueError(
-                f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."
-            )
+        # How to read a file may be meant for another table, and to repeat a column's role does no harm.
+        plan = model.core.plan
+        roles = {"target" if model.classes is None else "label": plan.label, "id": plan.id}
+        roles |= {"group": plan.group, "time": plan.time}
+        for name, value in self.given.items():
+            if name not in self.reading and not (roles.get(name) and match_names([value], [roles[name] or ""])):
+                flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+                raise ValueError(
+                    f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."
+                )
         return model
 
     def check_files(self, output: Path | None = None, other: str | None = None) -> None:
@@ -96,17 +124,34 @@ class Source:
         check_output(output, [self.path, other])
 
 
+def _class_weight(typed: list[str]) -> str | dict[str, float]:
+    if typed == ["balanced"]:
+        return "balanced"
+    weights = {}
+    for text in typed:
+        label, equals, weight = text.rpartition("=")
+        try:
+            weights[label] = float(weight if equals else "")
+        except ValueError:
+            raise ValueError(f"--class-weight takes balanced alone, or CLASS=NUMBER, not {quoted(text)}") from None
+    return weights
+
+
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command, whose first parameter is a `Source`, that class's argument and options in its place."""
+    """Give a command, whose first parameter is a `Source`, that class's argument and options in its place.
+
+    A parameter of the command's own hides the option of that name.
+    """
+    _, *own = inspect.signature(command).parameters.values()
+    hidden = {parameter.name for parameter in own}
+    shared = [parameter for name, parameter in inspect.signature(Source).parameters.items() if name not in hidden]
 
     @wraps(command)
     def run(**values: Any) -> None:
-        source = Source(**{field.name: values.pop(field.name) for field in fields(Source)})
+        source = Source(**{parameter.name: values.pop(parameter.name) for parameter in shared})
         with limit_threads(source.threads):
             command(source, **values)
 
-    _, *own = inspect.signature(command).parameters.values()
-    shared = inspect.signature(Source).parameters.values()
     parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in (*shared, *own)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {}

@@ -2,7 +2,7 @@
 
 from nearkin.estimators.classifier import KNeighborsClassifier
 from nearkin.estimators.regressor import KNeighborsRegressor
-from nearkin.estimators.table import TableClassifier
+from nearkin.estimators.table import TableClassifier, TableRegressor
 from nearkin.estimators.unsupervised import KNeighborsTransformer, NearestNeighbors
 
 __all__ = [
@@ -11,4 +11,5 @@ __all__ = [
     "KNeighborsTransformer",
     "NearestNeighbors",
     "TableClassifier",
+    "TableRegressor",
 ]

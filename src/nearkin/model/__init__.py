@@ -1,9 +1,23 @@
-"""The table model: it joins a table's column plan, the tuned settings and the classifier."""
+"""The table model. `model` is the facade, `core` what it holds, and each module between them has one of its jobs."""
 
 from nearkin.model.audit import Audit
 from nearkin.model.evaluation import ClassScore, Evaluation
-from nearkin.model.explanation import Explanation, Voter
+from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, Voter
 from nearkin.model.file import is_model_file
-from nearkin.model.model import Model, fit, load
+from nearkin.model.model import Model, TableWarning, fit, load, similar
 
-__all__ = ["Audit", "ClassScore", "Evaluation", "Explanation", "Model", "Voter", "fit", "is_model_file", "load"]
+__all__ = [
+    "Audit",
+    "ClassExplanation",
+    "ClassScore",
+    "Evaluation",
+    "Explanation",
+    "Model",
+    "NumberExplanation",
+    "TableWarning",
+    "Voter",
+    "fit",
+    "is_model_file",
+    "load",
+    "similar",
+]

@@ -19,6 +19,10 @@ class Abstention:
         if self.max_distance is not None and not self.max_distance >= 0:
             raise ValueError(f"the maximum distance must be 0 or more, not {self.max_distance:g}")
 
+    def check(self, classes: bool) -> None:
+        if self.min_confidence and not classes:
+            raise ValueError("an estimate has a range, not a confidence, so it takes no --min-confidence")
+
     def unsure(self, confidence: Any) -> Any:
         return confidence < self.min_confidence * (1 - TOLERANCE)
 

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearkin.encode import Features
-from nearkin.model.abstention import Abstention
+from nearkin.encode import Features, Space
 from nearkin.model.members import from_list, storable, to_list
 from nearkin.model.page import Heading, Page
 from nearkin.model.predictor import Predictor
-from nearkin.runtime.arrays import Flags, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import Plan, Table
 from nearkin.tables.names import counted
-from nearkin.tables.table import column_of
 from nearkin.tuning import Dataset, Options, Settings
 
 # A coordinate past this may overflow once it is squared and added to others.
@@ -30,8 +28,25 @@ def kept_columns(plan: Plan) -> list[str]:
 
 def kept_cells(plan: Plan, table: Table) -> Table:
     """All that a model keeps of a table."""
-    cells = {name: storable(column_of(table.cells, name)) for name in kept_columns(plan)}
-    return Table(pl.DataFrame(cells), table.rows, table.name)
+    cells = plan.cells(table).to_dict()
+    if plan.id is not None and plan.id not in cells:
+        cells[plan.id] = table.cells[plan.locate(table)[plan.id]]
+    return Table(
+        pl.DataFrame({name: storable(column.alias("")) for name, column in cells.items()}), table.rows, table.name
+    )
+
+
+def column_weights(space: Space, features: Features) -> Floats:
+    """A longitude counts as much as its latitude, which has the coordinates of both."""
+    weights = space.column_weights.copy()
+    weights[list(features.places.values())] = weights[list(features.places)]
+    return weights
+
+
+def nothing_to_compare(plan: Plan, space: Space, features: Features) -> Flags:
+    """Which rows hold only missing cells and unseen categories, in the columns that count at all."""
+    counts = space.column_weights > 0
+    return plan.nothing_to_compare(features.values if counts.all() else np.where(counts, features.values, np.nan))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,21 +56,24 @@ class Core:
     table: Table
     """The training rows: the `cells` of `kept_columns` as written, and `rows`, their positions in the table given."""
     plan: Plan
-    classes: pl.Series
-    """The label that each code stands for."""
+    classes: pl.Series | None
+    """The label that each code stands for, or None if the target is a number."""
     notes: tuple[str, ...]
     """What was set aside or merged on reading, a line each."""
     options: Options
     predictor: Predictor
+    balanced: bool = False
+    """Whether the class weights were set to balance the classes, as that of a class added later then is."""
 
     def __getstate__(self) -> dict[str, Any]:
         cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
-        return vars(self) | {"table": (cells, self.table.rows, self.table.name), "classes": to_list(self.classes)}
+        classes = None if self.classes is None else to_list(self.classes)
+        return vars(self) | {"table": (cells, self.table.rows, self.table.name), "classes": classes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         cells, *rest = state["table"]
         table = Table(pl.DataFrame({name: from_list(*column) for name, column in cells.items()}), *rest)
-        vars(self).update(state, table=table, classes=from_list(*state["classes"]))
+        vars(self).update(state, table=table, classes=state["classes"] and from_list(*state["classes"]))
 
     @property
     def data(self) -> Dataset:
@@ -68,7 +86,7 @@ class Core:
     @property
     def column_weights(self) -> dict[str, float]:
         """How much each column counts, heaviest first."""
-        weights = zip(self.plan.names, self.settings.space.column_weights.tolist(), strict=True)
+        weights = zip(self.plan.names, column_weights(self.settings.space, self.data.features).tolist(), strict=True)
         return dict(sorted(weights, key=lambda pair: -pair[1]))
 
     def positions(self, rows: Iterable[int]) -> Ints:
@@ -80,25 +98,12 @@ class Core:
         return positions
 
     def labels(self, positions: Ints) -> pl.Series:
-        """Those of some training rows."""
-        return self.classes.gather(self.data.target.values[positions])
+        """The classes, or numbers, of some training rows."""
+        values = self.data.target.values[positions]
+        return pl.Series(values) if self.classes is None else self.classes.gather(values)
 
     def nothing_to_compare(self, features: Features) -> Flags:
-        """Which rows hold only missing cells and unseen categories, in the columns that count at all."""
-        counts, values = self.settings.space.column_weights > 0, features.values
-        return self.plan.nothing_to_compare(values if counts.all() else np.where(counts, values, np.nan))
-
-    def predict(self, table: Table, features: Features, abstention: Abstention) -> pl.DataFrame:
-        """`Model.predict`, for a table that has been read, and its features."""
-        blank = self.nothing_to_compare(features)
-        with self.locating_faults(table, features):
-            answers = self.predictor.answer(features.take(~blank) if blank.any() else features)
-        # NaN stands for null until the columns are made.
-        columns = np.full((2, len(features)), np.nan)
-        declined = abstention.unsure(answers.confidence) | abstention.far(answers.nearest)
-        columns[:, ~blank] = np.where(declined, np.nan, answers.prediction), answers.confidence
-        codes, shares = (pl.Series(column, nan_to_null=True) for column in columns)
-        return pl.DataFrame({"prediction": self.classes.gather(codes.cast(pl.UInt32)), "confidence": shares})
+        return nothing_to_compare(self.plan, self.settings.space, features)
 
     @contextmanager
     def locating_faults(self, table: Table, features: Features) -> Iterator[None]:
@@ -115,6 +120,9 @@ class Core:
     def summary(self) -> Page:
         """What the model is, and its settings."""
         rows, columns = counted(len(self.table), "row"), counted(len(self.plan.names), "column")
-        classes = f"{len(self.classes):,} class{'es' * (len(self.classes) > 1)}"
-        title = f"A model of {self.plan.label or 'the labels'} ({classes}), from {rows} and {columns}"
+        if self.classes is None:
+            what = f"{self.plan.label or 'the targets'} (a number)"
+        else:
+            what = f"{self.plan.label or 'the labels'} ({len(self.classes):,} class{'es' * (len(self.classes) > 1)})"
+        title = f"A model of {what}, from {rows} and {columns}"
         return [Heading(title), str(self.settings)]

@@ -20,7 +20,7 @@ from nearkin.model.members import read_columns, require, write_columns
 from nearkin.model.predictor import Predictor
 from nearkin.model.records import restore, store
 from nearkin.tables import Plan, Table, atomic_write, limits
-from nearkin.tuning import Dataset, Options, Settings
+from nearkin.tuning import Classes, Dataset, Options, Settings
 
 FORMAT = 2
 MAX_BYTES = 32 << 30
@@ -43,14 +43,16 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 def write_model(core: Core, path: str | os.PathLike[str]) -> None:
     cells, cell_types = write_columns(core.table.rows, core.table.cells.get_columns())
-    classes, class_types = write_columns(np.arange(len(core.classes)), [core.classes])
-    members = {_HEADER: b"", "cells.csv": cells, "classes.csv": classes}
+    members, types = {_HEADER: b"", "cells.csv": cells}, {"cells": cell_types}
+    if core.classes is not None:
+        members["classes.csv"], types["classes"] = write_columns(np.arange(len(core.classes)), [core.classes])
     header = {
         "format": FORMAT,
         "table": core.table.name,
         "notes": core.notes,
         "plan": core.plan.to_json(),
-        "types": {"cells": cell_types, "classes": class_types},
+        "types": types,
+        "balanced": core.balanced,
         **{name: store(getattr(core, name), name, members) for name in _RECORDS},
     }
     members[_HEADER] = json.dumps(header, default=np.generic.item).encode()
@@ -109,16 +111,24 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
         header |= {part: store(record, part, members) for part, record in records}
     options, data, settings = (restore(kind, header[part], part, members) for part, kind in _RECORDS.items())
     rows, columns = read_columns(members["cells.csv"], header["types"]["cells"])
-    numbers, [classes] = read_columns(members["classes.csv"], header["types"]["classes"])
     require(all(isinstance(text, str) for text in (name, *notes)), "a note is not text")
     require(len(rows) == len(data) and rows[0] >= 0 and (rows[1:] > rows[:-1]).all(), "the rows are out of order")
     require(data.features.kinds == tuple(column.kind for column in plan.columns), "the features are of other columns")
-    require(len(settings.space.encoders) == len(plan.columns), "the settings are for other columns")
+    require(settings.space.suits(data.features), "the settings are for other columns")
     for values, column in zip(data.features.values.T, plan.columns, strict=True):
         if column.categories:
             require(np.isin(values[~np.isnan(values)], range(len(column.categories))).all(), "a category is unknown")
-    require(len(classes) == data.target.count, "the labels and the classes differ")
-    require(np.array_equal(numbers, range(len(classes))), "the classes are out of order")
-    require(len(set(classes.to_list()) - {None}) == len(classes), "a class is repeated or empty")
-    table = Table(pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True))), rows, name, decimal=plan.decimal)
-    return Core(table, plan, classes, notes, options, Predictor(data, settings))
+    cells = pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True)))
+    plan = plan.with_durations(cells) if header["format"] == 1 else plan
+    classes = _classes(header, members, data.target.count) if isinstance(data.target, Classes) else None
+    require((classes is None and plan.label is not None) == (plan.target is not None), "the target is of another kind")
+    require((plan.group is None, plan.time is None) == (data.groups is None, data.times is None), "a split is missing")
+    balanced = header.get("balanced") is True
+    return Core(Table(cells, rows, name), plan, classes, notes, options, Predictor(data, settings), balanced)
+
+
+def _classes(header: dict[str, Any], members: dict[str, bytes], count: int) -> pl.Series:
+    numbers, [classes] = read_columns(members["classes.csv"], header["types"]["classes"])
+    require(len(classes) == count and np.array_equal(numbers, range(count)), "the labels and the classes differ")
+    require(len(set(classes.to_list()) - {None}) == count, "a class is repeated or empty")
+    return classes

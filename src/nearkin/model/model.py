@@ -1,33 +1,42 @@
-"""A labelled table, ready to classify others."""
+"""What users call: a labelled table, ready to answer for others."""
 
 import os
-from collections.abc import Iterable
-from typing import Any
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
 
 import polars as pl
 
 from nearkin.encode import Features
 from nearkin.model.abstention import Abstention
+from nearkin.model.answers import answer, as_frame
 from nearkin.model.audit import Audit, audit
-from nearkin.model.checks import check_labels, without_blank_rows
-from nearkin.model.core import Core, kept_cells
+from nearkin.model.core import Core
 from nearkin.model.evaluation import Evaluation, cross_validate, score_test
-from nearkin.model.explanation import Explanation, explain_new, explain_training_rows
+from nearkin.model.explaining import explain_new, explain_training_rows
+from nearkin.model.explanation import Explanation
 from nearkin.model.file import read_model, write_model
+from nearkin.model.fitting import fit_core
+from nearkin.model.lookalikes import Lookalikes
 from nearkin.model.page import as_html, lines
-from nearkin.model.predictor import Predictor
+from nearkin.model.update import update
+from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import read_table, read_training
+from nearkin.tables import Plan, ReadOptions, Table, read_table, read_training
 from nearkin.tables.pool import require_pool
 from nearkin.tables.table import Columns
-from nearkin.tuning import Classes, Dataset, Options
+from nearkin.tuning import Options
+
+
+class TableWarning(UserWarning):
+    """Something was done to a table to read it, such as skipping a row."""
 
 
 class Model:
-    """What `fit` and `load` return. It is safe to share between threads, and to pickle.
+    """What `fit` and `load` return. It never changes, so it is safe to share between threads, and to pickle.
 
     Wherever a method takes a table, that is a path, a pandas or Polars frame, a 2-D array, a dict of columns, or a
-    dict of values for one row.
+    dict of values for one row. `reading` is any of `encoding`, `decimal` and `date_order`, as for `fit`.
     """
 
     def __init__(self, core: Core, threads: int | None = None) -> None:
@@ -40,26 +49,31 @@ class Model:
         return self.core.column_weights
 
     def predict(
-        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, encoding: str | None = None
+        self,
+        new: Any,
+        *,
+        probabilities: bool = False,
+        min_confidence: float = 0,
+        max_distance: float | None = None,
+        **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """One row of `prediction` and `confidence` for each row of `new`, in order.
+        """For each row of `new`, in order: `prediction` and `confidence`, or for a number `prediction`, `low`, `high`.
 
-        The prediction is null if the row has nothing to compare, if the winner's share of the vote is under
-        `min_confidence`, or if the nearest training row is farther than `max_distance`.
+        `probabilities` adds `probability_<class>` for each class. The prediction is null if the row has nothing to
+        compare, if the confidence is under `min_confidence`, or if no training row is within `max_distance`.
         """
+        abstention = Abstention(min_confidence, max_distance)
         with limit_threads(self.threads):
-            table = read_table(new, self.core.plan, encoding=encoding)
-            return self.core.predict(
-                table, Features.read(self.core.plan, table), Abstention(min_confidence, max_distance)
-            )
+            table = _read(new, self.core.plan, reading)
+            columns, _ = answer(self.core, table, Features.read(self.core.plan, table), abstention, probabilities)
+        return as_frame(self.core, columns)
 
     def explain(
-        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, encoding: str | None = None
+        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
     ) -> list[Explanation]:
-        """One verdict for each row of `new`, with its voters as they were written."""
+        """The answer for each row of `new`, with its voters as they were written."""
         with limit_threads(self.threads):
-            table = read_table(new, self.core.plan, encoding=encoding)
-            return explain_new(self.core, table, Abstention(min_confidence, max_distance))
+            return explain_new(self.core, _read(new, self.core.plan, reading), Abstention(min_confidence, max_distance))
 
     def explain_rows(
         self, rows: Iterable[int], *, min_confidence: float = 0, max_distance: float | None = None
@@ -68,15 +82,23 @@ class Model:
         with limit_threads(self.threads):
             return explain_training_rows(self.core, self.core.positions(rows), Abstention(min_confidence, max_distance))
 
-    def evaluate(self, test: Any = None, *, labels: Any = None, encoding: str | None = None) -> Evaluation:
+    def similar(self, new: Any = None, k: int = 5, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+        """As `nearkin.similar`, by the distance that the model learnt."""
+        with limit_threads(self.threads):
+            table = None if new is None else _read(new, self.core.plan, reading)
+            pairs, notes = Lookalikes.of_model(self.core).pairs(table, k)
+        _warn(notes)
+        return pairs
+
+    def evaluate(self, test: Any = None, *, labels: Any = None, **reading: Unpack[ReadOptions]) -> Evaluation:
         """Score the model on a labelled `test` table, or else by cross-validation, tuning afresh in each fold.
 
-        `labels` are the test's, if it has no column of them.
+        `labels` are the test's classes or numbers, if it has no column of them.
         """
         with limit_threads(self.threads):
             if test is None:
                 return cross_validate(self.core)
-            return score_test(self.core, read_table(test, self.core.plan, encoding=encoding), labels)
+            return score_test(self.core, _read(test, self.core.plan, reading), labels)
 
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
@@ -84,8 +106,23 @@ class Model:
         with limit_threads(self.threads):
             return audit(self.core)
 
+    def update(
+        self, add: Any = None, remove: Any = (), *, labels: Any = None, **reading: Unpack[ReadOptions]
+    ) -> "Model":
+        """A new model with the rows of the labelled table `add`, and without those in `remove`. Nothing is tuned.
+
+        `remove` takes ids, or row positions if the model has no id. An added row replaces the one that has its id.
+        `labels` are the added rows' classes or numbers, if they have no column of them.
+        """
+        named = list(remove) if isinstance(remove, Iterable) and not isinstance(remove, str) else [remove]
+        with limit_threads(self.threads):
+            table = None if add is None else _read(add, self.core.plan, reading)
+            core, notes = update(self.core, table, labels, [] if remove is None else named)
+        _warn(notes)
+        return Model(core, self.threads)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which contains the used columns of every training row."""
+        """Write the model to one file, which contains the compared columns of every training row."""
         require_pool("the training table")
         write_model(self.core, path)
 
@@ -97,68 +134,48 @@ class Model:
 
     _repr_html_ = as_html
 
-    # Only until plot/ and report/ use `core`.
-    plan = property(lambda self: self.core.plan)
-    table = property(lambda self: self.core.table)
-    features = property(lambda self: self.core.data.features.values)
-    codes = property(lambda self: self.core.data.target.values)
-    positions = property(lambda self: self.core.positions)
-    electorate = property(lambda self: self)
-    classifier = property(lambda self: self.core.predictor.classifier)
-
-    def vote(self, rows: Any) -> Any:
-        return tuple(vars(self.core.predictor.answer(Features(rows, self.core.data.features.kinds))).values())
-
-    def read_features(self, new: Any) -> Any:
-        return self.core.plan.features(read_table(new, self.core.plan))
-
-    def explain_features(self, rows: Any) -> Any:
-        from nearkin.model.explanation import _explain
-
-        features = Features(rows, self.core.data.features.kinds)
-        verdicts = {} if self.core.nothing_to_compare(features)[0] else {0: self.core.predictor.verdicts(features)[0]}
-        return _explain(self.core, verdicts, features, self.core.table.take(self.core.table.rows[:1] * 0), Abstention())
-
 
 def fit(
     table: Any,
     label: Any = None,
     *,
     labels: Any = None,
+    target: Any = None,
     k: int | None = None,
     metric: str | None = None,
     weights: str | None = None,
     scale: str | None = None,
     plain: bool = False,
+    class_weight: ClassWeight = None,
     id: str | int | None = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
     ignore: Columns = (),
     use: Columns = (),
     categories: Columns = (),
     numbers: Columns = (),
-    encoding: str | None = None,
     threads: int | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Learn to classify from a labelled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
+    """Learn from a labelled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
 
-    `label` names the column of classes, or `labels` gives them apart from the table, as `fit(X, y)` does too.
+    `label` names the column of classes, or `labels` gives them apart from the table, as `fit(X, y)` does too. For a
+    number, `target` names its column or gives its values.
+
     Whichever of `k`, `metric`, `weights` and `scale` is not given is tuned, and so is a weight for each column,
-    unless `plain` is set.
+    unless `plain` is set. `class_weight` is "balanced", or maps classes to weights. Tuning and `evaluate` hold out
+    the rows of one `group` together, and score on rows that are later in `time`.
 
     `id` is the column that names the voters. `ignore` leaves columns out, and `use` keeps some that would be set
-    aside. `categories` and `numbers` say how to read a column. `threads` holds for the model's methods too.
+    aside. `categories`, `numbers` and `text` say how to read a column, and `encoding`, `decimal` and `date_order` how
+    to read a file. `threads` holds for the model's methods too.
     """
     options = Options(k, metric, weights, scale, bool(plain))
     roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
     with limit_threads(threads):
-        training = read_training(table, label, labels=labels, encoding=encoding, **roles)
-        training = check_labels(without_blank_rows(training), categories)
-        classes = training.labels.classes
-        data = Dataset(Features.of(training), Classes(training.labels.codes, len(classes)))
-        predictor = Predictor.fit(data, options)
-    return Model(
-        Core(kept_cells(training.plan, training.table), training.plan, classes, training.notes, options, predictor),
-        threads,
-    )
+        training = read_training(table, label, labels=labels, target=target, group=group, time=time, **roles, **reading)
+        _warn(training.table.notes)
+        return Model(fit_core(training, options, class_weight, categories), threads)
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
@@ -166,3 +183,43 @@ def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
     require_pool(os.fspath(path))
     with limit_threads(threads):
         return Model(read_model(path), threads)
+
+
+def similar(
+    table: Any,
+    new: Any = None,
+    k: int = 5,
+    *,
+    metric: str | None = None,
+    scale: str | None = None,
+    id: str | int | None = None,
+    ignore: Columns = (),
+    use: Columns = (),
+    categories: Columns = (),
+    numbers: Columns = (),
+    threads: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> pl.DataFrame:
+    """The k rows of `table` nearest to each row of `new`, or without it, to each of its own. No label is needed.
+
+    There is a line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an
+    `id` is named. Every column counts alike. The keywords are those of `fit`.
+    """
+    options = Options(metric=metric, scale=scale)
+    roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
+    with limit_threads(threads):
+        among = Lookalikes.of_table(read_training(table, labeled=False, **roles, **reading), options)
+        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, reading), k)
+    _warn([*among.notes, *notes])
+    return pairs
+
+
+def _read(source: Any, plan: Plan, reading: ReadOptions) -> Table:
+    table = read_table(source, plan, **reading)
+    _warn(table.notes, depth=1)
+    return table
+
+
+def _warn(notes: Sequence[str], depth: int = 0) -> None:
+    for note in notes:
+        warnings.warn(note, TableWarning, stacklevel=3 + depth)

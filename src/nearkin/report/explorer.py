@@ -9,7 +9,7 @@ import polars as pl
 from nearkin.model import Explanation
 from nearkin.model.abstention import Abstention
 from nearkin.model.core import Core
-from nearkin.model.explanation import explain_training_rows
+from nearkin.model.explaining import explain_training_rows
 from nearkin.model.page import printable
 from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import FEW, Plane, fit_axis
@@ -92,8 +92,8 @@ def _data(core: Core, plane: Plane, points: Ints, verdicts: list[Explanation]) -
 def _verdict(verdict: Explanation, index: dict[int, int]) -> dict[str, Any]:
     total = sum(voter.weight for voter in verdict.neighbors)
     return {
-        "outcome": list(map(printable, verdict._outcome())) if verdict.neighbors else [verdict.page()[0]],
-        "remarks": list(map(printable, verdict._remarks())) if verdict.neighbors else [],
+        "outcome": list(map(printable, verdict.outcome())),
+        "remarks": list(map(printable, verdict.remarks())),
         "count": len(verdict.neighbors),
         "voters": [index[voter.row] for voter in verdict.neighbors[:_MOST_VOTERS]],
         "figures": [

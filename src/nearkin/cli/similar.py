@@ -1,0 +1,71 @@
+"""nearkin similar"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import polars as pl
+import typer
+
+from nearkin.cli.screen import FIRST_ROW, deliver, note, show, working
+from nearkin.cli.source import Output, Source, takes_source
+from nearkin.model import is_model_file
+from nearkin.model.lookalikes import Lookalikes
+from nearkin.tables import check_size, check_table_name, read_batches, read_training
+from nearkin.tables.names import counted
+from nearkin.tuning import Options
+
+_DIGITS = 6
+
+
+@takes_source
+def similar(
+    source: Source,
+    new: Annotated[
+        str | None, typer.Argument(metavar="[NEW]", help="The rows to look for. Without it, those of SOURCE.")
+    ] = None,
+    output: Output = None,
+    k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many to list for each row.")] = 5,
+) -> None:
+    """List each row's most similar rows in SOURCE, which needs no label.
+
+    Every column counts alike. With --label, --target or a saved model, the distance is the one that is learnt.
+
+    nearkin similar penguins.csv -k 3
+    nearkin similar customers.csv best.csv --id customer -o lookalikes.csv
+    """
+    if output is not None:
+        check_table_name(output)
+    source.check_files(output, new)
+    among, notes, count = _lookalikes(source), dict[str, None](), 0
+    if new is None:
+        check_size(output, len(among.table) * min(k, len(among.table) - 1), 1)
+    with working("Searching") as advance:
+
+        def frames() -> Iterator[pl.DataFrame]:
+            nonlocal count
+            for batch in [None] if new is None else read_batches(new, among.plan, progress=advance, **source.reading):
+                pairs, its_notes = among.pairs(batch, k)
+                notes.update(dict.fromkeys([*(batch.notes if batch is not None else ()), *its_notes]))
+                count += len(pairs)
+                yield pairs.with_columns(
+                    pl.col("row", "neighbor") + FIRST_ROW, pl.col("distance").round_sig_figs(_DIGITS)
+                )
+
+        page = deliver(frames(), output)
+    show(page)
+    note(*notes)
+    if output is not None:
+        note(f"Wrote {counted(count, 'pair')} to {output}.")
+
+
+def _lookalikes(source: Source) -> Lookalikes:
+    if source.label is not None or source.target is not None or is_model_file(source.path):
+        return Lookalikes.of_model(source.model().core)
+    given = source.given
+    if unused := [name for name in ("weights", "class_weight", "group", "time") if name in given]:
+        raise ValueError(f"--{unused[0].replace('_', '-')} does nothing without --label or --target")
+    options = Options(**{name: given.pop(name) for name in ("metric", "scale", "plain") if name in given})
+    with working(f"Reading {source.name}"):
+        among = Lookalikes.of_table(read_training(source.path, labeled=False, **given), options)
+    note(*among.notes)
+    return among

@@ -1,0 +1,59 @@
+"""nearkin update"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearkin.cli.screen import FIRST_ROW, note, show, working
+from nearkin.cli.source import DateOrder, Decimal, Encoding, Source, Threads
+from nearkin.model import Model, is_model_file
+from nearkin.model.core import Core
+from nearkin.model.update import update as update_core
+from nearkin.runtime.threads import limit_threads
+from nearkin.tables import check_output, read_table
+from nearkin.tables.names import quoted
+
+
+def update(
+    path: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The new model. It may be MODEL.")],
+    add: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A labelled table. A row with a known id replaces the old one.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="A row's id, or its number if the model has no id. Repeat for more."),
+    ] = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    threads: Threads = None,
+) -> None:
+    """Add, correct and remove rows of a saved model, without tuning it again.
+
+    nearkin update penguins.nkin --add more.csv --remove 74 -o penguins.nkin
+    """
+    if add is None and not remove:
+        raise ValueError("there is nothing to do: give --add FILE or --remove ID")
+    if not is_model_file(path):
+        raise ValueError(f"{path} is not a saved model. Make one with nearkin fit.")
+    source = Source(path, encoding=encoding, decimal=decimal, date_order=date_order)
+    source.check_files(other=add)
+    check_output(output, [add])
+    with limit_threads(threads):
+        core = source.model().core
+        with working("Updating"):
+            table = None if add is None else read_table(add, core.plan, **source.reading)
+            core, notes = update_core(core, table, None, [_row(core, name) for name in remove or ()])
+            Model(core).save(output)
+    show(core.summary())
+    note(*(() if table is None else table.notes), *notes, *core.notes, f"Saved {output}.")
+
+
+def _row(core: Core, name: str) -> str | int:
+    if core.plan.id is not None:
+        return name
+    if not name.isdecimal() or int(name) - FIRST_ROW not in core.table.rows:
+        raise ValueError(f"the model has no id column, and no row with the number {quoted(name)}")
+    return int(name) - FIRST_ROW

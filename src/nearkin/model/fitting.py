@@ -1,0 +1,125 @@
+"""From a table that has been read to a fitted core, with the checks that its rows and labels must pass."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.encode import Features
+from nearkin.model.core import Core, kept_cells
+from nearkin.model.predictor import Predictor
+from nearkin.predict.labels import ClassWeight
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables import Labels, Training, match_labels
+from nearkin.tables.names import counted, listed, quoted
+from nearkin.tables.schema.selection import described
+from nearkin.tables.table import Columns
+from nearkin.tuning import Classes, Dataset, Numbers, Options
+
+# Up to this many different numbers may be grades, such as half stars or shoe sizes.
+_MOST_GRADES = 30
+# The share of the classes that must be numbers, which leaves room for a stray word among measurements.
+_NUMERIC_SHARE = 0.9
+# With less than this share of its rows left to compare, a model would speak for a remnant of the table.
+_LEAST_LEFT = 0.1
+_HEAVIEST = 1e9
+
+
+def fit_core(training: Training, options: Options, class_weight: ClassWeight, categories: Columns) -> Core:
+    training = without_blank_rows(training)
+    labels, notes = training.labels, training.notes
+    target: Classes | Numbers
+    if labels is not None:
+        notes += _check_labels(training, labels, categories)
+        target = Classes(labels.codes, len(labels.classes), _class_weights(labels, class_weight))
+    elif class_weight is None and training.targets is not None:
+        target = Numbers(training.targets)
+    else:
+        raise ValueError("a number has no classes, so --target takes no --class-weight")
+    predictor = Predictor.fit(Dataset(Features.of(training), target, training.groups, training.times), options)
+    table, classes = kept_cells(training.plan, training.table), None if labels is None else labels.classes
+    return Core(table, training.plan, classes, notes, options, predictor, isinstance(class_weight, str))
+
+
+def without_blank_rows(training: Training) -> Training:
+    """A row with no value at all would be filled with medians, and vote from the very middle of the data."""
+    blank, labels, plan = np.asarray(np.isnan(training.features).all(axis=1)), training.labels, training.plan
+    if (left := np.count_nonzero(~blank)) < _LEAST_LEFT * len(blank):
+        others = f" Name another in --use: {described(plan.set_aside)}." if plan.set_aside else ""
+        raise ValueError(
+            f"only {left:,} of the {counted(len(blank), 'row')} of {training.table.name} have a value in "
+            f"{listed(plan.names)}, which is all that can be compared.{others}"
+        )
+    if labels is not None and plan.label is None:  # whoever gave the labels apart counts on getting every class back
+        blank &= np.isin(labels.codes, labels.codes[~blank])
+    if not blank.any():
+        return training
+    training = training.take(np.flatnonzero(~blank))
+    if training.labels is not None:
+        present, codes = np.unique(training.labels.codes, return_inverse=True)
+        labels = Labels(training.labels.classes.gather(present), codes)
+    notes = (*training.notes, f"Set aside {counted(blank.sum(), 'row')} with no value to compare.")
+    return replace(training, labels=labels, notes=notes)
+
+
+def _class_weights(labels: Labels, wanted: ClassWeight) -> Floats | None:
+    """One for each class. A mapping's keys are matched as a test table's labels are, so 1 and "1" are the same."""
+    if wanted is None:
+        return None
+    if isinstance(wanted, str) and wanted == "balanced":
+        return len(labels.codes) / len(labels.classes) / np.bincount(labels.codes)
+    if not isinstance(wanted, Mapping):
+        raise ValueError(f"class_weight must be 'balanced', or map classes to weights, not {quoted(wanted)}")
+    weights = np.ones(len(labels.classes))
+    codes = match_labels(pl.Series(list(map(str, wanted)), dtype=pl.String), labels.classes)
+    for (label, weight), code in zip(wanted.items(), codes, strict=True):
+        if code < 0:
+            raise ValueError(f"there is no class {quoted(label)} to weigh: they are {listed(labels.classes.to_list())}")
+        if not isinstance(weight, Real) or not 1 / _HEAVIEST <= float(weight) <= _HEAVIEST:
+            raise ValueError(
+                f"the weight of {quoted(label)} must be from {1 / _HEAVIEST:g} to {_HEAVIEST:g}, not {weight}"
+            )
+        weights[code] = weight
+    return weights
+
+
+def _check_labels(training: Training, labels: Labels, categories: Columns) -> tuple[str, ...]:
+    """Refuse a label that is a measurement, unless it is among `categories`. Returns notes on poor classes."""
+    classes, label = labels.classes.to_list(), training.plan.label
+    sizes = np.bincount(labels.codes)
+    meant = label in training.table.find_all(categories)
+    notes = [] if meant else _check_numbers(_as_numbers(classes), sizes, label)
+    if len(classes) == 1:
+        notes.append(f"Every row has the label {quoted(classes[0])}, so every prediction will be that.")
+    elif lone := [classes[code] for code in np.flatnonzero(sizes == 1)]:
+        notes.append(f"There is only one row of {'each of ' * (len(lone) > 1)}{listed(lone)}: too few to test.")
+    return tuple(notes)
+
+
+def _check_numbers(numbers: Floats, sizes: Ints, label: str | None) -> list[str]:
+    # Whole numbers with no gaps between them are how classes are usually numbered.
+    if len(numbers) < max(3, _NUMERIC_SHARE * len(sizes)) or (np.diff(numbers) == 1).all():
+        return []
+    fractions, many = (numbers != np.round(numbers)).any(), len(numbers) > _MOST_GRADES
+    mostly_lone = 2 * np.count_nonzero(sizes == 1) > len(sizes)
+    which = "label" if label is None else f"label {quoted(label)}"
+    count = f"{len(numbers):,} different numbers in {counted(sizes.sum(), 'row')}"
+    if sum([fractions, many, mostly_lone]) >= 2:
+        insist = "" if label is None else " If each number is a class, name the label in --categories too."
+        raise ValueError(
+            f"the {which} looks like a measurement, not a class: it has {count}. To estimate it, name it in --target, "
+            f"as `nearkin estimate` does, or use TableRegressor.{insist}"
+        )
+    return (
+        [f"The {which} has {count}, and each is a class. If it is a measurement, name it in --target."] if many else []
+    )
+
+
+def _as_numbers(classes: list[Any]) -> Floats:
+    """The classes that are numbers, in order."""
+    texts = pl.Series([str(label).replace(",", ".") for label in classes])
+    numbers = np.array(texts.cast(pl.Float64, strict=False).to_list(), np.float64)
+    return np.sort(numbers[np.isfinite(numbers)])

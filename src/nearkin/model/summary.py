@@ -1,3 +1,0 @@
-"""Only until report/ uses str(settings)."""
-
-describe_settings = str

@@ -1,0 +1,199 @@
+"""Add, correct and remove training rows. Nothing is tuned again, so every other row stays where it was."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.encode import Category, Features, Space
+from nearkin.encode.category import MOST_AXES, random_corners
+from nearkin.encode.space import power_of
+from nearkin.model.core import Core, kept_cells
+from nearkin.model.members import as_text
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.tables import UNLABELED, UNSEEN, Plan, Table, match_labels, read_targets
+from nearkin.tables.files.frames import to_series
+from nearkin.tables.names import counted, listed, quoted
+from nearkin.tables.parsing.spellings import Spellings, plain, squeezed
+from nearkin.tables.schema.labels import read_labels
+from nearkin.tables.table import column_of
+from nearkin.tuning import Classes, Numbers
+
+
+def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tuple[Core, list[str]]:
+    """The new core, and notes on the rows of `add` that it lacks. `labels` are theirs, if they have no column."""
+    gone = _named(core, remove)
+    if add is None:
+        nothing = core.data.take(none := np.empty(0, np.intp))
+        plan, answers, notes = core.plan, core.labels(none), list[str]()
+        added, features = core.table.take(none), nothing.features
+        groups, times = nothing.groups, nothing.times
+    else:
+        add, answers, notes = _usable(core, add, labels)
+        plan = _with_categories(core.plan, add)
+        added, features = kept_cells(plan, add), Features.read(plan, add)
+        groups, times = plan.groups(add), plan.times(add)
+    replaced = _replaced(core, added, gone)
+    kept = np.flatnonzero(~(gone | replaced))
+    if (left := len(kept) + len(added)) < core.settings.k:
+        raise ValueError(f"that would leave {counted(left, 'row')}, and k is {core.settings.k}. Fit the table afresh.")
+
+    classes, old_codes, target = _target(core, kept, answers)
+    space = _with_axes(core.settings.space, plan, power_of(core.settings.metric))
+    predictor = core.predictor.updated(kept, features, target, groups, times, space, old_codes)
+    old = core.table.take(kept)
+    cells = {column.name: _joined(column.alias(""), column_of(added.cells, column.name)) for column in old.cells}
+    rows = np.concatenate([old.rows, core.table.rows[-1] + 1 + np.arange(len(added))])
+    # The earlier notes go, since they may quote a row that is now removed.
+    changes = len(added) - replaced.sum(), replaced.sum(), gone.sum()
+    note = "Added {}, replaced {:,} and removed {:,}, without tuning again.".format(
+        counted(changes[0], "row"), *changes[1:]
+    )
+    plan, table = (
+        _without_unused_categories(plan, predictor.data.features.values),
+        Table(pl.DataFrame(cells), rows, old.name),
+    )
+    return replace(core, table=table, plan=plan, classes=classes, notes=(note,), predictor=predictor), notes
+
+
+def _keys(ids: pl.Series) -> list[str]:
+    """Ids as text, in which 7, 7.0 and " 7" are the same. A missing one is empty."""
+    keys = (plain(str(cell)) if cell is not None and cell == cell else "" for cell in ids.to_list())
+    return [squeezed(key) if key.endswith(".0") else key for key in keys]
+
+
+def _named(core: Core, remove: list[Any]) -> Flags:
+    """Which rows the user means by these ids, or positions."""
+    gone = np.zeros(len(core.table), bool)
+    if not remove:
+        return gone
+    if core.plan.id is None:
+        if odd := [row for row in remove if not isinstance(row, int | np.integer) or isinstance(row, bool)]:
+            raise ValueError(f"the model has no id column, so name a row to remove by its number, not {quoted(odd[0])}")
+        gone[core.positions(remove)] = True
+        return gone
+    keys, wanted = _keys(column_of(core.table.cells, core.plan.id)), _keys(pl.Series(remove, dtype=pl.Object))
+    known = set(keys) - {""}
+    if unknown := [key for key in wanted if key not in known]:
+        raise ValueError(f"the model has no row whose {core.plan.id} is {listed(unknown)}")
+    return np.fromiter(map(set(wanted).__contains__, keys), bool, len(keys))
+
+
+def _replaced(core: Core, added: Table, gone: Flags) -> Flags:
+    """The rows whose id comes again in the added ones."""
+    if core.plan.id is None or not len(added):
+        return np.zeros_like(gone)
+    old, new = (_keys(column_of(table.cells, core.plan.id)) for table in (core.table, added))
+    coming = Counter(filter(None, new))
+    replaced = np.fromiter(map(coming.__contains__, old), bool, len(old)) & ~gone
+    for counts, where, advice in (
+        (coming, added.name, "Keep one."),
+        (Counter(old[row] for row in np.flatnonzero(replaced)), "the model", "To replace them all, remove it too."),
+    ):
+        if repeated := [key for key, rows in counts.items() if rows > 1]:
+            raise ValueError(f"{where} has several rows whose {core.plan.id} is {quoted(repeated[0])}. {advice}")
+    return replaced
+
+
+def _usable(core: Core, add: Table, labels: Any) -> tuple[Table, pl.Series, list[str]]:
+    """The rows that have a label and a value, their labels, and notes on the others."""
+    plan, found = core.plan, core.plan.locate(add)
+    for name in (plan.id, plan.label if labels is None else None):
+        if name is not None and name not in found:
+            raise ValueError(f"{add.name} has no column {quoted(name)}, which a row needs to join the model")
+    if labels is None and plan.label is None:
+        raise ValueError("the model was given its labels apart from its table, so give these rows' as labels= too")
+    if core.classes is None:
+        answers = pl.Series(plan.targets(add) if labels is None else read_targets(labels))
+        known = ~np.isnan(answers.to_numpy())
+    else:
+        answers = column_of(add.cells, found[str(plan.label)]) if labels is None else to_series(labels)
+        known = match_labels(answers, core.classes) != UNLABELED
+    if len(answers) != len(add):
+        raise ValueError(f"{add.name} has {counted(len(add), 'row')} but {counted(len(answers), 'label')}")
+    filled = ~np.isnan(Features.read(plan, add).values).all(axis=1)
+    causes = {"no target" if core.classes is None else "no label": ~known, "no value to compare": known & ~filled}
+    notes = [f"Left out {counted(rows.sum(), 'row')} with {cause}." for cause, rows in causes.items() if rows.any()]
+    usable = np.flatnonzero(known & filled)
+    return add.take(usable), answers.gather(usable), notes
+
+
+def _target(core: Core, kept: Ints, answers: pl.Series) -> tuple[pl.Series | None, Ints | None, Classes | Numbers]:
+    """The classes, the old code of each or -1, and the target of the kept rows and then the new ones."""
+    old = core.data.target
+    if core.classes is None or isinstance(old, Numbers):
+        return None, None, Numbers(np.concatenate([old.values[kept], answers.to_numpy()]))
+    codes = match_labels(answers, core.classes)
+    fresh, _ = read_labels(answers.gather(np.flatnonzero(codes == UNSEEN)), literal=True)
+    codes[codes == UNSEEN] = old.count + fresh.codes
+    codes = np.concatenate([old.values[kept], codes])
+    present = np.flatnonzero(np.bincount(codes))
+    labels, _ = read_labels(_joined(core.classes, fresh.classes).gather(present), literal=True)
+    codes = labels.codes[np.searchsorted(present, codes)]
+    old_codes = np.where(present < old.count, present, -1)[np.argsort(labels.codes)]
+    weights = None
+    if old.weights is not None:
+        newcomers = len(codes) / len(present) / np.bincount(codes) if core.balanced else 1
+        weights = np.where(old_codes < 0, newcomers, old.weights[old_codes])
+    return labels.classes, old_codes, Classes(codes, len(present), weights)
+
+
+def _joined(old: pl.Series, new: pl.Series) -> pl.Series:
+    """In the old cells' type if that loses nothing, or else as floats or as text."""
+    if old.dtype == new.dtype or new.null_count() == len(new):
+        return old.clone().append(new.cast(old.dtype))
+    if old.dtype.is_numeric() and (new.dtype.is_numeric() or new.dtype == pl.String):
+        for dtype in (old.dtype, pl.Float64()):
+            cast = new.cast(dtype, strict=False)
+            if cast.null_count() == new.null_count() and (new.dtype == pl.String or cast.to_list() == new.to_list()):
+                return old.cast(dtype).append(cast)
+    return as_text(old).append(as_text(new))
+
+
+def _with_categories(plan: Plan, table: Table) -> Plan:
+    """New categories come last, so that the old ones keep their codes."""
+    unseen = plan.unseen(table, Features.read(plan, table).values)
+    columns = list(plan.columns)
+    for at, column in enumerate(columns):
+        if column.kind == "category" and column.name in unseen:
+            keys = set(filter(None, Spellings(pl.Series(unseen[column.name])).keys))
+            columns[at] = replace(column, categories=(*column.categories, *sorted(keys)))
+    return replace(plan, columns=tuple(columns))
+
+
+def _with_axes(space: Space, plan: Plan, power: float) -> Space:
+    encoders = (
+        _extended(encoder, len(column.categories), power) if isinstance(encoder, Category) else encoder
+        for encoder, column in zip(space.encoders, plan.columns, strict=True)
+    )
+    return replace(space, encoders=tuple(encoders))
+
+
+def _extended(encoder: Category, count: int, power: float) -> Category:
+    """Each new category gets a place of its own, as far from that of the unseen as an old one typically is."""
+    old, new = encoder.table[:, :-2], count + 2 - encoder.table.shape[1]
+    if new <= 0 or not encoder.width:
+        return encoder
+    size = np.median(np.linalg.norm(old - encoder.table[:, -1:], power, axis=0))
+    if encoder.width + new <= 2 * MOST_AXES:
+        offsets, width = np.eye(new), encoder.width + new
+    else:
+        offsets, width = random_corners(count, power)[:, count - new : count], max(encoder.width, MOST_AXES)
+    table = np.pad(encoder.table, ((0, width - encoder.width), (0, 0)))
+    places = table[:, [-1] * new]
+    places[-len(offsets) :] += offsets * size / np.linalg.norm(offsets, power, axis=0)
+    return Category(np.hstack([table[:, :-2], places, table[:, -2:]]))
+
+
+def _without_unused_categories(plan: Plan, values: Floats) -> Plan:
+    """A name that no row has any longer goes. Its code stays taken, by a name with a space, which matches no cell."""
+    columns = list(plan.columns)
+    for at, column in enumerate(columns):
+        if column.categories:
+            used = np.isin(np.arange(len(column.categories)), values[:, at])
+            names = (name if has else f"removed {code}" for code, name, has in zip(count(), column.categories, used))
+            columns[at] = replace(column, categories=tuple(names))
+    return replace(plan, columns=tuple(columns))
