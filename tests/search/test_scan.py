@@ -84,3 +84,18 @@ def test_sums_do_not_overflow_on_rows_at_the_ends_of_the_range(packing, width):
     rows[::3] *= 0.001  # which puts the center between the others
     totals, _ = Scan(*sketcher_for(rows, packing)).find(rows[:9] * 1.001, Metric.named("l2").reach(3), 8, 1)
     assert_array_equal(np.sqrt(totals[:3].T), oracle.neighbors(rows, rows[:9] * 1.001, 3)[0])
+
+
+@pytest.mark.parametrize(("packing", "boxes", "short"), SCREENS)
+@given(seed=st.integers(0, 2**32))
+@settings(max_examples=15)
+def test_clumps_that_are_all_but_equally_far_are_told_apart(packing, boxes, short, seed):
+    """Each clump fills a strip, so its box is a point, and only the errors keep the nearest from being ruled out."""
+    rng, metric = np.random.default_rng(seed), Metric.named(metric_of(packing))
+    clumps = rng.normal(size=(40, 5))
+    clumps *= (1 + 1e-7 * rng.random((40, 1))) / np.linalg.norm(clumps, metric.norm.power, axis=1, keepdims=True)
+    rows, query = clumps.repeat(32, axis=0), np.zeros((1, 5))
+    sketcher, *points = sketcher_for(rows, packing, boxes, short)
+    sketcher.frame.center[:] = 0
+    totals, _ = Scan(sketcher, *points).find(query, metric.reach(1), 8, 1)
+    assert_array_equal(metric.finish(totals[:1]), oracle.neighbors(rows, query, 1, metric_of(packing))[0])
