@@ -80,10 +80,9 @@ class Planner:
         return [self._offer(Design(tiles, *pair), job.k, axes) for pair in [(0, 0), *left.items()]]
 
     def _build(self, design: Design, axes: Rows | None, job: Job) -> list[Offer]:
-        if design.short and self._offer(design, job.k, axes).per_query * job.count > 12 * self._axes_cost(
-            _MOST_SAMPLED
-        ):
-            axes = None
+        searching = self._offer(design, job.k, axes).per_query * job.count
+        if design.short and searching > 12 * self._axes_cost(_MOST_SAMPLED):
+            axes = None  # better ones are worth finding
         scan = Scan(self.sketcher(design.tiles is not None, design.short, axes), self.points.rows, self.points.row_ids)
         queries, k = job.sample(_TRIAL_QUERIES), min(job.k, self.size)
         work = scan.trial(queries, collector(len(queries), len(queries), Reach(k), k), self.size // 8 + 4 * k)
