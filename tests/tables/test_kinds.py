@@ -27,6 +27,7 @@ def repeated(values):
         (repeated(gibberish(90)), "text"),
         (repeated(gibberish(15, words=6)), "text"),
         (repeated(gibberish(30)), "category"),
+        (repeated([name.replace(" ", "_") for name in gibberish(15, words=6)]), "category"),
         (repeated(gibberish(5, words=6)), "category"),
         (repeated([f"{letter}{digit}" for letter in "ABCDEFGHIJ" for digit in range(9)]), "category"),
         (repeated([f"Store number {digit}" for digit in range(90)]), "category"),

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 # For rows of length 1. More would trust rare terms less.
-_PENALTY = 1.0
-# Steps of conjugate gradients. The scores only place rows, and more steps hardly move them.
-_STEPS = 15
+_PENALTY = 0.5
+# Steps of conjugate gradients for all the outputs together, within bounds for each. More would fit texts that recur
+# more closely, and cost time.
+_STEPS, _FEWEST_STEPS, _MOST_STEPS = 600, 15, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class Linear:
             return centered(inputs @ (inputs.T @ centered(dual))).ravel() + _PENALTY * dual
 
         system = LinearOperator((outputs.size, outputs.size), multiply, dtype=np.float32)
-        dual, _ = cg(system, centered(outputs).ravel(), rtol=1e-3, maxiter=_STEPS)
+        steps = min(max(_STEPS // outputs.shape[1], _FEWEST_STEPS), _MOST_STEPS)
+        dual, _ = cg(system, centered(outputs).ravel(), rtol=1e-3, maxiter=steps)
         coefficients = (inputs.T @ centered(dual)).astype(np.float16)
         return cls(coefficients, -(inputs.mean(axis=0) @ coefficients).astype(np.float32))
 

@@ -71,7 +71,9 @@ def are_messy(counts: Mapping[str, int], name: str) -> bool:
     sample = sorted(counts)[:: 1 + len(counts) // GLANCE]
     if are_references(sample):
         return False
-    words = np.mean([sum(map(_is_a_word, WORD.findall(value[:MOST_CHARACTERS]))) for value in sample])
+    # Such as full-time and One_Story are one word each.
+    joined = (re.sub("[-_]", "", value[:MOST_CHARACTERS]) for value in sample)
+    words = np.mean([sum(map(_is_a_word, WORD.findall(value))) for value in joined])
     if not _TEXT_NAMES.isdisjoint(words_of(name)) and words >= _PHRASE_WORDS:
         return True
     many, often_unseen = len(counts) > _MANY_VALUES, countOf(counts.values(), 1) >= _OFTEN_UNSEEN * sum(counts.values())
