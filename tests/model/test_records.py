@@ -59,6 +59,7 @@ def test_a_record_comes_back_whole(size):
         {"weights": np.ones(2, np.float32)},
         {"gaps": np.array([np.inf])},
         {"codes": np.ones(2)},
+        {"codes": np.ones(2, np.uint64)},
         {"anything": np.array([1], object)},
     ],
 )

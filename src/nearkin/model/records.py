@@ -80,7 +80,10 @@ def _array(hint: Any, data: Any, path: str, members: dict[str, bytes]) -> Any:
         dtype, values = np.dtype(data["dtype"]), data["values"]
         require(dtype.kind in "biuf" or (dtype.kind == "O" and set(map(type, values)) <= {str, type(None)}), path)
         array = np.array(values, dtype).reshape(data["shape"])
-    require(np.issubdtype(array.dtype, _scalar_type(hint) or np.generic), f"{path} has the wrong type")
+    named = _scalar_type(hint) or np.generic
+    # Unsigned 64-bit numbers would turn into floats beside other whole numbers.
+    unsigned = named is np.integer and array.dtype == np.uint64
+    require(np.issubdtype(array.dtype, named) and not unsigned, f"{path} has the wrong type")
     if array.dtype.kind == "f":
         allowed = ~np.isinf(array) if get_origin(hint) is Annotated else np.isfinite(array)
         require(allowed.all(), f"{path} is not finite")
