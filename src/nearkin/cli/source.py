@@ -57,6 +57,7 @@ class Source:
     use: Annotated[list[str] | None, _reading("Keep a column that would be set aside.")] = None
     categories: Annotated[list[str] | None, _reading("Read a column as categories.")] = None
     numbers: Annotated[list[str] | None, _reading("Read a column as numbers.")] = None
+    text: Annotated[list[str] | None, _reading("Compare a column as text, whether or not that helps.")] = None
     encoding: Encoding = None
     decimal: Decimal = None
     date_order: DateOrder = None

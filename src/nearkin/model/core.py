@@ -26,14 +26,23 @@ def kept_columns(plan: Plan) -> list[str]:
     return plan.names if plan.id is None or plan.id in plan.names else [*plan.names, plan.id]
 
 
-def kept_cells(plan: Plan, table: Table) -> Table:
-    """All that a model keeps of a table."""
+def shown_cells(plan: Plan, table: Table, features: Features) -> dict[str, pl.Series]:
+    """The compared columns as written, but for an embedding, which is only described."""
     cells = plan.cells(table).to_dict()
+    for at, vectors in features.wide.items():
+        if features.kinds[at] == "embedding":
+            described = pl.Series([f"[{counted(vectors.shape[1], 'number')}]", None])
+            cells[plan.names[at]] = described.gather(np.isnan(features.values[:, at]).astype(np.intp))
+    return cells
+
+
+def kept_cells(plan: Plan, table: Table, features: Features) -> Table:
+    """All that a model keeps of a table."""
+    cells = shown_cells(plan, table, features)
     if plan.id is not None and plan.id not in cells:
         cells[plan.id] = table.cells[plan.locate(table)[plan.id]]
-    return Table(
-        pl.DataFrame({name: storable(column.alias("")) for name, column in cells.items()}), table.rows, table.name
-    )
+    kept = pl.DataFrame({name: storable(column.alias("")) for name, column in cells.items()})
+    return Table(kept, table.rows, table.name)
 
 
 def column_weights(space: Space, features: Features) -> Floats:

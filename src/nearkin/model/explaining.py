@@ -10,7 +10,7 @@ import polars as pl
 from nearkin.encode import Features
 from nearkin.encode.place import kilometers
 from nearkin.model.abstention import Abstention
-from nearkin.model.core import Core
+from nearkin.model.core import Core, shown_cells
 from nearkin.model.explanation import GUIDE, ClassExplanation, Explanation, NumberExplanation, Voter
 from nearkin.model.predictor import Accounts
 from nearkin.predict.base import Voters
@@ -79,7 +79,7 @@ def _explain(
             **fields,
         )
 
-    return [explain(*pair) for pair in enumerate(_cells(core, table))]
+    return [explain(*pair) for pair in enumerate(_cells(core, table, features))]
 
 
 def _sources(names: list[str], features: Features, count: int) -> dict[int, str]:
@@ -148,7 +148,7 @@ def _voters(core: Core, accounts: Accounts, subjects: Features) -> list[tuple[Vo
         voters.distances.tolist(),
         voters.weights.tolist(),
         each(ids),
-        each(_cells(core, table)),
+        each(_cells(core, table, core.data.features.take(positions))),
         (voters.weights / voters.totals[voters.queries]).tolist(),
         repeat(None) if core.classes is not None else adjusted.tolist(),
         _kilometers(core, subjects, voters),
@@ -166,7 +166,7 @@ def _kilometers(core: Core, subjects: Features, voters: Voters) -> Iterable[floa
     return pl.Series(ways, nan_to_null=True).to_list()
 
 
-def _cells(core: Core, table: Table) -> list[dict[str, Any]]:
+def _cells(core: Core, table: Table, features: Features) -> list[dict[str, Any]]:
     """Each row's compared columns as written, heaviest first."""
-    cells = core.plan.cells(table).to_dict()
+    cells = shown_cells(core.plan, table, features)
     return pl.DataFrame({name: cells[name] for name in core.column_weights}).to_dicts()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from nearkin.encode import Features
 from nearkin.model.core import Core, kept_cells
+from nearkin.model.dropping import fit_dropping_text
 from nearkin.model.predictor import Predictor
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.arrays import Floats, Ints
@@ -30,18 +32,26 @@ _HEAVIEST = 1e9
 
 def fit_core(training: Training, options: Options, class_weight: ClassWeight, categories: Columns) -> Core:
     training = without_blank_rows(training)
-    labels, notes = training.labels, training.notes
+    if training.labels is not None:
+        training = replace(training, notes=training.notes + _check_labels(training, training.labels, categories))
+    dataset = partial(_dataset, class_weight=class_weight)
+    training, predictor = fit_dropping_text(training, options, dataset)
+    if (left := without_blank_rows(training)) is not training:  # some rows had nothing but the text that was dropped
+        training, predictor = left, Predictor.fit(dataset(left), options)
+    table = kept_cells(training.plan, training.table, predictor.data.features)
+    classes = None if training.labels is None else training.labels.classes
+    return Core(table, training.plan, classes, training.notes, options, predictor, isinstance(class_weight, str))
+
+
+def _dataset(training: Training, class_weight: ClassWeight) -> Dataset:
     target: Classes | Numbers
-    if labels is not None:
-        notes += _check_labels(training, labels, categories)
+    if (labels := training.labels) is not None:
         target = Classes(labels.codes, len(labels.classes), _class_weights(labels, class_weight))
     elif class_weight is None and training.targets is not None:
         target = Numbers(training.targets)
     else:
         raise ValueError("a number has no classes, so --target takes no --class-weight")
-    predictor = Predictor.fit(Dataset(Features.of(training), target, training.groups, training.times), options)
-    table, classes = kept_cells(training.plan, training.table), None if labels is None else labels.classes
-    return Core(table, training.plan, classes, notes, options, predictor, isinstance(class_weight, str))
+    return Dataset(Features.of(training), target, training.groups, training.times)
 
 
 def without_blank_rows(training: Training) -> Training:

@@ -17,7 +17,8 @@ from nearkin.search.index import check_k
 from nearkin.tables import Plan, Table, Training
 from nearkin.tables.names import counted
 from nearkin.tables.table import column_of
-from nearkin.tuning import Options
+from nearkin.tuning import Classes, Dataset, Options
+from nearkin.tuning.blocks import fit_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,10 @@ class Lookalikes:
     def of_table(cls, training: Training, options: Options) -> Self:
         """With no label to learn from, every column counts alike."""
         training, metric = without_blank_rows(training), options.metric or "euclidean"
-        features = Features.of(training)
-        space = Space.fit(features, features.category_counts(), options.scale or "standard", metric)
+        alike = Classes(np.zeros(len(training.table), np.intp), 1)  # the encoders' sample needs no strata
+        data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
+        features = data.features
+        space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
         index = Index(space.transform(features), Metric.named(metric))
 
         def neighbors(subjects: Features | Ints, k: int) -> tuple[Floats, Ints]:
@@ -48,7 +51,7 @@ class Lookalikes:
                 return index.neighbors(space.transform(subjects), k)
             return index.neighbors(None, k, self_rows=subjects)
 
-        return cls(kept_cells(training.plan, training.table), training.plan, space, neighbors, training.notes)
+        return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
 
     def pairs(self, new: Table | None, k: int) -> tuple[pl.DataFrame, list[str]]:
         """A line for each row of `new`, or else of the table, and each of its k nearest; and notes."""

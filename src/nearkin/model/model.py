@@ -154,6 +154,7 @@ def fit(
     use: Columns = (),
     categories: Columns = (),
     numbers: Columns = (),
+    text: Columns = (),
     threads: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
@@ -172,8 +173,10 @@ def fit(
     """
     options = Options(k, metric, weights, scale, bool(plain))
     roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
+    # Only tuning can tell whether text helps.
+    roles |= {"group": group, "time": time, "text": text, "find_text": not (plain or scale)}
     with limit_threads(threads):
-        training = read_training(table, label, labels=labels, target=target, group=group, time=time, **roles, **reading)
+        training = read_training(table, label, labels=labels, target=target, **roles, **reading)
         _warn(training.table.notes)
         return Model(fit_core(training, options, class_weight, categories), threads)
 
@@ -197,6 +200,7 @@ def similar(
     use: Columns = (),
     categories: Columns = (),
     numbers: Columns = (),
+    text: Columns = (),
     threads: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> pl.DataFrame:
@@ -208,7 +212,7 @@ def similar(
     options = Options(metric=metric, scale=scale)
     roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
     with limit_threads(threads):
-        among = Lookalikes.of_table(read_training(table, labeled=False, **roles, **reading), options)
+        among = Lookalikes.of_table(read_training(table, labeled=False, text=text, **roles, **reading), options)
         pairs, notes = among.pairs(None if new is None else _read(new, among.plan, reading), k)
     _warn([*among.notes, *notes])
     return pairs

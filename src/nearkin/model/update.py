@@ -12,6 +12,7 @@ from nearkin.encode import Category, Features, Space
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
 from nearkin.model.core import Core, kept_cells
+from nearkin.model.dropping import cut_text
 from nearkin.model.members import as_text
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNLABELED, UNSEEN, Plan, Table, match_labels, read_targets
@@ -34,7 +35,8 @@ def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tup
     else:
         add, answers, notes = _usable(core, add, labels)
         plan = _with_categories(core.plan, add)
-        added, features = kept_cells(plan, add), Features.read(plan, add)
+        features = Features.read(plan, add)
+        added = cut_text(kept_cells(plan, add, features), [c.name for c in plan.columns if c.kind == "text"])
         groups, times = plan.groups(add), plan.times(add)
     replaced = _replaced(core, added, gone)
     kept = np.flatnonzero(~(gone | replaced))
