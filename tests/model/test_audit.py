@@ -21,19 +21,60 @@ def test_changed_labels_come_first(penguins, seed):
 
 
 @given(st.integers(0, 999), st.integers(1, 8))
-def test_suspects_are_the_rows_that_the_oracle_outvotes(seed, k):
+def test_suspects_are_outvoted_and_shown_as_by_the_oracle(seed, k):
     random = np.random.default_rng(seed)
-    rows, labels = random.integers(0, 4, (30, 2)), random.choice(list("abc"), 30)
+    rows = random.integers(0, 4, (60, 2))
+    labels = np.where(random.random(60) < 0.1, random.choice(list("abc"), 60), np.where(rows[:, 0] < 2, "a", "b"))
     result = nearkin.fit(rows, labels=labels, k=k, scale="none", plain=True).audit()
-    own, jury = (oracle.classify(rows, labels, None, seats) for seats in (k, result.k))
-    outvoted = {row for row in range(30) if labels[row] not in (own[row].label, jury[row].label)}
-    assert sorted(result.suspects["row"]) == sorted(outvoted)
-    for row, label, suggested, _, share, witnesses in result.suspects.iter_rows():
-        assert (label, suggested) == (labels[row], jury[row].label)
-        assert share == pytest.approx(jury[row].probabilities.max())
-        assert witnesses == [voter for voter, _ in jury[row].voters if labels[voter] == suggested][:3]
-    copies = {row for row in range(30) if len(set(labels[(rows == rows[row]).all(axis=1)])) > 1}
+    own, classes = oracle.classify(rows, labels, None, k), sorted(set(labels))
+    for row, label, suggested, label_share, share, witnesses in result.suspects.iter_rows():
+        assert labels[row] == label != suggested == own[row].label
+        assert [label_share, share] == pytest.approx(own[row].probabilities[[*map(classes.index, (label, suggested))]])
+        assert witnesses == [voter for voter, _ in own[row].voters if labels[voter] == suggested][:3]
+    copies = {row for row in range(60) if len(set(labels[(rows == rows[row]).all(axis=1)])) > 1}
     assert sorted(result.conflicts["row"]) == sorted(copies)
+
+
+@pytest.mark.parametrize("settings", [{}, {"k": 1, "plain": True}, {"class_weight": "balanced"}])
+def test_flipped_labels_are_listed_with_the_vote_that_explain_shows(settings):
+    rows = np.random.default_rng(0).normal(size=(600, 2))
+    flipped = np.flatnonzero(np.abs(rows[:, 0]) > 0.5)[:20]
+    model = nearkin.fit(rows, labels=(rows[:, 0] > 0) ^ np.isin(np.arange(600), flipped), **settings)
+    suspects = model.audit().suspects
+    assert len(suspects) - 2 <= np.isin(flipped, suspects["row"]).sum() >= 17
+    for suspect, told in zip(suspects.iter_rows(named=True), model.explain_rows(suspects["row"]), strict=True):
+        assert suspect["suggested"] == told.label
+        assert suspect["suggested_share"] == told.vote_shares[told.label]
+        assert suspect["label_share"] == told.vote_shares.get(suspect["label"], 0)
+
+
+@pytest.mark.parametrize("settings", [{}, {"plain": True}, {"k": 1}, {"k": 10, "class_weight": "balanced"}])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_a_class_is_not_accused_of_overlapping_or_of_being_rare(settings, offset):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(800, 2))
+    labels = rows[:, 0] + random.logistic(size=800) > offset
+    suspects = nearkin.fit(rows, labels=labels, **settings).audit().suspects
+    assert suspects["label"].sum() <= 0.03 * labels.sum()
+    assert len(suspects) <= 16
+
+
+@pytest.mark.parametrize("settings", [{}, {"k": 1, "plain": True}])
+def test_slipped_digits_are_listed_and_their_neighbors_are_not(settings):
+    random = np.random.default_rng(0)
+    area = random.uniform(30, 200, 600)
+    price = area * 1000 * random.lognormal(0, 0.05, 600)
+    assert len(nearkin.fit({"area": area}, target=price, **settings).audit().suspects) <= 2
+    price[:4] *= [10, 10, 0.1, 0.1]
+    model = nearkin.fit({"area": area}, target=price, **settings)
+    result = model.audit()
+    assert sorted(result.suspects["row"][:4]) == [0, 1, 2, 3]
+    assert len(result.suspects) <= 6
+    row, value, *shown, witnesses = result.suspects.row(0)
+    (told,) = model.explain_rows([row])
+    assert [value, *shown] == pytest.approx([price[row], told.prediction, told.low, told.high])
+    assert witnesses == [voter.row for voter in told.neighbors[:3]]
+    assert "of 600 values" in repr(result)
 
 
 def test_identical_rows_with_different_labels_are_grouped_under_their_own_numbers_and_ids():

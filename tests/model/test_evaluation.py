@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import nearkin
-from nearkin.model.evaluation import predict_fold
+from nearkin.model import trial
 from nearkin.tuning import splits
 
 
@@ -26,6 +26,63 @@ def test_scores_on_a_test_table_are_those_of_scikit_learn():
     assert (result.confusion == metrics.confusion_matrix(actual, predicted)).all()
     assert np.allclose([(s.precision, s.recall, s.rows) for s in result.classes], np.c_[precision, recall, sizes])
     assert model.evaluate(test.drop("kind"), labels=actual).accuracy == result.accuracy
+    probabilities = model.predict(test, probabilities=True)[:, 2:].to_numpy()
+    assert result.log_loss == pytest.approx(metrics.log_loss(actual, probabilities))
+    assert result.auc == pytest.approx(metrics.roc_auc_score(actual, probabilities, multi_class="ovr"))
+
+
+def test_probabilities_that_would_fill_the_memory_are_not_kept(penguins, monkeypatch):
+    model = nearkin.fit(penguins, "species", plain=True)
+    whole = model.evaluate()
+    monkeypatch.setattr(trial, "_KEPT_CELLS", 100)
+    monkeypatch.setattr(trial, "_ASKED_CELLS", 100)
+    result = model.evaluate()
+    assert (result.probabilities, result.auc) == (None, None)
+    assert (result.log_loss, result.confusions) == (whole.log_loss, whole.confusions)
+
+
+@pytest.fixture(scope="module")
+def houses():
+    random = np.random.default_rng(0)
+    area = random.uniform(30, 200, 900)
+    return pl.DataFrame({"area": area, "age": random.random(900), "price": area * 1000 * random.lognormal(0, 0.2, 900)})
+
+
+def test_scores_of_a_number_are_those_of_scikit_learn(houses):
+    known, test = houses[:400], houses[400:]
+    model = nearkin.fit(known, target="price")
+    result, answers, actual = model.evaluate(test), model.predict(test), test["price"]
+    assert result.mae == pytest.approx(metrics.mean_absolute_error(actual, answers["prediction"]))
+    assert result.rmse == pytest.approx(metrics.root_mean_squared_error(actual, answers["prediction"]))
+    assert result.r2 == pytest.approx(metrics.r2_score(actual, answers["prediction"]))
+    assert result.coverage == pytest.approx(((answers["low"] <= actual) & (actual <= answers["high"])).mean())
+    assert result.baseline_mae == pytest.approx((actual - known["price"].median()).abs().mean())
+    assert result.baseline_rmse == pytest.approx(((actual - known["price"].mean()) ** 2).mean() ** 0.5)
+
+    gaps = model.evaluate(test.drop("price"), labels=[None] * 3 + actual[3:].to_list())
+    assert (gaps.rows, gaps.notes) == (497, ("Left out 3 rows with no target.",))
+
+
+def test_a_number_that_is_noise_scores_no_better_than_the_middle(houses):
+    result = nearkin.fit(houses[:400].drop("area"), target="price").evaluate()
+    assert result.r2 < 0.02
+    assert 0.85 < result.coverage < 0.95
+
+
+def test_a_constant_has_no_r_squared(houses):
+    result = nearkin.fit(houses[:40].with_columns(price=7.0), target="price").evaluate()
+    assert (result.mae, result.r2, result.coverage) == (pytest.approx(0), None, 1)
+    assert repr(result).startswith("Mean absolute error")
+
+
+def test_a_class_that_is_never_predicted_is_named_until_it_is_given_weight():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1000, 2))
+    labels = np.where(random.random(1000) < 0.04 + 0.06 * (rows[:, 0] > 0), "fraud", "sale")
+    (note,) = nearkin.fit(rows, labels=labels, k=25, plain=True).evaluate().notes
+    assert note.startswith("'fraud' is never predicted")
+    assert "--class-weight balanced" in note
+    assert nearkin.fit(rows, labels=labels, k=25, plain=True, class_weight="balanced").evaluate().notes == ()
 
 
 def test_random_labels_with_noise_columns_score_at_chance():
@@ -40,10 +97,11 @@ def test_each_fold_is_answered_as_by_a_model_that_never_saw_it(penguins):
     # Rare categories, some of which only a held-out row has.
     table = penguins.with_columns(nest=pl.Series([f"n{number}" for number in random.geometric(0.1, len(penguins))]))
     model = nearkin.fit(table, label="species", categories="nest")
+    scored, done = model.evaluate().probabilities, 0
     for known, held_out in splits.folds(model.core.data, 1)[:2]:
         stranger = nearkin.fit(table[known], label="species", categories="nest")
-        expected = stranger.predict(table[held_out])["prediction"].to_list()
-        assert model.classes.gather(predict_fold(model.core, known, held_out)).to_list() == expected
+        expected = stranger.predict(table[held_out], probabilities=True)[:, 2:].to_numpy()
+        assert np.array_equal(scored[done : (done := done + len(held_out))], expected)
 
 
 def test_the_score_depends_on_neither_row_order_nor_class_names(penguins):

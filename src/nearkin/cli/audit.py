@@ -9,10 +9,9 @@ import typer
 
 from nearkin.cli.screen import FIRST_ROW, note, show, working
 from nearkin.cli.source import Source, takes_source
-from nearkin.model import Audit
-from nearkin.model.audit import ROWS_SHOWN
+from nearkin.model.audit import ROWS_SHOWN, ClassAudit
+from nearkin.model.digits import rounded
 from nearkin.tables import check_table_name, write_table
-from nearkin.tables.names import counted
 
 
 @takes_source
@@ -20,10 +19,10 @@ def audit(
     source: Source,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Write the whole list: .csv, .tsv or .parquet."),
+        typer.Option("-o", "--output", metavar="FILE", help="Write the whole list: .csv, .tsv, .parquet or .xlsx."),
     ] = None,
 ) -> None:
-    """List the rows whose label is probably wrong.
+    """List the rows whose label or value is probably wrong.
 
     These are rows that their neighbors contradict, most suspect first, and identical rows with different labels.
 
@@ -36,28 +35,32 @@ def audit(
     model = source.model()
     with working("Checking each label"):
         result = model.audit()
+    conflicts = result.conflicts if isinstance(result, ClassAudit) else None
     if output is None and sys.stdout.isatty():
         show(result.page(FIRST_ROW))
-        if max(len(result.suspects), result.conflicts["group"].n_unique()) > ROWS_SHOWN:
+        if max(len(result.suspects), 0 if conflicts is None else conflicts["group"].n_unique()) > ROWS_SHOWN:
             note("-o FILE writes the whole list.")
         return
-    write_table(_as_table(result), output)
-    note(
-        f"Neighbors contradict {len(result.suspects):,} of {counted(result.rows, 'label')}; "
-        f"{len(result.conflicts) or 'no'} rows have a copy with another label."
+    table = _rounded(result.suspects) if conflicts is None else _with_conflicts(result.suspects, conflicts)
+    neighbors = (pl.col("neighbors") + FIRST_ROW).cast(pl.List(pl.String)).list.join(" ")
+    write_table(table.with_columns(pl.col("row") + FIRST_ROW, neighbors), output)
+    copies = "" if conflicts is None else f"; {len(conflicts) or 'no'} rows have a copy with another label"
+    note(f"{result.headline()}{copies}.")
+
+
+def _rounded(suspects: pl.DataFrame) -> pl.DataFrame:
+    widths = (suspects["high"] - suspects["low"]).to_numpy()
+    return suspects.with_columns(
+        pl.Series(name, rounded(suspects[name].to_numpy(), widths, 4)) for name in ("prediction", "low", "high")
     )
 
 
-def _as_table(result: Audit) -> pl.DataFrame:
+def _with_conflicts(suspects: pl.DataFrame, conflicts: pl.DataFrame) -> pl.DataFrame:
     """The suspects, and then the other rows that conflict, as one table."""
-    groups = result.conflicts.select("row", identical_group=pl.col("group") + 1)
-    others = result.conflicts.drop("group").join(result.suspects, on="row", how="anti", maintain_order="left")
+    groups = conflicts.select("row", identical_group=pl.col("group") + 1)
+    others = conflicts.drop("group").join(suspects, on="row", how="anti", maintain_order="left")
     return (
-        pl.concat([result.suspects, others], how="diagonal")
+        pl.concat([suspects, others], how="diagonal")
         .join(groups, on="row", how="left", maintain_order="left")
-        .with_columns(
-            pl.col("row") + FIRST_ROW,
-            pl.col("label_share", "suggested_share").round(4),
-            (pl.col("neighbors") + FIRST_ROW).cast(pl.List(pl.String)).list.join(" "),
-        )
+        .with_columns(pl.col("label_share", "suggested_share").round(4))
     )

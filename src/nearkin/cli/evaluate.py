@@ -7,8 +7,10 @@ import typer
 
 from nearkin.cli.screen import note, show, show_json, working
 from nearkin.cli.source import AsJson, Source, takes_source
-from nearkin.model import Evaluation
+from nearkin.model import ClassEvaluation, Evaluation
 from nearkin.tables import read_table
+
+_BY_ROW = ("truth", "probabilities", "estimates", "low", "high")
 
 
 @takes_source
@@ -27,7 +29,7 @@ def evaluate(
     source.check_files(other=test)
     model = source.model()
     with working("Scoring"):
-        table = None if test is None else read_table(test, model.core.plan, encoding=source.encoding)
+        table = None if test is None else read_table(test, model.core.plan, **source.reading)
         note(*table.notes if table else ())
         evaluation = model.evaluate(table)
     if as_json:
@@ -37,11 +39,13 @@ def evaluate(
 
 
 def _as_data(evaluation: Evaluation) -> dict[str, Any]:
-    return vars(evaluation) | {
-        "classes": [asdict(score) for score in evaluation.classes],
-        "confusions": [
+    """Its fields, but for those with a value for each row."""
+    data = {name: value for name, value in vars(evaluation).items() if name not in _BY_ROW}
+    data["settings"] = {name: getattr(evaluation.settings, name) for name in ("k", "metric", "weights", "scale")}
+    if isinstance(evaluation, ClassEvaluation):
+        data["classes"] = [asdict(score) for score in evaluation.classes]
+        data["confusions"] = [
             {"label": label, "prediction": prediction, "rows": rows}
             for (label, prediction), rows in evaluation.confusions.items()
-        ],
-        "settings": {name: getattr(evaluation.settings, name) for name in ("k", "metric", "weights", "scale")},
-    }
+        ]
+    return data

@@ -1,31 +1,56 @@
-"""How good a model is, measured on rows that took no part in making it."""
+"""How good a model is, and how that reads."""
 
-from collections import Counter
 from dataclasses import dataclass
-from math import sqrt
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from nearkin.encode import Features
-from nearkin.model.core import Core
+from nearkin.model.digits import figure
 from nearkin.model.page import Grid, Heading, Page, Readable
-from nearkin.model.predictor import Predictor
-from nearkin.runtime.arrays import Ints
-from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
-from nearkin.tables.files.frames import to_series
-from nearkin.tables.names import counted, listed, quoted
-from nearkin.tuning import Settings, splits
-
-# The normal quantile for a 95% interval.
-_Z = 1.959964
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables.names import counted, quoted
+from nearkin.tuning import Settings
 
 # What a page shows of a model with many classes or columns.
 _CLASSES_SHOWN = 30
 _WIDEST_CONFUSION = 12
 _CONFUSIONS_SHOWN = 10
 _COLUMNS_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evaluation(Readable):
+    """What the scores of classes and of a number share. Every share runs from 0 to 1."""
+
+    method: str
+    rows: int
+    """How many rows were scored."""
+    settings: Settings
+    column_weights: dict[str, float]
+    notes: tuple[str, ...]
+    """What to know before trusting the scores, a line each."""
+
+    def summary(self) -> list[str]:
+        """A heading, the other scores, how they were got, and the notes."""
+        headline, *others = self._scores()
+        return [Heading(headline), *others, f"Scored on {counted(self.rows, 'row')}, {self.method}.", *self.notes]
+
+    def page(self) -> Page:
+        return [*self.summary(), "", *self._details(), Heading("Settings"), str(self.settings), *self._columns()]
+
+    def _scores(self) -> list[str]:
+        raise NotImplementedError
+
+    def _details(self) -> Page:
+        return []
+
+    def _columns(self) -> Page:
+        weights = self.column_weights
+        if len(set(weights.values())) == 1:
+            return ["Every column counts alike."]
+        rows = [[name, f"{weight:.2f}"] for name, weight in weights.items()]
+        rest = [f"  and {counted(len(rows) - _COLUMNS_SHOWN, 'more column')}"] if len(rows) > _COLUMNS_SHOWN else []
+        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *rest]
 
 
 @dataclass(frozen=True)
@@ -41,29 +66,30 @@ class ClassScore:
     """The share of its rows that were found, or None if none was scored."""
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(Readable):
-    """A model's scores. Every share runs from 0 to 1."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ClassEvaluation(Evaluation):
+    """The scores of a model of classes."""
 
-    method: str
-    rows: int
-    """How many rows were scored."""
     accuracy: float
     interval: tuple[float, float]
-    """Wilson's 95% interval for the accuracy."""
+    """Wilson's 95% interval for the accuracy, widened where rows are not independent."""
     baseline: float
     """The accuracy of always guessing `baseline_label`, the largest class in training."""
     baseline_label: Any
     balanced_accuracy: float
     """The mean of the classes' recalls."""
+    auc: float | None
+    """The mean of each class's area under the ROC curve. None with one class, or with no `probabilities`."""
+    log_loss: float
     classes: tuple[ClassScore, ...]
     confusions: dict[tuple[Any, Any], int]
     """The count of each (label, prediction) that occurred, most frequent first."""
-    settings: Settings
-    column_weights: dict[str, float]
     unseen_labels: dict[Any, int]
     """Test labels that the model has never seen, with their counts. Those rows are not scored."""
-    notes: tuple[str, ...]
+    truth: Ints
+    """Each scored row's label, as a position in `classes`."""
+    probabilities: Floats | None
+    """Shaped (scored row, class), or None if that would take too much memory."""
 
     @property
     def confusion(self) -> Ints:
@@ -74,23 +100,17 @@ class Evaluation(Readable):
             table[places[label], places[prediction]] = count
         return table
 
-    def page(self) -> Page:
+    def _scores(self) -> list[str]:
         low, high = self.interval
+        auc = "" if self.auc is None else f", AUC {self.auc:.3f}"
         return [
-            Heading(f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"),
-            f"Always guessing {quoted(self.baseline_label)} gets {self.baseline:.1%}. "
-            f"Balanced accuracy is {self.balanced_accuracy:.1%}.",
-            f"Scored on {counted(self.rows, 'row')}, {self.method}.",
-            *self.notes,
-            "",
-            *self._classes(),
-            "",
-            *self._confusion(),
-            "",
-            Heading("Settings"),
-            str(self.settings),
-            *self._columns(),
+            f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+            f"Always guessing {quoted(self.baseline_label)} gets {self.baseline:.1%}.",
+            f"Balanced accuracy is {self.balanced_accuracy:.1%}{auc} and log loss {self.log_loss:.3f}.",
         ]
+
+    def _details(self) -> Page:
+        return [*self._classes(), "", *self._confusion(), ""]
 
     def _classes(self) -> Page:
         shown, title = list(self.classes), "By class"
@@ -110,110 +130,37 @@ class Evaluation(Readable):
             return ["No class was confused with another."]
         return [Heading("Most confused"), Grid(["label", "prediction", "rows"], mistakes[:_CONFUSIONS_SHOWN])]
 
-    def _columns(self) -> Page:
-        weights = self.column_weights
-        if len(set(weights.values())) == 1:
-            return ["Every column counts alike."]
-        rows = [[name, f"{weight:.2f}"] for name, weight in weights.items()]
-        rest = [f"  and {counted(len(rows) - _COLUMNS_SHOWN, 'more column')}"] if len(rows) > _COLUMNS_SHOWN else []
-        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *rest]
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class NumberEvaluation(Evaluation):
+    """The scores of a model of a number. The arrays have a value for each scored row."""
 
-def cross_validate(core: Core) -> Evaluation:
-    folds = splits.folds(core.data, core.options.k or 1)
-    held_out = [scored for _, scored in folds]
-    predicted = np.concatenate([predict_fold(core, *fold) for fold in folds])
-    method = f"by {len(held_out)}-fold cross-validation, tuned afresh without each fold"
-    if len(predicted) < len(core.data):
-        method = f"sampled from {len(core.data):,} and held out of the tuning"
-    return _evaluation(core, core.data.target.values[np.concatenate(held_out)], predicted, method, {}, [])
+    mae: float
+    rmse: float
+    r2: float | None
+    """None if every scored row has the same value."""
+    coverage: float
+    """The share of the rows whose value lay between `low` and `high`."""
+    baseline_mae: float
+    """That of always guessing the median of the training rows."""
+    baseline_rmse: float
+    """That of always guessing their mean."""
+    truth: Floats
+    estimates: Floats
+    low: Floats
+    high: Floats
 
-
-def predict_fold(core: Core, known: Ints, scored: Ints) -> Ints:
-    """Fit afresh, so that a scored row shapes nothing: no scale, filling, list of categories, weight or setting."""
-    training, features = core.data.split(known, scored)
-    return Predictor.fit(training, core.options).answer(features).prediction
-
-
-def score_test(core: Core, test: Table, labels: Any) -> Evaluation:
-    written = _test_labels(core, test, labels)
-    codes, features = match_labels(written, core.classes), Features.read(core.plan, test)
-    unseen = dict(Counter(_trimmed(label) for label in written.filter(codes == UNSEEN).to_list()).most_common())
-    blank = core.nothing_to_compare(features) & (codes >= 0)
-    scored = (codes >= 0) & ~blank
-    strangers = f"{listed(list(unseen))} (it knows {listed(core.classes.to_list())})"
-    if not scored.any() and unseen:
-        raise ValueError(
-            f"{test.name} has only labels that the model has never seen: {strangers}. "
-            "Spell them as the training table does."
+    def _scores(self) -> list[str]:
+        mae, rmse, plain_mae, plain_rmse, width = (
+            figure(value, value)
+            for value in (self.mae, self.rmse, self.baseline_mae, self.baseline_rmse, np.median(self.high - self.low))
         )
-    if not scored.any():
-        raise ValueError(f"{test.name} has no row with both a label and a value to compare")
-    causes = {
-        f"a label that the model has never seen: {strangers}": codes == UNSEEN,
-        "no label": codes == UNLABELED,
-        "no value to compare": blank,
-    }
-    notes = [f"Left out {counted(rows.sum(), 'row')} with {cause}." for cause, rows in causes.items() if rows.any()]
-    with core.locating_faults(test, features):
-        predicted = core.predictor.answer(features.take(scored)).prediction
-    if unseen:
-        overall = (predicted == codes[scored]).sum() / (scored.sum() + sum(unseen.values()))
-        notes.append(f"With the unseen labels counted as mistakes, the accuracy is {overall:.1%}.")
-    return _evaluation(core, codes[scored], predicted, f"those of {test.name}", unseen, notes)
-
-
-def _trimmed(label: Any) -> Any:
-    return label.strip() if isinstance(label, str) else label
-
-
-def _test_labels(core: Core, test: Table, labels: Any) -> pl.Series:
-    if labels is not None:
-        if len(written := to_series(labels)) != len(test):
-            raise ValueError(f"{test.name} has {counted(len(test), 'row')} but {counted(len(written), 'label')}")
-        return written
-    if core.plan.label is None:
-        raise ValueError("the model was given its labels apart from its table, so give the test's as labels= too")
-    if (column := core.plan.locate(test).get(core.plan.label)) is None:
-        raise ValueError(f"{test.name} has no column {quoted(core.plan.label)}, so there is nothing to score against")
-    return test.cells[column]
-
-
-def _evaluation(
-    core: Core, actual: Ints, predicted: Ints, method: str, unseen: dict[Any, int], notes: list[str]
-) -> Evaluation:
-    labels, right = core.classes.to_list(), actual == predicted
-    sizes, guesses, hits = (
-        np.bincount(part, minlength=len(labels)).tolist() for part in (actual, predicted, actual[right])
-    )
-    scores = tuple(
-        ClassScore(label, size, hit / guessed if guessed else None, hit / size if size else None)
-        for label, size, guessed, hit in zip(labels, sizes, guesses, hits, strict=True)
-    )
-    pairs, counts = np.unique(actual.astype(np.int64) * len(labels) + predicted, return_counts=True)
-    confusions = sorted(zip(pairs.tolist(), counts.tolist(), strict=True), key=lambda pair: -pair[1])
-    largest = np.bincount(core.data.target.values).argmax()
-    return Evaluation(
-        method=method,
-        rows=len(actual),
-        accuracy=float(right.mean()),
-        interval=_wilson(int(right.sum()), len(actual)),
-        baseline=sizes[largest] / len(actual),
-        baseline_label=labels[largest],
-        balanced_accuracy=float(np.mean([score.recall for score in scores if score.recall is not None])),
-        classes=scores,
-        confusions={(labels[pair // len(labels)], labels[pair % len(labels)]): count for pair, count in confusions},
-        settings=core.settings,
-        column_weights=core.column_weights,
-        unseen_labels=unseen,
-        notes=tuple(notes),
-    )
-
-
-def _wilson(right: int, rows: int) -> tuple[float, float]:
-    middle = (right + _Z**2 / 2) / (rows + _Z**2)
-    half = _Z * sqrt(right * (rows - right) / rows + _Z**2 / 4) / (rows + _Z**2)
-    return (middle - half if right else 0.0), (middle + half if right < rows else 1.0)
+        r2 = "" if self.r2 is None else f", R² {self.r2:.3f}"
+        return [
+            f"Mean absolute error {mae}, RMSE {rmse}{r2}",
+            f"Always guessing the middle has a mean absolute error of {plain_mae}, and an RMSE of {plain_rmse}.",
+            f"The ranges aim to hold 90% of the values, and held {self.coverage:.1%}. The median one is {width} wide.",
+        ]
 
 
 def _percent(share: float | None) -> str:

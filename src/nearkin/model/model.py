@@ -10,15 +10,17 @@ import polars as pl
 from nearkin.encode import Features
 from nearkin.model.abstention import Abstention
 from nearkin.model.answers import answer, as_frame
-from nearkin.model.audit import Audit, audit
+from nearkin.model.audit import Audit
+from nearkin.model.auditing import audit
 from nearkin.model.core import Core
-from nearkin.model.evaluation import Evaluation, cross_validate, score_test
+from nearkin.model.evaluation import Evaluation
 from nearkin.model.explaining import explain_new, explain_training_rows
 from nearkin.model.explanation import Explanation
 from nearkin.model.file import read_model, write_model
 from nearkin.model.fitting import fit_core
 from nearkin.model.lookalikes import Lookalikes
 from nearkin.model.page import as_html, lines
+from nearkin.model.scoring import cross_validate, score_test
 from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.threads import limit_threads

@@ -1,0 +1,135 @@
+"""Find the training rows whose label or value is probably wrong.
+
+Two witnesses must agree. A jury of the nearest rows, with equal votes, says whether a row is surprising: a tuned k can
+be 1, and then a wrong row would make its neighbor look as wrong. The model's own answer, as `explain` gives it, must
+then go against the row too, and is what the list shows.
+"""
+
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.encode.hashing import cell_bits, row_hashes
+from nearkin.model.audit import Audit, ClassAudit, NumberAudit
+from nearkin.model.core import Core
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.vote import ClassPoll
+from nearkin.runtime.arrays import Flags, Floats, Ints
+
+# A jury has this many seats, or the model's k if that is more.
+_JURY = 10
+# A label is surprising if its odds with the jury are this many times below those that are usual in its class,
+_LONG_ODDS = 20
+# and chance would leave at most this share of the class with no juror at all. Rows of a rare class often have none.
+_BY_CHANCE = 0.05
+# A value is surprising this many times as far from its estimate as its range reaches: about five standard deviations.
+_REACHES = 3
+# No range counts as narrower than this share of the usual one, as neighbors may agree by luck.
+_NARROWEST = 0.5
+# The neighbors named as evidence.
+_WITNESSES = 3
+
+
+def audit(core: Core) -> Audit:
+    rows, voters = len(core.data), core.predictor.voting.index.size
+    if voters == 1:
+        raise ValueError("there is only one row, so it has no neighbors to check it")
+    comparable = ~core.nothing_to_compare(core.data.features)
+    if core.classes is None:
+        return NumberAudit(_odd_values(core, comparable), rows)
+    return ClassAudit(_odd_labels(core, core.classes, comparable), rows, _conflicts(core))
+
+
+def _odd_labels(core: Core, classes: pl.Series, comparable: Flags) -> pl.DataFrame:
+    jury, codes = core.predictor.voting, core.data.target.strata
+    assert isinstance(jury, Classifier)
+    # Were half the table asked, the other classes would outvote every row.
+    seats = min(max(core.settings.k, min(_JURY, isqrt(jury.index.size))), max(1, (jury.index.size - 1) // 2))
+    support = _support(jury, seats)
+    usual = (np.bincount(codes, support)[codes] - support) / (np.bincount(codes)[codes] - 1).clip(1)
+    long_odds = support * (1 - usual) * _LONG_ODDS <= usual * (1 - support)
+    doubted = np.flatnonzero(long_odds & (support < 0.5) & ((1 - usual) ** seats <= _BY_CHANCE) & comparable)
+
+    accounts = core.predictor.accounts(doubted, most=1)
+    assert accounts.shares is not None
+    each, suggested = np.arange(len(doubted)), accounts.answers.prediction
+    own, other = accounts.shares[each, codes[doubted]], accounts.shares[each, suggested]
+    order = np.lexsort([accounts.answers.nearest, support[doubted], own - other])
+    order = order[(own < other)[order]]
+    positions = doubted[order]
+    return pl.DataFrame(_naming(core, positions)).with_columns(
+        label=core.labels(positions),
+        suggested=classes.gather(suggested[order]),
+        label_share=pl.Series(own[order]),
+        suggested_share=pl.Series(other[order]),
+        neighbors=_witnesses(core, positions, np.searchsorted(jury.classes, suggested[order])),
+    )
+
+
+def _support(jury: Classifier, seats: int) -> Floats:
+    """The share of each row's jury that has its label. Class weights play no part."""
+    support = np.empty(len(jury.codes))
+
+    def keep(positions: Ints, poll: ClassPoll) -> None:
+        votes, denominators = poll.weigh(seats, "uniform")
+        own = poll.classes[: len(votes)] == jury.codes[positions]
+        support[positions] = (votes * poll.counts[: len(votes)] * own).sum(axis=0) / (seats * denominators)
+
+    jury.polls(None, seats, keep)
+    return support
+
+
+def _odd_values(core: Core, comparable: Flags) -> pl.DataFrame:
+    predictor, values = core.predictor, core.data.target.values
+    answers = predictor.answer(np.arange(len(values)))
+    estimates, low, high = np.array([answers.prediction, answers.low, answers.high])
+    misses, above = np.abs(values - estimates), values > estimates
+    reaches = np.where(above, high - estimates, estimates - low)
+    reaches = np.maximum(reaches, _NARROWEST * (np.median(reaches) or misses.mean()))
+    doubted = np.flatnonzero((misses > _REACHES * reaches) & comparable)
+    doubted = doubted[_beyond_jury(core, doubted, estimates[doubted])]
+    positions = doubted[np.argsort(-misses[doubted] / reaches[doubted], kind="stable")]
+    figures = {"value": values, "prediction": estimates, "low": low, "high": high}
+    columns = _naming(core, positions) | {name: column[positions] for name, column in figures.items()}
+    return pl.DataFrame(columns).with_columns(neighbors=_witnesses(core, positions))
+
+
+def _beyond_jury(core: Core, positions: Ints, estimates: Floats) -> Flags:
+    """Whether each row's jurors are nearer to its estimate than to its value. One may be as wrong as it is."""
+    values, seats = core.data.target.values, min(_JURY, len(core.data) - 1)
+    jurors = values[core.predictor.neighbors(positions, seats)[1]]
+    siding = np.abs(jurors - values[positions, None]) < np.abs(jurors - estimates[:, None])
+    return siding.sum(axis=1) <= seats // _JURY
+
+
+def _witnesses(core: Core, positions: Ints, of_class: Ints | None = None) -> pl.Series:
+    voting = core.predictor.voting
+    k = min(core.settings.k, voting.index.size - 1)
+    voters = voting.voters(None, k, self_rows=positions, most=_WITNESSES, of_class=of_class)
+    rows = np.split(core.table.rows[voters.rows], voters.starts[1:])[:-1]
+    return pl.Series([some.tolist() for some in rows], dtype=pl.List(pl.Int64))
+
+
+def _conflicts(core: Core) -> pl.DataFrame:
+    values, codes = core.data.features.values, core.data.target.strata
+    likely, _ = _in_mixed_groups(row_hashes(values), codes)
+    certain, firsts = _in_mixed_groups(cell_bits(values[likely]), codes[likely])
+    positions = likely[certain]
+    order = np.lexsort([codes[positions], firsts])
+    groups, positions = np.unique(firsts[order], return_inverse=True)[1], positions[order]
+    return pl.DataFrame({"group": groups, **_naming(core, positions), "label": core.labels(positions)})
+
+
+def _in_mixed_groups(keys: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    """The rows that share their key with another class, and for each the first row with that key."""
+    _, firsts, groups = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_index=True, return_inverse=True)
+    mixed = np.flatnonzero(np.bincount(groups, codes != codes[firsts[groups]])[groups])
+    return mixed, firsts[groups[mixed]]
+
+
+def _naming(core: Core, positions: Ints) -> dict[str, Any]:
+    """The columns that tell the user which rows these are."""
+    ids = {} if core.plan.id is None else {"id": core.table.cells[core.plan.id].gather(positions)}
+    return {"row": core.table.rows[positions], **ids}

@@ -1,0 +1,122 @@
+"""Columns that may make a score look better than it is. These are only leads, which `scoring` puts to the test."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.encode.features import BLOCK_KINDS
+from nearkin.model.core import Core
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables.schema.identifiers import is_named_as_id, is_whole, words_of
+from nearkin.tuning.order import shuffled
+
+# Leads of each kind that are followed. Each costs a cross-validation.
+_MOST_LEADS = 2
+_SUBJECTS = {
+    *["animal", "client", "customer", "household", "participant", "patient", "person", "speaker", "student"],
+    *["subject", "user", "writer"],
+}
+_TIMES = {"date", "datetime", "timestamp"}
+# With fewer different values, a column is a list of kinds or of seasons, whatever its name.
+_FEWEST_VALUES = 10
+# An id that is not named as one needs this many, of about even size: job titles have a few that are very common.
+_FEWEST_UNNAMED_IDS, _MOST_UNEVEN = 20, 3
+# The share of rows that must repeat an earlier row's id, and that must have a time.
+_FEWEST_REPEATS, _FEWEST_TIMES = 0.1, 0.5
+# Contrasts under which rows of one value are alike; far more alike than those of the next; and nearly the same.
+_ALIKE, _FAR_MORE_ALIKE, _NEARLY_SAME = 0.9, 0.5, 0.2
+# Rows on which every column is tried as a giveaway: more would cost a wide table a long sort for each.
+_GIVEAWAY_ROWS = 2000
+
+
+class Leads:
+    """Looks through a model's columns. A contrast is how much the targets of some pairs of rows differ, as a share of
+    how much those of any two rows do."""
+
+    def __init__(self, core: Core) -> None:
+        self.core, self.features = core, core.data.features
+        self.order = shuffled(core.data)
+
+    def ids(self) -> list[tuple[str, Ints]]:
+        """The columns that seem to name something with several rows, each with its rows' groups."""
+        core = self.core
+        found = [
+            (contrast, name, values)
+            for name, values, kind in zip(core.plan.names, self.features.values.T, self.features.kinds, strict=True)
+            if (contrast := self._as_id(name, values, kind)) is not None
+        ]
+        if (name := core.plan.id) is not None and name not in core.plan.names:
+            codes: dict[object, int] = {}
+            cells = core.table.cells[name].to_list()
+            values = np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells])
+            if (contrast := self._as_id("id", values, "category")) is not None:
+                found.append((contrast, name, values))
+        return [(name, self._groups(values)) for _, name, values in sorted(found, key=lambda f: f[:2])[:_MOST_LEADS]]
+
+    def times(self) -> list[tuple[str, Floats]]:
+        """The columns of dates, heaviest first."""
+        plan, found = self.core.plan, {}
+        for column, values in zip(plan.columns, self.features.values.T, strict=True):
+            if column.kind == "date" or (column.kind == "number" and _TIMES & set(words_of(column.name)[-1:])):
+                known = values[~np.isnan(values)]
+                if len(known) >= _FEWEST_TIMES * len(values) and len(np.unique(known)) >= _FEWEST_VALUES:
+                    found[column.name] = values
+        weights = self.core.column_weights
+        return sorted(found.items(), key=lambda pair: (-weights[pair[0]], pair[0]))[:_MOST_LEADS]
+
+    def giveaways(self) -> list[int]:
+        """The positions of the columns by which rows sort into their targets."""
+        rows, names = self.order[:_GIVEAWAY_ROWS], self.core.plan.names
+        found = []
+        for at, kind in enumerate(self.features.kinds):
+            if kind not in BLOCK_KINDS:
+                ranked = rows[np.argsort(self.features.values[rows, at], kind="stable")]
+                found.append((self._contrast(ranked[:-1], ranked[1:]), names[at], at))
+        return [at for contrast, _, at in sorted(found)[:_MOST_LEADS] if contrast < _NEARLY_SAME]
+
+    def _as_id(self, name: str, values: Floats, kind: str) -> float | None:
+        """The contrast among the rows of one id, or None if the column is no repeated id."""
+        if kind not in ("category", "number"):
+            return None
+        rows = self.order[~np.isnan(values[self.order])]
+        if not is_whole(values[rows]):
+            return None
+        rows = rows[np.argsort(values[rows], kind="stable")]
+        same = values[rows[:-1]] == values[rows[1:]]
+        sizes = np.unique(values[rows], return_counts=True)[1]
+        if len(sizes) < _FEWEST_VALUES or same.sum() < _FEWEST_REPEATS * len(values):
+            return None
+        within = self._contrast(rows[:-1][same], rows[1:][same])
+        if is_named_as_id(name) or "".join(words_of(name)) in _SUBJECTS:
+            return within
+        if len(sizes) < _FEWEST_UNNAMED_IDS or len(sizes) * np.square(sizes / len(rows)).sum() > _MOST_UNEVEN:
+            return None
+        if kind == "category":
+            return within if within < _ALIKE else None
+        # Ages that are next to each other are alike too. Ids are not.
+        between = self._contrast(rows[:-1][~same], rows[1:][~same])
+        return within if within < _FAR_MORE_ALIKE * between and between > _FAR_MORE_ALIKE else None
+
+    def _groups(self, values: Floats) -> Ints:
+        """A row with no id is a group of its own."""
+        groups = np.unique(values, return_inverse=True)[1]
+        alone = self.order[np.isnan(values[self.order])]
+        groups[alone] = len(values) + np.arange(len(alone))
+        return groups.astype(np.int64)
+
+    def _contrast(self, first: Ints, second: Ints) -> float:
+        return self._gap(first, second) / self._usual_gap if self._usual_gap else 1.0
+
+    def _gap(self, first: Ints, second: Ints) -> float:
+        gaps = np.abs(self._targets[first] - self._targets[second])
+        return float(gaps.mean() if self.core.classes is None else (gaps > 0).mean())
+
+    @cached_property
+    def _usual_gap(self) -> float:
+        return self._gap(self.order[:-1], self.order[1:])
+
+    @cached_property
+    def _targets(self) -> Ints:
+        """As ranks, so that a few huge numbers do not decide."""
+        values = self.core.data.target.values
+        return np.searchsorted(np.sort(values), values)
