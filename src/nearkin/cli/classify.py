@@ -15,9 +15,7 @@ from nearkin.tables.names import counted
 
 New = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[NEW]", help="The table to answer (- for standard input). Without it, SOURCE is filled in."
-    ),
+    typer.Argument(metavar="NEW", help="The table to answer (- for standard input). Without it, SOURCE is filled in."),
 ]
 
 
@@ -85,7 +83,9 @@ def _answer(
         page = deliver(answered, output, answers=added, shares=shares)
     show(page)
     note(*job.notes())
-    if table is not None:
+    if table is not None and not job.rows:
+        note(f"No {model.core.plan.label} is empty, so nothing was filled in. To answer another table, name it as NEW.")
+    elif table is not None:
         note(f"Filled in {job.answered:,} of {counted(job.rows, 'empty cell')} under {model.core.plan.label}.")
     if output is not None:
         note(f"Wrote {counted(job.rows if table is None else len(table), 'row')} to {output}.")

@@ -14,7 +14,7 @@ from nearkin.model.digits import figure
 from nearkin.tables import ReadOptions, Table, read_batches, read_table
 from nearkin.tables.names import counted, name_key, quoted
 
-New = Annotated[str | None, typer.Argument(metavar="[NEW]", help="A table that holds the subject.")]
+New = Annotated[str | None, typer.Argument(metavar="NEW", help="A table that holds the subject.")]
 Row = Annotated[
     int | None, typer.Option(metavar="N", help="The subject's row, from 1: in NEW, or without NEW, in SOURCE.")
 ]

@@ -21,7 +21,7 @@ _DIGITS = 6
 def similar(
     source: Source,
     new: Annotated[
-        str | None, typer.Argument(metavar="[NEW]", help="The rows to look for. Without it, those of SOURCE.")
+        str | None, typer.Argument(metavar="NEW", help="The rows to look for. Without it, those of SOURCE.")
     ] = None,
     output: Output = None,
     k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many to list for each row.")] = 5,
