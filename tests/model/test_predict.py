@@ -239,3 +239,10 @@ def test_the_thread_setting_holds_for_the_fit_and_the_methods(six, monkeypatch):
     nearkin.similar(six, threads=37)
     nearkin.TableRegressor(threads=37).fit(np.c_[six["x"]], six["y"]).predict([[1.0]])
     assert seen == {37}
+
+
+def test_a_mistyped_keyword_is_refused(six, model):
+    with pytest.raises(TypeError, match=r"^got an unexpected keyword argument 'name'"):
+        nearkin.fit(six, "label", name="x")
+    with pytest.raises(TypeError, match=r"^got an unexpected keyword argument 'probability'"):
+        model.predict({"sex": "male"}, probability=True)

@@ -88,6 +88,11 @@ def test_without_an_id_rows_keep_their_numbers(six):
     assert [verdict.neighbors[0].row for verdict in model.explain({"x": [0.8, 5], "y": [1.0, 5]})] == [1, 6]
 
 
+def test_labels_given_apart_are_taken_literally():
+    model = nearkin.fit([[0.5], [1.5], [4.0]], labels=["a", "a", "b"], k=1).update([[9.0]], labels=["NA"])
+    assert model.predict([[8.0]])["prediction"].item() == "NA"
+
+
 def test_a_file_can_join_a_frames_model(tagged, tuned, tmp_path):
     tagged[:2].with_columns(body_mass_g=pl.Series([3750.5, None])).write_csv(tmp_path / "add.csv")
     model = tuned.update(add=tmp_path / "add.csv")

@@ -178,7 +178,7 @@ def fit(
     # Only tuning can tell whether text helps.
     roles |= {"group": group, "time": time, "text": text, "find_text": not (plain or scale)}
     with limit_threads(threads):
-        training = read_training(table, label, labels=labels, target=target, **roles, **reading)
+        training = read_training(table, label, labels=labels, target=target, **roles, **_known(reading))
         _warn(training.table.notes)
         return Model(fit_core(training, options, class_weight, categories), threads)
 
@@ -214,16 +214,22 @@ def similar(
     options = Options(metric=metric, scale=scale)
     roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
     with limit_threads(threads):
-        among = Lookalikes.of_table(read_training(table, labeled=False, text=text, **roles, **reading), options)
+        among = Lookalikes.of_table(read_training(table, labeled=False, text=text, **roles, **_known(reading)), options)
         pairs, notes = among.pairs(None if new is None else _read(new, among.plan, reading), k)
     _warn([*among.notes, *notes])
     return pairs
 
 
 def _read(source: Any, plan: Plan, reading: ReadOptions) -> Table:
-    table = read_table(source, plan, **reading)
+    table = read_table(source, plan, **_known(reading))
     _warn(table.notes, depth=1)
     return table
+
+
+def _known(reading: ReadOptions) -> ReadOptions:
+    if unknown := [name for name in reading if name not in ReadOptions.__annotations__]:
+        raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
+    return reading
 
 
 def _warn(notes: Sequence[str], depth: int = 0) -> None:

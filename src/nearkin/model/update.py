@@ -15,7 +15,7 @@ from nearkin.model.core import Core, kept_cells
 from nearkin.model.dropping import cut_text
 from nearkin.model.members import as_text
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables import UNLABELED, UNSEEN, Plan, Table, match_labels, read_targets
+from nearkin.tables import UNLABELED, Plan, Table, match_labels, read_targets
 from nearkin.tables.files.frames import to_series
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.spellings import Spellings, plain, squeezed
@@ -113,7 +113,8 @@ def _usable(core: Core, add: Table, labels: Any) -> tuple[Table, pl.Series, list
         known = ~np.isnan(answers.to_numpy())
     else:
         answers = column_of(add.cells, found[str(plan.label)]) if labels is None else to_series(labels)
-        known = match_labels(answers, core.classes) != UNLABELED
+        codes = match_labels(answers, core.classes) if labels is None else read_labels(answers, literal=True)[0].codes
+        known = codes != UNLABELED
     if len(answers) != len(add):
         raise ValueError(f"{add.name} has {counted(len(add), 'row')} but {counted(len(answers), 'label')}")
     filled = ~np.isnan(Features.read(plan, add).values).all(axis=1)
@@ -129,8 +130,8 @@ def _target(core: Core, kept: Ints, answers: pl.Series) -> tuple[pl.Series | Non
     if core.classes is None or isinstance(old, Numbers):
         return None, None, Numbers(np.concatenate([old.values[kept], answers.to_numpy()]))
     codes = match_labels(answers, core.classes)
-    fresh, _ = read_labels(answers.gather(np.flatnonzero(codes == UNSEEN)), literal=True)
-    codes[codes == UNSEEN] = old.count + fresh.codes
+    fresh, _ = read_labels(answers.gather(np.flatnonzero(codes < 0)), literal=True)
+    codes[codes < 0] = old.count + fresh.codes
     codes = np.concatenate([old.values[kept], codes])
     present = np.flatnonzero(np.bincount(codes))
     labels, _ = read_labels(_joined(core.classes, fresh.classes).gather(present), literal=True)
