@@ -90,3 +90,10 @@ def test_update_rewrites_a_model_in_place_or_not_at_all(run, folder):
     assert "Added 1 row, replaced 0 and removed 1" in run("update m.nkin --add add.csv --remove 6 -o m.nkin").err
     assert records(run("classify m.nkin two.csv").out)[0]["prediction"] == "C"
     assert "no labelled row 6" in run("explain m.nkin --row 6").err
+
+
+@pytest.mark.parametrize("options", ["--group year --class-weight balanced", "--time year"])
+def test_a_saved_model_remembers_how_it_is_scored(run, options):
+    run(f"fit penguins.csv --label species --plain {options} -o m.nkin")
+    saved, plain = run("evaluate m.nkin").out, run("evaluate penguins.csv --label species --plain").out
+    assert saved == run(f"evaluate penguins.csv --label species --plain {options}").out != plain

@@ -246,3 +246,10 @@ def test_a_mistyped_keyword_is_refused(six, model):
         nearkin.fit(six, "label", name="x")
     with pytest.raises(TypeError, match=r"^got an unexpected keyword argument 'probability'"):
         model.predict({"sex": "male"}, probability=True)
+
+
+def test_the_order_of_the_columns_changes_no_answer(penguins):
+    new = penguins.with_columns(pl.col("bill_length_mm") + 3)
+    for answer in ({"label": "species"}, {"target": "body_mass_g"}):
+        first, second = (nearkin.fit(table, **answer).predict(new) for table in (penguins, penguins[:, ::-1]))
+        assert first.equals(second)
