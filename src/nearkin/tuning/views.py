@@ -1,6 +1,6 @@
 """The ways of seeing one column that learning may weigh.
 
-A number is seen by its value, by its rank, and by target encoding around that value. A category is seen by
+A number is seen by its value, by its rank, and by whether it is missing. A category is seen by
 whether it is the same, and by target encoding. Every view has about the spread of a standardized number.
 """
 
@@ -24,8 +24,6 @@ _SMALLEST_GROUP = 20
 _SHARE_AXES = 3
 # How far apart two different categories start, in standard deviations of a number.
 _MISMATCH = 1.4
-# Class shares that follow a number's rank this closely (as R squared) would only repeat it.
-_REDUNDANT = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +71,14 @@ def _number_views(values: Floats, target: Target, curves: bool) -> Views:
     nearest_knot = np.interp(np.where(missing, median, values), knots, np.arange(len(knots))).round().astype(np.intp)
     own_group = missing.sum() >= _SMALLEST_GROUP
     groups = np.where(missing & own_group, len(knots), nearest_knot)
-    evidence, trusted = target.evidence(groups)
+    evidence = target.evidence(groups)[0]
     if not curves:
         return Views(line, [1], evidence)
 
     ranks = _standardized(np.append(ranks, np.interp(median, knots, ranks))[None], groups)
     table = [np.append(np.zeros(len(knots)), line.table), ranks[0]]
-    if trusted:
-        shares = _standardized(target.encoding(groups, len(knots) + 1, 1, smallest=0), groups)[0]
-        shares[-1] = shares[-1] if own_group else np.interp(median, knots, shares[:-1])
-        if np.mean(shares[groups] * ranks[0, groups]) ** 2 < _REDUNDANT:
-            table.append(shares)
+    if own_group:
+        table.append(_standardized(np.eye(1, len(knots) + 1, len(knots)), groups)[0])
     return Views(replace(line, knots=knots, table=np.array(table)), [1] * len(table), evidence)
 
 
