@@ -14,7 +14,7 @@ from nearkin.tuning.blocks import Blocks, fit_blocks
 from nearkin.tuning.boosting import fit_guide
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import Estimator
-from nearkin.tuning.learning import learned_space
+from nearkin.tuning.learning import learned_spaces
 from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import LEARNED, Options, Settings
 from nearkin.tuning.splits import Holdout
@@ -49,6 +49,8 @@ _SMALL_TABLE = 1000
 _FEWEST_NUMBERS_TO_GUIDE = 500
 # The first candidate is kept unless another does better by this sum of losses: one wholly wrong class.
 _HEAD_START = 2
+# Between two rows taken at random, a guide's scores make this many times as much distance as all the columns do.
+_GUIDE_WEIGHT = 1.0
 # A guide must lower the held-out loss by this many standard errors.
 _CLEAR_GAIN = 1.0
 # Up to here, no gap or spread overflows.
@@ -116,10 +118,10 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Settings, Fl
     anchors = holdout.some(_ANCHORS, 1 if small else 1 / 2)
     spare = holdout if small or len(anchors.rows) > 0.75 * len(holdout.rows) else holdout.without(anchors)
     scored = spare.some(_scored_rows(k))
-    candidates = []
+    candidates, compact = [], None
     for its_scale, its_metric in _spaces(options, sample, blocks):
         if its_scale == LEARNED:
-            space = learned_space(sample, counts, blocks, power_of(its_metric), anchors)
+            space, compact = learned_spaces(sample, counts, blocks, power_of(its_metric), anchors)
         else:
             space = Space.fit(sample.features, counts, its_scale, its_metric, blocks)
         draft = Settings(1, its_metric, "uniform", its_scale, space, estimator=estimator)
@@ -127,7 +129,11 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Settings, Fl
     head_start = 0 if estimator else _HEAD_START / len(scored.rows)
     chosen = min(candidates, key=lambda each: each.best.loss - head_start * (each is candidates[0]))
 
-    if guided := _with_guide(candidates[0].settings, data):
+    if compact and (
+        guided := _with_guide(
+            replace(candidates[0].settings, space=candidates[0].settings.space if estimator else compact), data
+        )
+    ):
         rival = _try(guided[0], guided[1].take(taken), scored, options)
         gains = chosen.best.losses - rival.best.losses
         if gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains)):
@@ -160,8 +166,6 @@ def _spaces(options: Options, sample: Dataset, blocks: Blocks) -> list[tuple[str
 
 def _with_guide(settings: Settings, data: Dataset) -> tuple[Settings, Dataset] | None:
     """Both with a guide, if the table suits one."""
-    if settings.scale != LEARNED:
-        return None
     if estimator := settings.estimator:
         if len(data) < _FEWEST_NUMBERS_TO_GUIDE:
             return None
@@ -174,11 +178,10 @@ def _with_guide(settings: Settings, data: Dataset) -> tuple[Settings, Dataset] |
         return None
     guide, scores = fitted
     if not estimator:
-        # Between two rows taken at random, the scores make as much distance as all the columns do.
         some = slice(_ANCHORS)
         places = settings.space.transform(data.features.take(some))
         by_columns, by_guide = (float(np.abs(np.diff(part, axis=0)).sum()) for part in (places, scores[some]))
-        factor = by_columns / by_guide if by_columns and by_guide else 1.0
+        factor = _GUIDE_WEIGHT * by_columns / by_guide if by_columns and by_guide else 1.0
         guide, scores = replace(guide, unit=guide.unit * factor), scores * factor
     return replace(settings, guide=guide), replace(data, guide_scores=scores)
 

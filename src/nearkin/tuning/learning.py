@@ -18,7 +18,7 @@ from nearkin.tuning.blocks import Blocks
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Target
-from nearkin.tuning.views import Views, block_views, column_views
+from nearkin.tuning.views import block_views, column_views
 
 Gaps = NDArray[np.float32]
 """Shaped (view, anchor, near row)."""
@@ -45,8 +45,8 @@ _LEAST_SPAN = 0.05
 _NEGLIGIBLE = 0.02
 
 
-def learned_space(data: Dataset, counts: Ints, blocks: Blocks, power: float, anchors: Holdout) -> Space:
-    """The space in which neighbors tend to agree."""
+def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, anchors: Holdout) -> tuple[Space, Space]:
+    """The space in which neighbors tend to agree, and a compact form of it that is enough beside a guide."""
     curves = len(counts) <= _MOST_CURVED_COLUMNS
     used = [at for at in range(len(counts)) if blocks.get(at) is not UNUSED]
     columns = [
@@ -75,8 +75,9 @@ def learned_space(data: Dataset, counts: Ints, blocks: Blocks, power: float, anc
     totals = np.bincount(owners, weights)
     weights[((totals < _NEGLIGIBLE * totals.max()) & ~np.isin(used, data.features.forced))[owners]] = 0
     weights *= len(columns) / weights.sum()
-    encoders = map(Views.weighted, columns, np.split(weights, np.cumsum(view_counts)[:-1]), [power] * len(columns))
-    return space(encoders, np.bincount(owners, weights))
+    weighed = list(zip(columns, np.split(weights, np.cumsum(view_counts)[:-1]), strict=True))
+    full, compact = ([views.weighted(own, power, compact) for views, own in weighed] for compact in (False, True))
+    return space(full, np.bincount(owners, weights)), space(compact, np.bincount(owners, weights))
 
 
 def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:

@@ -38,14 +38,19 @@ class Views:
     idle: bool = False
     """True for very many categories that say nothing, whose coordinates would only slow every search."""
 
-    def weighted(self, weights: Floats, power: float) -> Encoder:
-        """The encoder with one weight a view. If all are 0, it has no coordinate."""
+    def weighted(self, weights: Floats, power: float, compact: bool) -> Encoder:
+        """The encoder with one weight a view. If all are 0, it has no coordinate.
+
+        If `compact`, categories that have a target encoding are told apart by that alone, in far fewer coordinates.
+        """
         if isinstance(self.encoder, Block):
             return self.encoder.weighted(weights, power)
         table = self.encoder.table * np.repeat(weights, self.widths)[:, None]
         if not weights.any():
             return replace(self.encoder, table=table[:0])
         if isinstance(self.encoder, Category):
+            if compact and len(weights) == 2:
+                return Category(self.encoder.table[self.widths[0] :] * weights.sum())
             return Category(table)
         # Value and rank rise together, so one coordinate gives the same Manhattan distance as two.
         table = np.vstack([table[:2].sum(axis=0), table[2:]])
