@@ -13,9 +13,11 @@ from nearkin.runtime.threads import run_all
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.guide import BINS, LEAVES, MISSING, MOST_INPUTS, Guide, Input
 from nearkin.tuning.order import sample_rows
-from nearkin.tuning.splits import CROSS_FITS, cross_fitting_turns
+from nearkin.tuning.splits import cross_fitting_turns
 from nearkin.tuning.targets import Classes, Target
 
+# More fits would each see more rows, and cost time in fitting and in predicting.
+CROSS_FITS = 5
 # Cells that the trees learn from, in no more rows than this: more would help a large table, and cost time.
 _CELLS, _ROWS = 1_000_000, 50_000
 # Each fit's trees, and its rounds. Predicting takes time in proportion to them.
@@ -32,7 +34,7 @@ _LEAST_GAIN = 0.01
 
 def fit_guide(data: Dataset, space: Space) -> tuple[Guide, Floats] | None:
     """A guide for shuffled data, and the rows' held-out scores; or None if it learns nothing."""
-    sources, turns = _sources(data, space), cross_fitting_turns(data)
+    sources, turns = _sources(data, space), cross_fitting_turns(data, CROSS_FITS)
     rows = sample_rows(data, min(_ROWS, _CELLS // max(len(sources), 1)))
     if isinstance(data.target, Classes):
         labels = data.target.values[rows]

@@ -148,6 +148,9 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Settings, Fl
         spare = whole.without(replace(anchors, rows=taken[anchors.rows]))
         scored = _affordable(spare, settings, k)
         chosen = _try(settings, data, scored, options)
+    if estimator and chosen.settings.guide:
+        # One fit's scores are rougher than a new row's, which outweighs what the anchors gain.
+        scored = _affordable(whole, chosen.settings, k)
     return _calibrated(chosen.settings, data, scored, options, chosen.best), data.guide_scores
 
 

@@ -20,8 +20,6 @@ Fold: TypeAlias = tuple[Ints, Ints]
 _FOLDS = 5
 # Scoring this many rows pins the accuracy to within a point. Each further fold would cost another tuning.
 ENOUGH_ROWS = 10_000
-# Fits of a guide: more would each see more rows, and cost time in fitting and in predicting.
-CROSS_FITS = 4
 
 
 class TooFewRows(ValueError):
@@ -77,11 +75,11 @@ def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, F
         yield before & ~np.isin(units, units[scored]), scored
 
 
-def cross_fitting_turns(data: Dataset) -> Ints:
-    """The fit of a guide that leaves out each row. Equal rows share one, so that they get equal scores."""
+def cross_fitting_turns(data: Dataset, count: int) -> Ints:
+    """Which of `count` fits of a guide leaves out each row. Equal rows share one, so that they get equal scores."""
     hashes = row_hashes(data.features.values)
     if data.groups is None and data.times is None:
-        return (hashes % np.uint64(CROSS_FITS)).astype(np.intp)
+        return (hashes % np.uint64(count)).astype(np.intp)
     units = _units(hashes.view(np.intp) if data.groups is None else copies(data), data.groups)
     which = np.unique(units, return_inverse=True)[1]
     keys = np.zeros(which.max() + 1, np.uint64)
@@ -92,13 +90,13 @@ def cross_fitting_turns(data: Dataset) -> Ints:
     # Equal stretches of the units, in order of time if there is one.
     line, sizes = np.lexsort([keys, starts]), np.bincount(which)
     middles = np.cumsum(sizes[line]) - (sizes[line] + 1) // 2
-    return (middles * CROSS_FITS // len(data))[np.argsort(line)][which]
+    return (middles * count // len(data))[np.argsort(line)][which]
 
 
-def cross_fitting_folds(data: Dataset) -> list[Fold]:
+def cross_fitting_folds(data: Dataset, count: int = 4) -> list[Fold]:
     """Every row is scored once."""
-    turns = cross_fitting_turns(data)
-    return [(np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)) for turn in range(CROSS_FITS)]
+    turns = cross_fitting_turns(data, count)
+    return [(np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)) for turn in range(count)]
 
 
 def _units(copied: Ints, groups: Ints | None) -> Ints:
