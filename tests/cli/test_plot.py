@@ -27,11 +27,21 @@ def test_the_name_chooses_the_format(run, folder, name, start):
         ("--value bill_length_mm=52 --value island=Dream --value bill_depth_mm=19", "species: Chinstrap"),
         ("--kind k", "chosen: k ="),
         ("--kind confusion --plain", "cross-validation"),
+        ("--kind calibration --plain --group island", "island"),
+        ("--kind precision-recall --plain --time body_mass_g --class-weight balanced", "Gentoo ("),
         ("--kind weights", "flipper_length_mm"),
     ],
 )
 def test_each_kind_of_figure(run, options, expected):
     assert run(f"plot penguins.csv --label species -o a.svg {options}").status == 0
+    assert expected in words("a.svg")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"), [("", "and over"), ("--row 1", "nine times in ten"), ("--kind estimates", "true value")]
+)
+def test_each_kind_of_figure_of_a_number(run, options, expected):
+    assert run(f"plot penguins.csv --target body_mass_g --plain --threads 1 -o a.svg {options}").status == 0
     assert expected in words("a.svg")
 
 

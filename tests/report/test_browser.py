@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import nearkin
+from nearkin.plot import shading
 from nearkin.report import explorer, render
 
 FIREFOX = os.environ.get("NEARKIN_TEST_FIREFOX")
@@ -102,11 +103,11 @@ def test_a_click_shows_what_explain_says(tab, model, penguins):
     assert {"59.6", "_other", "<i>island", "Biscoe"} <= set(tab.locator("#tip td").all_inner_texts())
     tab.mouse.click(*spot)
     [verdict] = model.explain_rows([row - 1])
-    assert list(markers(tab, "#voters")) == [voter.row + 1 for voter in verdict.neighbors]
-    lines = tab.locator("#verdict table").first.locator("tbody tr:not(.subject)").all_inner_texts()
-    assert [line.split("\t")[:3] for line in lines] == [
-        [str(voter.row + 1), voter.id, voter.label] for voter in verdict.neighbors[:15]
-    ]
+    assert set(markers(tab, "#voters")) == {voter.row + 1 for voter in verdict.neighbors}
+    lines = tab.locator("#verdict table").first.locator("tbody tr:not(.subject)")
+    listed = lines.evaluate_all("(lines) => lines.map((line) => [...line.cells].map((cell) => cell.textContent))")
+    voters = [[str(voter.row + 1), voter.id, voter.label] for voter in verdict.neighbors]
+    assert [line[:3] for line in listed] == voters[:15]
     explained = repr(verdict).splitlines()
     assert explained[0] in tab.inner_text("#verdict")
     assert next(line for line in explained if line.startswith("The distance comes")) in tab.inner_text("#verdict")
@@ -235,3 +236,26 @@ def test_the_confusion_matrix_is_a_table(tab, model):
     assert [line.split("\t") for line in tab.locator("#confusion tbody tr").all_inner_texts()] == [
         [score.label, *map(str, counts)] for score, counts in zip(evaluation.classes, evaluation.confusion, strict=True)
     ]
+
+
+def test_a_guided_number_is_shown_on_a_true_map_with_adjusted_values(visit):
+    rng = np.random.default_rng(0)
+    north, east, *others = rng.random((6, 500))
+    table = {"lat": 59 + 2 * north, "lon": 10 + 2 * east, "price": 100 * (4 * north + 4 * east + sum(others))}
+    table |= dict(zip("abcd", others, strict=True))
+    model = nearkin.fit(table, target="price")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shading, "_MOST_SPOTS", 60)
+        tab = visit(render(model, table))
+    places = markers(tab)
+    across, up = np.ptp(list(places.values()), axis=0)
+    assert across / up == pytest.approx(np.cos(np.radians(60)), rel=0.02)
+    assert max(places, key=lambda row: places[row][0]) == east.argmax() + 1
+
+    [verdict] = model.explain_rows([find(tab, "7") - 1])
+    assert all(line in tab.inner_text("#verdict") for line in verdict.outcome() + verdict.remarks())
+    assert {"adjusted", "km"} < set(tab.locator("#verdict th").all_inner_texts())
+    if len(verdict.neighbors) > 15:
+        tab.click("#more")
+    assert tab.locator("#verdict table").first.locator("a").count() == min(len(verdict.neighbors), 100)
+    assert float(tab.inner_text("#error")) == pytest.approx(model.evaluate(table).mae, rel=0.01)

@@ -43,14 +43,18 @@ def test_every_verdict_is_what_explain_says_even_among_ties(weights):
     explanations = model.explain_rows(row - 1 for row in data["rows"])
     assert len(explanations) == len(rows)
     for verdict, explanation in zip(data["verdicts"], explanations, strict=True):
-        voters, total = explanation.neighbors[:100], sum(voter.weight for voter in explanation.neighbors)
+        listed = {data["rows"][voter] - 1: at for at, voter in enumerate(verdict["voters"])}
+        voters = sorted(
+            (voter for voter in explanation.neighbors if voter.row in listed), key=lambda voter: listed[voter.row]
+        )
         assert repr(explanation).startswith("\n".join(verdict["outcome"]))
         assert repr(explanation).endswith("\n".join(verdict["remarks"]))
         assert verdict["count"] == len(explanation.neighbors)
-        assert [data["rows"][voter] - 1 for voter in verdict["voters"]] == [voter.row for voter in voters]
-        distances, votes = ([float(text.rstrip("%")) for text in texts.split()] for texts in verdict["figures"])
+        assert len(voters) == len(listed) == min(100, verdict["count"])
+        assert list(listed)[:15] == [int(row) for row in re.findall(r"^ +(\d+)  ", repr(explanation), re.MULTILINE)]
+        distances, votes = ([float(text.rstrip("%")) for text in texts.split()] for _, texts in verdict["figures"])
         assert distances == pytest.approx([voter.distance for voter in voters], abs=6e-4)
-        assert votes == pytest.approx([100 * voter.weight / total for voter in voters], abs=0.06)
+        assert votes == pytest.approx([100 * voter.share for voter in voters], abs=0.06)
 
 
 def test_a_large_table_is_sampled_to_size_and_keeps_its_suspects_and_rare_classes(monkeypatch):
@@ -66,3 +70,20 @@ def test_a_large_table_is_sampled_to_size_and_keeps_its_suspects_and_rare_classe
     assert [data["rows"][voter] - 1 for voter in data["verdicts"][-1]["voters"]] == [
         voter.row for voter in model.explain_rows([shown[-1] - 1])[0].neighbors
     ]
+
+
+def test_text_is_in_the_page_only_if_it_helps():
+    rng = np.random.default_rng(0)
+    kinds = rng.choice(["refund", "delivery"], 120)
+    words = ["".join(rng.choice(list("bcdfghklmn"), 7)) for _ in range(480)]
+    table = {
+        "message": [f"about my {kind} {word}" for kind, word in zip(kinds, words, strict=False)],
+        "private": [" ".join(words[120 + 3 * row : 123 + 3 * row]) for row in range(120)],
+        "kind": kinds,
+    }
+    page = render(nearkin.fit(table, "kind"), table)
+    assert all(message in page for message in table["message"])
+    assert not any(word in page for word in words[120:])
+    assert "text that does not help" in page
+    axes = [column["name"] for column in data_of(page)["columns"] if "places" in column]
+    assert axes == ["message, component 1", "message, component 2"]

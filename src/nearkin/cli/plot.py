@@ -20,6 +20,9 @@ class Kind(StrEnum):
     scatter = "scatter"
     k = "k"
     confusion = "confusion"
+    calibration = "calibration"
+    precision_recall = "precision-recall"
+    estimates = "estimates"
     weights = "weights"
 
 
@@ -38,11 +41,14 @@ def plot(
     kind: Annotated[
         Kind,
         typer.Option(
-            "--kind", metavar="NAME", help="scatter, k (accuracy against it), confusion, or weights (of the columns)."
+            "--kind",
+            metavar="NAME",
+            help="scatter, confusion, calibration, precision-recall, estimates (of a number, against the truth), "
+            "k (the score against it) or weights (of the columns).",
         ),
     ] = Kind.scatter,
 ) -> None:
-    """Draw the rows by class, on the two columns that separate them best unless -x and -y say which.
+    """Draw the rows by class or number, on the two columns that show it best unless -x and -y say which.
 
     Name a row, as for explain, to see its voters.
 
@@ -67,12 +73,9 @@ def plot(
         from nearkin.plot.canvas import offscreen, render
 
         ax = offscreen()
-        if kind == Kind.k:
-            figures.accuracy_by_k(model, ax)
-        elif kind == Kind.confusion:
-            figures.confusion(model.evaluate(), ax)
-        elif kind == Kind.weights:
-            figures.column_weights(model, ax)
+        if kind != Kind.scatter:
+            names = {Kind.k: "accuracy_by_k", Kind.weights: "column_weights"}
+            getattr(figures, names.get(kind, kind.name))(model, ax)
         elif verdict is not None:
             figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
         else:

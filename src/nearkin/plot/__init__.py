@@ -5,6 +5,17 @@ rows out along two `axis`es, and draws them as `series` with a `legend`. `shadin
 """
 
 from nearkin.plot.figures import regions, scatter, verdict
-from nearkin.plot.quality import accuracy_by_k, column_weights, confusion
+from nearkin.plot.scores import calibration, confusion, estimates, precision_recall
+from nearkin.plot.tuning import accuracy_by_k, column_weights
 
-__all__ = ["accuracy_by_k", "column_weights", "confusion", "regions", "scatter", "verdict"]
+__all__ = [
+    "accuracy_by_k",
+    "calibration",
+    "column_weights",
+    "confusion",
+    "estimates",
+    "precision_recall",
+    "regions",
+    "scatter",
+    "verdict",
+]

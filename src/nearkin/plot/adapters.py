@@ -1,24 +1,28 @@
-"""What can vote: a table model, or a fitted classifier with its training data."""
+"""One interface to all that can be drawn: a table model, or a fitted estimator with its training data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from nearkin.encode import Features
 from nearkin.model import Explanation, Model
-from nearkin.plot.data import ColumnKey, PlotData, Variable, read_dataset
-from nearkin.predict.verdict import Verdict
+from nearkin.plot.data import ColumnKey, PlotData, read_dataset
+from nearkin.plot.model_data import ModelData
+from nearkin.predict.verdict import Estimate, Verdict
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.threads import limit_threads
 from nearkin.tables import find_column, read_table
+
+Result: TypeAlias = Explanation | Verdict | Estimate
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A verdict, with what it takes to draw it."""
+    """The answer for one subject, with what it takes to draw it."""
 
-    verdict: Verdict
+    result: Result
     subject: Floats
     voters: Ints
     """Their positions in the dataset."""
@@ -27,81 +31,80 @@ class Case:
 @dataclass(frozen=True, eq=False)
 class Adapter:
     dataset: PlotData
-    vote: Callable[[Floats], tuple[Ints, Floats]]
-    """From rows with all columns, to each one's winning class and its share of the vote."""
+    answer: Callable[[Floats, Case | None], tuple[Floats | Ints, Floats | None]]
+    """From rows with all columns, to each one's class and the confidence in it, or to its number and None. Text and
+    embeddings are the case's, or else empty."""
     case: Callable[[Any], Case]
     """From a subject as the user gave it."""
+    coordinates: int
+    """How many a row is compared by."""
     column: Callable[[ColumnKey], ColumnKey] = lambda column: column
 
 
 def adapt(model: Any, data: Any, labels: Any) -> Adapter:
-    model = getattr(model, "model_", model)  # a TableClassifier
+    model = getattr(model, "model_", model)  # a TableClassifier or TableRegressor
     if isinstance(model, Model):
         if data is not None or labels is not None:
             raise ValueError("a table model is drawn with its own rows, so leave out data and labels")
         return _from_model(model)
-    if not isinstance(model, Verdict) and not hasattr(model, "classes_"):
-        raise ValueError(f"expected a model or a fitted classifier, but got a {type(model).__name__} with no classes_")
+    classifies = isinstance(model, Verdict) or hasattr(model, "classes_")
+    if not classifies and not isinstance(model, Estimate) and not hasattr(model, "n_features_in_"):
+        raise ValueError(f"expected a model, or a fitted classifier or regressor, but got a {type(model).__name__}")
     if data is None or labels is None:
         raise ValueError(f"a {type(model).__name__} is drawn with its training rows, so give data and labels too")
-    dataset = read_dataset(data, labels)
+    dataset = read_dataset(data, labels, numeric=not classifies)
     if (fitted := getattr(model, "n_features_in_", len(dataset.names))) != len(dataset.names):
-        raise ValueError(f"the classifier was fitted on {fitted} columns, but the data has {len(dataset.names)}")
+        raise ValueError(f"the estimator was fitted on {fitted} columns, but the data has {len(dataset.names)}")
     return _from_arrays(model, data, dataset)
 
 
 def _from_model(model: Model) -> Adapter:
-    core = model.core
-    plan, features, written = core.plan, core.data.features, core.plan.cells(core.table)
+    core, plan, data = model.core, model.core.plan, ModelData(model.core)
 
-    @cache
-    def variable(position: int) -> Variable:
-        column, values = plan.columns[position], features.values[:, position]
-        if column.kind in ("number", "date"):
-            return Variable(column.name, values, dated=column.kind == "date")
-        # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
-        codes, firsts = np.unique(values, return_index=True)
-        cells = written.to_series(position).gather(firsts).to_list()
-        spellings = dict(zip(codes.tolist(), (str(cell).strip() for cell in cells), strict=True))
-        names = column.categories or ("false", "true")
-        return Variable(column.name, values, [spellings.get(code, name) for code, name in enumerate(names)])
-
-    def vote(rows: Floats) -> tuple[Ints, Floats]:
-        answers = core.predictor.answer(replace(features, values=rows))
+    def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
+        if case and isinstance(case.result, Explanation):
+            like = case.result.features
+        else:
+            like = Features.read(plan, read_table(dict.fromkeys(plan.names), plan))
+        like, values = core.settings.space.project(like), rows[:, : len(plan.columns)].copy()
+        values[:, list(like.wide)] = like.values[:, list(like.wide)]
+        with limit_threads(model.threads):
+            answers = core.predictor.answer(replace(like.take(np.zeros(len(rows), np.intp)), values=values))
         return answers.prediction, answers.confidence
 
     def case(subject: Any) -> Case:
-        table = read_table(subject.subject if isinstance(subject, Explanation) else subject, plan)
-        if len(table) != 1:
-            raise ValueError(f"the subject must be one row, but there are {len(table):,}")
-        verdict = subject if isinstance(subject, Explanation) else model.explain(table)[0]
-        if not verdict.neighbors:
-            raise ValueError(f"there is no vote to draw: {verdict.reason}")
-        return Case(verdict, plan.features(table)[0], core.positions(voter.row for voter in verdict.neighbors))
+        if not isinstance(subject, Explanation):
+            if len(table := read_table(subject, plan)) != 1:
+                raise ValueError(f"the subject must be one row, but there are {len(table):,}")
+            [subject] = model.explain(table)
+        if not subject.neighbors:
+            raise ValueError(f"there is no vote to draw: {subject.reason}")
+        return Case(subject, data.row(subject.features), core.positions(voter.row for voter in subject.neighbors))
 
     def column(given: ColumnKey) -> ColumnKey:
-        if not isinstance(given, str):
+        if not isinstance(given, str) or given in data.dataset.names:
             return given
         name = find_column(given, plan.header)
         if name not in plan.names:
             reason = f" ({plan.set_aside[name]})" if name in plan.set_aside else ""
             raise ValueError(f"only columns that the model compares can be drawn, and {name!r} is not one{reason}")
-        return name
+        return data.dataset.names[plan.names.index(name)]
 
-    dataset = PlotData(plan.names, variable, model.classes.to_list(), core.data.target.values, plan.label)
-    return Adapter(dataset, vote, case, column)
+    return Adapter(data.dataset, answer, case, len(core.settings.space.sources), column)
 
 
 def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:
     def as_fitted(rows: Floats) -> Any:
-        """A classifier that was fitted on a frame checks the names of the columns."""
+        """An estimator that was fitted on a frame checks the names of the columns."""
         if hasattr(model, "feature_names_in_") and hasattr(data, "columns"):
             return type(data)(dict(zip(data.columns, rows.T, strict=True)))
         return rows
 
-    def vote(rows: Floats) -> tuple[Ints, Floats]:
-        if isinstance(model, Verdict):
-            raise ValueError("a verdict knows only its own vote: draw regions for a model or a fitted classifier")
+    def answer(rows: Floats, _: Case | None) -> tuple[Floats | Ints, Floats | None]:
+        if isinstance(model, Verdict | Estimate):
+            raise ValueError("a verdict knows only its own vote: draw regions for a model or a fitted estimator")
+        if dataset.bands:
+            return np.ravel(model.predict(as_fitted(rows))), None
         known = {label: code for code, label in enumerate(dataset.classes)}
         if strangers := [label for label in model.classes_.tolist() if label not in known]:
             raise ValueError(f"the classifier knows the class {strangers[0]!r}, which is not among the labels")
@@ -113,15 +116,15 @@ def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:
         row = _subject_row(subject, dataset.names if hasattr(data, "columns") else None)
         if len(row) != len(dataset.names):
             raise ValueError(f"the subject must be one row of {len(dataset.names)} values, but it has {len(row)}")
-        if not isinstance(model, Verdict) and not hasattr(model, "explain"):
-            raise ValueError(f"a {type(model).__name__} cannot name its voters: use nearkin.KNeighborsClassifier")
-        verdict = model if isinstance(model, Verdict) else model.explain(as_fitted(row[None]))[0]
-        for voter in verdict.neighbors:
-            if voter.row >= len(dataset.codes) or dataset.classes[dataset.codes[voter.row]] != voter.label:
+        if not (given := isinstance(model, Verdict | Estimate)) and not hasattr(model, "explain"):
+            raise ValueError(f"a {type(model).__name__} cannot name its voters: use nearkin's estimator")
+        result = model if given else model.explain(as_fitted(row[None]))[0]
+        for voter in result.neighbors:
+            if voter.row >= len(dataset.codes) or dataset.target(voter.row) != voter.label:
                 raise ValueError(f"the data is not what voted: row {voter.row} should have the label {voter.label!r}")
-        return Case(verdict, row, np.array([voter.row for voter in verdict.neighbors]))
+        return Case(result, row, np.array([voter.row for voter in result.neighbors]))
 
-    return Adapter(dataset, vote, case)
+    return Adapter(dataset, answer, case, len(dataset.names))
 
 
 def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:

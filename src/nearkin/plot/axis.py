@@ -9,7 +9,7 @@ from matplotlib.axis import Axis as DrawnAxis
 
 from nearkin.plot.canvas import set_ticks
 from nearkin.plot.data import Variable, as_days
-from nearkin.plot.text import literal, shown
+from nearkin.plot.text import literal, number, shown
 from nearkin.runtime.arrays import Floats
 
 # Free space at each end, and the width of the lane for missing values, as shares of the range of the values.
@@ -63,6 +63,10 @@ class Axis:
             return self
         return replace(self, low=max(self.low, low - span), high=min(self.high, high + span), lane=0)
 
+    def at_least(self, length: float) -> Self:
+        extra = max(0, length - (self.high - self.low)) / 2
+        return replace(self, low=self.low - extra, high=self.high + extra)
+
     def centers(self, values: Floats) -> Floats:
         """Where values stand before they are spread. NaN is a missing value with no lane to stand in."""
         return np.where(np.isnan(values), self.low - self.lane / 2, values) if self.lane else values
@@ -112,7 +116,7 @@ class Axis:
             drawn.set_major_formatter(ticker.ScalarFormatter(useOffset=False))
         else:
             drawn.set_major_locator(ticker.MaxNLocator(max(2, int(length / 90)), steps=[1, 2, 5, 10]))
-            drawn.set_major_formatter(lambda value, _: _number(value))
+            drawn.set_major_formatter(lambda value, _: number(value))
 
     def _numbers(self, most: int) -> tuple[list[float], list[str]]:
         if self.step * most >= self.high - self.low:
@@ -120,7 +124,7 @@ class Axis:
         else:
             locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.step >= 1, min_n_ticks=1)
             places = np.asarray(locator.tick_values(self.low, self.high)).tolist()
-        return places, [_number(place) for place in places]
+        return places, [number(place) for place in places]
 
     def _dates(self, most: int) -> tuple[list[float], list[str]]:
         # matplotlib's dates end at the year 9999, and so would fail on the margin beyond the "never" of many databases.
@@ -136,8 +140,3 @@ class Axis:
         moments = (np.arange(int(low), int(high) + 2) * step - first_year).astype(f"datetime64[{unit}]")
         texts = np.datetime_as_string(moments.astype("datetime64[m]") if unit == "h" else moments)
         return as_days(moments).tolist(), [text.replace("T", " ") for text in texts.tolist()]
-
-
-def _number(value: float) -> str:
-    """Thousands are marked only from five digits on, which leaves years alone."""
-    return format(value, "z,.12g" if abs(value) >= 1e4 else "z.12g")

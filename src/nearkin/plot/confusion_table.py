@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
-from nearkin.model import Evaluation
+from nearkin.model.evaluation import ClassEvaluation
 from nearkin.plot.palette import COLORS, INK
 from nearkin.plot.text import shown
 
@@ -29,7 +29,7 @@ class ConfusionTable:
     notes: list[str]
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> Self:
+    def of(cls, evaluation: ClassEvaluation) -> Self:
         kept, notes = _classes_to_show(evaluation)
         scores = [evaluation.classes[at] for at in kept]
         names, cut = [shown(score.label, 24) for score in scores], len(kept) < len(evaluation.classes)
@@ -46,7 +46,7 @@ def _shaded(count: int, total: int) -> ShadedCount:
     return ShadedCount(count, to_hex(_SHADES(share**0.7)), "white" if share > 0.27 else INK)
 
 
-def _classes_to_show(evaluation: Evaluation) -> tuple[list[int], list[str]]:
+def _classes_to_show(evaluation: ClassEvaluation) -> tuple[list[int], list[str]]:
     scores = evaluation.classes
     if len(scores) <= _MOST_CLASSES:
         return list(range(len(scores))), []

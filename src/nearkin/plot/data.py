@@ -1,20 +1,23 @@
-"""Lists, arrays, frames and table models, all seen as columns of numbers with a class for each row."""
+"""Lists, arrays, frames and table models, all seen as columns of numbers with a class or a number for each row."""
 
-from collections.abc import Callable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.plot.bands import Bands
+from nearkin.plot.palette import COLORS
 from nearkin.predict.labels import encode_labels
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import find_column
-from nearkin.tables.files.frames import from_memory
+from nearkin.tables.files.frames import from_memory, to_series
+from nearkin.tables.schema.places import are_degrees, named_pairs
 
 ColumnKey: TypeAlias = int | str
 """A position, from 0, or a name."""
@@ -43,18 +46,46 @@ class PlotData:
     codes: Ints
     """Each row's position in `classes`, or NO_LABEL."""
     label: str | None = None
+    numbers: Floats | None = None
+    """Each row's target, if that is a number. The classes are then its `bands`."""
+    bands: Bands | None = None
+    places: Mapping[int, int] = field(default_factory=dict)
+    """The position of each latitude's longitude."""
+    components: Collection[int] = ()
+    """The positions that hold a principal component of a text or an embedding. Each has two: its own, and one after
+    all the columns."""
+
+    @property
+    def column_count(self) -> int:
+        return len(self.names) - len(self.components) // 2
+
+    def colored_by(self, numbers: Floats) -> Self:
+        numbers = drawable(numbers)
+        if (missing := np.isnan(numbers)).all():
+            raise ValueError("no row has a number to be colored by")
+        bands = Bands.of(numbers[~missing])
+        codes = np.where(missing, NO_LABEL, bands.codes(numbers))
+        return replace(self, classes=bands.names, codes=codes, numbers=numbers, bands=bands)
 
     def position(self, column: ColumnKey) -> int:
         return _position(column, self.names)
 
-    def class_variable(self) -> Variable:
-        """The labels as a column, to draw a lone column against."""
+    def target(self, row: int) -> Any:
+        return self.classes[self.codes[row]] if self.numbers is None else self.numbers[row]
+
+    def target_variable(self) -> Variable:
+        """The labels or numbers as a column, to draw a lone column against."""
+        if self.numbers is not None:
+            return Variable(self.label or "value", self.numbers)
         values = np.where(self.codes == NO_LABEL, np.nan, self.codes)
         return Variable(self.label or "class", values, [str(label) for label in self.classes])
 
 
-def read_dataset(data: Any, labels: Any) -> PlotData:
-    """`labels` has one for each row, or is the name of a column of `data`, or None."""
+def read_dataset(data: Any, labels: Any, numeric: bool | None) -> PlotData:
+    """`labels` has one for each row, or is the name of a column of `data`, or None.
+
+    They are numbers if `numeric` says so or, where it is None, if they are many and not all whole.
+    """
     names, columns = _columns(data)
     if not len(columns[0]):
         raise ValueError("the data has no rows")
@@ -65,10 +96,21 @@ def read_dataset(data: Any, labels: Any) -> PlotData:
         labels = list(labels)
     elif getattr(labels, "shape", ())[1:] == (1,):
         labels = np.asarray(labels)[:, 0]
-    classes, codes = ([], np.full(len(columns[0]), NO_LABEL)) if labels is None else _encode(labels)
-    if len(codes) != len(columns[0]):
-        raise ValueError(f"there are {len(columns[0])} rows, but {len(codes)} labels")
-    return PlotData(names, cache(lambda position: _variable(names[position], columns[position])), classes, codes, label)
+    if labels is not None and len(labels) != len(columns[0]):
+        raise ValueError(f"there are {len(columns[0])} rows, but {len(labels)} labels")
+    variable = cache(lambda position: _variable(names[position], columns[position]))
+    pairs = [(names.index(latitude), names.index(longitude)) for latitude, longitude in named_pairs(names)]
+    numeric_pairs = (pair for pair in pairs if all(columns[at].dtype.is_numeric() for at in pair))
+    places = dict(pair for pair in numeric_pairs if are_degrees(*(variable(at).values for at in pair)))
+    dataset = PlotData(names, variable, [], np.full(len(columns[0]), NO_LABEL), label, places=places)
+    if labels is None:
+        return dataset
+    if numeric or (numeric is None and _are_measurements(labels)):
+        if (target := _variable("", to_series(labels))).categories is not None or target.dated:
+            raise ValueError("the target must hold numbers: give classes as labels")
+        return dataset.colored_by(target.values)
+    classes, codes = _encode(labels)
+    return replace(dataset, classes=classes, codes=codes)
 
 
 def fixed_rng() -> np.random.Generator:
@@ -79,6 +121,14 @@ def fixed_rng() -> np.random.Generator:
 def sample_rows(count: int, most: int) -> Ints:
     """At most so many row numbers, in no order, and always the same ones."""
     return fixed_rng().choice(count, min(count, most), replace=False)
+
+
+def _are_measurements(labels: Any) -> bool:
+    values = to_series(labels).to_numpy() if isinstance(labels, Sequence) else np.asarray(labels)
+    if values.dtype.kind != "f":
+        return False
+    values = values[np.isfinite(values)]
+    return bool((values % 1).any()) and len(np.unique(values)) > len(COLORS)
 
 
 def _columns(data: Any) -> tuple[list[str], list[pl.Series]]:
@@ -113,6 +163,8 @@ def _variable(name: str, cells: pl.Series) -> Variable:
         return Variable(name, drawable(cells.cast(pl.Float64).to_numpy()))
     if cells.dtype in (pl.Date, pl.Datetime):
         return Variable(name, as_days(cells.to_numpy()), dated=True)
+    if cells.dtype.is_nested():  # such as an embedding, which only a table model can lay out
+        return Variable(name, np.full(len(cells), np.nan))
     distinct, codes = _encode(cells.to_numpy())
     return Variable(name, np.where(codes == NO_LABEL, np.nan, codes), [str(value) for value in distinct])
 

@@ -12,26 +12,38 @@ from nearkin.plot.data import ColumnKey, drawable, read_dataset
 from nearkin.plot.plane import Plane
 from nearkin.plot.shading import shade
 from nearkin.plot.voters import draw_vote, locate, needs_zoom, outcome
-from nearkin.runtime.arrays import Floats
 
 
 def scatter(
-    data: Any, labels: Any = None, x: ColumnKey | None = 0, y: ColumnKey | None = 1, ax: Axes | None = None
+    data: Any,
+    labels: Any = None,
+    x: ColumnKey | None = 0,
+    y: ColumnKey | None = 1,
+    ax: Axes | None = None,
+    *,
+    target: Any = None,
 ) -> Axes:
     """Draw two columns of `data`, one series for each class.
 
     `data` is a list of rows, a 2-D array, a pandas or Polars frame, a dict of columns, or a table model. `labels`
     has one for each row, or names a column of `data`. `x` and `y` are positions or names, and one that is None is
-    chosen to separate the classes best.
+    chosen to separate the classes best. `target`, in place of `labels`, colors the rows by a number.
 
     >>> ax = scatter([(1.0, 0.9), (0.8, 1.0), (0.0, 0.1)], ["A", "A", "B"])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['A', 'B']
     """
+    if labels is not None and target is not None:
+        raise ValueError("give labels or a target, not both")
+    given = labels if target is None else target
     if isinstance(data, Model):
-        plane = _plane(adapt(data, None, labels), x, None if y == len(data.core.plan.names) == 1 else y)
+        adapter = adapt(data, None, given)
+        dataset, (x, y) = adapter.dataset, _columns(adapter, x, None if y == len(adapter.dataset.names) == 1 else y)
     else:
-        plane = Plane.of(read_dataset(data, labels), x, y)
+        dataset = read_dataset(data, given, numeric=target is not None or None)
+    if (x, y) == (0, 1) and dataset.places.get(0) == 1:
+        x, y = 1, 0  # longitude goes across
+    plane = Plane.of(dataset, x, y)
     plane.draw(ax := prepare(ax))
     footnote(ax, plane.notes())
     return ax
@@ -46,13 +58,13 @@ def regions(
     y: ColumnKey | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the training rows over what the model predicts at each spot, shaded by its share of the vote.
+    """Draw the training rows over what the model predicts at each spot, shaded by its confidence.
 
-    `model` is a table model, or a fitted classifier followed by the `data` and `labels` that it was fitted on.
+    `model` is a table model, or a fitted estimator followed by the `data` and `labels` that it was fitted on.
     At each spot, the columns that are not drawn take the values that are typical of the rows nearby.
     """
     adapter = adapt(model, data, labels)
-    plane = _plane(adapter, x, y)
+    plane = Plane.of(adapter.dataset, *_columns(adapter, x, y), avoid=adapter.dataset.components)
     notes = shade(ax := prepare(ax), plane, adapter)
     plane.draw(ax)
     footnote(ax, notes + plane.notes())
@@ -73,26 +85,25 @@ def verdict(
     """Draw one subject among the training rows, with a line to each voter, and the tally.
 
     `model` is a table model, and `subject` one row or one result of its `explain`. Or `model` is a fitted
-    KNeighborsClassifier or the result of `nearkin.classify`, and then `data` and `labels` are the training rows.
+    estimator of ours or the result of `nearkin.classify`, and then `data` and `labels` are the training rows.
     With `regions`, the columns that are not drawn are held at the subject's values.
     """
     adapter = adapt(model, data, labels)
     case = adapter.case(subject)
     variables = map(adapter.dataset.variable, range(len(case.subject)))
     marked = np.vstack([drawable(case.subject), np.column_stack([each.values[case.voters] for each in variables])])
-    plane = _plane(adapter, x, y, marked)
+    plane = Plane.of(adapter.dataset, *_columns(adapter, x, y), marked, adapter.dataset.components if regions else ())
     places = locate(plane, case)
     if zoomed := needs_zoom(plane, places):
         plane = plane.around(places)
     ax = prepare(ax)
-    shading_notes = shade(ax, plane, adapter, case.subject) if regions else []
+    shading_notes = shade(ax, plane, adapter, case) if regions else []
     plane.draw(ax, places)
     notes = draw_vote(ax, plane, case, places) + ["The view is zoomed in on them."] * zoomed
-    heading(ax, *outcome(case.verdict, adapter.dataset.label))
+    heading(ax, *outcome(case.result, adapter.dataset.label))
     footnote(ax, notes + shading_notes + plane.notes())
     return ax
 
 
-def _plane(adapter: Adapter, x: ColumnKey | None, y: ColumnKey | None, marked: Floats | None = None) -> Plane:
-    across, up = (None if column is None else adapter.column(column) for column in (x, y))
-    return Plane.of(adapter.dataset, across, up, marked)
+def _columns(adapter: Adapter, x: ColumnKey | None, y: ColumnKey | None) -> tuple[ColumnKey | None, ColumnKey | None]:
+    return None if x is None else adapter.column(x), None if y is None else adapter.column(y)

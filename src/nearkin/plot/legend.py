@@ -1,9 +1,11 @@
 """Say which class is which: in a legend beside the axes, and by names among the points."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
@@ -35,10 +37,10 @@ def draw_legend(
     listed = np.sort(present[np.argsort(-sizes[present], kind="stable")[:room]])
     if len(listed) < len(present):
         title = "\n".join(filter(None, [title, f"largest {len(listed)} of {len(present):,}"]))
-    entries = [(_swatch(styles[code], size), names[code]) for code in listed]
+    entries = [(swatch(styles[code], size), names[code]) for code in listed]
     entries += [(Line2D([], [], **SUBJECT), "subject")] * subject
     legend = ax.legend(
-        [swatch for swatch, _ in entries],
+        [handle for handle, _ in entries],
         ["?"] * len(entries),
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
@@ -54,10 +56,21 @@ def draw_legend(
         columnspacing=0.9,
         labelspacing=0.35,
     )
-    legend.get_title().set(**literal())
-    for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=name, **literal())
+    _fill_in(legend, [name for _, name in entries])
     make_room(ax, beside=legend.get_window_extent().width)
+
+
+def small_legend(ax: Axes, names: Mapping[Line2D, str], where: Literal["best", "upper left"] = "best") -> None:
+    """A few entries, inside the axes."""
+    _fill_in(
+        ax.legend(list(names), ["?"] * len(names), loc=where, fontsize=SMALL_TYPE, edgecolor="none"), [*names.values()]
+    )
+
+
+def _fill_in(legend: Legend, names: Sequence[str]) -> None:
+    legend.get_title().set(**literal())
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **literal())
 
 
 def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, keep_off: Floats) -> None:
@@ -95,7 +108,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
             )
 
 
-def _swatch(style: Style, size: float) -> Line2D:
+def swatch(style: Style, size: float = SMALL_TYPE) -> Line2D:
     path = marker_path(style.marker)
     return Line2D(
         [],

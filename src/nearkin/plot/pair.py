@@ -1,6 +1,6 @@
 """Find the two columns whose scatterplot tells the classes apart best."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -19,18 +19,25 @@ _HANDICAP, _HEAPED = 0.05, 0.8
 _MOST_LOST = 1 / 3
 
 
-def choose_pair(dataset: PlotData, x: int | None, y: int | None) -> tuple[int, int | None]:
+def choose_pair(dataset: PlotData, x: int | None, y: int | None, avoid: Collection[int] = ()) -> tuple[int, int | None]:
     """Fill in whichever of two positions is None. The second stays None if there is no other column to take."""
     if x is not None and y is not None:
         return x, y
     given = x if y is None else y
-    free = [position for position, name in enumerate(dataset.names) if position != given and name != dataset.label]
+    for latitude, longitude in dataset.places.items():
+        if given in (latitude, longitude):
+            partner = latitude + longitude - given
+            return (partner, given) if x is None else (given, partner)
+    free = [at for at, name in enumerate(dataset.names) if at != given and name != dataset.label and at not in avoid]
     if len(free) < (2 if given is None else 1):
         return (free or [0])[0] if given is None else given, None
     scorer = _PairScorer(dataset)
     free = sorted(sorted(free, key=lambda position: -scorer.score([position]))[:_COLUMNS])
     pairs = combinations(free, 2) if given is None else [(other, given) if x is None else (x, other) for other in free]
-    return max(pairs, key=scorer.score)
+    best = max(pairs, key=scorer.score)
+    # Half of a place says much less than a map does.
+    maps = [(longitude, latitude) for latitude, longitude in dataset.places.items() if {latitude, longitude} & {*best}]
+    return maps[0] if maps and given is None else best
 
 
 class _PairScorer:

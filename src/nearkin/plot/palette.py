@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from nearkin.runtime.arrays import Floats, Ints
 
@@ -27,7 +29,13 @@ class Style(NamedTuple):
 
 
 UNLABELED = Style("#999999", "o", hollow=True)
+REFERENCE: dict[str, Any] = {"color": FAINT_INK, "linestyle": "--", "linewidth": 1, "zorder": 1}
 SUBJECT: dict[str, Any] = {"marker": "*", "markersize": 15, "color": INK, "markerfacecolor": "white", "linestyle": ""}
+
+
+def band_styles(count: int) -> list[Style]:
+    """From dark to light. The scale's last yellow would not show on white."""
+    return [Style(to_hex(colormaps["viridis"](share)), "o") for share in np.linspace(0, 0.93, count)]
 
 
 def styles(sizes: Ints, centers: Floats) -> list[Style]:

@@ -1,6 +1,6 @@
 """A dataset laid out on two of its columns: the ground that regions and verdicts are drawn on."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -13,9 +13,9 @@ from nearkin.plot.canvas import extent, take_in
 from nearkin.plot.data import NO_LABEL, ColumnKey, PlotData, Variable, fixed_rng, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
-from nearkin.plot.palette import COLORS, UNLABELED, Style, styles
+from nearkin.plot.palette import COLORS, UNLABELED, Style, band_styles, styles
 from nearkin.plot.series import draw_series, marker_width
-from nearkin.plot.text import shown
+from nearkin.plot.text import rounded, shown
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.names import counted
 
@@ -31,6 +31,8 @@ _PILED = 0.5
 _OWN_GROUND = 0.8
 # Fewer such names than this would look like strays.
 _FEWEST_NAMES = 6
+# A map takes in more ground until it is as wide as it is high, and its height is this share of its width.
+_FLATTEST_MAP = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +47,18 @@ class Plane:
     """One for each class, and a last one, at NO_LABEL, for rows without."""
 
     @classmethod
-    def of(cls, dataset: PlotData, x: ColumnKey | None, y: ColumnKey | None, marked: Floats | None = None) -> Self:
-        """`marked` holds more rows, with all columns, that must find a place."""
+    def of(
+        cls,
+        dataset: PlotData,
+        x: ColumnKey | None,
+        y: ColumnKey | None,
+        marked: Floats | None = None,
+        avoid: Collection[int] = (),
+    ) -> Self:
+        """`marked` holds more rows, with all columns, that must find a place. No column in `avoid` is chosen."""
         given = [None if column is None else dataset.position(column) for column in (x, y)]
-        columns = choose_pair(dataset, *given)
-        variables = [dataset.class_variable() if at is None else dataset.variable(at) for at in columns]
+        columns = choose_pair(dataset, given[0], given[1], avoid)
+        variables = [dataset.target_variable() if at is None else dataset.variable(at) for at in columns]
         sample = sample_rows(len(dataset.codes), _SAMPLE)
         pairs = np.nan_to_num(variables[0].values[sample]) + 1j * np.nan_to_num(variables[1].values[sample])
         piled = len(sample) > FEW and len(np.unique(pairs)) < _PILED * len(sample)
@@ -57,6 +66,9 @@ class Plane:
             fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
             for at, variable in zip(columns, variables, strict=True)
         )
+        if aspect := _aspect(dataset, columns, (across, up)):
+            width, height = across.high - across.low, (up.high - up.low) * aspect
+            across, up = across.at_least(height), up.at_least(_FLATTEST_MAP * width / aspect)
         rng = fixed_rng()
         points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
         return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
@@ -64,7 +76,7 @@ class Plane:
     @cached_property
     def names(self) -> list[str]:
         """In step with `styles`."""
-        return [*map(shown, self.dataset.classes), "(no label)"]
+        return [*map(shown, self.dataset.classes), "(no value)" if self.dataset.bands else "(no label)"]
 
     @cached_property
     def in_view(self) -> Flags:
@@ -81,6 +93,8 @@ class Plane:
         codes[codes == NO_LABEL] = len(self.dataset.classes)
         draw_series(ax, points, codes, self.styles, self.names)
         take_in(ax, points, self.axes[0].limits, self.axes[1].limits)
+        if aspect := _aspect(self.dataset, self.columns, self.axes):
+            ax.set_aspect(aspect, anchor="W")
         if self.dataset.classes:
             title = self.dataset.label and shown(self.dataset.label, 24)
             draw_legend(ax, self.names, self.styles, np.bincount(codes), title, subject=vote is not None)
@@ -98,7 +112,10 @@ class Plane:
         lines = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW + 1], 30).reshape(-1, 2)
         if len(points) <= FEW:
             gap = marker_width(len(points)) / 2 + (vote is not None) * 2
-            name_points(ax, points, [self.names[code] for code in codes], gap=gap, keep_off=np.vstack([points, lines]))
+            names = [self.names[code] for code in codes]
+            if (numbers := self.dataset.numbers) is not None:
+                names = ["" if np.isnan(value) else rounded(value) for value in numbers[self.in_view]]
+            name_points(ax, points, names, gap=gap, keep_off=np.vstack([points, lines]))
         elif len(np.unique(codes[rows := sample_rows(len(codes), _SAMPLE)])) > len(COLORS):
             homes = rows[list(_homes((ax.transScale + ax.transLimits).transform(points[rows]), codes[rows]))]
             if len(homes) >= _FEWEST_NAMES:
@@ -110,6 +127,8 @@ class Plane:
             notes.append(f"Not shown: {counted(int(absent), 'row')} with a missing value.")
         if any(axis.step for axis in self.axes):
             notes.append("Points are spread a little, so that equal ones show.")
+        if any(column in self.dataset.components for column in self.columns):
+            notes.append("A component is one of the two directions in which a text or an embedding varies most.")
         return notes
 
 
@@ -125,10 +144,24 @@ def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> A
     return Axis.covering(variable, values if marked is None else np.append(values, marked), step=step, lane=bool(lane))
 
 
+def longitude_scale(latitudes: Axis) -> float:
+    """The length of a degree of longitude in the middle of a map, in degrees of latitude."""
+    return max(float(np.cos(np.radians((latitudes.low + latitudes.high) / 2))), 0.01)
+
+
+def _aspect(dataset: PlotData, columns: tuple[int, int | None], axes: tuple[Axis, Axis]) -> float | None:
+    """If this is a map, the length on the ground of a unit up over that of a unit across."""
+    if columns[::-1] in dataset.places.items():
+        return 1 / longitude_scale(axes[1])
+    return longitude_scale(axes[0]) if columns in dataset.places.items() else None
+
+
 def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:
     if not dataset.classes:
         return [Style(COLORS[0], "o")]
     count = len(dataset.classes)
+    if dataset.bands:
+        return [*band_styles(count), UNLABELED]
     rows = sample[(dataset.codes[sample] != NO_LABEL) & ~np.isnan(points[sample]).any(axis=1)]
     sizes = np.bincount(dataset.codes[rows], minlength=count)
     totals = [np.bincount(dataset.codes[rows], points[rows, at] / np.ptp(axes[at].limits), count) for at in (0, 1)]

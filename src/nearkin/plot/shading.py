@@ -12,9 +12,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from nearkin.plot.adapters import Adapter
+from nearkin.plot.adapters import Adapter, Case
 from nearkin.plot.axis import Axis
-from nearkin.plot.data import PlotData, Variable, sample_rows
+from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import Plane
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Index, Metric
@@ -29,55 +29,70 @@ _BLOCK_CELLS = 1 << 21
 _NEARBY, _SAMPLE = 25, 3000
 # How opaque the shading is for a tied vote, and for a unanimous one. Any more would drown the points.
 _FAINTEST, _STRONGEST = 0.05, 0.27
+# That of a number, whose bands are closer in color.
+_BANDS = 0.4
 
 
-def shade(ax: Axes, plane: Plane, adapter: Adapter, subject: Floats | None = None) -> list[str]:
-    """With a subject, the other columns keep its values. Returns notes for the reader."""
+def shade(ax: Axes, plane: Plane, adapter: Adapter, case: Case | None = None) -> list[str]:
+    """With a case, the other columns keep its subject's values. Returns notes for the reader."""
+    dataset = plane.dataset
     if plane.columns[0] == plane.columns[1]:
         raise ValueError("regions need two different columns, but x and y are the same")
-    winners, confidence = _survey(plane, adapter, subject)
-    tied_share = 1 / max(2, len(plane.dataset.classes))
+    if any(column in dataset.components for column in plane.columns):
+        raise ValueError("regions cannot be drawn over text or an embedding, since a spot there stands for no one row")
+    winners, opacity = _survey(plane, adapter, case)
     picture = to_rgba_array([style.color for style in plane.styles])[winners]
-    picture[..., 3] = np.interp(confidence, [tied_share, 1], [_FAINTEST, _STRONGEST])
+    picture[..., 3] = opacity
     # A clear line parts two regions, even if they have one color.
     picture[1:, :, 3] *= winners[1:] == winners[:-1]
     picture[:, 1:, 3] *= winners[:, 1:] == winners[:, :-1]
     limits = (*plane.axes[0].limits, *plane.axes[1].limits)
     ax.imshow(picture, extent=limits, origin="lower", aspect="auto", interpolation="bilinear", zorder=0)
 
-    notes = ["Shading shows the predicted class, stronger where it has more of the vote."]
+    notes = ["Shading shows the predicted class, stronger where the model is more confident."]
+    if dataset.bands:
+        notes = ["Shading shows the estimate, in the colors of the points."]
     if others := _other_columns(plane):
         which = "the other column is" if len(others) == 1 else f"the other {len(others):,} columns are"
         typical = "the median" + " or commonest value" * any(plane.dataset.variable(at).categories for at in others)
-        how = f"set to {typical} of the rows nearby" if subject is None else "held as in the subject"
+        how = f"set to {typical} of the rows nearby" if case is None else "held as in the subject"
         notes.append(f"At each spot, {which} {how}.")
+    if dataset.components:
+        notes.append(f"Text and embeddings are {'left empty' if case is None else 'held as in the subject'}.")
     return notes
 
 
-def _survey(plane: Plane, adapter: Adapter, subject: Floats | None) -> tuple[Ints, Floats]:
-    """The winner and its share at each pixel, shaped (up, across)."""
-    count, columns = _spots_along(plane.dataset), len(plane.dataset.names)
+def _survey(plane: Plane, adapter: Adapter, case: Case | None) -> tuple[Ints, Floats]:
+    """The class or band at each pixel, and how opaque it is, shaped (up, across)."""
+    count, columns, bands = _spots_along(adapter), len(plane.dataset.names), plane.dataset.bands
+    tied_share = 1 / max(2, len(plane.dataset.classes))
     (across, xs), (up, ys) = (
         _spots(axis, count, used=column is not None) for axis, column in zip(plane.axes, plane.columns, strict=True)
     )
     spots = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     drawn, others = [column for column in plane.columns if column is not None], _other_columns(plane)
-    fill = _typical_nearby(plane, others) if subject is None and others else None
-    answers = []
-    for block in np.array_split(spots, 1 + len(spots) * max(columns, len(plane.styles), _NEARBY) // _BLOCK_CELLS):
-        rows = np.empty((len(block), columns)) if subject is None else np.tile(subject, (len(block), 1))
+    fill = _typical_nearby(plane, others) if case is None and others else None
+    answers: list[tuple[Floats | Ints, Floats]] = []
+    for block in np.array_split(
+        spots, 1 + len(spots) * max(columns, adapter.coordinates, len(plane.styles), _NEARBY) // _BLOCK_CELLS
+    ):
+        rows = np.zeros((len(block), columns)) if case is None else np.tile(case.subject, (len(block), 1))
         rows[:, drawn] = block[:, : len(drawn)]
         if fill:
             rows[:, others] = fill(block)
-        if plane.axes[0].variable.categories is None:
-            rows[~rows.any(axis=1), drawn[0]] = 1e-30  # a row of zeros has no cosine
-        answers.append(adapter.vote(rows))
-    winners, confidence = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
-    return winners, confidence
+        prediction, confidence = adapter.answer(rows, case)
+        if confidence is None:
+            assert bands is not None
+            answers.append((bands.codes(prediction), np.full(len(rows), _BANDS)))
+        else:
+            answers.append((prediction, np.interp(confidence, [tied_share, 1], [_FAINTEST, _STRONGEST])))
+    winners, opacity = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
+    return winners, opacity
 
 
 def _other_columns(plane: Plane) -> list[int]:
-    return [position for position in range(len(plane.dataset.names)) if position not in plane.columns]
+    drawn = {*plane.columns, *plane.dataset.components}
+    return [position for position in range(len(plane.dataset.names)) if position not in drawn]
 
 
 def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
@@ -89,9 +104,9 @@ def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
     return np.unique(values if used else np.zeros(len(values)), return_inverse=True)
 
 
-def _spots_along(dataset: PlotData) -> int:
+def _spots_along(adapter: Adapter) -> int:
     # In a few columns a tree looks at few rows, however many there are.
-    cells = len(dataset.codes) * len(dataset.names) if len(dataset.names) > 3 else 1
+    cells = len(adapter.dataset.codes) * adapter.coordinates if adapter.coordinates > 3 else 1
     count = np.clip(np.sqrt(_WORK / cells), _FEWEST_SPOTS, _MOST_SPOTS)
     # Each spot covers a whole number of pixels.
     return int(_MOST_SPOTS // np.ceil(_MOST_SPOTS / count))

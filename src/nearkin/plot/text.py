@@ -30,6 +30,15 @@ def shown(value: Any, longest: int = LONGEST) -> str:
     return f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
 
+def number(value: float) -> str:
+    """Thousands are marked only from five digits on, which leaves years alone."""
+    return format(value, "z,.12g" if abs(value) >= 1e4 else "z.12g")
+
+
+def rounded(value: float) -> str:
+    return number(float(f"{value:.6g}") if abs(value) < 1e6 else round(value, 0))
+
+
 def literal() -> dict[str, Any]:
     """Properties with which a matplotlib Text shows its string as it is."""
     return {"parse_math": False, "usetex": False, "fontfamily": [*rcParams["font.family"], *_installed_fonts()]}

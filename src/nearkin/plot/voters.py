@@ -1,19 +1,21 @@
 """One verdict: the subject, a line to each of its voters, and the tally."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
+from nearkin.model import Explanation
 from nearkin.model.page import percent
-from nearkin.plot.adapters import Case
+from nearkin.plot.adapters import Case, Result
 from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
 from nearkin.plot.plane import FEW, Plane
 from nearkin.plot.series import draw_markers, marker_width
-from nearkin.plot.text import shown
+from nearkin.plot.text import LONGEST, rounded, shown
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import counted
@@ -29,10 +31,14 @@ _CLASSES_TALLIED = 5
 
 def locate(plane: Plane, case: Case) -> Floats:
     """Where the subject stands, and then each voter that gets a line."""
-    shares, subject = case.verdict.probabilities, np.zeros(2)
-    winner = plane.dataset.classes.index(max(shares, key=shares.__getitem__))
+    subject, voters = np.zeros(2), case.result.neighbors
+    # Where the target is an axis, the subject stands at its voters' mean, or in the class that leads.
+    if plane.dataset.bands:
+        target = np.average([voter.label for voter in voters], weights=[voter.weight for voter in voters])
+    else:
+        target = plane.dataset.classes.index(next(iter(_shares(case.result))))
     for at, (axis, column) in enumerate(zip(plane.axes, plane.columns, strict=True)):
-        subject[at] = axis.centers(drawable(np.array([winner if column is None else case.subject[column]])))[0]
+        subject[at] = axis.centers(drawable(np.array([target if column is None else case.subject[column]])))[0]
     return np.vstack([subject, plane.points[case.voters[:_MOST_LINES]]])
 
 
@@ -44,7 +50,7 @@ def needs_zoom(plane: Plane, places: Floats) -> bool:
 def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
     """Returns notes for the reader."""
     subject, voters = places[0], places[1:]
-    votes = np.array([voter.weight for voter in case.verdict.neighbors[:_MOST_LINES]])
+    votes = np.array([voter.weight for voter in case.result.neighbors[:_MOST_LINES]])
     widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW else 0.6)
     if plane.in_view.sum() > _VEIL_FROM:
         ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, facecolor=(1, 1, 1, 0.55), zorder=2.6))
@@ -63,24 +69,38 @@ def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
     notes = ["Lines join the subject to its voters"]
     if len(case.voters) > len(voters):
         notes = [f"Lines join the subject to the nearest {len(voters)} of its {len(case.voters):,} voters"]
-    if len(plane.dataset.names) > 2:
-        notes[0] += f", which are nearest in all {len(plane.dataset.names):,} columns, not just these two"
+    if plane.dataset.column_count > 2:
+        notes[0] += f", which are nearest in all {plane.dataset.column_count:,} columns, not just these two"
     return [notes[0] + "."]
 
 
-def outcome(verdict: Verdict, label: str | None) -> list[str]:
+def outcome(result: Result, label: str | None) -> list[str]:
     """The answer, and the tally."""
-    answer = f"{shown(verdict.label)}, with {percent(verdict.confidence)} of the vote{' (tied)' * verdict.tied}"
-    if label is not None:
+    if isinstance(result, Explanation):
+        answer = shown(result.outcome()[0], 3 * LONGEST)
+    elif isinstance(result, Verdict):
+        answer = f"{shown(result.label)}, with {percent(result.confidence)} of the vote{' (tied)' * result.tied}"
+    else:
+        answer = f"{rounded(result.value)}, the weighted mean of its voters"
+    if label is not None and not isinstance(result, Explanation):
         answer = f"{shown(label)}: {answer}"
-    if verdict.label is None:
-        answer = f"I don't know: {getattr(verdict, 'reason', 'no class was chosen')}"
-    voters = Counter(voter.label for voter in verdict.neighbors)
-    ranked = sorted(voters, key=lambda name: -verdict.probabilities[name])
+    labels = [voter.label for voter in result.neighbors]
+    if not isinstance(result, Verdict):
+        return [answer, f"{counted(len(labels), 'voter')}, from {rounded(min(labels))} to {rounded(max(labels))}"]
+    voters, shares = Counter(labels), list(_shares(result).items())
     tally = [
-        f"{counted(voters[name], 'voter')} for {shown(name)} ({percent(verdict.probabilities[name])})"
-        for name in ranked[:_CLASSES_TALLIED]
+        f"{counted(voters[name], 'voter')} for {shown(name)} ({percent(share)})"
+        for name, share in shares[:_CLASSES_TALLIED]
     ]
-    if len(ranked) > len(tally):
-        tally.append(f"and {len(ranked) - len(tally):,} more")
+    if len(shares) > len(tally):
+        tally.append(f"and {len(shares) - len(tally):,} more")
     return [answer, ", ".join(tally)]
+
+
+def _shares(result: Result) -> dict[Any, float]:
+    """Each class's share of the vote, largest first. A table model's probabilities hold base rates too."""
+    votes: dict[Any, float] = defaultdict(float)
+    for voter in result.neighbors:
+        votes[voter.label] += voter.weight
+    total = sum(votes.values())
+    return {name: vote / total for name, vote in sorted(votes.items(), key=lambda pair: -pair[1])}

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,17 +15,20 @@ from matplotlib.text import Text
 from nearkin import __version__, plot
 from nearkin.model import Model
 from nearkin.model.core import Core
+from nearkin.model.digits import figure
+from nearkin.model.evaluation import ClassEvaluation
 from nearkin.model.page import Heading, printable
 from nearkin.plot import canvas
 from nearkin.plot.adapters import adapt
 from nearkin.plot.confusion_table import ConfusionTable
 from nearkin.plot.plane import Plane
 from nearkin.report.explorer import FIRST_ROW, explorer_data
+from nearkin.runtime.threads import limit_threads
 from nearkin.tables.names import counted
 
 _SUSPECTS = 20
 # About the width of a phone, where the smallest text then takes 10 pixels.
-_FIGURE_INCHES = 4, 3.3
+_FIGURE_INCHES = 4, 3.6
 
 
 class _Image(NamedTuple):
@@ -46,10 +50,19 @@ def render(model: Model, test: Any = None) -> str:
     core, evaluation, audit = model.core, model.evaluate(test), model.audit()
     plane = Plane.of(adapt(model, None, None).dataset, None, None)
     x, y = plane.columns
-    figures = {
-        "regions": _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax).get_legend().remove()),
-        "k": _image(lambda ax: plot.accuracy_by_k(model, ax)) if model.settings.accuracy_by_k else None,
-    }
+    figures = {}
+    # Without its text, a spot would show little of what such a model does.
+    if not plane.dataset.components:
+        figures["regions"] = _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax), legend=False)
+    if model.settings.accuracy_by_k or model.settings.error_by_k:
+        figures["k"] = _image(partial(plot.accuracy_by_k, model))
+    if not isinstance(evaluation, ClassEvaluation):
+        figures["estimates"] = _image(partial(plot.estimates, evaluation))
+    elif evaluation.probabilities is not None and len(evaluation.classes) > 1:
+        figures["calibration"] = _image(partial(plot.calibration, evaluation))
+        figures["precision_recall"] = _image(partial(plot.precision_recall, evaluation))
+    with limit_threads(model.threads):
+        explorer = explorer_data(core, plane, core.positions(audit.suspects["row"].head(_SUSPECTS)))
     template = _environment().get_template("report.html")
     return template.render(
         core=core,
@@ -57,10 +70,10 @@ def render(model: Model, test: Any = None) -> str:
         columns=_columns(core),
         heaviest=max(model.column_weights.values()) or 1,
         evaluation=evaluation,
-        confusion=ConfusionTable.of(evaluation),
+        confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
         audit=audit.page(FIRST_ROW, _SUSPECTS),
         figures=figures,
-        explorer=explorer_data(core, plane, core.positions(audit.suspects["row"].head(_SUSPECTS))),
+        explorer=explorer,
         version=__version__,
     )
 
@@ -73,17 +86,24 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"text": printable, "counted": counted, "percent": _percent}
+    environment.filters |= {
+        "text": printable,
+        "counted": counted,
+        "percent": _percent,
+        "figure": lambda value: figure(value, value),
+    }
     environment.tests |= {"heading": lambda part: isinstance(part, Heading)}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
-def _image(draw: Callable[[Axes], Any]) -> _Image:
+def _image(draw: Callable[[Axes], Any], *, legend: bool = True) -> _Image:
     """Draw a figure, and move its footnote out of it, to where the page can wrap it."""
     ax = Figure(_FIGURE_INCHES, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
+    if not legend and (drawn := ax.get_legend()):
+        drawn.remove()
     caption = ""
     for text in ax.findobj(Text):
         if text.get_gid() == canvas.FOOTNOTE:
@@ -97,7 +117,9 @@ def _columns(core: Core) -> list[_ColumnUse]:
     plan, weights = core.plan, core.column_weights
     uses = dict.fromkeys(plan.header, "left out")
     uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
-    uses |= {name: use for name, use in ((plan.id, "the id"), (plan.label, "the label")) if name is not None}
+    roles = {plan.group: "the group", plan.time: "the time", plan.id: "the id"}
+    roles[plan.label] = "the target" if core.classes is None else "the label"
+    uses |= {name: role for name, role in roles.items() if name is not None}
     for column in plan.columns:
         uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
     missing = dict(zip(plan.names, np.isnan(core.data.features.values).sum(axis=0).tolist(), strict=True))

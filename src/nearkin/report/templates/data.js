@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const rowNumbered = new Map(data.rows.map((number, row) => [number, row]));
+const listedColumns = data.columns.filter((column) => column.texts);
 const isPoint = (row) => row !== undefined && row < data.verdicts.length;
 const cell = (column, row) => column.texts[column.cells[row]];
 const rowName = (row) => `Row ${data.rows[row]}${data.ids?.[row] ? ` (${data.ids[row]})` : ""}`;

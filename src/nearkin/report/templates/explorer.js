@@ -121,7 +121,7 @@ document.onclick = (event) => {
     byId("next").focus({ preventScroll: true });
   } else if (event.target.id === "more") {
     showVerdict(shown, pile.rows, true);
-    document.querySelectorAll("#verdict tbody a")[VOTERS_AT_FIRST].focus({ preventScroll: true });
+    document.querySelectorAll("#verdict tbody a")[data.votersAtFirst].focus({ preventScroll: true });
   }
 };
 

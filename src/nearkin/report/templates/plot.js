@@ -33,13 +33,19 @@ const ticksOf = (column) => column.ticks[Math.min(Math.floor(Math.log2(view.zoom
 
 function drawAxes() {
   const [x, y] = drawnColumns();
-  const { width, height } = plot.getBoundingClientRect();
+  // In a hidden frame the plot has no size.
+  const [width, height] = [plot.clientWidth, plot.clientHeight].map((size) => Math.max(size, 240));
   const widest = (ticks) => CHARACTER * Math.max(0, ...ticks.map(([, words]) => words.length));
   const left = Math.min(widest(y.ticks.flat()) + 34, width / 2);
   const slanted = widest(x.ticks[0]) * x.ticks[0].length > width - left - 16;
   frame = { left, right: width - 16, top: 10, bottom: height - (slanted ? 44 + 0.7 * widest(x.ticks[0]) : 48) };
   const { right, top, bottom } = frame;
   lengths = [right - left, bottom - top];
+  if (x !== y && x.degree && x.place === y.place) {
+    // A map has one scale for both of its axes.
+    const grounds = [x, y].map(({ length, degree }) => length * degree);
+    lengths = grounds.map((ground) => ground * Math.min(lengths[0] / grounds[0], lengths[1] / grounds[1]));
+  }
   const text = (words, [x, y], anchor, turn, attributes = {}) =>
     svg("text", { transform: `translate(${x} ${y}) rotate(${-turn})`, "text-anchor": anchor, dy: "0.35em", ...attributes }, words);
   const xTicks = ticksOf(x).map(([share, words]) => [across(share), words]).filter(([at]) => inFrame([at, top]));
@@ -84,8 +90,8 @@ function drawVote() {
 
 function look(center, zoom = view.zoom) {
   view.zoom = Math.min(Math.max(zoom, 1), data.mostZoom);
-  const edge = 0.5 / view.zoom;
-  view.center = center.map((share) => Math.min(Math.max(share, edge), 1 - edge));
+  const edges = [frame.right - frame.left, frame.bottom - frame.top].map((room, axis) => Math.min(room / lengths[axis] / view.zoom, 1) / 2);
+  view.center = center.map((share, axis) => Math.min(Math.max(share, edges[axis]), 1 - edges[axis]));
   draw();
 }
 
@@ -135,7 +141,7 @@ function showTip([row, ...covered]) {
     ["row", data.rows[row]],
     ...(data.ids ? [["id", data.ids[row]]] : []),
     [data.label.name, labelOf(row)],
-    ...data.columns.map((column) => [column.name, cell(column, row)]),
+    ...listedColumns.map((column) => [column.name, cell(column, row)]),
   ];
   tip.replaceChildren(
     html("table", {}, ...facts.map((fact) => html("tr", {}, ...fact.map((content) => html("td", {}, content))))),

@@ -1,7 +1,7 @@
 // Finding rows by number, id or text, whatever the case and accents.
 const MATCHES_LISTED = 8;
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-const textsOf = (row) => [data.ids?.[row] ?? "", ...data.columns.map((column) => cell(column, row)), cell(data.label, row)];
+const textsOf = (row) => [data.ids?.[row] ?? "", ...listedColumns.map((column) => cell(column, row)), cell(data.label, row)];
 let haystack; // each row's folded texts, made at the first search
 
 // Row numbers as the page shows them. The best match is first: the number itself, a whole id, part of an id, any cell.

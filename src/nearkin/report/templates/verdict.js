@@ -1,5 +1,4 @@
 // The words and tables under the plot.
-const VOTERS_AT_FIRST = 15;
 const LONG_CELL = 24; // characters from which a cell wraps
 
 // `pile` holds the rows at the spot that was clicked.
@@ -18,12 +17,12 @@ function showVerdict(number, pile, all = false) {
     return panel.append(sampled ? paragraph(...advice) : paragraph("No row that the model learnt from has this number."));
   }
   const { outcome, remarks, count, voters } = data.verdicts[row];
-  const listed = all ? voters : voters.slice(0, VOTERS_AT_FIRST);
+  const listed = all ? voters : voters.slice(0, data.votersAtFirst);
   panel.append(paragraph("The other rows say ", html("strong", {}, outcome[0])), ...outcome.slice(1).map((text) => paragraph(text)), ...remarks.map((text) => paragraph(text)));
   if (listed.length) appendTables(panel, voterColumns(row, listed));
   if (listed.length === count) return;
   const more = listed.length < voters.length ? html("button", { id: "more" }, `Show ${voters.length}`) : "";
-  panel.append(paragraph(`These are the nearest ${listed.length} of ${grouped(count)} voters. `, more));
+  panel.append(paragraph(`Of ${grouped(count)} voters, these ${listed.length} have the largest votes. `, more));
 }
 
 // Each column is a header, then the subject's cell, then the voters'.
@@ -33,8 +32,8 @@ function voterColumns(row, voters) {
     column("row", (each) => (each === row ? data.rows[row] : rowLink(each))),
     ...(data.ids ? [column("id", (each) => data.ids[each])] : []),
     column(data.label.name, labelOf),
-    ...data.verdicts[row].figures.map((texts, at) => [data.figureNames[at], "", ...texts.split(" ").slice(0, voters.length)]),
-    ...data.columns.map((each) => column(each.name, (voter) => cell(each, voter))),
+    ...data.verdicts[row].figures.map(([name, texts]) => [name, "", ...texts.split(" ").slice(0, voters.length)]),
+    ...listedColumns.map((each) => column(each.name, (voter) => cell(each, voter))),
   ];
 }
 

@@ -1,0 +1,186 @@
+"""How well a model does on rows that it has not met. Each figure takes an evaluation, or a model to evaluate."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.ticker import PercentFormatter
+
+from nearkin.model import Evaluation, Model
+from nearkin.model.digits import figure
+from nearkin.model.evaluation import ClassEvaluation, NumberEvaluation
+from nearkin.plot.axis import Axis
+from nearkin.plot.canvas import SIZE, extent, footnote, heading, prepare, set_ticks, take_in
+from nearkin.plot.confusion_table import ConfusionTable
+from nearkin.plot.data import Variable
+from nearkin.plot.legend import small_legend, swatch
+from nearkin.plot.palette import COLORS, INK, MARKERS, REFERENCE, Style
+from nearkin.plot.series import draw_series
+from nearkin.plot.text import CHARACTER_WIDTH, literal, shown
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.tables.names import counted
+
+_SQUARE = 5.6, 5.6
+# A calibration curve has a point for about this many rows, whose share is then steady enough to read.
+_ROWS_A_BIN, _MOST_BINS = 30, 10
+# More curves would be a tangle.
+_MOST_CURVES = 6
+
+
+def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw how many rows of each class were given each prediction. A model is evaluated first."""
+    evaluation = _of_classes(model, "a confusion matrix")
+    table = ConfusionTable.of(evaluation)
+    down, across = len(table.labels), len(table.predictions)
+    ax = prepare(ax, (SIZE[0], float(np.clip(3.4 + 0.2 * down, 4, 8))))
+    fills = to_rgba_array([cell.fill for row in table.cells for cell in row]).reshape(down, across, 4)
+    ax.pcolormesh(np.arange(across + 1) - 0.5, np.arange(down + 1) - 0.5, fills)
+    ax.set(xlabel="prediction", ylabel="label", ylim=(down - 0.5, -0.5))
+    width, height = extent(ax)
+    size = min(10, 0.75 * height / down)
+    set_ticks(ax.xaxis, dict(enumerate(table.predictions)), width, size)
+    set_ticks(ax.yaxis, dict(enumerate(table.labels)), height, size)
+    ax.tick_params(length=0)
+    ax.spines[:].set(visible=True, color="#cccccc")
+    for y, row in enumerate(table.cells):
+        for x, (count, _, ink) in enumerate(row):
+            if count:
+                fitting = min(size, 0.95 * width / across / (len(str(count)) * CHARACTER_WIDTH))
+                ax.text(x, y, str(count), ha="center", va="center_baseline", size=fitting, color=ink, in_layout=False)
+    heading(ax, f"{evaluation.accuracy:.1%} right", _method(evaluation))
+    footnote(ax, table.notes)
+    return ax
+
+
+def calibration(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw how often a probability comes true: that of the rarer of two classes, or else that of the prediction."""
+    evaluation = _of_classes(model, "a calibration curve")
+    probabilities = _probabilities(evaluation)
+    if len(evaluation.classes) == 2:
+        code = _rarer(evaluation)
+        stated, happened, name = (
+            probabilities[:, code],
+            evaluation.truth == code,
+            shown(evaluation.classes[code].label, 20),
+        )
+        labels = f"probability of {name}", f"share that are {name}"
+    else:
+        stated, happened = probabilities.max(axis=1), probabilities.argmax(axis=1) == evaluation.truth
+        labels = "confidence", "share that are right"
+    # Bins of equal size show where most rows are, and bins of equal width the rare, telling ones at the other end.
+    count = int(np.clip(len(stated) // _ROWS_A_BIN, 2, _MOST_BINS))
+    bins = _bins(stated, np.union1d(np.quantile(stated, np.arange(1, count) / count), np.arange(1, count) / count))
+    sizes = np.bincount(bins)
+    ax = _unit_square(ax, *labels)
+    ax.plot([0, 1], [0, 1], **REFERENCE)
+    ax.plot(np.bincount(bins, stated) / sizes, np.bincount(bins, happened) / sizes, color=COLORS[0], marker="o", ms=4)
+    heading(ax, "Calibration")
+    footnote(
+        ax,
+        [
+            "Each point is a group of rows. On the dashed line, a probability comes true as often as it says.",
+            _method(evaluation),
+        ],
+    )
+    return ax
+
+
+def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw precision against recall as the threshold falls: for the rarer of two classes, or else for each."""
+    evaluation = _of_classes(model, "precision against recall")
+    probabilities, scores = _probabilities(evaluation), evaluation.classes
+    codes = [_rarer(evaluation)] if len(scores) == 2 else [code for code, score in enumerate(scores) if score.rows]
+    curves = {code: _precision_recall(probabilities[:, code], evaluation.truth == code) for code in codes}
+    averages = {code: np.diff(recall, prepend=0) @ precision for code, (precision, recall) in curves.items()}
+    drawn = sorted(sorted(codes, key=averages.__getitem__)[:_MOST_CURVES])
+    ax, lines = _unit_square(ax, "recall", "precision"), {}
+    for place, code in enumerate(drawn):
+        (precision, recall), score = curves[code], scores[code]
+        color = COLORS[code if len(scores) <= len(COLORS) else place]
+        [line] = ax.step([0, *recall], [precision[0], *precision], color=color, linewidth=1.3)
+        ax.plot(score.recall or 0, score.precision or 0, color=color, marker="o", markeredgecolor="white", markersize=8)
+        lines[line] = f"{shown(score.label, 24)} ({averages[code]:.2f})"
+    if len(drawn) == 1:
+        lines[ax.axhline(scores[drawn[0]].rows / evaluation.rows, **REFERENCE)] = "guessing"
+    small_legend(ax, lines)
+    heading(ax, "Precision against recall")
+    notes = ["A dot marks the model's own predictions, and the number is the curve's average precision."]
+    footnote(
+        ax,
+        notes
+        + [f"These are the {len(drawn)} hardest of {len(codes):,} classes."] * (len(codes) > len(drawn))
+        + [_method(evaluation)],
+    )
+    return ax
+
+
+def estimates(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw each scored row's estimate against its true value."""
+    if (model.classes is not None) if isinstance(model, Model) else not isinstance(model, NumberEvaluation):
+        raise ValueError("estimates are drawn for a number, but this model predicts classes: try the confusion matrix")
+    evaluation = model.evaluate() if isinstance(model, Model) else model
+    assert isinstance(evaluation, NumberEvaluation)
+    points = np.column_stack([evaluation.truth, evaluation.estimates])
+    missed = (evaluation.truth < evaluation.low) | (evaluation.truth > evaluation.high)
+    names = [f"within its range ({evaluation.coverage:.0%})", "outside it"]
+    ax = prepare(ax, _SQUARE)
+    draw_series(ax, points, missed.astype(np.intp), styles := list(map(Style, COLORS[:2], MARKERS)), names)
+    for name, drawn, length in zip(("true value", "estimate"), (ax.xaxis, ax.yaxis), extent(ax), strict=True):
+        axis = Axis.covering(Variable(name, points.ravel()), points.ravel(), step=0, lane=False)
+        axis.mark(drawn, length)
+    take_in(ax, points, axis.limits, axis.limits)
+    ax.plot(axis.limits, axis.limits, color=INK, linestyle="--", linewidth=1, zorder=3)
+    small_legend(ax, dict(zip(map(swatch, styles), names, strict=True)), "upper left")
+    heading(ax, f"Mean absolute error {figure(evaluation.mae, evaluation.mae)}")
+    footnote(ax, ["A row on the dashed line was estimated exactly.", _method(evaluation)])
+    return ax
+
+
+def _of_classes(model: Model | Evaluation, what: str) -> ClassEvaluation:
+    if (model.classes is None) if isinstance(model, Model) else not isinstance(model, ClassEvaluation):
+        raise ValueError(f"{what} is drawn for classes, but this model predicts a number: try its estimates")
+    evaluation = model.evaluate() if isinstance(model, Model) else model
+    assert isinstance(evaluation, ClassEvaluation)
+    return evaluation
+
+
+def _probabilities(evaluation: ClassEvaluation) -> Floats:
+    if evaluation.probabilities is None:
+        raise ValueError("there are too many rows and classes to keep their probabilities: score a smaller test table")
+    return evaluation.probabilities
+
+
+def _rarer(evaluation: ClassEvaluation) -> int:
+    """Of two classes, unless it has no scored row."""
+    first, second = (score.rows or np.inf for score in evaluation.classes)
+    return int(second <= first)
+
+
+def _method(evaluation: Evaluation) -> str:
+    return f"Scored on {counted(evaluation.rows, 'row')}, {shown(evaluation.method, 200)}."
+
+
+def _bins(values: Floats, edges: Floats) -> Ints:
+    """Each value's bin, once those that are too small have been joined to the next."""
+    bins, held = np.searchsorted(edges, values), 0
+    sizes, joined = np.bincount(bins), [0]
+    for size, left in zip(sizes.tolist(), (len(values) - np.cumsum(sizes)).tolist(), strict=True):
+        full = min(held := held + size, left) >= min(_ROWS_A_BIN, len(values) / 3)
+        joined.append(joined[-1] + full)
+        held *= not full
+    return np.array(joined)[bins]
+
+
+def _precision_recall(probabilities: Floats, positive: Flags) -> tuple[Floats, Floats]:
+    """At each distinct threshold, from the highest down."""
+    thresholds = np.unique(-probabilities, return_inverse=True)[1]
+    hits = np.cumsum(np.bincount(thresholds, positive))
+    return hits / np.cumsum(np.bincount(thresholds)), hits / hits[-1]
+
+
+def _unit_square(ax: Axes | None, across: str, up: str) -> Axes:
+    ax = prepare(ax, _SQUARE)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    for axis, name in ((ax.xaxis, across), (ax.yaxis, up)):
+        axis.set_label_text(name, **literal())
+        axis.set_major_formatter(PercentFormatter(1))
+    return ax
