@@ -1,5 +1,6 @@
 """Columns that may make a score look better than it is. These are only leads, which `scoring` puts to the test."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -8,19 +9,22 @@ from nearkin.encode.features import BLOCK_KINDS
 from nearkin.model.core import Core
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables.schema.identifiers import is_named_as_id, is_whole, words_of
+from nearkin.tables.schema.plan import Column
 from nearkin.tuning.order import shuffled
 
 # Leads of each kind that are followed. Each costs a cross-validation.
 _MOST_LEADS = 2
-_SUBJECTS = {
-    *["animal", "client", "customer", "household", "participant", "patient", "person", "speaker", "student"],
-    *["subject", "user", "writer"],
-}
+_SUBJECT = re.compile(
+    "(animal|client|customer|household|participant|patient|person|speaker|student|subject|user|writer)( name| number)?"
+)
+# These look like ids, but new rows come from the same areas.
+_AREAS = {"postal", "postcode", "zip", "zipcode"}
 _TIMES = {"date", "datetime", "timestamp"}
 # With fewer different values, a column is a list of kinds or of seasons, whatever its name.
 _FEWEST_VALUES = 10
-# An id that is not named as one needs this many, of about even size: job titles have a few that are very common.
-_FEWEST_UNNAMED_IDS, _MOST_UNEVEN = 20, 3
+# The share of the table that a row's id may hold on average, if the column is not named as an id: when its values are
+# numbers or have digits, and when they are words, as those of districts and of job titles are.
+_LARGEST_CODE, _LARGEST_NAME = 1 / 19, 1 / 60
 # The share of rows that must repeat an earlier row's id, and that must have a time.
 _FEWEST_REPEATS, _FEWEST_TIMES = 0.1, 0.5
 # Contrasts under which rows of one value are alike; far more alike than those of the next; and nearly the same.
@@ -39,19 +43,20 @@ class Leads:
 
     def ids(self) -> list[tuple[str, Ints]]:
         """The columns that seem to name something with several rows, each with its rows' groups."""
-        core = self.core
+        plan = self.core.plan
         found = [
-            (contrast, name, values)
-            for name, values, kind in zip(core.plan.names, self.features.values.T, self.features.kinds, strict=True)
-            if (contrast := self._as_id(name, values, kind)) is not None
+            (contrast, column.name, values)
+            for column, values in zip(plan.columns, self.features.values.T, strict=True)
+            if column.kind in ("category", "number") and (contrast := self._as_id(column, values)) is not None
         ]
-        if (name := core.plan.id) is not None and name not in core.plan.names:
+        if plan.id is not None and plan.id not in plan.names:
             codes: dict[object, int] = {}
-            cells = core.table.cells[name].to_list()
+            cells = self.core.table.cells[plan.id].to_list()
             values = np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells])
-            if (contrast := self._as_id("id", values, "category")) is not None:
-                found.append((contrast, name, values))
-        return [(name, self._groups(values)) for _, name, values in sorted(found, key=lambda f: f[:2])[:_MOST_LEADS]]
+            if (contrast := self._as_id(Column("id", "category"), values)) is not None:
+                found.append((contrast, plan.id, values))
+        found.sort(key=lambda lead: lead[:2])
+        return [(name, self._groups(values)) for _, name, values in found[:_MOST_LEADS]]
 
     def times(self) -> list[tuple[str, Floats]]:
         """The columns of dates, heaviest first."""
@@ -74,28 +79,29 @@ class Leads:
                 found.append((self._contrast(ranked[:-1], ranked[1:]), names[at], at))
         return [at for contrast, _, at in sorted(found)[:_MOST_LEADS] if contrast < _NEARLY_SAME]
 
-    def _as_id(self, name: str, values: Floats, kind: str) -> float | None:
+    def _as_id(self, column: Column, values: Floats) -> float | None:
         """The contrast among the rows of one id, or None if the column is no repeated id."""
-        if kind not in ("category", "number"):
+        words, present = words_of(column.name), ~np.isnan(values)
+        if _AREAS.intersection(words) or not is_whole(values[present]):
             return None
-        rows = self.order[~np.isnan(values[self.order])]
-        if not is_whole(values[rows]):
-            return None
+        rows = self.order[present[self.order]]
         rows = rows[np.argsort(values[rows], kind="stable")]
+        _, firsts, sizes = np.unique(values[rows], return_index=True, return_counts=True)
+        if len(sizes) < _FEWEST_VALUES or len(rows) - len(sizes) < _FEWEST_REPEATS * len(values):
+            return None
         same = values[rows[:-1]] == values[rows[1:]]
-        sizes = np.unique(values[rows], return_counts=True)[1]
-        if len(sizes) < _FEWEST_VALUES or same.sum() < _FEWEST_REPEATS * len(values):
-            return None
         within = self._contrast(rows[:-1][same], rows[1:][same])
-        if is_named_as_id(name) or "".join(words_of(name)) in _SUBJECTS:
+        if is_named_as_id(column.name) or _SUBJECT.fullmatch(" ".join(words)):
             return within
-        if len(sizes) < _FEWEST_UNNAMED_IDS or len(sizes) * np.square(sizes / len(rows)).sum() > _MOST_UNEVEN:
+        is_code = all(any(map(str.isdigit, name)) for name in column.categories)
+        if sizes @ sizes / len(rows) ** 2 > (_LARGEST_CODE if is_code else _LARGEST_NAME):
             return None
-        if kind == "category":
+        if column.kind == "category":
             return within if within < _ALIKE else None
         # Ages that are next to each other are alike too. Ids are not.
-        between = self._contrast(rows[:-1][~same], rows[1:][~same])
-        return within if within < _FAR_MORE_ALIKE * between and between > _FAR_MORE_ALIKE else None
+        firsts = firsts[1:][sizes[1:] > 1]
+        own, lower = (self._contrast(rows[firsts], rows[firsts + step]) for step in (1, -1))
+        return within if max(own, within) < _FAR_MORE_ALIKE * lower and lower > _FAR_MORE_ALIKE else None
 
     def _groups(self, values: Floats) -> Ints:
         """A row with no id is a group of its own."""
