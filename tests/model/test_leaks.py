@@ -82,10 +82,12 @@ def test_an_id_and_a_date_that_give_nothing_away_change_nothing(seed):
     assert (result.rows, result.notes) == (600, ())
 
 
-def test_an_age_and_a_job_title_are_no_ids(random):
+def test_an_age_a_job_title_and_a_district_are_no_ids(random):
     age, job = random.integers(18, 80, 2000), random.zipf(1.5, 2000) % 60
-    table = pl.DataFrame({"age": age, "job": [f"job {number}" for number in job]})
-    assert Leads(nearkin.fit(table, labels=(age > 50) ^ (job % 5 == 0), **QUICK).core).ids() == []
+    district = random.integers(0, 26, 2000)
+    table = pl.DataFrame({"age": age, "job": job, "district": [chr(97 + at) * 3 for at in district], "zip": district})
+    for labels in (age > 50, job % 2, district % 2):
+        assert Leads(nearkin.fit(table, labels=labels, categories="job", **QUICK).core).ids() == []
 
 
 @pytest.mark.parametrize("kind", ["number", "category", "missing"])
@@ -123,3 +125,16 @@ def test_test_rows_that_the_model_has_met_are_counted(random):
     assert note.startswith("70 of the scored rows are in the training table")
     assert f"{fresh.accuracy:.1%}" in note
     assert model.evaluate(table[:200]).notes[0].startswith("All 200")
+
+
+def test_test_rows_that_are_equal_by_nature_are_no_cause_for_alarm(random):
+    answers = random.integers(0, 2, (300, 3))
+    model = nearkin.fit(answers[:200], labels=answers[:200, 0] ^ answers[:200, 1], **QUICK)
+    (note,) = model.evaluate(answers[200:], labels=answers[200:, 0] ^ answers[200:, 1]).notes
+    assert "no more than chance" in note
+    assert model.evaluate().notes == ()
+
+
+def test_two_groups_are_enough_to_score(random):
+    table = measurements(random, 100, ward=["east", "west"] * 50)
+    assert nearkin.fit(table, labels=table["u"] > 0, group="ward").evaluate().accuracy > 0.85

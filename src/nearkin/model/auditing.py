@@ -24,6 +24,8 @@ _JURY = 10
 _LONG_ODDS = 20
 # and chance would leave at most this share of the class with no juror at all. Rows of a rare class often have none.
 _BY_CHANCE = 0.05
+# The model's own vote must go against it by this many to one.
+_OUTVOTED = 2
 # A value is surprising this many times as far from its estimate as its range reaches: about five standard deviations.
 _REACHES = 3
 # No range counts as narrower than this share of the usual one, as neighbors may agree by luck.
@@ -57,7 +59,7 @@ def _odd_labels(core: Core, classes: pl.Series, comparable: Flags) -> pl.DataFra
     each, suggested = np.arange(len(doubted)), accounts.answers.prediction
     own, other = accounts.shares[each, codes[doubted]], accounts.shares[each, suggested]
     order = np.lexsort([accounts.answers.nearest, support[doubted], own - other])
-    order = order[(own < other)[order]]
+    order = order[(own * _OUTVOTED <= other)[order]]
     positions = doubted[order]
     return pl.DataFrame(_naming(core, positions)).with_columns(
         label=core.labels(positions),

@@ -139,15 +139,21 @@ def score_test(core: Core, test: Table, answers: Any) -> Evaluation:
 
 
 def _already_met(core: Core, subjects: Features, trial: Trial) -> list[str]:
-    met = np.isin(row_hashes(subjects.values), row_hashes(core.data.features.values))
-    if not met.any():
+    known = row_hashes(core.data.features.values)
+    met = np.isin(row_hashes(subjects.values), known)
+    if not (count := int(met.sum())):
         return []
-    if met.all():
-        return [f"All {len(met):,} scored rows are in the training table too, so this says nothing about new rows."]
-    count = int(met.sum())
+    some = f"{'All ' * (count == len(met) > 1)}{count:,} of the scored rows {'is' if count == 1 else 'are'}"
+    fact = f"{some} in the training table too, going by the compared columns"
+    # New rows would meet a twin about as often as training rows that are no copies do.
+    twins = np.unique(known[np.unique(find_copies(core.data))], return_counts=True)[1]
+    expected = len(met) * twins[twins > 1].sum() / twins.sum()
+    if count <= expected + 3 * np.sqrt(expected * (1 - expected / len(met))):
+        return [f"{fact}. That is no more than chance gives in such a table."]
     return [
-        f"{count:,} of the scored rows {'is' if count == 1 else 'are'} in the training table too, going by the "
-        f"compared columns. The others have {trial.score(~met)}."
+        f"{fact}, so this says nothing about new rows."
+        if met.all()
+        else f"{fact}. The others have {trial.score(~met)}."
     ]
 
 

@@ -1,7 +1,7 @@
 """Cross-validation, in one way of holding rows out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -46,7 +46,7 @@ class CrossValidation:
         def turns() -> Iterator[tuple[Predictor, Features]]:
             for known, scored in self.folds:
                 training, features = data.split(known, scored)
-                yield Predictor.fit(training, options), features
+                yield _fit(training, options), features
 
         return run_trial(turns(), data.target.values[self.scored], self.clusters[self.scored], self._method())
 
@@ -57,3 +57,10 @@ class CrossValidation:
         if len(self.scored) < len(self.clusters):
             return f"sampled from {len(self.clusters):,} and held out of the tuning{together}"
         return f"by {len(self.folds)}-fold cross-validation, tuned afresh without each fold{together}"
+
+
+def _fit(training: Dataset, options: Options) -> Predictor:
+    try:
+        return Predictor.fit(training, options)
+    except splits.TooFewRows:  # a fold may be left with one group or one date, and nothing to hold out in tuning
+        return Predictor.fit(replace(training, groups=None, times=None), options)
