@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
+from nearkin.model import auditing
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -98,3 +99,18 @@ def test_identical_rows_with_different_labels_are_grouped_under_their_own_number
 @pytest.mark.parametrize("settings", [{}, {"plain": True}, {"k": 6}])
 def test_a_clean_tiny_table_has_no_suspects(six, settings):
     assert "No label is contradicted" in repr(nearkin.fit(six, label="label", **settings).audit())
+
+
+def test_labels_that_are_noise_cost_the_search_of_a_sample_only(monkeypatch):
+    random, asked, support = np.random.default_rng(0), [], auditing._support
+    model = nearkin.fit(random.normal(size=(6000, 2)), labels=random.integers(0, 2, 6000), plain=True)
+    monkeypatch.setattr(auditing, "_support", lambda *given: asked.append(len(given[2])) or support(*given))
+    assert model.audit().suspects.is_empty()
+    assert sum(asked) == 2000
+
+
+def test_a_wrong_label_is_found_among_many_small_classes():
+    labels = np.arange(200).repeat(4)
+    rows = np.random.default_rng(0).normal(labels[:, None], 0.01, (800, 2))
+    labels[0] = 77
+    assert nearkin.fit(rows, labels=labels, k=3, plain=True).audit().suspects["row", "suggested"].rows() == [(0, 0)]

@@ -17,26 +17,32 @@ from nearkin.model.core import Core
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.vote import ClassPoll
 from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.threads import spans
+from nearkin.tuning.order import ranks_within, shuffled
 
-# A jury has this many seats, or the model's k if that is more.
-_JURY = 10
-# A label is surprising if its odds with the jury are this many times below those that are usual in its class,
+# A jury has this many seats, or more where classes overlap: the fewest with this share of the best one's gain.
+_JURY, _LARGER_JURIES, _NEARLY_BEST = 10, (30, 100), 0.9
+# The rows on which that is chosen, shared among the classes.
+_PILOT_ROWS, _FEWEST_OF_A_CLASS = 2000, 20
+# A jury that saves less than this share of the base rates' log loss has recognized nothing.
+_LEAST_GAIN = 0.01
+# A label is surprising if its odds with the jury are this many times below those that are usual in its class.
 _LONG_ODDS = 20
-# and chance would leave at most this share of the class with no juror at all. Rows of a rare class often have none.
-_BY_CHANCE = 0.05
 # The model's own vote must go against it by this many to one.
 _OUTVOTED = 2
 # A value is surprising this many times as far from its estimate as its range reaches: about five standard deviations.
 _REACHES = 3
 # No range counts as narrower than this share of the usual one, as neighbors may agree by luck.
 _NARROWEST = 0.5
+# Rows times classes in the votes that are taken at a time, which bounds memory.
+_SHARES = 1 << 22
 # The neighbors named as evidence.
 _WITNESSES = 3
 
 
 def audit(core: Core) -> Audit:
-    rows, voters = len(core.data), core.predictor.voting.index.size
-    if voters == 1:
+    rows = len(core.data)
+    if rows == 1:
         raise ValueError("there is only one row, so it has no neighbors to check it")
     comparable = ~core.nothing_to_compare(core.data.features)
     if core.classes is None:
@@ -47,18 +53,17 @@ def audit(core: Core) -> Audit:
 def _odd_labels(core: Core, classes: pl.Series, comparable: Flags) -> pl.DataFrame:
     jury, codes = core.predictor.voting, core.data.target.strata
     assert isinstance(jury, Classifier)
-    # Were half the table asked, the other classes would outvote every row.
-    seats = min(max(core.settings.k, min(_JURY, isqrt(jury.index.size))), max(1, (jury.index.size - 1) // 2))
-    support = _support(jury, seats)
+    seats, support = _jury_support(jury, shuffled(core.data))
     usual = (np.bincount(codes, support)[codes] - support) / (np.bincount(codes)[codes] - 1).clip(1)
-    long_odds = support * (1 - usual) * _LONG_ODDS <= usual * (1 - support)
-    doubted = np.flatnonzero(long_odds & (support < 0.5) & ((1 - usual) ** seats <= _BY_CHANCE) & comparable)
+    # No juror counts as half of one, as rows of a rare class often have none.
+    floored = np.maximum(support, 0.5 / max(seats, _JURY))
+    long_odds = floored * (1 - usual) * _LONG_ODDS <= usual * (1 - floored)
+    doubted = np.flatnonzero(long_odds & (support < 0.5) & comparable)
 
-    accounts = core.predictor.accounts(doubted, most=1)
-    assert accounts.shares is not None
-    each, suggested = np.arange(len(doubted)), accounts.answers.prediction
-    own, other = accounts.shares[each, codes[doubted]], accounts.shares[each, suggested]
-    order = np.lexsort([accounts.answers.nearest, support[doubted], own - other])
+    pieces = spans(len(doubted), 1 + _SHARES // len(classes)) or [slice(0)]
+    votes = (_votes(core, doubted[piece]) for piece in pieces)
+    suggested, own, other, nearest = map(np.concatenate, zip(*votes, strict=True))
+    order = np.lexsort([nearest, support[doubted], own - other])
     order = order[(own * _OUTVOTED <= other)[order]]
     positions = doubted[order]
     return pl.DataFrame(_naming(core, positions)).with_columns(
@@ -70,16 +75,47 @@ def _odd_labels(core: Core, classes: pl.Series, comparable: Flags) -> pl.DataFra
     )
 
 
-def _support(jury: Classifier, seats: int) -> Floats:
-    """The share of each row's jury that has its label. Class weights play no part."""
-    support = np.empty(len(jury.codes))
+def _votes(core: Core, positions: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+    """The model's answer for each row, the vote for its label and for that answer, and its nearest distance."""
+    accounts, each = core.predictor.accounts(positions, most=1), np.arange(len(positions))
+    answers, shares = accounts.answers, accounts.shares
+    assert shares is not None
+    own = shares[each, core.data.target.strata[positions]]
+    return answers.prediction, own, shares[each, answers.prediction], answers.nearest
+
+
+def _jury_support(jury: Classifier, order: Ints) -> tuple[int, Floats]:
+    """The size of jury that best recognizes the classes in a pilot, and the share of each row's that has its label."""
+    codes, counts, rows = jury.codes, np.bincount(jury.codes), len(order)
+    # Were more rows asked than a class has, the other classes would outvote every row.
+    smallest = min(_JURY, isqrt(rows), max(1, (rows - 1) // 2), max(3, int(np.median(counts[codes])) - 1))
+    sizes = [smallest, *(size for size in _LARGER_JURIES if 10 * size <= rows)]
+    quota = max(_FEWEST_OF_A_CLASS, _PILOT_ROWS // len(counts))
+    in_pilot = ranks_within(codes[order]) < quota
+    pilot, rest, support = order[in_pilot], order[~in_pilot], counts[codes] / rows
+    rates, weights = support[pilot], (counts / counts.clip(max=quota))[codes[pilot]]
+
+    # What each size gains over the base rates in log loss, which count as one more juror.
+    supports, seats = _support(jury, sizes, pilot), np.array(sizes)[:, None]
+    gains = np.log((supports * seats + rates) / (seats + 1) / rates) @ weights
+    if gains.max() <= -_LEAST_GAIN * (np.log(rates) @ weights):
+        return sizes[0], support  # neighbors know nothing of the labels, so the search of the rest would find none odd
+    best = int(np.argmax(gains >= _NEARLY_BEST * gains.max()))
+    support[pilot], support[rest] = supports[best], _support(jury, [sizes[best]], rest)[0]
+    return sizes[best], support
+
+
+def _support(jury: Classifier, sizes: list[int], rows: Ints) -> Floats:
+    """Shaped (size of jury, row). Class weights play no part."""
+    support = np.empty((len(sizes), len(rows)))
 
     def keep(positions: Ints, poll: ClassPoll) -> None:
-        votes, denominators = poll.weigh(seats, "uniform")
-        own = poll.classes[: len(votes)] == jury.codes[positions]
-        support[positions] = (votes * poll.counts[: len(votes)] * own).sum(axis=0) / (seats * denominators)
+        for at, seats in enumerate(sizes):
+            votes, denominators = poll.weigh(seats, "uniform")
+            own = poll.classes[: len(votes)] == jury.codes[rows[positions]]
+            support[at, positions] = (votes * poll.counts[: len(votes)] * own).sum(axis=0) / (seats * denominators)
 
-    jury.polls(None, seats, keep)
+    jury.polls(None, max(sizes), keep, self_rows=rows)
     return support
 
 
