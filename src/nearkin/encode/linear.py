@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # For rows of length 1. More would trust rare terms less.
-_PENALTY = 0.5
+_PENALTY = 1.0
 # Steps of conjugate gradients for all the outputs together, within bounds for each. More would fit texts that recur
 # more closely, and cost time.
 _STEPS, _FEWEST_STEPS, _MOST_STEPS = 600, 15, 60
