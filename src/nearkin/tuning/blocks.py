@@ -35,8 +35,8 @@ _ROWS, _CHARACTERS, _NUMBERS = 100_000, 4_000_000, 1 << 25
 _TRIAL_ROWS = (1000, 20_000)
 # A text encoder's coefficients, of two bytes each. They set the size of its vocabulary.
 _COEFFICIENTS = 1 << 21
-# Singular vectors beside a guide, and without one.
-_TOPICS, _UNGUIDED_TOPICS = 32, 128
+# Coordinates of a text's singular vectors, and of its sketch, with a guide and without. More would slow the search.
+_WIDTH, _UNGUIDED_WIDTH = 32, 128
 # On fewer rows no weights are learnt, and a guide would fit chance.
 _FEWEST_ROWS_TO_GUIDE = 30
 # With more classes, each has a random code of this length in place of a score of its own.
@@ -119,11 +119,11 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
     outputs = _outputs(data.target.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
     block: Text | Embedding
     if features.kinds[column] == "text":
-        topics, counts = _TOPICS if guided else _UNGUIDED_TOPICS, count_terms(cells)
-        vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (topics + outputs.shape[1]))
+        width, counts = _WIDTH if guided else _UNGUIDED_WIDTH, count_terms(cells)
+        vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (width + outputs.shape[1]))
         by_hash, inputs = vocabulary.weigh(counts)
         with _one_blas_thread():
-            block = Text.fit(vocabulary, inputs, topics)
+            block = Text.fit(vocabulary, inputs, width)
         sampled = block.project_terms(by_hash, inputs)
     else:
         block = Embedding.fit(cells)

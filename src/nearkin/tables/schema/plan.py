@@ -318,19 +318,22 @@ class Plan:
         return plan
 
     def _is_sound(self) -> bool:
-        lists = [self.header, self.names, *(column.categories for column in self.columns)]
-        text = [*self.set_aside, *self.set_aside.values(), *(column.unit for column in self.columns)]
+        columns = [column for column in (*self.columns, self.target, self.time_column) if column]
+        lists = [self.header, self.names, *(column.categories for column in columns)]
+        text = [*self.set_aside, *self.set_aside.values(), *(column.unit for column in columns)]
+        longitudes = [column.longitude for column in self.columns if column.kind == "latitude"]
         return (
             all(isinstance(item, str) for items in [*lists, text] for item in items)
             and all(len(set(items)) == len(items) for items in lists)
-            and all(c.kind in get_args(Kind) and c.day_first in (None, True, False) for c in self.columns)
-            and all(isinstance(c.fractions, bool | None) and isinstance(c.duration, bool) for c in self.columns)
-            and all(isinstance(c.forced, bool) and type(c.length) is int for c in self.columns)
-            and all((c.kind == "latitude") == (c.longitude in self.names) for c in self.columns)
-            and all(c.decimal in (None, ".", ",") for c in self.columns)
+            and all(c.kind in get_args(Kind) and c.decimal in (None, ".", ",") for c in columns)
+            and all(isinstance(c.fractions, bool | None) and isinstance(c.day_first, bool | None) for c in columns)
+            and all(isinstance(c.duration, bool) and isinstance(c.forced, bool) for c in columns)
+            and all(type(c.length) is int and (c.length > 0 if c.kind == "embedding" else not c.length) for c in columns)
+            and all(c.kind == "latitude" or c.longitude is None for c in columns)
+            and sorted(longitudes, key=str) == sorted(c.name for c in self.columns if c.kind == "longitude")
             and (self.target is None or (self.target.name, self.target.kind) == (self.label, "number"))
             and (self.time_column and self.time_column.kind in CHOICES and self.time_column.name) == self.time
-            and all((c.kind == "category") == bool(c.categories) for c in self.columns)
+            and all((c.kind == "category") == bool(c.categories) for c in columns)
             and {*self.names, self.label, self.id, self.group, self.time} <= {*self.header, None}
             and bool(self.columns)
             and isinstance(self.named, bool)
