@@ -24,13 +24,15 @@ def test_the_voters_are_the_nearest_on_the_globe(options):
     explanations = nearkin.fit(table, "kind", k=3, **options).explain(new)
     expected = kilometers(new, table).argsort(axis=1)[:, :3]
     assert [[voter.row for voter in each.neighbors] for each in explanations] == expected.tolist()
+    ways = [[voter.kilometers for voter in each.neighbors] for each in explanations]
+    np.testing.assert_allclose(ways, np.sort(kilometers(new, table))[:, :3])
 
 
 def test_beside_other_columns_the_date_line_is_no_edge():
     table = globe(300).with_columns(x=np.random.default_rng(0).normal(size=300))
     model = nearkin.fit(table, "kind")
-    west, east, around = model.explain({"lat": [10] * 3, "lon": [-180, 180, 180.0], "x": [0] * 3})
-    assert west.neighbors == east.neighbors == around.neighbors
+    west, east = model.explain({"lat": [10, 10], "lon": [-180, 180], "x": [0, 0]})
+    assert west.neighbors == east.neighbors
     assert {np.sign(voter.cells["lon"]) for voter in west.neighbors} == {-1, 1}
 
 

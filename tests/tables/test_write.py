@@ -100,4 +100,4 @@ def test_an_impossible_output_is_refused(tmp_path):
     with pytest.raises(ValueError, match="must end in"):
         write_table(FRAME, tmp_path / "out.json")
     with pytest.raises(ValueError, match=r"cannot hold the values of 'a'"):
-        write_table(pl.DataFrame({"a": [[1]]}), tmp_path / "out.csv")
+        write_table(pl.DataFrame({"a": [["b"]]}), tmp_path / "out.csv")

@@ -52,7 +52,8 @@ class Block:
         """As plain kNN has it: counting as much as one number, or in its own units if the `scale` is "none"."""
         if scale == "none":
             return replace(self, scales=np.ones(len(self.widths)))
-        return self.weighted(np.ones(len(self.widths)) / max(np.count_nonzero(self.widths), 1) ** (1 / power), power)
+        views = int(np.count_nonzero(self.widths)) or 1
+        return self.weighted(np.full(len(self.widths), views ** (-1 / power)), power)
 
     def suits(self, features: Features, column: int) -> bool:
         """Whether a column of training rows is one that this could have been fitted to."""

@@ -113,7 +113,7 @@ class Features:
         return (
             self.values.shape[1:] == (len(self.kinds),)
             and self.wide.keys() == texts | embeddings >= self.projected.keys()
-            and (self.places.keys(), set(self.places.values())) == (latitudes, longitudes)
+            and (set(self.places), set(self.places.values())) == (latitudes, longitudes)
             and all(self.wide[at].shape == (len(self),) and set(map(type, self.wide[at])) <= {str} for at in texts)
             and all(cells.dtype.kind == "f" and cells.shape[:-1] == (len(self),) for cells in matrices)
         )

@@ -81,9 +81,12 @@ class Space:
             rows, block = features.take(span), np.empty(places[span].shape[::-1])
             with np.errstate(over="ignore"):  # the search refuses what overflows
                 for column, encoder in enumerate(self.encoders):
-                    if encoder.width:
-                        cells = encoder.coordinates(rows, column) if isinstance(encoder, Block) else rows.column(column)
-                        encoder.transform(cells, block[starts[column] : starts[column + 1]])
+                    if not len(out := block[starts[column] : starts[column + 1]]):
+                        continue
+                    if isinstance(encoder, Block):
+                        encoder.transform(encoder.coordinates(rows, column), out)
+                    else:
+                        encoder.transform(rows.column(column), out)
             places[span] = block.T
 
         run_all(place, spans(len(features), _BLOCK_ROWS))

@@ -5,7 +5,7 @@ new row like it would, and its own label plays no part. A new row is scored by t
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -128,7 +128,7 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
     else:
         block = Embedding.fit(cells)
         inputs, sampled = block.inputs(cells), outputs[:, :0]
-    turns = [(block, np.arange(len(data)))]
+    turns: list[tuple[Block, Ints]] = [(block, np.arange(len(data)))]
     if guided:
         folds = splits.cross_fitting_folds(data)
         within = [
@@ -167,7 +167,7 @@ def _outputs(target: Target) -> NDArray[np.float32]:
         _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
         count = len(firsts)
         if count > _MOST_SCORES:
-            table = (scramble(np.arange(count * _MOST_SCORES)) & np.uint64(1)).reshape(count, -1)
+            table = (scramble(np.arange(count * _MOST_SCORES)) & np.uint64(1)).reshape(count, -1).astype(float)
         else:
             table = np.eye(count, 1 if count == 2 else count)
         outputs = table.astype(np.float32)[np.argsort(np.argsort(firsts))[codes]]
@@ -176,7 +176,7 @@ def _outputs(target: Target) -> NDArray[np.float32]:
 
 
 def _cross_fit(
-    inputs: Any, outputs: NDArray[np.float32], folds: list[tuple[Ints, Ints]]
+    inputs: Any, outputs: NDArray[np.float32], folds: Sequence[splits.Fold]
 ) -> tuple[list[Linear], NDArray[np.float32]]:
     """Each fold's guide, and the rows' held-out scores."""
     guides: dict[int, Linear] = {}

@@ -107,7 +107,7 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(map(_lists_as_text, frames)):
         _refuse_nested(frame, "CSV and TSV")
         names = pl.DataFrame([frame.columns], orient="row")
         for part in [frame] if index else [names, frame]:
@@ -116,6 +116,16 @@ def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.Gzip
             _escaped(part).write_csv(text, separator=separator, include_header=False)
             file.write(_for_terminal(text.getvalue()) if file.isatty() else text.getbuffer())
     file.flush()
+
+
+def _lists_as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """An embedding is written as [0.5, -1.0], which reads back the same."""
+    columns = {}
+    for name, cells in frame.to_dict().items():
+        if isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric():
+            lists = cells.alias("").cast(pl.List(pl.Float64 if cells.dtype.inner.is_float() else cells.dtype.inner))
+            columns[name] = "[" + lists.list.eval(pl.element().cast(pl.String).fill_null("nan")).list.join(", ") + "]"
+    return pl.DataFrame(frame.to_dict() | columns) if columns else frame
 
 
 def _for_terminal(data: bytes) -> bytes:

@@ -328,7 +328,9 @@ class Plan:
             and all(c.kind in get_args(Kind) and c.decimal in (None, ".", ",") for c in columns)
             and all(isinstance(c.fractions, bool | None) and isinstance(c.day_first, bool | None) for c in columns)
             and all(isinstance(c.duration, bool) and isinstance(c.forced, bool) for c in columns)
-            and all(type(c.length) is int and (c.length > 0 if c.kind == "embedding" else not c.length) for c in columns)
+            and all(
+                type(c.length) is int and (c.length > 0 if c.kind == "embedding" else not c.length) for c in columns
+            )
             and all(c.kind == "latitude" or c.longitude is None for c in columns)
             and sorted(longitudes, key=str) == sorted(c.name for c in self.columns if c.kind == "longitude")
             and (self.target is None or (self.target.name, self.target.kind) == (self.label, "number"))
