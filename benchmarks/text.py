@@ -60,7 +60,7 @@ def accuracy(folder):
     ours = nearkin.fit({"vector": known}, labels=labels).predict({"vector": new})["prediction"].to_numpy()
     plain = max(
         KNeighborsClassifier(k, weights=weights, metric="cosine").fit(known, labels).score(new, truth)
-        for k in (1, 3, 5, 7, 10, 15)
+        for k in range(1, 16)
         for weights in ("uniform", "distance")
     )
     print(f"banking_minilm: {np.mean(ours == truth):.1%} right, best plain cosine kNN {plain:.1%}")
