@@ -1,4 +1,7 @@
-"""The page in Chromium, or in the Firefox whose path is in NEARKIN_TEST_FIREFOX."""
+"""The page in Chromium, or in the Firefox whose path is in NEARKIN_TEST_FIREFOX.
+
+Playwright 1.62 drives a stock Firefox 153. Playwright 1.66 sends it a command that it does not know.
+"""
 
 import os
 import re

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,11 +62,12 @@ def adapt(model: Any, data: Any, labels: Any) -> Adapter:
 def _from_model(model: Model) -> Adapter:
     core, plan, data = model.core, model.core.plan, ModelData(model.core)
 
+    @cache
+    def empty_row() -> Features:
+        return Features.read(plan, read_table(dict.fromkeys(plan.names), plan))
+
     def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
-        if case and isinstance(case.result, Explanation):
-            like = case.result.features
-        else:
-            like = Features.read(plan, read_table(dict.fromkeys(plan.names), plan))
+        like = case.result.features if case and isinstance(case.result, Explanation) else empty_row()
         like, values = core.settings.space.project(like), rows[:, : len(plan.columns)].copy()
         values[:, list(like.wide)] = like.values[:, list(like.wide)]
         with limit_threads(model.threads):

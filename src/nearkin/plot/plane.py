@@ -66,9 +66,7 @@ class Plane:
             fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
             for at, variable in zip(columns, variables, strict=True)
         )
-        if aspect := _aspect(dataset, columns, (across, up)):
-            width, height = across.high - across.low, (up.high - up.low) * aspect
-            across, up = across.at_least(height), up.at_least(_FLATTEST_MAP * width / aspect)
+        across, up = _framed(dataset, columns, (across, up))
         rng = fixed_rng()
         points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
         return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
@@ -85,7 +83,8 @@ class Plane:
         return np.asarray((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
 
     def around(self, points: Floats) -> Self:
-        return replace(self, axes=(self.axes[0].around(points[:, 0]), self.axes[1].around(points[:, 1])))
+        axes = self.axes[0].around(points[:, 0]), self.axes[1].around(points[:, 1])
+        return replace(self, axes=_framed(self.dataset, self.columns, axes))
 
     def draw(self, ax: Axes, vote: Floats | None = None) -> None:
         """Draw the points, the axes and the legend. `vote` holds the places of a subject and its voters."""
@@ -95,6 +94,7 @@ class Plane:
         take_in(ax, points, self.axes[0].limits, self.axes[1].limits)
         if aspect := _aspect(self.dataset, self.columns, self.axes):
             ax.set_aspect(aspect, anchor="W")
+            ax.locator_params(axis="x", nbins=4)  # a map may be narrow, and its ticks long
         if self.dataset.classes:
             title = self.dataset.label and shown(self.dataset.label, 24)
             draw_legend(ax, self.names, self.styles, np.bincount(codes), title, subject=vote is not None)
@@ -154,6 +154,16 @@ def _aspect(dataset: PlotData, columns: tuple[int, int | None], axes: tuple[Axis
     if columns[::-1] in dataset.places.items():
         return 1 / longitude_scale(axes[1])
     return longitude_scale(axes[0]) if columns in dataset.places.items() else None
+
+
+def _framed(dataset: PlotData, columns: tuple[int, int | None], axes: tuple[Axis, Axis]) -> tuple[Axis, Axis]:
+    """The axes, lengthened if they would make a sliver of a map."""
+    if not (aspect := _aspect(dataset, columns, axes)):
+        return axes
+    across, up = axes
+    return across.at_least((up.high - up.low) * aspect), up.at_least(
+        _FLATTEST_MAP * (across.high - across.low) / aspect
+    )
 
 
 def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:

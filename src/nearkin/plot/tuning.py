@@ -44,7 +44,7 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     if max(curve) > 2 * len(curve):  # tuning took ever longer steps
         ax.set_xscale("log")
         ax.xaxis.set_minor_locator(NullLocator())
-        ks = [k for power in range(7) for k in np.multiply((1, 2, 5), 10**power) if k <= max(curve)]
+        ks = [k for power in range(7) for k in np.multiply((1, 2, 5), 10**power) if min(curve) <= k <= max(curve)]
         ax.set_xticks(ks, map(str, ks))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
