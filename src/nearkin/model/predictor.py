@@ -17,6 +17,7 @@ from nearkin.search import TOLERANCE, Metric
 from nearkin.search.index import check_k
 from nearkin.tuning import Classes, Dataset, Numbers, Options, Settings, tune
 from nearkin.tuning.order import shuffled
+from nearkin.tuning.settings import reordered
 from nearkin.tuning.voting import Ballot, GuidedClassifier, calibrated
 
 Subjects: TypeAlias = Features | Ints
@@ -81,7 +82,7 @@ class Predictor:
         self.data, self.settings, self.metric = data, settings, Metric.named(settings.metric)
         space, order = settings.space, settings.column_order
         self._order = np.arange(len(space.encoders)) if order is None else order
-        self._space = Space(tuple(space.encoders[at] for at in self._order), space.column_weights[self._order])
+        self._space = reordered(space, self._order)
         self._guide_width = settings.guide.width if settings.guide and not settings.estimator else 0
         places = self._place(data.features, data.guide_scores)
         self.voting: GuidedClassifier | Regressor

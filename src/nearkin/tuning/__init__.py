@@ -2,7 +2,7 @@
 
 `targets` knows what is predicted. `order`, `copies` and `splits` say which rows are held out. `blocks`, `views` and
 `learning` make the space in which columns count as much as they help, and `boosting` fits a `guide`. `voting` and
-`estimating` turn voters into calibrated answers. `trials` scores them, and `choose` keeps the best.
+`estimating` turn voters into answers. `trials` scores them, `choose` keeps the best, and `calibration` finishes it.
 """
 
 from nearkin.tuning.choose import tune

@@ -11,7 +11,6 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats
 
-COVERAGE = 0.9
 # A positive target that is more skewed than this is adjusted, and given its range, by ratios.
 _SKEWED = 1.0
 # The spread that is added to the voters' own, in multiples of their usual spread. The one with the best ranges is kept.
@@ -88,10 +87,10 @@ class Estimator:
         shortfall = self.estimate(means, scores)[0] - self.moved(means[:, 0], steps)
         return self.moved(terms[:, 0], steps) + shortfall
 
-    def with_ranges(self, means: Floats, scores: Floats | None, truth: Floats) -> Self:
+    def with_ranges(self, means: Floats, scores: Floats | None, truth: Floats, coverage: float) -> Self:
         """Calibrated on held-out rows, by split conformal prediction."""
         errors = self.standardized(truth) - self.standardized(self.estimate(means, scores)[0])
-        spreads, tail = _spreads(means), (1 - COVERAGE) / 2
+        spreads, tail = _spreads(means), (1 - coverage) / 2
         usual = float(np.sqrt(np.mean(spreads**2)))
 
         def trial(share: float) -> tuple[float, Self]:

@@ -1,6 +1,7 @@
 """What the user asked for, and what tuning chose."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -68,6 +69,12 @@ class Settings:
         guided = ", with a guide" * (self.guide is not None)
         return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling{guided}"
 
+    def with_columns_at(self, positions: Ints) -> Self:
+        """The same settings for a table that has each column at another position. Distances stay the same to the bit."""
+        inputs = [replace(each, column=int(positions[each.column])) for each in self.guide.inputs] if self.guide else []
+        guide = self.guide and replace(self.guide, inputs=tuple(inputs))
+        return replace(self, space=reordered(self.space, np.argsort(positions)), column_order=positions, guide=guide)
+
     def suits(self, data: Dataset) -> bool:
         """Whether these could be the training rows, as a loaded model's must."""
         widths = None if self.guide is None else (self.guide.width,)
@@ -95,3 +102,7 @@ class Settings:
             and 0 <= self.base_weight < 1
             and (rates is None or bool((rates >= 0).all() and abs(rates.sum() - 1) < 1e-9))
         )
+
+
+def reordered(space: Space, columns: Ints) -> Space:
+    return Space(tuple(space.encoders[at] for at in columns), space.column_weights[columns])

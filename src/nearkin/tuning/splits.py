@@ -148,8 +148,8 @@ class Holdout:
         quotas = np.ceil(most * sizes if count >= most * len(codes) else np.minimum(count * shares, most * sizes))
         return self._only(ranks_within(codes) < quotas[codes])
 
-    def without(self, other: Self) -> Self:
-        return self._only(~np.isin(self.rows, other.rows))
+    def without(self, rows: Ints) -> Self:
+        return self._only(~np.isin(self.rows, rows))
 
     def _only(self, kept: Flags) -> Self:
         codes = self.strata[self.rows]

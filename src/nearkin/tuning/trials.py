@@ -1,4 +1,4 @@
-"""Score every way of counting a vote, from one search of held-out rows."""
+"""Score every way of counting a vote, from one search of held-out rows, and keep the best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,10 +9,28 @@ import numpy as np
 
 from nearkin.predict.regressor import Regressor, ValuePoll
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import Estimator
+from nearkin.tuning.settings import Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes
 from nearkin.tuning.voting import Ballot, GuidedClassifier
+
+PLAIN_K = 5
+KS = (1, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200)
+# Of tied scores the first wins, as it gives a class of very few rows the best chance.
+WEIGHTINGS = ("inverse-square", "gaussian", "uniform")
+# What is tried with a guide: for classes the k and the likeness, and for a number the adjustment.
+GUIDED_KS, LIKENESSES, ADJUSTMENTS = (10, 20, 50, 100, 200), (0.0, 0.35, 0.7), (0.5, 0.75, 1.0)
+# With fewer rows, column and vote weights would be learnt from chance.
+FEWEST_ROWS_TO_LEARN = 30
+
+# Rows that are scored: more would choose better, and cost time. A large table gets fewer, to bound the gaps measured.
+_SCORED_ROWS, _FEWEST_SCORED_ROWS, _MOST_GAPS = 2000, 500, 4e9
+# Voters held for all the scored rows together, which bounds memory when a huge k is given.
+_MOST_VOTERS = 1_000_000
+# A k above this is tried only on this many times as many rows.
+_ORDINARY_K, _ROWS_PER_SEAT = 50, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +53,49 @@ class Trial:
         return float(self.losses.mean())
 
 
+def affordable(holdout: Holdout, settings: Settings, k: int | None) -> Holdout:
+    """As many of its rows as are worth scoring."""
+    gaps = len(holdout.strata) * len(settings.space.sources)
+    return holdout.some(
+        min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1), max(int(_MOST_GAPS / gaps), _FEWEST_SCORED_ROWS))
+    )
+
+
+def best_count(settings: Settings, data: Dataset, holdout: Holdout, options: Options) -> tuple[Settings, Trial]:
+    """The settings with the best way to count their vote, and how that did."""
+    ks: Sequence[int] = KS
+    weightings: Sequence[str] = WEIGHTINGS if len(data) >= FEWEST_ROWS_TO_LEARN else ("uniform",)
+    shares: Sequence[float] = ADJUSTMENTS if settings.guide else (0.0,)
+    if settings.guide and not settings.estimator:
+        ks, weightings, shares = GUIDED_KS, ("gaussian",), (0.0,) if options.weights else LIKENESSES
+    known = holdout.fewest_known(data.target.row_weights > 0)
+    most = min(known, max(_ORDINARY_K, known // _ROWS_PER_SEAT))
+    ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
+    counts = list(product(ks, [options.weights] if options.weights else weightings))
+
+    trials = run_trials(settings, data, holdout, counts, shares)
+    # Of tied scores, the one with the most ordinary k wins.
+    best = min(trials, key=lambda trial: (round(trial.loss, 9), abs(trial.k - PLAIN_K)))
+    alike = [trial for trial in trials if (trial.weights, trial.share) == (best.weights, best.share)]
+    curve = {} if options.k else {trial.k: trial.figure for trial in alike}
+    settings = replace(settings, k=best.k, weights=best.weights)
+    if settings.estimator:
+        return replace(settings, error_by_k=curve, estimator=replace(settings.estimator, adjustment=best.share)), best
+    return replace(settings, accuracy_by_k=curve, likeness=best.share), best
+
+
+def run_trials(
+    settings: Settings, data: Dataset, holdout: Holdout, counts: Sequence[tuple[int, str]], shares: Sequence[float]
+) -> list[Trial]:
+    """For each k and weighting in `counts`, at each of the guide's `shares`."""
+    places, scores, target = settings.space.transform(data.features), data.guide_scores, data.target
+    if isinstance(target, Classes):
+        places, width = (places, 0) if scores is None else (np.hstack([places, scores]), scores.shape[1])
+        return class_trials(places, target, settings.metric, width, holdout, counts, shares)
+    assert settings.estimator
+    return number_trials(places, target.values, scores, settings.metric, settings.estimator, holdout, counts, shares)
+
+
 def class_trials(
     places: Floats,
     target: Classes,
@@ -44,7 +105,6 @@ def class_trials(
     counts: Sequence[tuple[int, str]],
     likenesses: Sequence[float],
 ) -> list[Trial]:
-    """For each k and weighting in `counts`, at each likeness."""
     options = [(*count, likeness) for count, likeness in product(counts, likenesses)]
     right, errors, true_shares = np.empty((3, len(options), len(holdout.rows)))
 
@@ -83,7 +143,6 @@ def number_trials(
     counts: Sequence[tuple[int, str]],
     adjustments: Sequence[float],
 ) -> list[Trial]:
-    """For each k and weighting in `counts`, at each adjustment."""
     steps = np.column_stack([replace(estimator, adjustment=share).steps(scores) for share in adjustments])
     means = held_out_means(places, estimator.moved(values[:, None], -steps), metric, holdout, counts)
     estimates = estimator.moved(means, steps if scores is None else steps[holdout.rows])

@@ -23,9 +23,6 @@ from nearkin.tuning.targets import Classes
 _SOFTNESS, _SQUARINGS = 0.2, 3
 # Votes are whole multiples of this, so that their sums do not depend on the order of tied rows.
 _GRAIN = 2.0**-30
-# However good the held-out votes were, the base rates get about as much as this many of their rows would.
-_PRIOR_ROWS = 0.5
-_MOST_BASE_WEIGHT = 0.99
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,28 +97,6 @@ class GuidedClassifier(Classifier):
 
     def voters_of(self, ballot: Ballot, poll: ClassPoll, k: int, weights: str, most: int | None) -> Voters:
         return self._voters(ballot.found, poll, k, weights, most)
-
-
-def base_rates(target: Classes, even: bool) -> Floats:
-    """Each class's weighted share of the rows, or if `even`, equal shares, which never overturn a vote."""
-    sizes = np.ones(target.count) if even else np.bincount(target.values, minlength=target.count) + _PRIOR_ROWS
-    if target.weights is not None:
-        sizes *= target.weights > 0 if even else target.weights
-    return sizes / np.sort(sizes).sum()
-
-
-def base_weight(shares: Floats, rates: Floats, weights: Floats) -> float:
-    """The weight of the base rates that gives held-out rows the least log loss.
-
-    `shares` and `rates` are what the vote and the base rates gave each row's true class.
-    """
-    low, high = 0.0, _MOST_BASE_WEIGHT
-    for _ in range(20):
-        middle = (low + high) / 2
-        slope = (weights * (rates - shares) / (shares + middle * (rates - shares))).sum()
-        rising = slope + _PRIOR_ROWS / middle - _PRIOR_ROWS / (1 - middle) > 0
-        low, high = (middle, high) if rising else (low, middle)
-    return high
 
 
 def calibrated(shares: Floats, winners: Ints, weight: float, rates: Floats | None) -> tuple[Floats, Ints]:

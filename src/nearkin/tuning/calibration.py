@@ -1,0 +1,68 @@
+"""Make a confidence a probability, and a range hold the truth nine times in ten, on rows that were held out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats
+from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.settings import LEARNED, Options, Settings
+from nearkin.tuning.splits import Holdout
+from nearkin.tuning.targets import Classes
+from nearkin.tuning.trials import Trial, affordable, held_out_means, run_trials
+
+COVERAGE = 0.9
+# A held-out row is scored by one fit of the guide, and a new row by the mean of all, which errs less. On twelve tables
+# that made ranges hold about this much more often than they were set to.
+_SMOOTHER_GUIDE = 0.015
+# Column weights flatter the rows that they were learnt on by about this many rows, up to this share of a tiny table.
+_FLATTERED_ROWS, _MOST_FLATTERED = 2, 0.03
+# Imagined rows of each class, and imagined surprises, which keep every probability away from 0 and 1.
+_PRIOR_ROWS = 0.5
+_MOST_BASE_WEIGHT = 0.99
+
+
+def calibrate(
+    settings: Settings, data: Dataset, everyone: Holdout, options: Options, tried: tuple[Holdout, Trial] | None = None
+) -> Settings:
+    """The settings with ranges, or with a base weight. `tried` is how they did, if they have been scored."""
+    target, estimator = data.target, settings.estimator
+    count = min(settings.k, everyone.fewest_known(target.row_weights > 0)), settings.weights
+    if count[0] < 1 or not len(everyone.rows):
+        return settings if estimator else replace(settings, base_weight=1 / (len(data) + 1))
+    holdout = tried[0] if tried and not (estimator and settings.guide) else affordable(everyone, settings, settings.k)
+    if isinstance(target, Classes):
+        trial = tried[1] if tried else run_trials(settings, data, holdout, [count], (0.0,))[0]
+        rates = base_rates(target, options)[target.values[holdout.rows]]
+        return replace(settings, base_weight=_base_weight(trial.true_shares, rates, holdout.weights))
+
+    assert estimator
+    scores, places = data.guide_scores, settings.space.transform(data.features)
+    means = held_out_means(places, estimator.terms(target.values, scores), settings.metric, holdout, [count])[0]
+    coverage = COVERAGE - _SMOOTHER_GUIDE * (scores is not None)
+    coverage += min(_FLATTERED_ROWS / len(data), _MOST_FLATTERED) * (settings.scale == LEARNED)
+    scores, truth = None if scores is None else scores[holdout.rows], target.values[holdout.rows]
+    return replace(settings, estimator=estimator.with_ranges(means, scores, truth, coverage))
+
+
+def base_rates(target: Classes, options: Options) -> Floats:
+    """Each class's weighted share of the rows.
+
+    Whoever asks for plain kNN, or for the vote of k rows, expects its winner. They get even shares, which keep it.
+    """
+    even = options.plain or options.k is not None
+    sizes = np.ones(target.count) if even else np.bincount(target.values, minlength=target.count) + _PRIOR_ROWS
+    if target.weights is not None:
+        sizes *= target.weights > 0 if even else target.weights
+    return sizes / np.sort(sizes).sum()
+
+
+def _base_weight(shares: Floats, rates: Floats, weights: Floats) -> float:
+    """That of least log loss, by bisection. `shares` and `rates` are what each row's true class got."""
+    low, high = 0.0, _MOST_BASE_WEIGHT
+    for _ in range(20):
+        middle = (low + high) / 2
+        slope = (weights * (rates - shares) / (shares + middle * (rates - shares))).sum()
+        rising = slope + _PRIOR_ROWS / middle - _PRIOR_ROWS / (1 - middle) > 0
+        low, high = (middle, high) if rising else (low, middle)
+    return high
