@@ -29,5 +29,15 @@ def tune(values, categorical, labels, **options):
     return tuning.tune(dataset(values, categorical, labels), tuning.Options(**options))[1]
 
 
+def interacting(rows, seed=0):
+    """Features, kinds and a signal that needs a diagonal, an interaction and a category, with some cells missing."""
+    rng = np.random.default_rng(seed)
+    features = np.column_stack([rng.normal(size=(rows, 5)), rng.integers(0, 8, rows)])
+    effects = np.array([0, 2, -1, 1, -2, 0, 1, -1])[features[:, 5].astype(int)]
+    signal = features[:, :4].sum(axis=1) + 2 * (features[:, 0] > 0) * (features[:, 4] > 0) + effects
+    features[rng.random(features.shape) < 0.01] = np.nan
+    return features, np.arange(6) == 5, signal
+
+
 def place(space, values):
     return space.transform(Features(values, ()))

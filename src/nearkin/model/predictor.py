@@ -114,7 +114,7 @@ class Predictor:
         old, settings = self.data.take(kept), replace(self.settings, space=space)
         added, scores = self._learnt(added)
         pairs = (old.groups, groups), (old.times, times), (old.guide_scores, scores)
-        rest = (None if before is None or after is None else np.concatenate([before, after]) for before, after in pairs)
+        rest: list[Any] = [None if one is None or two is None else np.concatenate([one, two]) for one, two in pairs]
         if isinstance(target, Classes) and settings.base_rates is not None and old_codes is not None:
             rates = settings.base_rates[old_codes]
             # Old rates stay, so that other answers do, unless classes have come or gone.
@@ -241,13 +241,15 @@ class Predictor:
             voting.ballots(query.places, query.k, count, query.self_rows)
         else:
             voting.outcomes(query.places, query.k, settings.weights, query.self_rows, keep)
-        shares, winners = np.zeros((query.count, target.count)), voting.classes[winners]
+        shares = np.zeros((query.count, target.count))
         shares[:, voting.classes] = present
-        probabilities, winners = calibrated(shares, winners, settings.base_weight, settings.base_rates)
-        confidence = probabilities[np.arange(query.count), winners]
+        probabilities, likeliest = calibrated(
+            shares, voting.classes[winners], settings.base_weight, settings.base_rates
+        )
+        confidence = probabilities[np.arange(query.count), likeliest]
         if tied.any():  # the base rates may have settled it
             tied &= (probabilities >= confidence[:, None] * (1 - TOLERANCE)).sum(axis=1) > 1
-        return Answers(winners, nearest, confidence, probabilities), shares, tied
+        return Answers(likeliest, nearest, confidence, probabilities), shares, tied
 
     def _column_shares(self, query: _Query, voters: Voters) -> Floats:
         known, columns = self.voting.index.rows, len(self._order)

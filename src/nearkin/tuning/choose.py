@@ -79,7 +79,7 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
         options.plain or all((k, options.metric, options.weights, options.scale)) or not np.ptp(data.target.values)
     )
     if settled or not len(holdout.rows) or holdout.fewest_known(sample.target.row_weights > 0) < (k or 1):
-        k = int(k or min(PLAIN_K if settled else 1, np.count_nonzero(data.target.row_weights)))
+        k = int(k or min(PLAIN_K if settled else 1, int(np.count_nonzero(data.target.row_weights))))
         settings = replace(plain(data, options.scale or "standard", options.metric or "euclidean"), k=k)
         return data, calibrate(settings, data, everyone, options)
 
@@ -133,6 +133,7 @@ def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Data
     """Both with a guide, if the table suits one and it learns anything."""
     fitted = None
     if (estimator := settings.estimator) and len(data) >= _FEWEST_NUMBERS_TO_GUIDE:
+        assert isinstance(data.target, Numbers)
         fitted = fit_guide(replace(data, target=Numbers(estimator.standardized(data.target.values))), settings.space)
     elif not estimator and len(data) > _SMALL_TABLE and settings.metric == "manhattan":
         fitted, settings = fit_guide(data, compact), replace(settings, space=compact)

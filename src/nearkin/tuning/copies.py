@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.encode import Features
-from nearkin.encode.hashing import Hashes, cell_bits, row_hashes, scramble
+from nearkin.encode.hashing import Hashes, row_hashes, scramble
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tuning.dataset import Dataset
 
@@ -14,9 +14,13 @@ _LIKELY, _EXCESS = 0.1, 10
 _UNHEARD_OF = 1e-3
 # A row that is this share of the table, in at least this many rows, is a kind of row, and will be met again.
 _COMMON_SHARE, _COMMON_ROWS = 0.05, 20
+# A cell that over this share of the rows have is no detail: it often follows from another, as one-hot zeros do.
+_USUAL = 0.6
+# Where most repeats are by nature, a few unlikely ones are too, unless they reach this share of the table.
+_STRAY_SHARE = 0.02
 # Copies have one target. If more than this share of the repeats do not, they are separate events.
 _MOST_DISAGREEING = 0.25
-# An embedding, or a text of this many characters, is about as detailed as this many columns' worth of chance.
+# An embedding, or a text of this many characters, is so much less likely to recur than its count suggests.
 _LONG_TEXT, _WIDE_CHANCE = 25, 1e-6
 
 
@@ -27,7 +31,11 @@ def copies(data: Dataset) -> Ints:
         return own
     _, firsts, which, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = (sizes > 1) & (sizes < max(_COMMON_SHARE * len(data), _COMMON_ROWS))
-    copied = _beyond_chance(_expected_twins(data.features.take(firsts)), repeated)
+    copied = (
+        repeated if _repeated_whole(sizes) else _beyond_chance(_expected_twins(data.features.take(firsts)), repeated)
+    )
+    if sizes[copied].sum() < min(sizes[repeated].sum() / 2, _STRAY_SHARE * len(data)):
+        return own
     targets = data.target.values
     disagreeing = np.bincount(which, targets != targets[firsts][which]) > 0
     if (disagreeing & copied).sum() > _MOST_DISAGREEING * copied.sum():
@@ -35,28 +43,40 @@ def copies(data: Dataset) -> Ints:
     return np.where(copied[which], firsts[which], own)
 
 
+def _repeated_whole(sizes: Ints) -> bool:
+    """Whether the table lacks the single rows that chance leaves wherever the usual row comes only a few times."""
+    usual = np.median(sizes)
+    expected = len(sizes) * usual * np.exp(-usual)
+    return bool(expected > _EXCESS * (1 + np.count_nonzero(sizes == 1)))
+
+
 def _expected_twins(distinct: Features) -> Floats:
     """How many twins chance would give each row: by independent columns, or if more, by the rows one cell away."""
     rows, columns = distinct.values.shape
+    ranks = [np.unique(distinct.column(column), return_inverse=True)[1].astype(np.int32) for column in range(columns)]
 
-    def hashes(column: int) -> Hashes:
-        return scramble(scramble(cell_bits(distinct.column(column))) + np.uint64(column))
+    def hashes(column: int, step: int = 0) -> Hashes:
+        return scramble((ranks[column].astype(np.int64) + step) * columns + column)
 
     whole = sum(map(hashes, range(columns)), np.zeros(rows, np.uint64))
     independent, by_near_misses = np.full(rows, float(rows)), np.zeros(rows)
     for column in range(columns):
-        chance = _occurrences(cells := hashes(column)) / rows
+        chance, rest = _occurrences(ranks[column]) / rows, whole - hashes(column)
         if (wide := distinct.wide.get(column)) is not None:
             chance *= np.where(wide.ndim > 1 or [len(text) >= _LONG_TEXT for text in wide], _WIDE_CHANCE, 1)
-        independent *= chance
-        by_near_misses = np.maximum(by_near_misses, (_occurrences(whole - cells) - 1) * chance)
+        independent *= np.where(chance > _USUAL, 1, chance)
+        others = _occurrences(np.unique(rest, return_inverse=True)[1]) - 1
+        by_near_misses = np.maximum(by_near_misses, others * chance)
+        if others.any() and wide is None and not distinct.categorical[column]:
+            # Where the next number up or down is taken, as among pixels' colors, the same one is as likely.
+            adjacent = sum(np.isin(rest + hashes(column, step), whole) for step in (-1, 1))
+            by_near_misses = np.maximum(by_near_misses, adjacent / 2)
     # Rounded, since the order of the columns moves a product's last place.
     return np.maximum(independent, by_near_misses).astype(np.float32).astype(np.float64)
 
 
-def _occurrences(values: Hashes) -> Ints:
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[which]
+def _occurrences(codes: Ints) -> Ints:
+    return np.bincount(codes)[codes]
 
 
 def _beyond_chance(twins: Floats, repeated: Flags) -> Flags:

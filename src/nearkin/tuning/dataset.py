@@ -1,7 +1,7 @@
 """What a model learns from."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from nearkin.encode import Features
 from nearkin.runtime.arrays import Floats, Ints
@@ -25,7 +25,8 @@ class Dataset:
         return len(self.features)
 
     def take(self, rows: Ints) -> Self:
-        rest = (None if part is None else part[rows] for part in (self.groups, self.times, self.guide_scores))
+        parts: list[Any] = [self.groups, self.times, self.guide_scores]
+        rest: list[Any] = [None if part is None else part[rows] for part in parts]
         return type(self)(self.features.take(rows), self.target.take(rows), *rest)
 
     def split(self, known: Ints, scored: Ints) -> tuple[Self, Features]:

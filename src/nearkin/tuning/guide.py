@@ -134,7 +134,7 @@ class Guide:
 
     def is_sound(self) -> bool:
         trees, splits = self.values.shape[:3], self.tested.shape
-        return (
+        return bool(
             self.values.shape[3:] == (LEAVES,)
             and splits[:-1] == trees
             and (self.goes_left.shape, self.sides.shape) == ((*splits, BINS // 8), (*splits, 2))

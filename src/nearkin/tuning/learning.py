@@ -59,7 +59,8 @@ def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, an
     def space(encoders: Iterable[Encoder], weights: Floats) -> Space:
         by_column = dict(zip(used, encoders, strict=True))
         return Space(
-            tuple(by_column.get(at, UNUSED) for at in range(len(counts))), np.bincount(used, weights, len(counts))
+            tuple(by_column.get(at, UNUSED) for at in range(len(counts))),
+            np.bincount(used, weights, len(counts)).astype(float),
         )
 
     view_counts = np.array([len(column.widths) for column in columns])
@@ -77,7 +78,8 @@ def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, an
     weights *= len(columns) / weights.sum()
     weighed = list(zip(columns, np.split(weights, np.cumsum(view_counts)[:-1]), strict=True))
     full, compact = ([views.weighted(own, power, compact) for views, own in weighed] for compact in (False, True))
-    return space(full, np.bincount(owners, weights)), space(compact, np.bincount(owners, weights))
+    column_weights = np.bincount(owners, weights).astype(float)
+    return space(full, column_weights), space(compact, column_weights)
 
 
 def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:

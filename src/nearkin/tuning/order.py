@@ -24,16 +24,16 @@ def column_order(data: Dataset) -> Ints:
     rows = np.concatenate([_words(values[span]) @ (scramble(signatures) | np.uint64(1)) for span in blocks])
     rows = scramble(rows)
     rows = scramble(rows + data.target.tie_breakers(rows).astype(np.uint64))
-    return np.lexsort([sum(rows[span] @ _words(values[span]) for span in blocks), signatures])
+    return np.lexsort([np.sum([rows[span] @ _words(values[span]) for span in blocks], axis=0), signatures])
 
 
 def shuffled(data: Dataset, columns: Ints | None = None) -> Ints:
     """Row positions in a random order, which a changed target does not disturb. `columns` is their `column_order`."""
     keys = row_hashes(data.features.values.take(column_order(data) if columns is None else columns, axis=1))
     keys += data.target.tie_breakers(keys).astype(np.uint64)
-    for shift, extra in enumerate((data.groups, data.times), 30):
+    for extra in (data.groups, None if data.times is None else cell_bits(data.times)):
         if extra is not None:  # small beside a hash, so they too only order equal rows
-            keys += scramble(cell_bits(extra) if extra.dtype.kind == "f" else extra) >> np.uint64(shift)
+            keys += scramble(extra) >> np.uint64(30)
     # Shuffling by place takes a repeated row in proportion to its copies, where by hash they would all come together.
     return np.argsort(keys)[np.argsort(scramble(np.arange(len(keys))))]
 

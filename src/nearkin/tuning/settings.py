@@ -70,7 +70,7 @@ class Settings:
         return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling{guided}"
 
     def with_columns_at(self, positions: Ints) -> Self:
-        """The same settings for a table that has each column at another position. Distances stay the same to the bit."""
+        """The same settings for a table with each column at another position. Distances stay the same to the bit."""
         inputs = [replace(each, column=int(positions[each.column])) for each in self.guide.inputs] if self.guide else []
         guide = self.guide and replace(self.guide, inputs=tuple(inputs))
         return replace(self, space=reordered(self.space, np.argsort(positions)), column_order=positions, guide=guide)

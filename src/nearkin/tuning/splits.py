@@ -34,13 +34,14 @@ def folds(data: Dataset, k: int) -> list[Fold]:
             f"with {counted(rows, 'row')} and k = {k}, none can be held out: add rows, or give a test table"
         )
     order, units = shuffled(data), _units(copies(data), data.groups)
+    masks: Iterator[tuple[Flags, Flags]]
     if data.times is None:
         count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
         turns = _deal(units, order, data.target.strata) % count
         masks = ((turns != turn, turns == turn) for turn in range(min(count, ceil(ENOUGH_ROWS * count / rows))))
     else:
         masks = _forward(data, units, order)
-    found = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
+    found: list[Fold] = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
     if usable := [(known, scored) for known, scored in found if len(known) >= k and len(scored)]:
         return usable
     kind = "dates" if data.times is not None else "distinct rows" if data.groups is None else "groups"
@@ -104,7 +105,7 @@ def _units(copied: Ints, groups: Ints | None) -> Ints:
     if groups is None:
         return copied
     links = [np.unique(codes, return_inverse=True)[1] for codes in (copied, groups)]
-    units, before = links[1], None
+    units, before = links[1], links[1][:0]
     while not np.array_equal(units, before):
         before = units
         for link in links:

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matrices import dataset, interacting
+
+from nearkin.encode import Space
+from nearkin.tuning import boosting
+from nearkin.tuning.splits import cross_fitting_turns
+
+
+@pytest.fixture(autouse=True)
+def few_rounds(monkeypatch):
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 40)
+
+
+def guided(data):
+    space = Space.fit(data.features, data.features.category_counts(), "standard", "manhattan")
+    return boosting.fit_guide(data, space), space.encoders
+
+
+@pytest.mark.parametrize("cuts", [None, [0], [-1, 2]])
+def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
+    fits, boost = [], boosting._boost
+    monkeypatch.setattr(boosting, "_boost", lambda each: (fits.extend(each), boost(each), 40)[-1])
+    features, categorical, signal = interacting(600)
+    data = dataset(features, categorical, np.searchsorted(cuts, signal) if cuts else signal)
+    (guide, scores), encoders = guided(data)
+    turns = cross_fitting_turns(data, len(fits))
+    for turn, fit in enumerate(fits):
+        theirs = (fit.model.decision_function if cuts else fit.model.predict)(fit.held_out[0])
+        # Only a constant is left out.
+        assert np.ptp(scores[turns == turn] - theirs.reshape(len(theirs), -1), axis=0).max() < 1e-3
+    each = [guide.scores(data.features, encoders, turn) for turn in range(len(fits))]
+    assert guide.scores(data.features, encoders) == pytest.approx(np.mean(each, axis=0))
+    assert guide.is_sound()
+
+
+def test_no_rows_score_depends_on_its_own_or_its_groups_targets():
+    features, categorical, signal = interacting(600)
+    data = replace(dataset(features, categorical, signal), groups=np.arange(600) // 6)
+    moved = replace(data, target=replace(data.target, values=signal + 3 * (data.groups == 0)))
+    before, after = (guided(each)[0][1] for each in (data, moved))
+    assert after[:6] == pytest.approx(before[:6], abs=1e-3)
+    assert np.abs(after - before).max() > 0.1
+
+
+def test_noise_gets_no_guide_even_where_rows_repeat():
+    rng = np.random.default_rng(0)
+    features, labels = rng.normal(size=(500, 4)).repeat(3, axis=0), rng.integers(0, 2, 500).repeat(3)
+    assert guided(dataset(features, np.zeros(4, bool), labels))[0] is None
+
+
+def test_strange_cells_get_a_score():
+    features, categorical, signal = interacting(600)
+    features[:, 3] = np.nan
+    data = dataset(features, categorical, signal)
+    (guide, _), encoders = guided(data)
+    strange = np.array([[np.nan] * 6, [1e300] * 5 + [-1], [1e300] * 5 + [99]])
+    scores = guide.scores(replace(data.features, values=strange), encoders)
+    assert np.isfinite(scores).all()
+    assert scores[1] == scores[2]  # a category is unseen, whatever its code
