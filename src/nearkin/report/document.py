@@ -28,7 +28,7 @@ from nearkin.tables.names import counted
 
 _SUSPECTS = 20
 # About the width of a phone, where the smallest text then takes 10 pixels.
-_FIGURE_INCHES = 4, 3.6
+_FIGURE_INCHES = 3.8, 3.4
 
 
 class _Image(NamedTuple):
