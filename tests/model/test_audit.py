@@ -114,3 +114,10 @@ def test_a_wrong_label_is_found_among_many_small_classes():
     rows = np.random.default_rng(0).normal(labels[:, None], 0.01, (800, 2))
     labels[0] = 77
     assert nearkin.fit(rows, labels=labels, k=3, plain=True).audit().suspects["row", "suggested"].rows() == [(0, 0)]
+
+
+def test_a_positive_value_that_is_a_tenth_of_its_estimate_is_listed_although_the_range_is_wide():
+    random = np.random.default_rng(0)
+    load = random.uniform(60, 140, 500)
+    load[0] = 10
+    assert nearkin.fit(random.random((500, 1)), target=load, k=30).audit().suspects["row"].to_list() == [0]

@@ -126,9 +126,13 @@ def _odd_values(core: Core, comparable: Flags) -> pl.DataFrame:
     misses, above = np.abs(values - estimates), values > estimates
     reaches = np.where(above, high - estimates, estimates - low)
     reaches = np.maximum(reaches, _NARROWEST * (np.median(reaches) or misses.mean()))
-    doubted = np.flatnonzero((misses > _REACHES * reaches) & comparable)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        surprise = misses / reaches
+        if values.min() > 0:  # such a value cannot fall far below its estimate, except by ratio
+            surprise = np.fmax(surprise, np.log(values / estimates) / np.log1p(-reaches / estimates))
+    doubted = np.flatnonzero((surprise > _REACHES) & comparable)
     doubted = doubted[_beyond_jury(core, doubted, estimates[doubted])]
-    positions = doubted[np.argsort(-misses[doubted] / reaches[doubted], kind="stable")]
+    positions = doubted[np.argsort(-surprise[doubted], kind="stable")]
     figures = {"value": values, "prediction": estimates, "low": low, "high": high}
     columns = _naming(core, positions) | {name: column[positions] for name, column in figures.items()}
     return pl.DataFrame(columns).with_columns(neighbors=_witnesses(core, positions))
