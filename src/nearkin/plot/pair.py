@@ -51,7 +51,11 @@ class _PairScorer:
         bins = int(np.clip(np.sqrt(len(rows) / 4), 2, _MOST_CATEGORIES))
         variables = [dataset.variable(position) for position in range(len(dataset.names))]
         self._stripes = [_stripes(variable, variable.values[rows], bins) for variable in variables]
-        self._striped = list(map(_is_striped, variables, self._stripes))
+        # A component has no units that a reader knows, so it must win by twice as much as a category.
+        self._handicaps = [
+            2 if at in dataset.components else _is_striped(variable, self._stripes[at])
+            for at, variable in enumerate(variables)
+        ]
         self._unreadable = [len(variable.categories or ()) > _MOST_CATEGORIES for variable in variables]
 
     def score(self, positions: Sequence[int]) -> float:
@@ -66,7 +70,7 @@ class _PairScorer:
             agreement.append((np.bincount(keys)[keys] - 1 + self._shares) / np.bincount(cells)[cells])
         gain = float(np.mean(agreement) - self._shares.mean())
         handicap = min(_HANDICAP, _MOST_LOST * max(gain, 0))
-        return gain - sum(handicap * self._striped[at] + self._unreadable[at] for at in positions)
+        return gain - sum(handicap * self._handicaps[at] + self._unreadable[at] for at in positions)
 
 
 def _stripes(variable: Variable, values: Floats, bins: int) -> list[Ints]:

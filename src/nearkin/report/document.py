@@ -51,8 +51,7 @@ def render(model: Model, test: Any = None) -> str:
     plane = Plane.of(adapt(model, None, None).dataset, None, None)
     x, y = plane.columns
     figures = {}
-    # Without its text, a spot would show little of what such a model does.
-    if not plane.dataset.components:
+    if x not in plane.dataset.components and y not in plane.dataset.components:
         figures["regions"] = _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax), legend=False)
     if model.settings.accuracy_by_k or model.settings.error_by_k:
         figures["k"] = _image(partial(plot.accuracy_by_k, model))
