@@ -79,6 +79,36 @@ def test_a_file_of_the_first_format_opens_whole():
     assert model.evaluate().rows == model.audit().rows == 85
 
 
+# These two are never written again either. They were fitted to random numbers, and between them hold every kind of
+# encoder, a guide of each kind, class weights, groups and times.
+def test_a_file_of_classes_in_the_second_format_opens_whole():
+    model = nearkin.load(FORMAT_1.with_name("format-2-classes.nkin"))
+    new = {"a": 0.5, "b": -1, "c": 0.2, "shop": "north", "note": "glad today", "latitude": 45, "longitude": 1}
+    [verdict] = model.explain(new | {"vector": [0.1, 0.2, 0.3]})
+    voter = verdict.neighbors[0]
+    assert (verdict.label, voter.id, voter.cells["note"]) == ("low", "r288", "glad still")
+    assert (verdict.confidence, voter.distance, voter.kilometers) == pytest.approx((0.61715, 3.85836, 357.11), rel=1e-4)
+    assert (model.core.plan.group, model.core.balanced) == ("who", True)
+    assert model.update(remove="r288").explain_rows([0])[0].column_shares["(guide)"] > 0
+
+
+def test_a_file_of_a_number_in_the_second_format_opens_whole():
+    model = nearkin.load(FORMAT_1.with_name("format-2-number.nkin"))
+    [account] = model.explain({"a": 0.5, "b": -1, "c": 0.2, "shop": "north"})
+    voter = account.neighbors[0]
+    assert (account.prediction, account.low, account.high) == pytest.approx((45.747031, 36.256288, 57.537693))
+    assert (voter.distance, voter.adjusted) == pytest.approx((1.0074627, 51.264150))
+    assert (voter.id, voter.cells["day"], model.core.plan.time) == ("r461", 164, "day")
+
+
+def test_a_first_format_model_keeps_its_answers_when_saved_again(penguins, tmp_path):
+    old, new = nearkin.load(FORMAT_1), penguins.with_columns(seen=date(2008, 11, 20), heavy=False)
+    old.save(tmp_path / "m.nkin")
+    assert (
+        nearkin.load(tmp_path / "m.nkin").predict(new, probabilities=True).equals(old.predict(new, probabilities=True))
+    )
+
+
 def test_a_loaded_model_is_the_model_that_was_saved(model, saved, penguins):
     loaded = nearkin.load(saved)
     assert loaded.predict(penguins).equals(model.predict(penguins))
