@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     )
     from nearkin.model import Model, TableWarning, fit, load, similar
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Estimate",
     "KNeighborsClassifier",
