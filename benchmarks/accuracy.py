@@ -1,13 +1,16 @@
-"""Accuracy of `nearkin.fit` with default settings, beside three peers, by five-fold cross-validation.
+"""Accuracy of `nearkin.fit` with default settings, beside its peers, by cross-validation.
 
+    python benchmarks/accuracy.py --jobs FOLDER   loss beside default CatBoost's, on the tables in FOLDER/jobs.json
     python benchmarks/accuracy.py DATA            the tables listed in DATA/tables/accuracy.json
     python benchmarks/accuracy.py DATA --others   tables that played no part in designing the tuning
 
-The peers' figures are those recorded in accuracy.json, or are measured where there are none or the folds differ.
+The peers' figures are those recorded in the JSON file, or are measured where there are none or the folds differ.
+jobs.json lists each table's "name" (of a .csv.gz beside it), "target" and "kind": "classes" or "numbers".
 """
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,7 @@ from sklearn import datasets
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -32,6 +35,8 @@ PEERS = {
 # Larger tables are cut to this many rows, for the grid search's sake.
 MOST_ROWS = 3000
 NOISE_COLUMNS = 20
+# Of a job's four folds, only as many are used as it takes to score this many rows.
+SCORED_ROWS = 2500
 
 
 def listed_tables(folder):
@@ -91,12 +96,85 @@ def print_row(name, figures):
     print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True)
 
 
+def fit_ours(frame, target, numbers):
+    """Returns a function from rows to probabilities, or to estimates with their lows and highs."""
+    model = nearkin.fit(frame.assign(truth=target), **{"target" if numbers else "label": "truth"})
+    wanted = ["prediction", "low", "high"] if numbers else [f"probability_{label}" for label in np.unique(target)]
+    return lambda rows: model.predict(rows, probabilities=not numbers).select(wanted).to_numpy()
+
+
+def fit_catboost(frame, target, numbers):
+    import catboost
+
+    words = list(frame.select_dtypes(exclude=["number", "bool"]))
+
+    def filled(rows):
+        return rows.fillna(dict.fromkeys(words, "missing"))
+
+    kind = catboost.CatBoostRegressor if numbers else catboost.CatBoostClassifier
+    model = kind(cat_features=words, verbose=0, allow_writing_files=False).fit(filled(frame), target)
+    return lambda rows: model.predict(filled(rows))[:, None] if numbers else model.predict_proba(filled(rows))
+
+
+def measure(fit, frame, target, numbers):
+    """Loss is the Brier score, or the squared error over the target's variance. Seconds are those of one fit."""
+    answers, scored, seconds = [], [], []
+    classes = np.unique(target)
+    for known, held_out in KFold(4, shuffle=True, random_state=0).split(frame):
+        start = time.perf_counter()
+        predict = fit(frame.iloc[known], target[known], numbers)
+        seconds.append(time.perf_counter() - start)
+        answer = predict(frame.iloc[held_out])
+        # A fold may lack a class.
+        answers.append(answer if numbers else answer @ (np.unique(target[known])[:, None] == classes))
+        scored.extend(held_out)
+        if len(scored) >= SCORED_ROWS:
+            break
+    answer, truth, figures = np.vstack(answers), target[scored], {"seconds": np.mean(seconds)}
+    if not numbers:
+        right = truth[:, None] == classes
+        log_loss = -np.log(answer[right].clip(1e-15)).mean()
+        return figures | {"loss": ((answer - right) ** 2).sum(axis=1).mean(), "log_loss": log_loss}
+    if answer.shape[1] > 1:
+        figures["coverage"] = np.mean((answer[:, 1] <= truth) & (truth <= answer[:, 2]))
+    return figures | {"loss": np.mean((answer[:, 0] - truth) ** 2) / target.var()}
+
+
+def compare_jobs(folder, timed):
+    print("| Table | Rows | Loss | CatBoost's | Ratio | Log loss ratio | Coverage |" + " Fit, s | CatBoost's |" * timed)
+    print("|---|" + "--:|" * (6 + 2 * timed))
+    jobs, seconds = json.loads((folder / "jobs.json").read_text(encoding="utf-8")), np.zeros(2)
+    for kind in ("classes", "numbers"):
+        numbers, ratios = kind == "numbers", []
+        for job in (job for job in jobs if job["kind"] == kind):
+            frame = pd.read_csv(folder / f"{job['name']}.csv.gz")
+            target = frame.pop(job["target"]).to_numpy().astype(float if numbers else str)
+            own = measure(fit_ours, frame, target, numbers)
+            peer = job["catboost"] if "catboost" in job and not timed else measure(fit_catboost, frame, target, numbers)
+            ratios.append([own[name] / peer[name] for name in ("loss", "log_loss") if name in own])
+            cells = [job["name"], f"{len(frame):,}", f"{own['loss']:.4f}", f"{peer['loss']:.4f}"]
+            cells += [f"{ratio:.2f}" for ratio in ratios[-1]] + (["", f"{own['coverage']:.1%}"] if numbers else [""])
+            if timed:
+                seconds += own["seconds"], peer["seconds"]
+                cells += [f"{own['seconds']:.2f}", f"{peer['seconds']:.2f}"]
+            print(f"| {' | '.join(cells)} |", flush=True)
+        if ratios:
+            means = [f"**{mean:.3f}**" for mean in np.exp(np.log(ratios).mean(axis=0))]
+            print(f"| **{kind.title()}** | | | | {' | '.join(means)} |{' |' * (1 + numbers + 2 * timed)}")
+    if timed:
+        print(f"\nFitting takes {seconds[0]:.1f} s in all, {seconds[0] / seconds[1]:.2f} of CatBoost's time")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds tables/, published/ and bench/")
+    parser.add_argument("data", type=Path, help="the folder that holds tables/, published/ and bench/, or jobs.json")
+    parser.add_argument("--jobs", action="store_true", help="compare with CatBoost")
+    parser.add_argument("--time", action="store_true", help="with --jobs, run CatBoost afresh and time both")
     parser.add_argument("--others", action="store_true", help="use the other tables")
     parser.add_argument("--seed", type=int, default=0, help="the shuffle of the folds; figures are recorded for 0")
     options = parser.parse_args()
+    if options.jobs:
+        return compare_jobs(options.data, options.time)
 
     print("| Table | nearkin | kNN, default | kNN, grid search | Random forest |\n|---|--:|--:|--:|--:|")
     results, notes = [], []

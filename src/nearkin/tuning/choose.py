@@ -19,7 +19,7 @@ from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import LEARNED, Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes, Numbers
-from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, PLAIN_K, Trial, affordable, best_count
+from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_count
 
 # Rows in the sample, and those of them that column weights are learnt on: more would choose better, and cost time.
 _SAMPLE_ROWS, _ANCHORS = 10_000, 1000
@@ -89,7 +89,9 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
         if scale == LEARNED:
             space, compact = learned_spaces(sample, counts, blocks, power_of(metric), anchors)
             drafts.append(Settings(1, metric, "uniform", scale, space, estimator=estimator))
-            guided = _with_guide(drafts[-1], compact, data)
+            # A vote among a handful of rows is too coarse to gain what a guide costs.
+            if estimator or not k or k >= GUIDED_KS[0]:
+                guided = _with_guide(drafts[-1], compact, data)
         else:
             drafts.append(plain(sample, scale, metric))
     scored = affordable(spare, drafts[0], k)
