@@ -22,7 +22,7 @@ from nearkin.tuning.targets import Classes, Numbers
 from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_count
 
 # Rows in the sample, and those of them that column weights are learnt on: more would choose better, and cost time.
-_SAMPLE_ROWS, _ANCHORS = 10_000, 1000
+_SAMPLE_ROWS, _ANCHORS = 10_000, 600
 # The sample when k is given. Little else depends on how densely the rows lie, so a small one serves.
 _QUICK_SAMPLE_ROWS = 2000
 # A wide table gets a sample of about this many coordinates, but of no fewer rows than this.
@@ -114,7 +114,7 @@ def _set_apart(holdout: Holdout) -> tuple[Holdout, Holdout]:
     """Rows to learn column weights on, and rows to score. Weights flatter the first, so they differ if they can."""
     anchors = holdout.some(_ANCHORS, most=1 / 2)
     if len(holdout.rows) <= _SMALL_TABLE or len(anchors.rows) == len(holdout.rows):
-        return holdout.some(_ANCHORS), holdout
+        return holdout.some(_SMALL_TABLE), holdout
     return anchors, holdout.without(anchors.rows)
 
 
