@@ -104,6 +104,14 @@ def test_a_target_that_is_never_negative_gets_no_negative_estimate():
     assert means == pytest.approx(accounts.answers.prediction, abs=1e-9)
 
 
+def test_one_wild_value_does_not_decide_the_settings():
+    data = table("numbers", TRAIN)
+    data.target.values[7] = 1e9
+    settings = Predictor.fit(data, Options()).settings
+    assert settings.guide
+    assert settings.k >= 5
+
+
 @pytest.mark.parametrize("factor", [1e-200, 1e200])
 def test_a_targets_units_do_not_matter(factor):
     data = table("numbers", 100)

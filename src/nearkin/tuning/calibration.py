@@ -27,7 +27,7 @@ def calibrate(
 ) -> Settings:
     """The settings with ranges, or with a base weight. `tried` is how they did, if they have been scored."""
     target, estimator = data.target, settings.estimator
-    count = min(settings.k, everyone.fewest_known(target.row_weights > 0)), settings.weights
+    count = min(settings.k, everyone.fewest_known), settings.weights
     if count[0] < 1 or not len(everyone.rows):
         return settings if estimator else replace(settings, base_weight=1 / (len(data) + 1))
     holdout = tried[0] if tried and not (estimator and settings.guide) else affordable(everyone, settings, settings.k)
@@ -51,9 +51,8 @@ def base_rates(target: Classes, options: Options) -> Floats:
     Whoever asks for plain kNN, or for the vote of k rows, expects its winner. They get even shares, which keep it.
     """
     even = options.plain or options.k is not None
-    sizes = np.ones(target.count) if even else np.bincount(target.values, minlength=target.count) + _PRIOR_ROWS
-    if target.weights is not None:
-        sizes *= target.weights > 0 if even else target.weights
+    sizes = np.bincount(target.values, minlength=target.count) + _PRIOR_ROWS
+    sizes = np.ones(target.count) if even else sizes * (1 if target.weights is None else target.weights)
     return sizes / np.sort(sizes).sum()
 
 

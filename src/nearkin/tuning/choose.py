@@ -13,7 +13,7 @@ from nearkin.tuning.blocks import Blocks, fit_blocks
 from nearkin.tuning.boosting import fit_guide
 from nearkin.tuning.calibration import base_rates, calibrate
 from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.estimating import Estimator
+from nearkin.tuning.estimating import Estimator, tempered
 from nearkin.tuning.learning import learned_spaces
 from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import LEARNED, Options, Settings
@@ -78,8 +78,8 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
     settled = (
         options.plain or all((k, options.metric, options.weights, options.scale)) or not np.ptp(data.target.values)
     )
-    if settled or not len(holdout.rows) or holdout.fewest_known(sample.target.row_weights > 0) < (k or 1):
-        k = int(k or min(PLAIN_K if settled else 1, int(np.count_nonzero(data.target.row_weights))))
+    if settled or not len(holdout.rows) or holdout.fewest_known < (k or 1):
+        k = int(k or min(PLAIN_K if settled else 1, len(data)))
         settings = replace(plain(data, options.scale or "standard", options.metric or "euclidean"), k=k)
         return data, calibrate(settings, data, everyone, options)
 
@@ -136,7 +136,9 @@ def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Data
     fitted = None
     if (estimator := settings.estimator) and len(data) >= _FEWEST_NUMBERS_TO_GUIDE:
         assert isinstance(data.target, Numbers)
-        fitted = fit_guide(replace(data, target=Numbers(estimator.standardized(data.target.values))), settings.space)
+        fitted = fit_guide(
+            replace(data, target=Numbers(estimator.standardized(tempered(data.target.values)))), settings.space
+        )
     elif not estimator and len(data) > _SMALL_TABLE and settings.metric == "manhattan":
         fitted, settings = fit_guide(data, compact), replace(settings, space=compact)
     if fitted is None:

@@ -17,6 +17,8 @@ _SKEWED = 1.0
 _DOUBTS = (0.1, 0.25, 0.5, 1, 2)
 # In standard deviations of the target: the least that is added, for where all voters always agree.
 _LEAST_DOUBT = 1e-6
+# A value is wild if it lies farther outside these quantiles than they are apart.
+_TAIL = 0.01
 # The largest exponent of a ratio, which keeps it finite.
 _MOST_EXPONENT = 100
 
@@ -40,11 +42,12 @@ class Estimator:
     @classmethod
     def fit(cls, values: Floats) -> Self:
         """With no adjustment, and ranges of no width."""
+        lowest, values = values.min(), tempered(values)
         size = float(np.abs(values).max()) or 1.0  # in units of which no power overflows
         gaps = values / size - (values / size).mean()
-        by_ratio = bool(values.min() > 0 and (gaps**3).mean() > _SKEWED * gaps.std() ** 3 > 0)
+        by_ratio = bool(lowest > 0 and (gaps**3).mean() > _SKEWED * gaps.std() ** 3 > 0)
         scaled, size = (np.log(values), 1.0) if by_ratio else (values / size, size)
-        return cls(by_ratio, float(scaled.mean()) * size, (float(scaled.std()) or 1) * size, bool(values.min() >= 0))
+        return cls(by_ratio, float(scaled.mean()) * size, (float(scaled.std()) or 1) * size, bool(lowest >= 0))
 
     def allowing(self, lowest: float) -> Self:
         """For training rows that now go as low as this."""
@@ -91,10 +94,10 @@ class Estimator:
         """Calibrated on held-out rows, by split conformal prediction."""
         errors = self.standardized(truth) - self.standardized(self.estimate(means, scores)[0])
         spreads, tail = _spreads(means), (1 - coverage) / 2
-        usual = float(np.sqrt(np.mean(spreads**2)))
+        usual = float(np.quantile(spreads, 0.75) or np.abs(tempered(errors)).mean())
 
         def trial(share: float) -> tuple[float, Self]:
-            doubt = max(share * (usual or float(errors.std())), _LEAST_DOUBT)
+            doubt = max(share * usual, _LEAST_DOUBT)
             scales = np.hypot(spreads, doubt)
             low, high = np.quantile(errors / scales, [tail, 1 - tail], method="weibull").tolist()
             below, above = max(-low, 0.0), max(high, 0.0)
@@ -106,6 +109,12 @@ class Estimator:
 
     def is_sound(self) -> bool:
         return self.unit > 0 and 0 <= self.adjustment <= 1 and min(self.doubt, self.below, self.above) >= 0
+
+
+def tempered(values: Floats) -> Floats:
+    """With wild values drawn in, so that one slip of the keyboard cannot decide the settings."""
+    low, high = np.quantile(values, _TAIL, method="higher"), np.quantile(values, 1 - _TAIL, method="lower")
+    return values.clip(low - (high - low), high + (high - low)) if high > low else values
 
 
 def _spreads(means: Floats) -> Floats:

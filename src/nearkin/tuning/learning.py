@@ -97,7 +97,7 @@ def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Fl
 
 
 def _near_rows(places: Floats, anchors: Holdout) -> tuple[Floats, Ints]:
-    count = min(_NEAR_ROWS, anchors.fewest_known(np.ones(len(places), bool)))
+    count = min(_NEAR_ROWS, anchors.fewest_known)
     distances, rows = np.empty((len(anchors.rows), count)), np.empty((len(anchors.rows), count), np.intp)
     for known, queries, self_rows, asked in anchors.searches(places):
         index = Index(places[known], Metric.named("manhattan"))

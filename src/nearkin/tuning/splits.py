@@ -157,11 +157,10 @@ class Holdout:
         weights = self.weights[kept] * (np.bincount(codes)[codes] / np.bincount(codes, kept).clip(1)[codes])[kept]
         return replace(self, rows=self.rows[kept], weights=weights / weights.mean())
 
-    def fewest_known(self, present: Flags) -> int:
-        """The most neighbors that every row can have among those `present`."""
-        if self.folds is None:
-            return int(present.sum()) - 1
-        return min(int(present[known].sum()) for known, _ in self.folds)
+    @property
+    def fewest_known(self) -> int:
+        """The most neighbors that every row can have."""
+        return len(self.strata) - 1 if self.folds is None else min(len(known) for known, _ in self.folds)
 
     def searches(self, places: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
         """For each turn: the known rows, a search's `queries` and `self_rows`, and where in `rows` those are."""

@@ -59,7 +59,7 @@ class Classes:
 
     def predictable(self) -> Flags:
         """The rows that the others could get right, which the only row of a class is not."""
-        return (np.bincount(self.values)[self.values] > 1) & (self.row_weights > 0)
+        return np.bincount(self.values)[self.values] > 1
 
     def agreement(self, anchors: Ints, near: Ints) -> NDArray[np.float32]:
         """How right an answer each of an anchor's near rows would be, from 0 to 1."""
@@ -92,7 +92,7 @@ class Classes:
 
     def is_sound(self) -> bool:
         present, weights = np.unique(self.values), self.weights
-        weighed = weights is None or (weights.shape == (self.count,) and weights.min() >= 0 and weights.any())
+        weighed = weights is None or (weights.shape == (self.count,) and weights.min() > 0)
         return bool(len(present) == self.count and present[0] == 0 and present[-1] < self.count and weighed)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.predict.regressor import Regressor, ValuePoll
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.estimating import Estimator
+from nearkin.tuning.estimating import Estimator, tempered
 from nearkin.tuning.settings import Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes
@@ -68,7 +68,7 @@ def best_count(settings: Settings, data: Dataset, holdout: Holdout, options: Opt
     shares: Sequence[float] = ADJUSTMENTS if settings.guide else (0.0,)
     if settings.guide and not settings.estimator:
         ks, weightings, shares = GUIDED_KS, ("gaussian",), (0.0,) if options.weights else LIKENESSES
-    known = holdout.fewest_known(data.target.row_weights > 0)
+    known = holdout.fewest_known
     most = min(known, max(_ORDINARY_K, known // _ROWS_PER_SEAT))
     ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
     counts = list(product(ks, [options.weights] if options.weights else weightings))
@@ -93,7 +93,9 @@ def run_trials(
         places, width = (places, 0) if scores is None else (np.hstack([places, scores]), scores.shape[1])
         return class_trials(places, target, settings.metric, width, holdout, counts, shares)
     assert settings.estimator
-    return number_trials(places, target.values, scores, settings.metric, settings.estimator, holdout, counts, shares)
+    return number_trials(
+        places, tempered(target.values), scores, settings.metric, settings.estimator, holdout, counts, shares
+    )
 
 
 def class_trials(
