@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
-from nearkin.runtime.jit import helper
+from nearkin.runtime.jit import helper, processor_has
 from nearkin.runtime.lanes import bits, first_lane, least, load, spread, store, where
 from nearkin.runtime.threads import run_all
 from nearkin.search.metrics import Reach
@@ -23,6 +23,9 @@ from nearkin.search.pairwise import in_order
 
 PANEL = 32
 """Most rows handled at once: enough sums in flight to hide an addition's latency."""
+# Totals that are ranked at once. More would bound the k-th more closely, and take longer.
+_RANKED = 16
+_HAS_MASKS = processor_has("avx512f")
 
 
 class Nearest(NamedTuple):
@@ -130,10 +133,10 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
 def finish(nearest: Nearest, line: int, query: int) -> None:
     """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
     count, width = nearest.tallies[line, 0], len(nearest.totals)
-    for entry in range(0, count, PANEL):
-        totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, PANEL)
+    for entry in range(0, count, _RANKED):
+        totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, _RANKED)
         store(nearest.ranks, entry, _count_at_most(nearest.candidates, line, count, totals))
-        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), PANEL))
+        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), _RANKED))
     nearest.rows[0, query] = 0
     for entry in range(count):
         # Equal totals have one rank, and take the slots below it in turn.
@@ -153,15 +156,17 @@ def kth_bound(values: Rows, line: int, count: int, k: int) -> float:
 
     Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
     """
-    tries = load(values, line * values.shape[1] + (count - PANEL if count > PANEL else 0), PANEL)
+    tries = load(values, line * values.shape[1] + (count - _RANKED if count > _RANKED else 0), _RANKED)
     return least(
-        where(spread(values.dtype.type(k), PANEL) <= _count_at_most(values, line, count, tries), tries, np.inf)
+        where(spread(values.dtype.type(k), _RANKED) <= _count_at_most(values, line, count, tries), tries, np.inf)
     )
 
 
 @helper
 def _count_at_most(values: Rows, line: int, count: int, limits: Any) -> Any:
-    counts = spread(values.dtype.type(0), PANEL)
+    counts, one = spread(values.dtype.type(0), _RANKED), spread(values.dtype.type(1), _RANKED)
     for entry in range(count):
-        counts = where(spread(values[line, entry], PANEL) <= limits, counts + 1.0, counts)
+        within = spread(values[line, entry], _RANKED) <= limits
+        # Whichever takes the processor fewer steps.
+        counts = where(within, counts + 1.0, counts) if _HAS_MASKS else counts + where(within, one, 0.0)
     return counts

@@ -20,11 +20,13 @@ from nearkin.search.points.base import Points
 
 _TRIAL_QUERIES = 16
 # Lengths of a short sketch. It must be at most this share of the full one.
-_SHORT_WIDTHS, _SHORTER = (32, 64, 128), 0.34
+_SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
 # Rows in the survey, and in the sample that gives the axes of a job large enough to pay for better ones.
 _SURVEYED, _MOST_SAMPLED = 384, 2048
 # Wide rows that spread in more than this share of their directions are not surveyed further.
 _FULL_RANK = 0.45
+# A survey is serial, and may find nothing. So it must hope to gain this many times its cost.
+_RISK = 7
 
 
 class Design(NamedTuple):
@@ -53,7 +55,7 @@ class Planner:
         if self.size < _SURVEYED:
             return [plain]
         hoped = self._offer(Design(0.3, *self.shorts[:1]), job.k, None)
-        return [plain, hoped._replace(building=hoped.building + self._axes_cost(_SURVEYED), build=self._survey)]
+        return [plain, hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey)]
 
     def sketcher(self, boxes: bool, short: int, axes: Rows | None = None) -> Sketcher:
         packing, norm = self.packing, self.points.metric.norm
@@ -95,15 +97,15 @@ class Planner:
 
     def _offer(self, design: Design, k: int, axes: Rows | None) -> Offer:
         size, width, column = self.size, self.width, column_cost(self.packing)
-        sketching, pair = 14 + 0.3 * width, 0.025 * NARROWNESS + (design.short or width) * column
-        per_query = design.refined * (15 + 0.03 * width * NARROWNESS)
-        per_query += (k + design.measured) * (30 + 0.1 * width * self.points.rows.itemsize)
+        sketching, pair = 30 + 0.35 * width, 0.025 * NARROWNESS + (design.short or width) * column
+        per_query = design.refined * (10 + 0.025 * width * NARROWNESS**0.7)
+        per_query += (k + design.measured) * (30 + 0.12 * width * self.points.rows.itemsize)
         if design.tiles is None:
-            building, per_query = size * sketching, per_query + size * pair + collecting(size, k)
+            building, per_query = size * sketching, per_query + size * pair + 2 * collecting(size, k)
         else:
             sketching += 60 + width * column * (2 * BOX_AXES + design.short) + design.short
             building = size * sketching + 3e5 + 60 * design.short**2
-            per_query += size * (design.tiles * pair + 0.02 * NARROWNESS) + collecting(size, k) / 2
+            per_query += size * (design.tiles * pair + 0.02 * NARROWNESS) + 1.2 * collecting(size, k)
         reading = 8 * size * pair * (design.tiles or 1)
         return Offer(building, reading, per_query + 2 * sketching, build=partial(self._build, design, axes))
 

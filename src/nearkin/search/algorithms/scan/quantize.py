@@ -12,7 +12,7 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import add_up, aligned, convert, least, load, load_first, spread, store
-from nearkin.search.algorithms.scan.tile import CHUNK, TILE_QUERIES, Gaps, Packing, dot
+from nearkin.search.algorithms.scan.tile import CHUNK, PADDING, TILE_QUERIES, Gaps, Packing, dot
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
@@ -27,7 +27,7 @@ _LARGEST_CELL, _SMALLEST_STEP = 2.0**40, 2.0**-40
 
 # Added to each error, as a share of the sketch's length plus its step. It covers what is lost in float32 before a cell
 # is rounded (3 * 2**-24), in a root taken after cancellation (2**-22), in projecting (2**-24), in keeping a bound as
-# float32 (2 * 2**-24), in the real distance (columns * 2**-53), and the 1e-8 within which rows may tie. Each is a
+# float32 (4 * 2**-24), in the real distance (columns * 2**-53), and the 1e-8 within which rows may tie. Each is a
 # share of at most the two lengths.
 _ROUNDING = 2.0**-19
 # Errors and lengths are summed in float32, in CHUNK lanes: at most 2**13 + 7 roundings of 2**-24 each.
@@ -55,9 +55,11 @@ class Sketches(NamedTuple):
     facts: Floats
     """For each: its STEP; an ERROR, at least the distance from it to the zoomed and clipped row; how far the row was
     CLIPPED; and the SQUARE of its length."""
+    biases: Ints
+    """What the offset of another sketch adds to its `dot` with this one."""
 
     def part(self, span: slice) -> "Sketches":
-        return Sketches(self.cells[span], self.words[span], self.facts[span])
+        return Sketches(self.cells[span], self.words[span], self.facts[span], self.biases[span])
 
 
 def padded(count: int, multiple: int) -> int:
@@ -65,7 +67,7 @@ def padded(count: int, multiple: int) -> int:
 
 
 def plain_frame(width: int) -> Frame:
-    return Frame(np.zeros(padded(width, CHUNK)), 1.0)
+    return Frame(np.zeros(padded(width, PADDING)), 1.0)
 
 
 def frame_of(packing: Packing, rows: Rows) -> Frame:
@@ -89,13 +91,14 @@ def _inverse_power_of_two(size: float) -> float:
 
 
 def empty_sketches(packing: Packing, count: int, width: int) -> Sketches:
-    cells = aligned((padded(count, TILE_QUERIES), padded(width, CHUNK)), packing.cell)  # type: ignore[attr-defined]
-    return Sketches(cells, cells.view(packing.word), np.empty((len(cells), 4)))  # type: ignore[attr-defined]
+    cells = aligned((padded(count, TILE_QUERIES), padded(width, PADDING)), packing.cell)  # type: ignore[attr-defined]
+    words = cells.view(packing.word)  # type: ignore[attr-defined]
+    return Sketches(cells, words, np.empty((len(cells), 4)), np.empty(len(cells), np.int64))
 
 
 def quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: Ints, out: Sketches) -> None:
     """Sketch rows[row_ids]."""
-    _quantize(packing, norm, frame, rows, row_ids, out, np.empty(len(frame.center), np.float32))
+    _quantize(packing, norm, frame, rows, row_ids, out, np.zeros(len(frame.center), np.float32))
 
 
 @kernel
@@ -113,16 +116,18 @@ def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: I
             lowest = -highest
             if not peak <= _LARGEST_CELL:
                 step, highest, lowest = 1.0, 0.0, 0.0
-        missed = clipped = zero
-        for column in range(0, width, CHUNK):
+        missed = clipped = total = zero
+        for column in range(0, len(room), CHUNK):
             exact = load(room, column, CHUNK) * (1 / step)
             inside = np.minimum(np.maximum(exact, lowest), highest)
             whole = np.rint(inside)
             missed, clipped = add_gap(norm, missed, inside - whole), clipped + abs(exact - inside)
+            total = total + whole
             store(out.cells, sketch * out.cells.shape[1] + column, whole + packing.offset)
         error = add_up(missed) * _SUMMING
         if norm.power == 2:
-            square = np.float64(dot(packing, out.cells, sketch, out.cells, sketch))
+            out.biases[sketch] = packing.offset * add_up(convert(total, np.float64))
+            square = np.float64(np.int32(dot(packing, out.cells, sketch, out.cells, sketch) - out.biases[sketch]))
             error = (np.sqrt(error) + (np.sqrt(square) + 1) * _ROUNDING) * step if highest else UNKNOWN
             out.facts[sketch, CLIPPED], out.facts[sketch, SQUARE] = 0, square * step * step
         else:

@@ -39,6 +39,9 @@ _TILT = 2.0**-19
 # Room in a query's waiting list beyond 3k. When it fills with rows that are not out, they are measured early.
 _WAITING = 128
 
+# Most boxes are out after this many axes, so the others are not tested.
+_LEADING_AXES = 6
+
 _STEPS, _ERRORS, _FLOORS = range(3)
 _LOWEST, _HIGHEST = range(2)
 _RADIUS, _LIMIT, _FACTOR = range(3)
@@ -85,6 +88,10 @@ class Screen(NamedTuple):
     crowded: Ints
     """Room for the queries whose lists are due to be sifted."""
     tile: Ints
+    pairs: Ints
+    """Room for those that a strip leaves: query * TILE_ROWS + row, and what the tile gave."""
+    bounds: Rows
+    """And for their lower and upper bounds."""
     work: Ints
     """Counts of TILES, and of rows REFINED and MEASURED."""
 
@@ -108,6 +115,8 @@ def empty_screen(asked: Sketched, k: int) -> Screen:
         batch=np.empty(room[1], np.uint32),
         crowded=np.empty(count + 1, np.intp),
         tile=new_tile(),
+        pairs=np.empty((count * TILE_ROWS, 2), np.int32),
+        bounds=np.empty((count * TILE_ROWS, 2), np.float32),
         work=np.zeros(3, np.int64),
     )
 
@@ -187,7 +196,7 @@ def scan(
 @helper
 def _screen_strip(packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, first: int, last: int) -> int:
     """Put a strip's rows on the list of each query that cannot rule them out. Counts the lists that are now due."""
-    crowded, strips = 0, held.strips
+    pairs, strips = np.uint64(0), held.strips
     for squad in range(first, last, SQUAD):
         reached = _near_box(norm, held.boxes, strip, screen, squad) if len(held.boxes) else -1
         reached &= (1 << (SQUAD if squad + SQUAD < last else last - squad)) - 1
@@ -196,19 +205,29 @@ def _screen_strip(packing: Packing, norm: Norm, held: Held, screen: Screen, stri
             reached &= ~(((1 << TILE_QUERIES) - 1) << lane)
             compare_strip(packing, strips.words, strips.starts, strip, screen.short.words, squad + lane, screen.tile)
             screen.work[TILES] += 1
-            steps, errors, floors = _terms_of(held, strip)
-            for member in range(TILE_QUERIES):
-                query = np.uint64(squad + lane + member)
-                products = convert(load(screen.tile, member * TILE_ROWS, TILE_ROWS), np.float32) * steps
-                margins = multiply_add(errors, screen.terms[query, _RADIUS], floors)
-                near = bits(
-                    multiply_add(products, screen.terms[query, _FACTOR], margins) <= screen.terms[query, _LIMIT]
-                )
-                if near:
-                    _enlist(packing, norm, held, screen, strip, query, member, near)
-                    screen.crowded[crowded] = query
-                    crowded += screen.tallies[query, _WAITS] >= screen.tallies[query, _DUE]
-    return crowded
+            pairs = _pass_tile(held, screen, strip, squad + lane, pairs)
+    return _enlist(packing, norm, held, screen, strip, pairs)
+
+
+@helper
+def _pass_tile(held: Held, screen: Screen, strip: int, first: int, pairs: np.uint64) -> np.uint64:
+    """Add the tile's pairs that are not out to those so far, and count them all."""
+    steps, errors, floors = _terms_of(held, strip)
+    # Two queries share a word of bits. Whether any is set is hard to foresee, so that is asked as seldom as may be.
+    for member in range(0, TILE_QUERIES, 2):
+        near = 0
+        for half in range(2):
+            terms = screen.terms[np.uint64(first + member + half)]
+            products = convert(load(screen.tile, (member + half) * TILE_ROWS, TILE_ROWS), np.float32) * steps
+            bounds = multiply_add(products, terms[_FACTOR], multiply_add(errors, terms[_RADIUS], floors))
+            near |= bits(bounds <= terms[_LIMIT]) << half * TILE_ROWS
+        while near:
+            place = np.uint64(member * TILE_ROWS + first_lane(near))
+            screen.pairs[pairs, 0] = np.uint64(first * TILE_ROWS) + place
+            screen.pairs[pairs, 1] = screen.tile[place // np.uint64(TILE_ROWS), place % np.uint64(TILE_ROWS)]
+            pairs += np.uint64(1)
+            near &= near - 1
+    return pairs
 
 
 @helper
@@ -222,35 +241,42 @@ def _terms_of(held: Held, strip: int) -> tuple[Any, Any, Any]:
 def _near_box(norm: Norm, boxes: Rows, strip: int, screen: Screen, first: int) -> int:
     """As bits, the queries from `first` on for which the strip's box is not out."""
     totals = zero = spread(np.float32(0), SQUAD)
+    limits = add_gap(norm, zero, load(screen.radii, first, SQUAD) + boxes[strip, 2, 0]) * (1 + _TILT)
     for axis in range(BOX_AXES):
         places = load(screen.places, axis * screen.places.shape[1] + first, SQUAD)
         inside = np.minimum(np.maximum(places, boxes[strip, _LOWEST, axis]), boxes[strip, _HIGHEST, axis])
         totals = add_gap(norm, totals, inside - places)
-    return bits(totals <= add_gap(norm, zero, load(screen.radii, first, SQUAD) + boxes[strip, 2, 0]) * (1 + _TILT))
+        if axis == _LEADING_AXES - 1 and not bits(totals <= limits):
+            return 0
+    return bits(totals <= limits)
 
 
 @helper
-def _enlist(
-    packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, query: np.uint64, member: int, near: int
-) -> None:
-    """Bound the distances to the rows whose bits are in `near` by their full sketches, and list those not out."""
-    slot, asked = np.uint64(screen.tallies[query, _WAITS]), screen.full.facts
-    while near:
-        lane = np.uint64(first_lane(near))
-        position = np.uint64(strip * TILE_ROWS) + lane
-        rough = np.float64(screen.tile[member, lane])
+def _enlist(packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, pairs: np.uint64) -> int:
+    """Bound each pair's distance by the full sketches, and list those not out. Counts the lists that become due."""
+    crowded, asked = np.uint64(0), screen.full.facts
+    # Where a pair is stored depends on its bounds, and later reads wait to learn that. So these are separate loops.
+    for pair in range(pairs):
+        query, lane = divmod(np.uint64(screen.pairs[pair, 0]), np.uint64(TILE_ROWS))
+        position, rough = np.uint64(strip * TILE_ROWS) + lane, np.float64(screen.pairs[pair, 1])
         if len(held.cells):
-            rough = np.float64(dot(packing, held.cells, held.order[position], screen.full.cells, query))
-            screen.work[REFINED] += 1
+            biased = dot(packing, screen.full.cells, query, held.cells, held.order[position])
+            rough = np.float64(np.int32(biased - screen.full.biases[query]))
         if norm.power == 2:
             product = held.facts[position, STEP] * asked[query, STEP] * rough
-            rough = np.sqrt(abs(held.facts[position, SQUARE] + asked[query, SQUARE] - 2 * product))
-        lower = rough - held.facts[position, ERROR]
-        screen.waiting[query, slot], screen.lowers[query, slot] = position, lower
-        screen.uppers[query, slot] = rough + held.facts[position, ERROR] + held.facts[position, CLIPPED]
-        slot += np.uint64(lower <= screen.radii[query])
-        near &= near - 1
-    screen.tallies[query, _WAITS] = slot
+            rough = np.sqrt(np.float32(abs(held.facts[position, SQUARE] + asked[query, SQUARE] - 2 * product)))
+        screen.bounds[pair, 0] = rough - held.facts[position, ERROR]
+        screen.bounds[pair, 1] = rough + held.facts[position, ERROR] + held.facts[position, CLIPPED]
+    for pair in range(pairs):
+        query, lane = divmod(np.uint64(screen.pairs[pair, 0]), np.uint64(TILE_ROWS))
+        if screen.bounds[pair, 0] <= screen.radii[query]:
+            slot = np.uint64(screen.tallies[query, _WAITS])
+            screen.waiting[query, slot], screen.tallies[query, _WAITS] = np.uint64(strip * TILE_ROWS) + lane, np.int64(slot) + 1
+            screen.lowers[query, slot], screen.uppers[query, slot] = screen.bounds[pair, 0], screen.bounds[pair, 1]
+            screen.crowded[crowded] = query
+            crowded += np.uint64(np.int64(slot) + 1 == screen.tallies[query, _DUE])
+    screen.work[REFINED] += np.int64(pairs) if len(held.cells) else 0
+    return int(np.int64(crowded))
 
 
 @helper

@@ -4,7 +4,8 @@ A word packs several columns. A strip holds word 0 of each of its rows, then wor
 query is sent to every lane, and meets that word of every row. A packing says how two words meet on this processor.
 """
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,15 @@ from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instr
 
 TILE_ROWS, TILE_QUERIES = 32, 8
 CHUNK = 32
-"""A sketch is padded to a multiple of this many columns."""
+"""Columns that are sketched at a time."""
 
 # LLVM does not list this feature on every system, but knows that these processors have it.
 _ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neoverse-"))
 _BITS = 512 if processor_has("avx512bw") else 256 if processor_has("avx2") else 128
 # Two vectors of sums for each query under way must stay in registers. AVX-512 and Arm have 32, and AVX2 has 16.
 _QUERIES_AT_ONCE = 8 if _BITS == 512 or _ARM_DOT else 4
+PADDING = max(CHUNK, _BITS // 8)
+"""A sketch is padded to a multiple of this many columns."""
 NARROWNESS = 512 / _BITS
 """How many times longer vector work takes here than with AVX-512."""
 _I8, _I16 = ir.IntType(8), ir.IntType(16)
@@ -132,6 +135,19 @@ def column_cost(packing: Packing) -> float:
     return {Bytes: 1.1, NarrowBytes: 1.5, Shorts: 2.3, Gaps: 1.2}[type(packing)] / _BITS
 
 
+@contextmanager
+def _loop(builder: Any, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+    """Runs at least once. Were it to allow for no turn, LLVM would copy every sum between registers in each."""
+    index, body = cgutils.alloca_once(builder, I64), builder.append_basic_block()
+    builder.store(start, index)
+    builder.branch(body)
+    builder.position_at_end(body)
+    yield (current := builder.load(index))
+    builder.store(following := builder.add(current, I64(step), flags=["nsw"]), index)
+    builder.cbranch(builder.icmp_signed("<", following, stop), body, after := builder.append_basic_block())
+    builder.position_at_end(after)
+
+
 class _Operands:
     """The arrays that an instruction was given, by position."""
 
@@ -167,8 +183,8 @@ def compare_strip(
         arrays = _Operands(context, builder, signature, values)
         words, runs = arrays.shape(1)[1], arrays.shape(2)[1]
         with (
-            cgutils.for_range_slice(builder, I64(0), I64(TILE_ROWS), I64(2 * lanes)) as (first_row, _),
-            cgutils.for_range_slice(builder, I64(0), I64(TILE_QUERIES), I64(_QUERIES_AT_ONCE)) as (first_query, _),
+            _loop(builder, I64(0), I64(TILE_ROWS), 2 * lanes) as first_row,
+            _loop(builder, I64(0), I64(TILE_QUERIES), _QUERIES_AT_ONCE) as first_query,
         ):
             rows = [builder.add(first_row, I64(vector * lanes)) for vector in range(2)]
             members = [builder.add(first_query, I64(query)) for query in range(_QUERIES_AT_ONCE)]
@@ -176,8 +192,7 @@ def compare_strip(
             outs = [arrays.pointer(6, lanes, members[query], rows[vector]) for query, vector in pairs]
             for pointer in outs if in_runs else ():
                 builder.store(result(None), pointer, align=4)
-            with cgutils.for_range(builder, runs) if in_runs else nullcontext() as loop:
-                run = loop.index if loop else I64(0)
+            with _loop(builder, I64(0), runs) if in_runs else nullcontext(I64(0)) as run:
                 begin = builder.mul(run, I64(CHUNK // 4))
                 end = (
                     call_llvm(builder, "smin.i64", I64, builder.add(begin, I64(CHUNK // 4)), words)
@@ -186,11 +201,11 @@ def compare_strip(
                 )
                 initial = [arrays.load(2, lanes, values[3], run, row) for row in rows]
                 sums = [cgutils.alloca_once_value(builder, initial[vector]) for _, vector in pairs]
-                with cgutils.for_range(builder, end, begin) as word:
-                    held = [arrays.load(1, lanes, values[3], word.index, row) for row in rows]
+                with _loop(builder, begin, end) as word:
+                    held = [arrays.load(1, lanes, values[3], word, row) for row in rows]
                     for (query, vector), total in zip(pairs, sums, strict=True):
                         if not vector:
-                            asked = arrays.load(4, 1, builder.add(values[5], members[query]), word.index)
+                            asked = arrays.load(4, 1, builder.add(values[5], members[query]), word)
                             asked = broadcast(builder, builder.extract_element(asked, I32(0)), lanes)
                         builder.store(kind.accumulate(builder, builder.load(total), held[vector], asked), total)
                 for pointer, total in zip(outs, sums, strict=True):
@@ -223,19 +238,21 @@ def cancel_offset(_: Any, packing: Any, strips: Any, starts: Any, strip: Any, wo
 
 
 @instruction
-def dot(_: Any, packing: Any, cells: Any, row: Any, other_cells: Any, other_row: Any) -> Any:
-    """The dot product of two sketches, each a row of a table shaped (sketch, column)."""
-    count, result = _BITS // 16, _vector(I32)
+def dot(_: Any, packing: Any, cells: Any, row: Any, stored: Any, other: Any) -> Any:
+    """The dot product of cells[row] less the offset with stored[other] as it is. Both are shaped (sketch, column)."""
+    kind, count, result = packing.instance_class, _BITS // cells.dtype.bitwidth, _vector(I32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         arrays = _Operands(context, builder, signature, values)
-        offsets = broadcast(builder, builder.trunc(builder.extract_value(values[0], 1), _I16), count)
-        extend = builder.sext if cells.dtype.signed else builder.zext
+        offset = builder.trunc(builder.extract_value(values[0], 1), ir.IntType(cells.dtype.bitwidth))
         total = cgutils.alloca_once_value(builder, result(None))
-        with cgutils.for_range_slice(builder, I64(0), arrays.shape(1)[1], I64(count)) as (column, _):
-            pair = (extend(arrays.load(table, count, values[table + 1], column), offsets.type) for table in (1, 3))
-            products = _pair_products(builder, *(builder.sub(whole, offsets) for whole in pair))
-            builder.store(builder.add(builder.load(total), products), total)
+        with _loop(builder, I64(0), arrays.shape(1)[1], count) as column:
+            signed = builder.sub(arrays.load(1, count, values[2], column), broadcast(builder, offset, count))
+            words = _as(builder, I32, signed, arrays.load(3, count, values[4], column))
+            if kind is not Gaps:
+                products = kind.accumulate(builder, result(None), *words)
+                products = kind.widen(builder, products) if hasattr(kind, "widen") else products
+                builder.store(builder.add(builder.load(total), products), total)
         return call_llvm(builder, f"vector.reduce.add.v{result.count}i32", I32, builder.load(total))
 
-    return types.int32(packing, cells, types.intp, other_cells, types.intp), emit
+    return types.int32(packing, cells, types.intp, stored, types.intp), emit
