@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.threads import run_all
 from nearkin.search.block import NeighborBlock
 from nearkin.search.job import WIDEST, Job
 from nearkin.search.metrics import Haversine, Metric
@@ -126,10 +127,13 @@ class Index:
         self._run(queries, self_rows, self.size, self._points.metric.total_at(float(radii.max(initial=0))), keep)
         sizes, starts = starts[1:], starts.cumsum()
         rows, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
-        while parts:
-            asked, part_rows, part_distances = parts.pop()
+
+        def put(part: tuple[Ints, Ints, Floats]) -> None:
+            asked, part_rows, part_distances = part
             places = np.repeat(starts[asked + 1] - sizes[asked].cumsum(), sizes[asked]) + np.arange(len(part_rows))
             rows[places], distances[places] = part_rows, part_distances
+
+        run_all(put, parts)
         return starts, rows, distances
 
     def _run(

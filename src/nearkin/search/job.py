@@ -16,6 +16,8 @@ from nearkin.search.points.base import Batch, Points
 
 WIDEST = 4096
 """The most slots that a kernel fills. Its sort is quadratic, so beyond that NumPy is quicker."""
+# By radius it does not sort, and only memory sets a limit.
+_WIDEST_BY_RADIUS = 1 << 16
 
 # Slots beyond k for rows tied with the k-th, and how many times wider the next try is when they prove too few.
 _SPARE, _WIDER = 8, 4
@@ -94,7 +96,7 @@ class Job:
         self._offer = offer
         if offer is None or offer.finder is None:
             blocks = _cut(np.arange(self.count), BLOCK_PAIRS // max(self.points.rows.shape))
-            return run_all(lambda positions: self._search(positions, WIDEST + 1, 1), blocks)
+            return run_all(lambda positions: self._search(positions, 0, 1), blocks)
         cost = offer.per_query + offer.per_call / self.count
         self._width = self.k + self.k // 2 + (_SPARE if cost < _DEAR_QUERY else 3 * _SPARE)
         threads = 1 + int(cost * self.count / _THREAD_COST)
@@ -111,9 +113,9 @@ class Job:
 
     def _search(self, positions: Ints, width: int, threads: int) -> None:
         points, held = self.points, len(self.points.row_ids)
-        finder = self._offer.finder if self._offer and width <= WIDEST else None
-        size = max(_BLOCK_SLOTS // width, _FEWEST_QUERIES) + 16 if finder else BLOCK_PAIRS // points.rows.shape[0]
-        for block in _cut(positions, size):
+        finder = self._offer.finder if self._offer else None
+        finder = finder if width <= (_WIDEST_BY_RADIUS if self._by_radius else WIDEST) else None
+        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if finder else BLOCK_PAIRS // points.rows.shape[0]):
             batch = self.batch(block)
             zero = points.zeros(batch.queries) if held else np.ones(len(block), bool)
             if zero is not None:
@@ -138,14 +140,15 @@ class Job:
         """Hand on the queries whose slots were enough, and give the others more."""
         width = len(totals)
         if not full.all():
-            self._deliver(block[~full], self.batch(block[~full]), totals[:, ~full], rows[:, ~full])
-        if full.mean() > _OFTEN:
-            self._width = max(self._width, min(2 * width, WIDEST // 2))
+            done = slice(np.count_nonzero((totals[:, ~full] < np.inf).any(axis=1)) + 1), ~full
+            self._deliver(block[~full], self.batch(block[~full]), totals[done], rows[done])
+        if width == self._width and full.mean() > (0.5 if self._by_radius else _OFTEN):
+            self._width = max(width, min(2 * width, WIDEST // 2))
         self._search(block[full], width * _WIDER, threads)
 
     def _deliver(self, positions: Ints, batch: Batch, totals: Floats, rows: Ints) -> None:
         points, k = self.points, self.reach.k
-        kth = None if self._by_radius else totals[min(k, len(points.row_ids)) - 1]
+        kth = None if self._by_radius else totals[min(k, len(points.row_ids), len(totals)) - 1]
         distances, rows = points.distances(batch, totals, rows, kth)
         # Under cosine, a row of zeros is at distance 1 from every query.
         if len(points.zero_rows) and (kth is None or len(points.row_ids) < k or self.reach.beyond(kth).max() >= 2):

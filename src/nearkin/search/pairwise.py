@@ -45,5 +45,6 @@ def collect(totals: Floats, reach: Reach) -> tuple[Floats, Ints]:
 
 def in_order(totals: Floats, rows: Ints) -> tuple[Floats, Ints]:
     """Sort each query's slots."""
-    order = totals.argsort(axis=0), np.arange(totals.shape[1])
-    return totals[order], rows[order]
+    count = totals.shape[1]
+    places = np.ascontiguousarray(totals.T).argsort(axis=1) * count + np.arange(count)[:, None]
+    return totals.take(places.T), rows.take(places.T)

@@ -14,6 +14,8 @@ TRAINING, NEW = "the training data", "the new data"
 
 # Cells checked at a time: few enough that the copy which follows finds them in cache.
 _COPY_CELLS = 1 << 17
+# So few pieces do not pay for a thread.
+_FEW_PIECES = 4
 # Once Numba is loaded, a table this large is worth a kernel.
 _COMPILED_CELLS = 1 << 12
 
@@ -101,7 +103,8 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
         # Adding zero turns -0.0 into 0.0, since copies are found by their bits.
         np.add(unit_rows(table[span]) if cosine else table[span], 0, out=copy[span], dtype=copy.dtype)
 
-    run_all(copy_span, _copy_spans(table))
+    pieces = _copy_spans(table)
+    run_all(copy_span, pieces, None if len(pieces) > _FEW_PIECES else 1)
     return copy
 
 

@@ -25,6 +25,8 @@ PANEL = 32
 """Most rows handled at once: enough sums in flight to hide an addition's latency."""
 # Totals that are ranked at once. More would bound the k-th more closely, and take longer.
 _RANKED = 16
+# Sorting by ranks is quadratic, so NumPy is quicker beyond this many slots.
+_LONGEST_SORT = 256
 _HAS_MASKS = processor_has("avx512f")
 
 
@@ -37,6 +39,8 @@ class Nearest(NamedTuple):
     floor: float
     limit: float
     """These four are the search's `Reach`."""
+    sorts: bool
+    """If not, `result` does."""
     candidates: Floats
     """Shaped (line, entry). An algorithm uses a line for each query that it has under way."""
     candidate_rows: Ints
@@ -56,10 +60,16 @@ def collecting(size: int, k: int) -> float:
 def collector(queries: int, lines: int, reach: Reach, width: int) -> Nearest:
     room = (lines, 2 * width + 3 * PANEL)
     tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
-    result = np.empty((width, queries)), np.empty((width, queries), np.int64)
+    slots = np.empty((width, queries)), np.empty((width, queries), np.int64)
     ranks = np.empty((2, room[1] + PANEL), np.int32)
     k, slack, floor, limit = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
-    return Nearest(*result, k, slack, floor, limit, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
+    # A search by radius needs no order on the way, since it starts again if its slots run out.
+    sorts = reach.limit == math.inf or width <= _LONGEST_SORT
+    return Nearest(*slots, k, slack, floor, limit, sorts, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
+
+
+def result(nearest: Nearest) -> tuple[Floats, Ints]:
+    return (nearest.totals, nearest.rows) if nearest.sorts else in_order(nearest.totals, nearest.rows)
 
 
 def collect_in_parts(
@@ -69,7 +79,7 @@ def collect_in_parts(
     found = [collector(queries, queries, reach, width) for _ in range(parts)]
     if parts == 1:
         fill(found[0], slice(0, size))
-        return found[0].totals, found[0].rows
+        return result(found[0])
     shares = [slice(size * part // parts, size * (part + 1) // parts) for part in range(parts)]
     run_all(lambda part: fill(found[part], shares[part]), range(parts), parts)
     totals, rows = in_order(np.vstack([part.totals for part in found]), np.vstack([part.rows for part in found]))
@@ -133,16 +143,18 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
 def finish(nearest: Nearest, line: int, query: int) -> None:
     """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
     count, width = nearest.tallies[line, 0], len(nearest.totals)
-    for entry in range(0, count, _RANKED):
+    for entry in range(0, count if nearest.sorts else 0, _RANKED):
         totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, _RANKED)
         store(nearest.ranks, entry, _count_at_most(nearest.candidates, line, count, totals))
         store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), _RANKED))
     nearest.rows[0, query] = 0
     for entry in range(count):
-        # Equal totals have one rank, and take the slots below it in turn.
-        rank = np.uint64(nearest.ranks[0, entry] - 1)
-        slot = rank - np.uint64(nearest.ranks[1, rank])
-        nearest.ranks[1, rank] += 1
+        slot = np.uint64(entry)
+        if nearest.sorts:
+            # Equal totals have one rank, and take the slots below it in turn.
+            rank = np.uint64(nearest.ranks[0, entry] - 1)
+            slot = rank - np.uint64(nearest.ranks[1, rank])
+            nearest.ranks[1, rank] += 1
         if slot < np.uint64(width):
             nearest.totals[slot, query] = nearest.candidates[line, entry]
             nearest.rows[slot, query] = nearest.candidate_rows[line, entry]

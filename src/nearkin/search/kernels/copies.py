@@ -14,17 +14,17 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
 
-def find_copies(rows: Rows, row_ids: Ints) -> Copies | None:
-    """Group those of `row_ids` that are identical, unless a sample shows too few of them to matter."""
+def find_copies(rows: Rows, row_ids: Ints) -> tuple[Copies, Ints] | None:
+    """Group those of `row_ids` that are identical, and list each group's first; unless too few are for it to matter."""
     size = min(len(row_ids), int(_SAMPLE_FACTOR * len(row_ids) ** 0.5))
-    sample = np.random.default_rng(0).choice(row_ids, size, replace=False, shuffle=False)
+    sample = row_ids.take(np.random.default_rng(0).choice(len(row_ids), size, replace=False, shuffle=False))
     if np.count_nonzero(first_copies(rows, sample) != sample) < _REPEATS_WORTH_FINDING:
         return None
-    if len(row_ids) == len(rows) and row_ids[-1] == len(rows) - 1:
-        return Copies(first_copies(rows, np.arange(len(rows), dtype=np.uint32)))
-    first = np.arange(len(rows))
-    first[row_ids] = first_copies(rows, row_ids)
-    return Copies(first)
+    first = found = first_copies(rows, row_ids)
+    if len(row_ids) < len(rows):
+        first = np.arange(len(rows))
+        first[row_ids] = found
+    return Copies(first), row_ids.compress(found == row_ids)
 
 
 def first_copies(rows: Rows, row_ids: Ints) -> Ints:

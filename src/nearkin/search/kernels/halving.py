@@ -37,7 +37,7 @@ def order_by_halving(rows: Rows, order: Ints, leaf: int, multiple: int = 1) -> I
     size, threads = len(order), threads_worth(len(order), rows.shape[1])
     ends, spare, cut_sizes = np.empty_like(order), np.empty_like(order), np.zeros(size + 1, np.uint32)
     ends[0] = cut_sizes[0] = cut_sizes[size] = size
-    task_size = min(size if threads == 1 else size // (3 * threads), CELLS_PER_TASK // (16 + rows.shape[1]))
+    task_size = min(size if threads == 1 else size // (2 * threads - 1), CELLS_PER_TASK // (16 + rows.shape[1]))
 
     def halve(start: int) -> None:
         stop = int(ends[start])

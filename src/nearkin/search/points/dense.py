@@ -54,13 +54,14 @@ class DensePoints(Points):
 
         # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
         self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
-        present = np.concatenate([self.row_ids, self.zero_rows]) if len(self.zero_rows) else self.row_ids
         points = copy(self)
         points.row_ids = np.require(self.row_ids, requirements="W")
-        points.copies = find_copies(self.given, np.require(present, requirements="W"))
-        if points.copies:
-            first = points.copies.first
-            points.row_ids, points.zero_rows = (ids[first.take(ids) == ids] for ids in (self.row_ids, self.zero_rows))
+        present = np.union1d(self.row_ids, self.zero_rows) if len(self.zero_rows) else points.row_ids
+        if found := find_copies(self.given, present):
+            points.copies, points.row_ids = found
+            if len(self.zero_rows):
+                points.zero_rows = self.zero_rows[:1]
+                points.row_ids = points.row_ids[points.row_ids != self.zero_rows[0]]
         return points
 
     def _can_underflow(self, batch: Batch) -> bool:

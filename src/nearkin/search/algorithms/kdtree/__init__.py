@@ -19,6 +19,8 @@ from nearkin.search.points.base import Points
 _TRIAL_QUERIES, _TRIAL_SHRINK = 16, 16
 # With this few columns a tree always prunes well, and a query then makes about this many visits.
 _FEW_COLUMNS, _FEW_VISITS = 4, 8
+# Nanoseconds for a trial, whatever its size.
+_TRIAL_COST = 5e5
 # Bytes that stay in a core's own cache, and in the one that cores share.
 _NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
 
@@ -55,4 +57,5 @@ def offers(points: Points, job: Job) -> list[Offer]:
 
     narrow = width <= _FEW_COLUMNS
     sure = narrow or size < _TRIAL_SHRINK * 4 * PANEL
-    return [Offer(building, 0, walking(_FEW_VISITS, job.k), build=build_whole if sure else build_small)]
+    hoped = walking(_FEW_VISITS + width / 8, job.k)
+    return [Offer(building + (not narrow) * _TRIAL_COST, 0, hoped, build=build_whole if sure else build_small)]

@@ -15,7 +15,7 @@ from nearkin.runtime.lanes import bits, convert, first_lane, least, load, spread
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search.algorithms.kdtree.build import FAN, Nodes, leaf_span
 from nearkin.search.job import Finder, Job
-from nearkin.search.kernels.collector import Nearest, begin, collector, finish
+from nearkin.search.kernels.collector import Nearest, begin, collector, finish, result
 from nearkin.search.kernels.panel import add_gap, visit_panel
 from nearkin.search.metrics import Norm, Reach
 
@@ -48,7 +48,7 @@ class Tree(Finder):
     def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
         nearest = collector(len(queries), 1, reach, width)
         self.visits(queries, nearest)
-        return nearest.totals, nearest.rows
+        return result(nearest)
 
     def visits(self, queries: Floats, nearest: Nearest) -> int:
         """Fill `nearest`, and count the nodes and leaves that it took."""

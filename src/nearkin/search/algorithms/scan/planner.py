@@ -18,7 +18,7 @@ from nearkin.search.kernels.collector import collecting, collector
 from nearkin.search.metrics import Reach
 from nearkin.search.points.base import Points
 
-_TRIAL_QUERIES = 16
+_TRIAL_QUERIES = 8
 # Lengths of a short sketch. It must be at most this share of the full one.
 _SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
 # Rows in the survey, and in the sample that gives the axes of a job large enough to pay for better ones.
@@ -43,6 +43,8 @@ class Planner:
     def __init__(self, points: Points, packings: tuple[Packing, ...]) -> None:
         self.points, self.packing, self.finer = points, packings[0], packings[1:]
         self.size, self.width = len(points.row_ids), points.rows.shape[1]
+        # Nanoseconds for one row, which is mostly the time to fetch it.
+        self.measuring = 30 + self.width * points.rows.itemsize * (0.12 if points.rows.nbytes > 1 << 24 else 0.05)
         manhattan = isinstance(self.packing, Gaps)
         self.shorts = [short for short in _SHORT_WIDTHS if short <= _SHORTER * self.width and not manhattan]
 
@@ -97,15 +99,15 @@ class Planner:
 
     def _offer(self, design: Design, k: int, axes: Rows | None) -> Offer:
         size, width, column = self.size, self.width, column_cost(self.packing)
-        sketching, pair = 30 + 0.35 * width, 0.025 * NARROWNESS + (design.short or width) * column
+        sketching, pair = 30 + (0.3 + 100 * column / NARROWNESS) * width, 0.025 * NARROWNESS + (design.short or width) * column
         per_query = design.refined * (10 + 0.025 * width * NARROWNESS**0.7)
-        per_query += (k + design.measured) * (30 + 0.12 * width * self.points.rows.itemsize)
+        per_query += (k + design.measured) * self.measuring
         if design.tiles is None:
-            building, per_query = size * sketching, per_query + size * pair + 2 * collecting(size, k)
+            building, per_query = size * sketching + 4e5, per_query + size * pair + 1000 + collecting(size, k)
         else:
             sketching += 60 + width * column * (2 * BOX_AXES + design.short) + design.short
-            building = size * sketching + 3e5 + 60 * design.short**2
-            per_query += size * (design.tiles * pair + 0.02 * NARROWNESS) + 1.2 * collecting(size, k)
+            building = size * sketching + 8e5 + 60 * design.short**2
+            per_query += size * (design.tiles * pair + 0.02 * NARROWNESS) + 400 + 0.8 * collecting(size, k)
         reading = 8 * size * pair * (design.tiles or 1)
         return Offer(building, reading, per_query + 2 * sketching, build=partial(self._build, design, axes))
 
