@@ -26,7 +26,7 @@ _SURVEYED, _MOST_SAMPLED = 384, 2048
 # Wide rows that spread in more than this share of their directions are not surveyed further.
 _FULL_RANK = 0.45
 # A survey is serial, and may find nothing. So it must hope to gain this many times its cost.
-_RISK = 7
+_RISK = 5
 
 
 class Design(NamedTuple):
@@ -107,7 +107,7 @@ class Planner:
         else:
             sketching += 60 + width * column * (2 * BOX_AXES + design.short) + design.short
             building = size * sketching + 8e5 + 60 * design.short**2
-            per_query += size * (design.tiles * pair + 0.02 * NARROWNESS) + 400 + 0.8 * collecting(size, k)
+            per_query += size * (design.tiles * pair + 0.012 * NARROWNESS) + 400 + 0.8 * collecting(size, k)
         reading = 8 * size * pair * (design.tiles or 1)
         return Offer(building, reading, per_query + 2 * sketching, build=partial(self._build, design, axes))
 
