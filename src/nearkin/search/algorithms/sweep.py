@@ -47,10 +47,9 @@ def _sweep(
         # Last batch first: in a short panel its spare lanes land on the next column, which the others then write.
         for batch in range((stop - start - 1) // BATCH * BATCH, -1, -BATCH):
             starts = row_starts(row_ids, start + batch, stop, rows.shape[1])
-            later = row_starts(row_ids, start + batch + PANEL, len(row_ids), rows.shape[1])
             place = batch
             for column in range(0, rows.shape[1], BATCH):
-                for values in gaps_at(rows, starts, column, zeros, 0, later):
+                for values in gaps_at(rows, starts, column, zeros, 0):
                     store(panel, place, values)
                     place += stop - start
         for query in range(len(queries)):

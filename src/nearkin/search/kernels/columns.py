@@ -3,13 +3,15 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import types
 
-from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, call_llvm, emit_load_first, emit_prefetch, instruction
+from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, call_llvm, emit_load_first, instruction
 
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
 
+_AHEAD_BYTES = 1024
+_BYTE = ir.IntType(8)
 _VALUES = Lanes(types.float64, BATCH)
 
 
@@ -34,22 +36,20 @@ def row_starts(_: Any, row_ids: Any, start: Any, stop: Any, width: Any) -> Any:
 
 
 @instruction
-def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: Any, later: Any) -> Any:
-    """For each of the next columns from `column`, those rows' values less origins[origin]'s. Zeros past the last.
-
-    The same columns of the rows that start at `later` are fetched, which the processor would not foresee.
-    """
+def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: Any) -> Any:
+    """For each of the next columns from `column`, those rows' values less origins[origin]'s. Zeros past the last."""
     gaps = types.UniTuple(_VALUES, BATCH)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         width = builder.extract_value(context.make_array(rows)(context, builder, values[0]).shape, 1)
         left = builder.sub(width, values[2])
-        for start in cgutils.unpack_tuple(builder, values[5]):
-            emit_prefetch(context, builder, rows, values[0], builder.add(start, values[2]))
 
         def read(table: Any, array: Any, start: Any, whole: bool) -> Any:
             narrow = Lanes(table.dtype, BATCH)
             pointer = address(context, builder, table, array, builder.add(start, values[2]), BATCH if whole else 1)
+            # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
+            ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
+            call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
             if whole:
                 return as_lanes(context, builder, builder.load(pointer, align=4), narrow, _VALUES)
             cells = emit_load_first(context, builder, table, array, builder.add(start, values[2]), left, BATCH)
@@ -70,7 +70,7 @@ def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: A
                 merged.add_incoming(line, block)
         return context.make_tuple(builder, gaps, _transposed(builder, square))
 
-    return gaps(rows, starts, types.intp, origins, types.intp, later), emit
+    return gaps(rows, starts, types.intp, origins, types.intp), emit
 
 
 def _transposed(builder: Any, square: list[Any]) -> list[Any]:

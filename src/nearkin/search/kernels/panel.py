@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper
-from nearkin.runtime.lanes import CACHE_LINE, bits, convert, load, prefetch, spread
+from nearkin.runtime.lanes import bits, convert, load, spread
 from nearkin.search.kernels.collector import PANEL, Nearest, offer
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.metrics import Lp, Norm
@@ -57,16 +57,12 @@ def visit_rows(
     norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: Nearest
 ) -> None:
     """Measure and offer the rows row_ids[:count], straight from the table."""
-    for first in range(count if count < BATCH else BATCH):
-        for column in range(0, rows.shape[1], CACHE_LINE // rows.itemsize):
-            prefetch(rows, row_ids[first] * rows.shape[1] + column)
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
         starts = row_starts(row_ids, start, stop, rows.shape[1])
-        later = row_starts(row_ids, stop, count, rows.shape[1])
         totals = spread(0.0, BATCH)
         for column in range(0, rows.shape[1], BATCH):
-            for gaps in gaps_at(rows, starts, column, queries, query, later):
+            for gaps in gaps_at(rows, starts, column, queries, query):
                 totals = add_gap(norm, totals, gaps)
         offer(nearest, query, query, totals, row_ids, start, stop)
 

@@ -25,6 +25,8 @@ _SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
 _SURVEYED, _MOST_SAMPLED = 384, 2048
 # Wide rows that spread in more than this share of their directions are not surveyed further.
 _FULL_RANK = 0.45
+# On a table this small, a second build would cost more than a coarse packing can save.
+_SMALL_CELLS = 1 << 22
 # A survey is serial, and may find nothing. So it must hope to gain this many times its cost.
 _RISK = 5
 
@@ -53,11 +55,15 @@ class Planner:
         return frame_of(self.packing, self.points.rows)
 
     def offers(self, job: Job) -> list[Offer]:
-        plain = self._offer(Design(None), job.k, None)
+        plain = [self._offer(Design(None), job.k, None)]
+        if self.finer and self.size * self.width < _SMALL_CELLS:
+            # At worst the rows have no structure. Then the wider they are, the more of them are about equally far.
+            measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
+            plain = [self._offer(Design(None, measured=measured), job.k, None), *self._finer(Design(None), job.k, None)]
         if self.size < _SURVEYED:
-            return [plain]
+            return plain
         hoped = self._offer(Design(0.3, *self.shorts[:1]), job.k, None)
-        return [plain, hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey)]
+        return [*plain, hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey)]
 
     def sketcher(self, boxes: bool, short: int, axes: Rows | None = None) -> Sketcher:
         packing, norm = self.packing, self.points.metric.norm
@@ -93,9 +99,10 @@ class Planner:
         # The trial's queries are far apart, so each meets the strips in a worse order than it will.
         design = design._replace(refined=0.6 * work[REFINED], measured=max(0, work[MEASURED] - k))
         built = self._offer(design, k, None)._replace(building=0, finder=scan, build=None)
-        if not self.finer or design.measured < k:
-            return [built]
-        return [built, Planner(self.points, self.finer)._offer(design._replace(measured=0), k, axes)]
+        return [built, *self._finer(design._replace(measured=0), k, axes)] if design.measured > k else [built]
+
+    def _finer(self, design: Design, k: int, axes: Rows | None) -> list[Offer]:
+        return [Planner(self.points, self.finer)._offer(design, k, axes)] if self.finer else []
 
     def _offer(self, design: Design, k: int, axes: Rows | None) -> Offer:
         size, width, column = self.size, self.width, column_cost(self.packing)
