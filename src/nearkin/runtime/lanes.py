@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -35,8 +35,8 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """An empty array that starts on a cache line. A vector that straddles two lines costs two reads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
@@ -152,6 +152,17 @@ def load_first(_: Any, array: Any, place: Any, left: Any, count: Any) -> Any:
         return emit_load_first(context, builder, array, values[0], values[1], values[2], count.literal_value)
 
     return Lanes(array.dtype, count.literal_value)(array, types.intp, types.intp, count), emit
+
+
+@instruction
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start to bring an element into the second-level cache."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, array, values[0], values[1], 1), ir.IntType(8).as_pointer())
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+    return types.void(array, types.intp), emit
 
 
 @instruction

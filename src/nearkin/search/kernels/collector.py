@@ -65,7 +65,9 @@ def collector(queries: int, lines: int, reach: Reach, width: int) -> Nearest:
     k, slack, floor, limit = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
     # A search by radius needs no order on the way, since it starts again if its slots run out.
     sorts = reach.limit == math.inf or width <= _LONGEST_SORT
-    return Nearest(*slots, k, slack, floor, limit, sorts, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks)
+    return Nearest(
+        *slots, k, slack, floor, limit, sorts, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks
+    )
 
 
 def result(nearest: Nearest) -> tuple[Floats, Ints]:

@@ -18,7 +18,7 @@ from nearkin.search.kernels.halving import order_by_halving
 from nearkin.search.metrics import Reach
 
 # Near queries that visit the strips together, nearest first. More would share each reading, in a worse order.
-_GROUP = 2 * SQUAD
+_GROUP = 4 * SQUAD
 # A block's sketches, and the part of each query's lists in use, should stay in the second-level cache.
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 # Queries that are put in order together, which bounds the memory of their places.

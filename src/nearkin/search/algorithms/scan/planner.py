@@ -63,7 +63,10 @@ class Planner:
         if self.size < _SURVEYED:
             return plain
         hoped = self._offer(Design(0.3, *self.shorts[:1]), job.k, None)
-        return [*plain, hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey)]
+        return [
+            *plain,
+            hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey),
+        ]
 
     def sketcher(self, boxes: bool, short: int, axes: Rows | None = None) -> Sketcher:
         packing, norm = self.packing, self.points.metric.norm
@@ -106,8 +109,11 @@ class Planner:
 
     def _offer(self, design: Design, k: int, axes: Rows | None) -> Offer:
         size, width, column = self.size, self.width, column_cost(self.packing)
-        sketching, pair = 30 + (0.3 + 100 * column / NARROWNESS) * width, 0.025 * NARROWNESS + (design.short or width) * column
-        per_query = design.refined * (10 + 0.025 * width * NARROWNESS**0.7)
+        sketching, pair = (
+            30 + (0.3 + 100 * column / NARROWNESS) * width,
+            0.025 * NARROWNESS + (design.short or width) * column,
+        )
+        per_query = design.refined * (10 + 0.022 * width * NARROWNESS**0.7)
         per_query += (k + design.measured) * self.measuring
         if design.tiles is None:
             building, per_query = size * sketching + 4e5, per_query + size * pair + 1000 + collecting(size, k)

@@ -118,11 +118,9 @@ def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: I
                 step, highest, lowest = 1.0, 0.0, 0.0
         missed = clipped = total = zero
         for column in range(0, len(room), CHUNK):
-            exact = load(room, column, CHUNK) * (1 / step)
-            inside = np.minimum(np.maximum(exact, lowest), highest)
+            inside = np.minimum(np.maximum(load(room, column, CHUNK) * (1 / step), lowest), highest)
             whole = np.rint(inside)
-            missed, clipped = add_gap(norm, missed, inside - whole), clipped + abs(exact - inside)
-            total = total + whole
+            missed, total = add_gap(norm, missed, inside - whole), total + whole
             store(out.cells, sketch * out.cells.shape[1] + column, whole + packing.offset)
         error = add_up(missed) * _SUMMING
         if norm.power == 2:
@@ -131,6 +129,9 @@ def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: I
             error = (np.sqrt(error) + (np.sqrt(square) + 1) * _ROUNDING) * step if highest else UNKNOWN
             out.facts[sketch, CLIPPED], out.facts[sketch, SQUARE] = 0, square * step * step
         else:
+            for column in range(0, width, CHUNK):
+                exact = load(room, column, CHUNK)
+                clipped = clipped + abs(exact - np.minimum(np.maximum(exact, lowest), highest))
             error += 128 * width * _ROUNDING
             out.facts[sketch, CLIPPED], out.facts[sketch, SQUARE] = add_up(clipped) * _SUMMING, 0
         out.facts[sketch, STEP], out.facts[sketch, ERROR] = step, error

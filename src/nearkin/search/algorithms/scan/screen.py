@@ -17,7 +17,18 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, convert, first_lane, load, multiply_add, spread, store
+from nearkin.runtime.lanes import (
+    CACHE_LINE,
+    aligned,
+    bits,
+    convert,
+    first_lane,
+    load,
+    multiply_add,
+    prefetch,
+    spread,
+    store,
+)
 from nearkin.search.algorithms.scan.projection import new_tile
 from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, SQUARE, STEP, UNKNOWN, Sketches, padded
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched
@@ -41,6 +52,9 @@ _WAITING = 128
 
 # Most boxes are out after this many axes, so the others are not tested.
 _LEADING_AXES = 6
+
+# The next strip is fetched during this many tiles.
+_TILES_PER_FETCH = 4
 
 _STEPS, _ERRORS, _FLOORS = range(3)
 _LOWEST, _HIGHEST = range(2)
@@ -170,7 +184,8 @@ def scan(
         for visit in range(visits.shape[1] + 1):
             ending, crowded = visit == visits.shape[1], last - first
             if not ending:
-                crowded = _screen_strip(packing, norm, held, screen, visits[first // group, visit], first, last)
+                line, following = visits[first // group], visit + (visit + 1 < visits.shape[1])
+                crowded = _screen_strip(packing, norm, held, screen, line[visit], line[following], first, last)
             for turn in range(crowded):
                 query = first + turn if ending else screen.crowded[turn]
                 likely = np.float64(kth_bound(screen.uppers, query, screen.tallies[query, _WAITS], k))
@@ -194,9 +209,13 @@ def scan(
 
 
 @helper
-def _screen_strip(packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, first: int, last: int) -> int:
+def _screen_strip(
+    packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, following: int, first: int, last: int
+) -> int:
     """Put a strip's rows on the list of each query that cannot rule them out. Counts the lists that are now due."""
-    pairs, strips = np.uint64(0), held.strips
+    pairs, strips, fetched_rows = np.uint64(0), held.strips, 0
+    size = strips.words.shape[1] * TILE_ROWS
+    ahead, end = following * size, (following + 1) * size
     for squad in range(first, last, SQUAD):
         reached = _near_box(norm, held.boxes, strip, screen, squad) if len(held.boxes) else -1
         reached &= (1 << (SQUAD if squad + SQUAD < last else last - squad)) - 1
@@ -205,14 +224,22 @@ def _screen_strip(packing: Packing, norm: Norm, held: Held, screen: Screen, stri
             reached &= ~(((1 << TILE_QUERIES) - 1) << lane)
             compare_strip(packing, strips.words, strips.starts, strip, screen.short.words, squad + lane, screen.tile)
             screen.work[TILES] += 1
-            pairs = _pass_tile(held, screen, strip, squad + lane, pairs)
+            pairs, rows = _pass_tile(held, screen, strip, squad + lane, pairs)
+            # The next strip, and the full sketches that will be needed, arrive while other tiles are at work.
+            ahead = _fetch(strips.words, ahead, min(ahead + size // _TILES_PER_FETCH, end))
+            rows, fetched_rows = rows & ~fetched_rows if len(held.cells) else 0, rows | fetched_rows
+            while rows:
+                start = np.int64(held.order[strip * TILE_ROWS + first_lane(rows)]) * held.cells.shape[1]
+                _fetch(held.cells, start, start + held.cells.shape[1])
+                rows &= rows - 1
     return _enlist(packing, norm, held, screen, strip, pairs)
 
 
 @helper
-def _pass_tile(held: Held, screen: Screen, strip: int, first: int, pairs: np.uint64) -> np.uint64:
-    """Add the tile's pairs that are not out to those so far, and count them all."""
+def _pass_tile(held: Held, screen: Screen, strip: int, first: int, pairs: np.uint64) -> tuple[np.uint64, int]:
+    """Add the tile's pairs that are not out to those so far. Gives their count, and the new ones' rows as bits."""
     steps, errors, floors = _terms_of(held, strip)
+    rows = 0
     # Two queries share a word of bits. Whether any is set is hard to foresee, so that is asked as seldom as may be.
     for member in range(0, TILE_QUERIES, 2):
         near = 0
@@ -221,13 +248,22 @@ def _pass_tile(held: Held, screen: Screen, strip: int, first: int, pairs: np.uin
             products = convert(load(screen.tile, (member + half) * TILE_ROWS, TILE_ROWS), np.float32) * steps
             bounds = multiply_add(products, terms[_FACTOR], multiply_add(errors, terms[_RADIUS], floors))
             near |= bits(bounds <= terms[_LIMIT]) << half * TILE_ROWS
+        rows |= (near | near >> TILE_ROWS) & (1 << TILE_ROWS) - 1
         while near:
             place = np.uint64(member * TILE_ROWS + first_lane(near))
             screen.pairs[pairs, 0] = np.uint64(first * TILE_ROWS) + place
             screen.pairs[pairs, 1] = screen.tile[place // np.uint64(TILE_ROWS), place % np.uint64(TILE_ROWS)]
             pairs += np.uint64(1)
             near &= near - 1
-    return pairs
+    return pairs, rows
+
+
+@helper
+def _fetch(array: Ints, start: int, stop: int) -> int:
+    while start < stop:
+        prefetch(array, start)
+        start += CACHE_LINE // array.itemsize
+    return start
 
 
 @helper
@@ -271,7 +307,10 @@ def _enlist(packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int
         query, lane = divmod(np.uint64(screen.pairs[pair, 0]), np.uint64(TILE_ROWS))
         if screen.bounds[pair, 0] <= screen.radii[query]:
             slot = np.uint64(screen.tallies[query, _WAITS])
-            screen.waiting[query, slot], screen.tallies[query, _WAITS] = np.uint64(strip * TILE_ROWS) + lane, np.int64(slot) + 1
+            screen.waiting[query, slot], screen.tallies[query, _WAITS] = (
+                np.uint64(strip * TILE_ROWS) + lane,
+                np.int64(slot) + 1,
+            )
             screen.lowers[query, slot], screen.uppers[query, slot] = screen.bounds[pair, 0], screen.bounds[pair, 1]
             screen.crowded[crowded] = query
             crowded += np.uint64(np.int64(slot) + 1 == screen.tallies[query, _DUE])

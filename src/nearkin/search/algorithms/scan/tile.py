@@ -132,7 +132,7 @@ GAPS = Gaps(127.0, 128)
 
 def column_cost(packing: Packing) -> float:
     """Nanoseconds for one column of one pair."""
-    return {Bytes: 1.1, NarrowBytes: 1.5, Shorts: 2.3, Gaps: 1.2}[type(packing)] / _BITS
+    return {Bytes: 1.1, NarrowBytes: 1.7, Shorts: 2.4, Gaps: 1.2}[type(packing)] / _BITS
 
 
 @contextmanager
