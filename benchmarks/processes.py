@@ -36,7 +36,8 @@ TIMED = "start = time.perf_counter(); {}; print(time.perf_counter() - start)\n"
 PEAK = """
 def kilobytes(name):
     return int(open("/proc/self/status").read().split(name)[1].split()[0])
-nearkin.KNeighborsClassifier(algorithm=model.algorithm).fit(rows, labels).predict(rows[:{queries}])
+for algorithm in ("kd_tree", "brute"):
+    nearkin.KNeighborsClassifier(algorithm=algorithm).fit(rows[:999], labels[:999]).predict(rows[:999])
 open("/proc/self/clear_refs", "w").write("5")
 before = kilobytes("VmRSS:")
 answers = model.fit(rows, labels).predict(rows[:{queries}])

@@ -7,7 +7,7 @@ import numpy as np
 import sklearn.neighbors
 from race import best, fastest_peer, heading, race, report
 from scipy.spatial import cKDTree
-from sets import KINDS, clustered, documents, embeddings, generated, normal, uniform
+from sets import clustered, documents, embeddings, generated, normal, uniform
 
 import nearkin
 
@@ -42,7 +42,7 @@ def real_sets(real):
 
 def generated_sets(_):
     heading("Generated float32, k=5")
-    ratios = [race(generated(kind, *shape)) for shape in SHAPES for kind in KINDS]
+    ratios = [race(generated(kind, *shape)) for shape in SHAPES for kind in (normal, clustered)]
     print(f"\nGeometric mean: {geometric_mean(ratios):.2f}")
 
 

@@ -21,8 +21,10 @@ from nearkin.search.points.base import Points
 _TRIAL_QUERIES = 8
 # Lengths of a short sketch. It must be at most this share of the full one.
 _SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
-# Rows in the survey, and in the sample that gives the axes of a job large enough to pay for better ones.
-_SURVEYED, _MOST_SAMPLED = 384, 2048
+# Rows in a first glance, in the survey, and in the sample for the axes of a job large enough to pay for better ones.
+_GLANCED, _SURVEYED, _MOST_SAMPLED = 48, 384, 2048
+# With fewer columns, a tree prunes as well as boxes do, in less memory.
+_FEWEST_BOXED = 13
 # Wide rows that spread in more than this share of their directions are not surveyed further.
 _FULL_RANK = 0.45
 # On a table this small, a second build would cost more than a coarse packing can save.
@@ -56,11 +58,11 @@ class Planner:
 
     def offers(self, job: Job) -> list[Offer]:
         plain = [self._offer(Design(None), job.k, None)]
-        if self.finer and self.size * self.width < _SMALL_CELLS:
-            # At worst the rows have no structure. Then the wider they are, the more of them are about equally far.
+        if self.finer and self.size * self.width < _SMALL_CELLS and self._lacks_structure():
+            # The wider such rows are, the more of them are about equally far.
             measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
             plain = [self._offer(Design(None, measured=measured), job.k, None), *self._finer(Design(None), job.k, None)]
-        if self.size < _SURVEYED:
+        if self.size < _SURVEYED or self.width < _FEWEST_BOXED:
             return plain
         hoped = self._offer(Design(0.3, *self.shorts[:1]), job.k, None)
         return [
@@ -103,6 +105,9 @@ class Planner:
         design = design._replace(refined=0.6 * work[REFINED], measured=max(0, work[MEASURED] - k))
         built = self._offer(design, k, None)._replace(building=0, finder=scan, build=None)
         return [built, *self._finer(design._replace(measured=0), k, axes)] if design.measured > k else [built]
+
+    def _lacks_structure(self) -> bool:
+        return self.width > 4 * _GLANCED and effective_rank(self._sample(_GLANCED)) > _FULL_RANK * self.width
 
     def _finer(self, design: Design, k: int, axes: Rows | None) -> list[Offer]:
         return [Planner(self.points, self.finer)._offer(design, k, axes)] if self.finer else []
