@@ -5,13 +5,14 @@ from scipy.spatial.distance import pdist
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, RobustScaler, StandardScaler
 
+from nearkin.encode import Features, Space
+
 SCALERS = {"standard": StandardScaler, "min-max": MinMaxScaler, "robust": RobustScaler, "none": FunctionTransformer}
 
 
-def category_space(codes, **options):
-    return tune(
-        np.array(codes, float)[:, None], np.array([True]), np.arange(len(codes)) % 2, plain=True, **options
-    ).space
+def category_space(codes, metric="euclidean"):
+    features = Features(np.array(codes, float)[:, None], ("category",))
+    return Space.fit(features, features.category_counts(), "standard", metric)
 
 
 @pytest.mark.parametrize("scale", SCALERS)

@@ -22,7 +22,9 @@ def test_untied_data_gets_scikit_learns_answers(weights, metric, y):
     )
     assert ours.get_params() == theirs.get_params()
     for queries in (Q, None):
-        assert_allclose(ours.predict(queries), theirs.predict(queries), strict=True)
+        means, expected = ours.predict(queries), theirs.predict(queries)
+        assert (means.shape, means.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(means, expected)
     assert ours.score(None, y) == pytest.approx(theirs.score(None, y))
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context, neighbors
+from sklearn import config_context, get_config, neighbors
 from sklearn.cluster import DBSCAN
 from sklearn.manifold import TSNE
 from sklearn.pipeline import make_pipeline
@@ -36,7 +36,9 @@ def test_a_radius_holds_the_oracles_rows_in_order(seed, radius, metric, algorith
 
 @pytest.mark.parametrize("metric", ["euclidean", "canberra", "haversine"])
 @pytest.mark.parametrize("mode", ["connectivity", "distance"])
-@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+@pytest.mark.parametrize(
+    "interface", [{}, {"sparse_interface": "sparray"}] if "sparse_interface" in get_config() else [{}]
+)
 def test_graphs_are_scikit_learns(metric, mode, interface):
     def graphs(kind):
         search = kind(metric=metric, radius=0.8).fit(X[:, :2])
@@ -44,7 +46,7 @@ def test_graphs_are_scikit_learns(metric, mode, interface):
         yield from (search.radius_neighbors_graph(queries, mode=mode) for queries in (Q[:, :2], None))
         yield neighbors.radius_neighbors_graph(search, 0.5, mode=mode, metric=metric, include_self=True)
 
-    with config_context(sparse_interface=interface):
+    with config_context(**interface):
         for ours, theirs in zip(graphs(NearestNeighbors), graphs(neighbors.NearestNeighbors), strict=True):
             assert (type(ours), ours.nnz) == (type(theirs), theirs.nnz)
             assert_allclose(ours.toarray(), theirs.toarray())

@@ -122,7 +122,7 @@ def test_a_loaded_model_is_the_model_that_was_saved(model, saved, penguins):
 def test_a_frames_types_and_odd_names_survive(tmp_path, labels):
     frame = pl.DataFrame(
         {
-            "^when$": [datetime(2020, 1, 5), None, datetime(2021, 3, 1)],
+            "^when$": pl.Series([datetime(2020, 1, 5), None, datetime(2021, 3, 1)]),
             "*": pl.Series(["x", "y", "x"], dtype=pl.Categorical),
             "price": [Decimal("1.50"), Decimal("2.25"), None],
             "row": [70, 5, 31],

@@ -62,7 +62,7 @@ def test_new_classes_and_categories_are_told_apart_after_saving(count, options, 
     random = np.random.default_rng(0)
     shops = random.choice(list("abc"), 90)
     model = nearkin.fit(
-        {"shop": shops, "x": random.random(90), "sells": shops + "s"}, "sells", k=1, use="shop", **options
+        {"shop": shops, "x": random.random(90), "sells": np.char.add(shops, "s")}, "sells", k=1, use="shop", **options
     )
     names = [f"new{number}" for number in range(count)]
     new = {"shop": names, "x": [0.5] * count, "sells": [name.upper() for name in names]}

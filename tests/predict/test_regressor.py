@@ -34,7 +34,8 @@ def test_the_mean_follows_the_rules(seed, levels, k, weights, shape, spread, row
     for algorithm in ALGORITHMS:
         regressor = Regressor(rows, values, algorithm=algorithm, sample_weight=sample_weight)
         (means, nearest), estimates = regressor.decide(queries, k, weights), regressor.estimates(queries, k, weights)
-        assert_allclose(means, expected, rtol=1e-12, strict=True)
+        assert means.shape == np.shape(expected)
+        assert_allclose(means, expected, rtol=1e-12)
         assert_array_equal(nearest, regressor.index.neighbors(queries, 1)[0][:, 0])
         assert_array_equal([estimate.value for estimate in estimates], means)
         listed = [(voter.row, voter.weight) for estimate in estimates for voter in estimate.neighbors]

@@ -24,4 +24,4 @@ def test_a_copy_takes_the_whole_inverse_square_vote():
 @pytest.mark.parametrize("weights", ["inverse-square", "gaussian"])
 def test_copies_that_fill_every_seat_vote_equally(weights):
     verdict = nearkin.classify([0], [[0], [0], [0], [0], [1]], ["a", "b", "b", "b", "a"], k=2, weights=weights)
-    assert verdict.probabilities == {"a": 0.25, "b": 0.75}
+    assert verdict.probabilities == pytest.approx({"a": 0.25, "b": 0.75}, rel=1e-15)

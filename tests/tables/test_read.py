@@ -384,3 +384,9 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(save, form, edits):
         assert re.search("table.csv|column", str(error))  # noqa: PT017
     else:
         np.testing.assert_array_equal(training.plan.features(training.table), training.features)
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_a_mark_inside_quotes_is_no_separator_for_a_single_column(save, mark):
+    texts = [f"first, with {mark} too", *(f"text {number}" for number in range(3000)), f"late {mark} and bare"]
+    assert read_table(save(pd.DataFrame({"text": texts}).to_csv(index=False))).cells["text"].to_list() == texts

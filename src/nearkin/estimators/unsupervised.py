@@ -53,7 +53,7 @@ class NearestNeighbors(IndexEstimator, neighbors.NearestNeighbors):  # type: ign
         """The same as a CSR table shaped (n_queries, n_samples_fit_), of ones or of distances."""
         _check_mode(mode)
         starts, rows, distances = self._within(X, radius)
-        table = csr_array if get_config()["sparse_interface"] == "sparray" else csr_matrix
+        table = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
         cells = distances if mode == "distance" else np.ones(len(rows))
         return table((cells, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 

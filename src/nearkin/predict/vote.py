@@ -106,7 +106,7 @@ def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -
 def _class_totals(classes: Ints, cast: Floats, n_classes: int) -> Floats:
     if n_classes > _CLASSES_PER_SLOT * len(classes):
         cells = np.unique(classes + np.arange(cast.shape[1]) * n_classes, return_inverse=True)[1]
-        return np.bincount(cells.ravel(), cast.ravel()).astype(np.float64, copy=False)[cells]
+        return np.bincount(cells.ravel(), cast.ravel()).astype(np.float64, copy=False)[cells].reshape(cast.shape)
     totals = np.empty(cast.shape)
     for span in spans(cast.shape[1], max(1, _TALLY_CELLS // n_classes)):
         cells = classes[:, span] + np.arange(span.stop - span.start) * n_classes

@@ -80,9 +80,10 @@ def _dialect(text: str, expected: Expected) -> Dialect:
     head = "".join(islice(io.StringIO(text[: 1 << 20], newline=None), HEAD_ROWS))
     head = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), head)
     lines = [line for line in head.split("\n") if line.strip()]
-    bare = [re.sub(r"\d,\d", "", _QUOTED_CELL.sub("", line + "\n")) for line in lines]  # less any decimal commas
+    unquoted = [_QUOTED_CELL.sub("", line + "\n") for line in lines]
+    bare = [re.sub(r"\d,\d", "", line) for line in unquoted]  # less any decimal commas
     holding = {mark: sum(mark in line for line in bare) for mark in _SEPARATORS}
-    dialects = [Dialect(mark) for mark in _SEPARATORS if any(mark in line for line in lines)]
+    dialects = [Dialect(mark) for mark in _SEPARATORS if any(mark in line for line in unquoted)]
     if 1 in expected.widths:
         dialects.append(Dialect("\t"))  # which stands for no separator: a single column may have decimal commas
     if lines and 2 * max(holding[mark] for mark in ";,|") < len(lines):
