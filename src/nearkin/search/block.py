@@ -10,6 +10,9 @@ from nearkin.runtime.arrays import Floats, Ints
 TOLERANCE = 1e-12
 """Distances, or votes, this close in relative terms are tied."""
 
+# The kernel that lists neighbors may take k steps for each tied slot. Beyond this many steps, NumPy's sort is quicker.
+_MOST_MERGED = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Copies:
@@ -26,6 +29,12 @@ class Copies:
     @cached_property
     def _members(self) -> tuple[Ints, Ints]:
         return np.argsort(self.first, kind="stable"), np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def links(self) -> Ints:
+        from nearkin.search.listing import next_copies
+
+        return next_copies(self.first)
 
     def member(self, firsts: Ints, ranks: Ints) -> Ints:
         """The row at each rank, counted in row order, within each group."""
@@ -101,6 +110,12 @@ class NeighborBlock:
 
     def nearest(self, k: int) -> tuple[Floats, Ints]:
         """The first k neighbors by distance, then by row. Both tables are shaped (query, k)."""
+        if self.compiled and k * len(self.rows) <= _MOST_MERGED:
+            from nearkin.search.listing import list_nearest
+
+            return list_nearest(
+                self.distances, self.rows, self.copies.links if self.copies else None, self.self_rows, k
+            )
         if self.copies is None and self.self_rows is None:
             distances = self.distances[: k + 1]
             if (distances[1:] > distances[:-1]).all():
