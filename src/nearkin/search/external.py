@@ -46,7 +46,7 @@ class ExternalMetric:
             raise ValueError(f"Metric {self.metric!r} not valid for sparse input. Convert the data with toarray().")
         return partial(self._measure, rows)
 
-    def _measure(self, rows: Any, queries: Any, k: int) -> Floats:
+    def _measure(self, rows: Any, queries: Any) -> Floats:
         distances = np.asarray(self._between(csr_array(queries) if issparse(rows) else queries, rows), np.float64)
         if (distances < -_ROUNDING).any():
             raise ValueError(f"the metric gave a negative distance, {np.nanmin(distances)}")
@@ -88,7 +88,7 @@ class Precomputed:
     def __call__(self, rows: Ints) -> Measure:
         return partial(self._measure, rows)
 
-    def _measure(self, rows: Ints, queries: Any, k: int) -> Floats:
+    def _measure(self, rows: Ints, queries: Any) -> Floats:
         given = self.among_rows[queries] if queries.ndim == 1 else queries
         if issparse(given):
             cells = given.tocoo()

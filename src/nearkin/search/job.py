@@ -124,7 +124,7 @@ class Job:
                 continue
             reach = self.reach._replace(k=min(self.reach.k, held, width if finder else held))
             if finder is None:
-                totals, rows = collect(points.totals(batch.queries, reach.k), reach)
+                totals, rows = collect(points.totals(batch.queries), reach)
                 self._deliver(block, batch, totals, points.row_ids[rows].astype(np.intp))
                 continue
             totals, rows = finder.find(batch.queries, reach, width, threads)

@@ -46,8 +46,8 @@ class Points:
         """Some of a checked table's rows, or with None of the training rows, as the algorithms take them."""
         raise NotImplementedError
 
-    def totals(self, queries: Any, k: int) -> Floats:
-        """Shaped (query, row id). A row that is neither among the k nearest nor tied with them may be infinite."""
+    def totals(self, queries: Any) -> Floats:
+        """To every row, shaped (query, row id)."""
         raise NotImplementedError
 
     def distances(self, batch: Batch, totals: Floats, rows: Ints, kth: Floats | None) -> tuple[Floats, Ints]:

@@ -33,7 +33,7 @@ class DensePoints(Points):
             block = table.take(positions, axis=0) if table.flags.c_contiguous else table[positions]
         return np.ascontiguousarray(unit_rows(block) if self.metric.cosine else block, np.float64)
 
-    def totals(self, queries: Any, k: int) -> Floats:
+    def totals(self, queries: Any) -> Floats:
         whole = len(self.row_ids) == len(self.rows)
         return totals_between(self.metric.norm, queries, self.rows, None if whole else self.row_ids)
 

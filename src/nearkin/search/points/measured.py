@@ -9,8 +9,8 @@ from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search.points.base import Batch, Points
 from nearkin.search.rows import is_sparse
 
-Measure: TypeAlias = Callable[[Any, int], Floats]
-"""(queries, k) to distances shaped (query, row). Several threads call it at once."""
+Measure: TypeAlias = Callable[[Any], Floats]
+"""Queries to distances shaped (query, row). Several threads call it at once."""
 
 DistanceFunction: TypeAlias = Callable[[Any], Measure]
 """A metric from elsewhere: training rows to their `Measure`."""
@@ -29,9 +29,9 @@ class MeasuredPoints(Points):
         dense = not is_sparse(self.rows) and self.rows.ndim == 2
         return (block.toarray() if dense and is_sparse(block) else block), (positions if table is None else None)
 
-    def totals(self, queries: Any, k: int) -> Floats:
+    def totals(self, queries: Any) -> Floats:
         block, self_rows = queries
-        distances = self._measure(block, k)
+        distances = self._measure(block)
         if self_rows is not None:  # whatever the metric says, a row is its own nearest
             columns = np.searchsorted(self.row_ids, self_rows).clip(max=len(self.row_ids) - 1)
             held = np.flatnonzero(self.row_ids[columns] == self_rows)

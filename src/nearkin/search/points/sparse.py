@@ -26,7 +26,7 @@ class SparsePoints(Points):
     def take(self, table: Any, positions: Ints) -> Any:
         return (self.rows if table is None else table)[positions]
 
-    def totals(self, queries: Any, k: int) -> Floats:
+    def totals(self, queries: Any) -> Floats:
         return self.cells.totals(self.metric.norm, self.row_ids, Compressed.of(queries))
 
     def distances(self, batch: Batch, totals: Floats, rows: Ints, kth: Floats | None) -> tuple[Floats, Ints]:

@@ -60,7 +60,7 @@ _STEPS, _ERRORS, _FLOORS = range(3)
 _LOWEST, _HIGHEST = range(2)
 _RADIUS, _LIMIT, _FACTOR = range(3)
 _WAITS, _DUE = range(2)
-TILES, REFINED, MEASURED = range(3)
+REFINED, MEASURED = range(2)
 
 
 class Held(NamedTuple):
@@ -107,7 +107,7 @@ class Screen(NamedTuple):
     bounds: Rows
     """And for their lower and upper bounds."""
     work: Ints
-    """Counts of TILES, and of rows REFINED and MEASURED."""
+    """Counts of rows REFINED and MEASURED."""
 
 
 def empty_screen(asked: Sketched, k: int) -> Screen:
@@ -131,7 +131,7 @@ def empty_screen(asked: Sketched, k: int) -> Screen:
         tile=new_tile(),
         pairs=np.empty((count * TILE_ROWS, 2), np.int32),
         bounds=np.empty((count * TILE_ROWS, 2), np.float32),
-        work=np.zeros(3, np.int64),
+        work=np.zeros(2, np.int64),
     )
 
 
@@ -223,7 +223,6 @@ def _screen_strip(
             lane = first_lane(reached) & -TILE_QUERIES
             reached &= ~(((1 << TILE_QUERIES) - 1) << lane)
             compare_strip(packing, strips.words, strips.starts, strip, screen.short.words, squad + lane, screen.tile)
-            screen.work[TILES] += 1
             pairs, rows = _pass_tile(held, screen, strip, squad + lane, pairs)
             # The next strip, and the full sketches that will be needed, arrive while other tiles are at work.
             ahead = _fetch(strips.words, ahead, min(ahead + size // _TILES_PER_FETCH, end))
