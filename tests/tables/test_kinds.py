@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from texts import gibberish, payments
 
-from nearkin.tables import Plan, read_training
+from nearkin.tables import plan_from_json, plan_to_json, read_training
 
 ROWS = 300
 NUMBERS = np.random.default_rng(0).uniform(-80, 80, (4, ROWS))
@@ -63,7 +63,7 @@ def test_options_settle_what_is_text():
 def test_a_place_is_known_by_its_names(names, places):
     plan = plan_of(dict(zip(names, NUMBERS, strict=False)))
     assert plan.places == places
-    assert Plan.from_json(plan.to_json()) == plan
+    assert plan_from_json(plan_to_json(plan)) == plan
 
 
 def test_numbers_off_the_globe_or_named_as_numbers_are_no_place():

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.tables import Plan, read_table, read_training
+from nearkin.tables import plan_from_json, plan_to_json, read_table, read_training
 from nearkin.tables.pool import LONG_COLUMN
 
 RANDOM = np.random.default_rng(0)
@@ -236,14 +236,14 @@ def test_editing_an_array_afterwards_changes_nothing():
 
 
 def test_a_plan_survives_json_and_a_damaged_one_is_refused(plan):
-    data = json.loads(json.dumps(plan.to_json()))
-    assert Plan.from_json(data) == plan
+    data = json.loads(json.dumps(plan_to_json(plan)))
+    assert plan_from_json(data) == plan
     column = data["columns"][1]
     damage = [{"columns": []}, {"header": 3}, {"label": "z"}, {"set_aside": []}, {"extra": 1}, {"decimal": ";"}]
     damage += [{"columns": [column | edit]} for edit in ({"kind": "x"}, {"categories": ["a", "a"]}, {"unit": 1})]
     for edit in damage:
         with pytest.raises(ValueError, match="damaged"):
-            Plan.from_json(data | edit)
+            plan_from_json(data | edit)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

@@ -5,7 +5,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nearkin.tables import Plan, fill_labels, read_labeled, read_table, read_targets, read_training
+from nearkin.tables import (
+    fill_labels,
+    plan_from_json,
+    plan_to_json,
+    read_labeled,
+    read_table,
+    read_targets,
+    read_training,
+    with_durations,
+)
 
 ROWS = np.arange(200)
 
@@ -51,7 +60,7 @@ def test_a_target_is_read_as_any_number_and_rows_without_one_are_counted(save):
     training = read_training(table, target="price")
     assert (training.targets.tolist(), training.labels) == ([1200.5, 900], None)
     assert training.notes == ("Set aside 2 rows with no target.",)
-    plan = Plan.from_json(json.loads(json.dumps(training.plan.to_json())))
+    plan = plan_from_json(json.loads(json.dumps(plan_to_json(training.plan))))
     np.testing.assert_array_equal(plan.targets(read_table({"x": [1, 2], "PRICE": ["1.500", ""]})), [1500, np.nan])
     np.testing.assert_array_equal(read_targets([1, None, "2.5"]), [1, np.nan, 2.5])
     filled = fill_labels(table, plan, pl.Series([None, 1.234, None, None]))
@@ -85,7 +94,7 @@ def test_groups_and_times_are_read_alike_in_later_tables():
     assert (training.plan.names, training.times.tolist()) == (["x"], [1] * 5)
     assert training.groups[0] == training.groups[1]
     assert len(set(training.groups)) == 4
-    plan = Plan.from_json(json.loads(json.dumps(training.plan.to_json())))
+    plan = plan_from_json(json.loads(json.dumps(plan_to_json(training.plan))))
     later = read_table({"x": [0], "WHO": ["BO"], "day": ["3 Jan 1970"]}, plan)
     assert (plan.groups(later).tolist(), plan.times(later).tolist()) == ([training.groups[2]], [2])
     with pytest.raises(ValueError, match="--time needs a column of dates or numbers"):
@@ -97,7 +106,7 @@ def test_a_duration_and_a_plain_number_are_never_confused():
     timed, counted = (read_training(table, labeled=False).plan for table in (waits, {"wait": [6, 30]}))
     for table in (waits, {"wait": ["6:00", "1 day, 6:00:00"]}, {"wait": np.array([6, 30], "m8[h]")}):
         assert timed.features(read_table(table)).tolist() == [[0.25], [1.25]]
-    assert counted.with_durations(pl.DataFrame(waits)).features(read_table(waits)).tolist() == [[0.25], [1.25]]
+    assert with_durations(counted, pl.DataFrame(waits)).features(read_table(waits)).tolist() == [[0.25], [1.25]]
     for plan, table in ((timed, {"wait": [6]}), (counted, waits)):
         with pytest.raises(ValueError, match="wait"):
             plan.features(read_table(table))

@@ -7,10 +7,11 @@ import pytest
 import xlsxwriter
 
 from nearkin.tables import (
-    Plan,
     checked_batches,
     fill_labels,
     limits,
+    plan_from_json,
+    plan_to_json,
     read_batches,
     read_labeled,
     read_table,
@@ -74,13 +75,13 @@ def test_a_typed_number_among_text_has_one_reading(sheet):
 
 def test_percentages_follow_the_scale_of_the_training_table(sheet):
     path = sheet([("x",), (0.25,), (1.5,)], "0%")
-    first_format = plan_of([0.5, 7.5]).to_json()
+    first_format = plan_to_json(plan_of([0.5, 7.5]))
     del first_format["columns"][0]["decimal"]
     for plan, values in [
         (plan_of(["5%", "80%"]), [25, 150]),
         (plan_of([0.05, 0.8]), [0.25, 1.5]),
         (plan_of([0.05, 1.2]), [0.25, 1.5]),
-        (Plan.from_json(first_format), [0.25, 1.5]),
+        (plan_from_json(first_format), [0.25, 1.5]),
     ]:
         assert plan.features(read_table(path, plan))[:, 0].tolist() == values
     with pytest.raises(ValueError, match="'25%' is not a number"):

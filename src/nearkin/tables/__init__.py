@@ -17,8 +17,10 @@ from nearkin.tables.filling import fill_labels
 from nearkin.tables.names import find_column, suggest
 from nearkin.tables.parsing.spellings import UNSEEN
 from nearkin.tables.read import ReadOptions, read_batches, read_table
+from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.labels import UNLABELED, Labels, match_labels
-from nearkin.tables.schema.plan import Column, Plan
+from nearkin.tables.schema.plan import Plan
+from nearkin.tables.schema.stored import plan_from_json, plan_to_json, with_durations
 from nearkin.tables.table import Table
 from nearkin.tables.training import Training, read_labeled, read_targets, read_training
 
@@ -39,11 +41,14 @@ __all__ = [
     "fill_labels",
     "find_column",
     "match_labels",
+    "plan_from_json",
+    "plan_to_json",
     "read_batches",
     "read_labeled",
     "read_table",
     "read_targets",
     "read_training",
     "suggest",
+    "with_durations",
     "write_table",
 ]

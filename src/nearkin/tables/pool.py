@@ -8,9 +8,16 @@ just as a short cut for long columns. For short ones, planning a query would cos
 import os
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import TypeVar
 
 import polars as pl
+
+from nearkin.runtime.threads import run_all
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # From this many cells, a query is quicker than a loop in Python.
 LONG_COLUMN = 2_000
@@ -21,6 +28,17 @@ _FIRST_PROCESS = os.getpid()
 
 def worth_a_query(cells: int) -> bool:
     return cells >= LONG_COLUMN and pool_works()
+
+
+def map_columns(work: Callable[[Item], Result], columns: Sequence[Item], rows: int) -> list[Result]:
+    """`work` for each column, on several threads if they are long. Polars gives one Series only one."""
+    results: dict[int, Result] = {}
+
+    def run(position: int) -> None:
+        results[position] = work(columns[position])
+
+    run_all(run, range(len(columns)), None if worth_a_query(rows) else 1)
+    return [results[position] for position in range(len(columns))]
 
 
 def pool_works() -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Ints
 from nearkin.tables.names import counted, find_column, quoted
 
 Columns = Iterable[str | int] | str | int | None
@@ -72,7 +73,7 @@ class Table:
             return []
         return [self.find(column) for column in ([columns] if isinstance(columns, str | int) else columns)]
 
-    def take(self, indices: NDArray[np.integer[Any]]) -> Self:
+    def take(self, indices: Ints) -> Self:
         """The rows at `indices`, which keep their original positions."""
         lines = None if self.lines is None else self.lines[indices]
         # Column by column, which unlike gathering a frame works after a fork.

@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Floats
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.names import counted, listed, quoted
-from nearkin.tables.parsing.cells import Floats
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
+from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
-from nearkin.tables.schema.plan import Column, Plan
+from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
 from nearkin.tables.schema.survey import AN_ID
 from nearkin.tables.table import Columns, Table, column_of

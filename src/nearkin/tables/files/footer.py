@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import counted, name_key, quoted
 from nearkin.tables.parsing.numbers import parse_number
 from nearkin.tables.parsing.spellings import Spellings, plain
@@ -103,7 +104,7 @@ def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
     above = cells.slice(max(0, cells.height - 1 - _ROWS_TO_ADD), min(_ROWS_TO_ADD, cells.height - 1))
     is_all = cells.height - 1 <= _ROWS_TO_ADD
 
-    def numbers(texts: Iterable[str | None]) -> np.typing.NDArray[np.float64]:
+    def numbers(texts: Iterable[str | None]) -> Floats:
         """Each under both decimal marks."""
         return np.array([parse_number(plain(text or "").lower())[:2] for text in texts])
 

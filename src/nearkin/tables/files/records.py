@@ -12,6 +12,7 @@ from typing import Self, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Flags
 from nearkin.tables import limits
 
 # Text is read in blocks of about this many rows, within these sizes; the first block is of the least size. Larger
@@ -46,7 +47,7 @@ class Records:
             else:
                 yield record[:-1].split(separator)
 
-    def keep(self, wanted: NDArray[np.bool_]) -> Self:
+    def keep(self, wanted: Flags) -> Self:
         if wanted.all():
             return self
         if len(kept := np.flatnonzero(wanted)) and kept[-1] - kept[0] < len(kept):  # one run, so nothing is copied
@@ -58,7 +59,7 @@ class Records:
         bounds = np.append(0, np.cumsum(lengths[wanted]))
         return type(self)(self.data[np.repeat(wanted, lengths)], bounds, self.widths[wanted], self.lines[wanted])
 
-    def blank(self) -> NDArray[np.bool_]:
+    def blank(self) -> Flags:
         """Which records are empty or hold only spaces. A lone "" is not blank: it is an empty cell."""
         blank = self.widths == 1
         return blank & (np.maximum.reduceat(self.data, self.bounds[:-1]) <= _SPACE) if blank.any() else blank
@@ -104,7 +105,7 @@ def read_records(
         raise ValueError(f'{name}, line {line}: a quote (") is opened and never closed')
 
 
-def _quoted(data: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def _quoted(data: NDArray[np.uint8]) -> Flags:
     return np.logical_xor.accumulate(data == _QUOTE)
 
 

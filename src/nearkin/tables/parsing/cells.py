@@ -3,25 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import quoted
 from nearkin.tables.parsing.conventions import ADVICE
 from nearkin.tables.parsing.dates import Moment, iso_days, parse_date, parse_duration, typed_days
 from nearkin.tables.parsing.numbers import Numeral, parse_number
 from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
-from nearkin.tables.pool import worth_a_query
+from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 _DOUBTS = {
     "number": f"could have a decimal comma or a thousands comma. {ADVICE['number']}",
@@ -40,8 +36,8 @@ class Reading:
     """
 
     values: Floats
-    stray: Mask
-    unsure: Mask
+    stray: Flags
+    unsure: Flags
 
 
 def are_fractions(values: Floats) -> bool:
@@ -58,11 +54,7 @@ def plain_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None
     def fill(position: int) -> None:
         numbers[:, position] = _plain_number(columns[position], conventions[position])
 
-    if worth_a_query(len(numbers)):
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            list(threads.map(fill, range(len(columns))))
-    else:
-        list(map(fill, range(len(columns))))
+    map_columns(fill, range(len(columns)), rows)
     return numbers
 
 
@@ -92,7 +84,7 @@ class _Rest:
         self.quick, self.rows = quick, ~np.isfinite(quick)
         self.spellings = cells.spellings if self.rows.all() else Spellings(cells.written.gather(self.rows.nonzero()[0]))
 
-    def reading(self, values: Floats, unsure: Mask) -> Reading:
+    def reading(self, values: Floats, unsure: Flags) -> Reading:
         """Spread what was read from each spelling back over the column."""
         reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows))
         filled = np.array([text not in NO_QUANTITY for text in self.spellings.tidy], bool)
@@ -136,7 +128,7 @@ class Cells:
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
         return rest.reading(values, twofold & (mark is None) & (abs(point) > abs(comma)))
 
-    def followed_by(self, unit: str) -> Mask:
+    def followed_by(self, unit: str) -> Flags:
         """Which cells are a number with this unit."""
         marked = np.zeros(len(self.plain), bool)
         if not self.all_plain:

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from nearkin.runtime.arrays import Flags
 from nearkin.tables.names import quoted
 from nearkin.tables.parsing.spellings import is_text
 from nearkin.tables.pool import pool_works
@@ -75,12 +76,19 @@ class Evidence:
             return self
         candidates, patterns = _PATTERNS[self.kind]
         cells = cells.cast(pl.String)
-        rows = _matching(cells, candidates)
-        cells = cells if len(rows) == len(cells) else cells.gather(rows)
-        for key, pattern in patterns.items() if len(rows) else ():
-            if len(found := _matching(cells, pattern)):
-                self.counts[key] += len(found)
-                self.examples.setdefault(key, f"{quoted(cells[int(found[0])])} in row {table.rows[rows[found[0]]] + 1}")
+        rows = np.arange(len(cells))
+        undecided = _matching(cells, candidates)
+        # A cell counts once. In most columns the first pattern takes nearly all, and the others have little to do.
+        for key, pattern in patterns.items():
+            if not undecided.any():
+                break
+            if not undecided.all():
+                cells, rows = cells.gather(np.flatnonzero(undecided)), rows[undecided]
+            if (found := _matching(cells, pattern)).any():
+                first = int(found.argmax())
+                self.counts[key] += int(np.count_nonzero(found))
+                self.examples.setdefault(key, f"{quoted(cells[first])} in row {table.rows[rows[first]] + 1}")
+            undecided = ~found
         return self
 
     @property
@@ -156,9 +164,9 @@ def settle(
     return {name: choose(name, own) for name, own in evidence.items()}
 
 
-def _matching(cells: pl.Series, pattern: str) -> np.typing.NDArray[np.intp]:
+def _matching(cells: pl.Series, pattern: str) -> Flags:
     if len(cells) >= _CELLS_FOR_A_QUERY and pool_works():
         found = cells.str.contains(pattern)
-        return np.flatnonzero((found.fill_null(False) if found.null_count() else found).to_numpy())
+        return (found.fill_null(False) if found.null_count() else found).to_numpy()
     search = re.compile(pattern).search
-    return np.array([row for row, cell in enumerate(cells.to_list()) if cell and search(cell)], np.intp)
+    return np.array([bool(cell and search(cell)) for cell in cells.to_list()], bool)

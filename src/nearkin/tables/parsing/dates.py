@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from nearkin.runtime.arrays import Floats
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -74,7 +75,7 @@ def parse_duration(text: str) -> float:
     return days + rest / _TICKS_A_DAY["us"]
 
 
-def iso_days(text: pl.Series) -> NDArray[np.float64]:
+def iso_days(text: pl.Series) -> Floats:
     """A short cut for a long column: its cells that are dates as programs write them, and NaN for the rest."""
     cell = pl.first()
     full = pl.when(cell.str.len_bytes() == 10).then(cell + " 00:00:00").otherwise(cell.str.strip_suffix("Z"))
@@ -84,7 +85,7 @@ def iso_days(text: pl.Series) -> NDArray[np.float64]:
     )
 
 
-def typed_days(column: pl.Series) -> NDArray[np.float64]:
+def typed_days(column: pl.Series) -> Floats:
     """A column of one of Polars' temporal types, in days."""
     ticks = 1 if column.dtype == pl.Date else _TICKS_A_DAY[getattr(column.dtype, "time_unit", "ns")]
     present = column.is_not_null().to_numpy()

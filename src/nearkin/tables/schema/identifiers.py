@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Floats
+
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid"}
 _SAVED_INDEX_NAMES = {"unnamed0", "indexlevel0", "rowname", "rownames"}
 _INDEX_NAMES = {"index", "idx", "row", "no", "nr", "key", "serial", "obs"}
@@ -54,11 +56,11 @@ def is_named_as_index(name: str) -> bool:
     return "".join(words_of(name)) in _INDEX_NAMES
 
 
-def is_whole(values: NDArray[np.float64]) -> bool:
+def is_whole(values: Floats) -> bool:
     return bool((values == np.rint(values)).all())
 
 
-def is_counter(values: NDArray[np.float64], low: float, high: float) -> bool:
+def is_counter(values: Floats, low: float, high: float) -> bool:
     """Whether whole numbers fill at least half of their range without one repeat, which measurements never do."""
     enough = _COUNTER_ROWS if low in (0, 1) else _OFFSET_COUNTER_ROWS
     if len(values) < enough or not len(values) - 1 <= high - low < 2 * len(values):
@@ -67,7 +69,7 @@ def is_counter(values: NDArray[np.float64], low: float, high: float) -> bool:
     return not years and is_whole(values) and len(np.unique(values)) == len(values)
 
 
-def is_loose_counter(values: NDArray[np.float64]) -> bool:
+def is_loose_counter(values: Floats) -> bool:
     """Whether values count rows, with gaps or a slip: they are whole, and repeat far less than measurements would."""
     present = values[~np.isnan(values)]
     if len(present) < max(_COUNTER_ROWS, 0.9 * len(values)) or not is_whole(present):
@@ -79,7 +81,7 @@ def is_loose_counter(values: NDArray[np.float64]) -> bool:
     return bool(by_chance >= _REPEATS_BY_CHANCE and repeats <= max(1, _SHARE_OF_REPEATS * min(by_chance, rows)))
 
 
-def is_code_of(values: NDArray[np.float64] | None, answers: NDArray[Any], columns: int) -> bool:
+def is_code_of(values: Floats | None, answers: NDArray[Any], columns: int) -> bool:
     """Whether a column, one of `columns`, repeats the targets or has one value of its own for each class."""
     if values is None or 2 * (present := ~np.isnan(values)).sum() < len(values):
         return False
@@ -94,7 +96,7 @@ def is_code_of(values: NDArray[np.float64] | None, answers: NDArray[Any], column
     return arrangements - math.lgamma(len(of_class) + 1) > math.log(_ODDS_AGAINST_CHANCE * columns)
 
 
-def is_serial_number(values: NDArray[np.float64]) -> bool:
+def is_serial_number(values: Floats) -> bool:
     """Whether values are long, whole, seldom repeated and not rounded as prices are.
 
     A population looks the same, so this counts only for the first column of a file that has no names to go by.

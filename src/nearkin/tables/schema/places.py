@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearkin.tables.parsing.cells import Floats
+from nearkin.runtime.arrays import Floats
 from nearkin.tables.schema.identifiers import words_of
 
 RANGES = {"latitude": (-90, 90), "longitude": (-180, 360)}

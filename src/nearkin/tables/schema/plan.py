@@ -1,118 +1,24 @@
 """The column plan: how each column is compared. It is learnt once, and replayed on every later table."""
 
 import hashlib
+import importlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions, plain_numbers
+from nearkin.tables.parsing.cells import Cells, plain_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
-from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_comparable, is_text
-from nearkin.tables.schema.embeddings import read_embeddings
-from nearkin.tables.schema.places import RANGES
-from nearkin.tables.schema.texts import digests, read_texts
+from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_text
+from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.texts import digests
 from nearkin.tables.table import Table, column_of
-
-Kind = Literal["number", "date", "boolean", "category", "text", "embedding", "latitude", "longitude"]
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column that is compared.
-
-    Attributes:
-        name: As in the training table.
-        kind: Dates are compared as days since 1970, and booleans as 1 and 0.
-        categories: Their names in lower case and without spaces, sorted. A cell's code is its position here.
-        unit: What may follow a number, such as "mm".
-        day_first: How the training table wrote dates such as 01/02/2024, if it showed that.
-        fractions: Whether its numbers were all between -1 and 1, as percentages are when stored. None if some
-            were a little larger.
-        decimal: The decimal mark that the training table wrote them with, if it showed one.
-        duration: Whether they are durations, in days.
-        forced: Whether the user asked for this text, so that it counts whether or not it helps.
-        length: How many numbers each list of an embedding has.
-        longitude: The column that goes with this latitude.
-    """
-
-    name: str
-    kind: Kind
-    categories: tuple[str, ...] = ()
-    unit: str = ""
-    day_first: bool | None = None
-    fractions: bool | None = False
-    decimal: str | None = None
-    duration: bool = False
-    forced: bool = False
-    length: int = 0
-    longitude: str | None = None
-
-    @property
-    def written_as(self) -> str:
-        """The kind, but "number" for either half of a place."""
-        return "number" if self.kind in RANGES else self.kind
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether a cell is more than one float can hold, so that its feature is a digest."""
-        return self.kind in ("text", "embedding")
-
-    @property
-    def convention(self) -> str | None:
-        """The decimal mark or the date order of the training table."""
-        return {True: "dmy", False: "mdy", None: self.decimal}[self.day_first]
-
-    def read(self, cells: Cells) -> Floats:
-        """The features of `cells`, which are this column in some table."""
-        if self.is_wide:
-            return digests(self.read_wide(cells.table, cells.name))
-        kind = "duration" if self.duration else self.written_as
-        allowed = {"number": (), "duration": (pl.Duration, pl.Time)}.get(kind, (cells.dtype,))
-        if not is_comparable(cells.dtype) or (cells.dtype.is_temporal() and cells.dtype not in allowed):
-            raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {kind}")
-        match self.kind:
-            case "number":
-                return (
-                    cells.checked(cells.durations(), "duration such as 1:30") if self.duration else self._numbers(cells)
-                )
-            case "date":
-                return cells.checked(cells.dates(), "date")
-            case "boolean":
-                return cells.booleans()
-            case "category":
-                return cells.codes(self._codes)
-            case _:
-                values, (low, high) = self._numbers(cells), RANGES[self.kind]
-                beyond = Reading(values, (values < low) | (values > high), np.zeros(len(values), bool))
-                return cells.checked(beyond, f"{self.kind}, from {low} to {high}")
-
-    def read_wide(self, table: Table, name: str) -> NDArray[Any]:
-        """The texts or the vectors in the column that `table` calls `name`."""
-        return read_embeddings(table, name, self.length) if self.kind == "embedding" else read_texts(table, name)
-
-    def _numbers(self, cells: Cells) -> Floats:
-        """One value is 0.24 in a frame and 24% in a spreadsheet, so two tables may differ by a factor of 100."""
-        reading = cells.numbers(self.unit)
-        may_be_fractions = self.fractions or (self.fractions is None and cells.table.is_sheet)
-        if may_be_fractions and not self.unit and (marked := cells.followed_by("%")).any():
-            # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
-            cells.checked(replace(reading, stray=np.zeros_like(marked), unsure=marked & ~reading.stray), "fraction")
-            percent = cells.numbers("%")
-            reading = replace(percent, values=np.where(marked, percent.values / 100, percent.values))
-        values = cells.checked(reading, "number")
-        if self.unit == "%" and not self.fractions and are_fractions(values) and cells.usual_unit() != "%":
-            cells.checked(replace(reading, unsure=values % 1 > 0), "percentage")
-        return values
-
-    @cached_property
-    def _codes(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.categories)}
 
 
 @dataclass(frozen=True)
@@ -151,7 +57,7 @@ class Plan:
         return [column.name for column in self.columns]
 
     @property
-    def categorical(self) -> NDArray[np.bool_]:
+    def categorical(self) -> Flags:
         """Which features are the codes of categories."""
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
@@ -252,11 +158,6 @@ class Plan:
     def _conventions(self) -> dict[str, str | None]:
         return {column.name: column.convention for column in (self.time_column, self.target, *self.columns) if column}
 
-    def with_durations(self, cells: pl.DataFrame) -> Self:
-        """The plan of a format 1 model, which does not say which of its training `cells` were durations."""
-        durations = {name for name, dtype in cells.schema.items() if dtype == pl.Duration}
-        return replace(self, columns=tuple(replace(c, duration=c.name in durations) for c in self.columns))
-
     def cells(self, table: Table) -> pl.DataFrame:
         """The compared columns of `table` as written, under the plan's names and in its order."""
         return pl.DataFrame(dict(zip(self.names, self._written(table, self.locate(table)), strict=True)))
@@ -282,7 +183,7 @@ class Plan:
             raise ValueError(f"{table.name} has two columns called {listed(twice)}. Rename or remove one.")
         return found
 
-    def nothing_to_compare(self, features: Floats) -> NDArray[np.bool_]:
+    def nothing_to_compare(self, features: Floats) -> Flags:
         """Which rows hold only missing cells and unseen categories."""
         return np.asarray((np.isnan(features) | ((features == UNSEEN) & self.categorical)).all(axis=1))
 
@@ -298,49 +199,15 @@ class Plan:
                     unseen[column.name] = sorted(words)
         return unseen
 
-    def to_json(self) -> dict[str, Any]:
-        """The plan as plain data."""
-        columns = [{**asdict(replace(c, categories=())), "categories": list(c.categories)} for c in self.columns]
-        return {**asdict(replace(self, columns=(), header=())), "columns": columns, "header": list(self.header)}
+    def to_json(self) -> Any:
+        return importlib.import_module("nearkin.tables").plan_to_json(self)
 
-    @classmethod
-    def from_json(cls, data: Any) -> Self:
-        """The plan that `to_json` described. Anything else is a ValueError."""
-        try:
-            columns = tuple(map(_column_from_json, data["columns"]))
-            others = {key: _column_from_json(data[key]) for key in ("target", "time_column") if data.get(key)}
-            plan = cls(**{**data, "columns": columns, "header": tuple(data["header"]), **others})
-            sound = plan._is_sound()
-        except (TypeError, KeyError, AttributeError):
-            sound = False
-        if not sound:
-            raise ValueError("the column plan is damaged")
-        return plan
+    @staticmethod
+    def from_json(data: Any) -> Any:
+        return importlib.import_module("nearkin.tables").plan_from_json(data)
 
-    def _is_sound(self) -> bool:
-        columns = [column for column in (*self.columns, self.target, self.time_column) if column]
-        lists = [self.header, self.names, *(column.categories for column in columns)]
-        text = [*self.set_aside, *self.set_aside.values(), *(column.unit for column in columns)]
-        longitudes = [column.longitude for column in self.columns if column.kind == "latitude"]
-        return (
-            all(isinstance(item, str) for items in [*lists, text] for item in items)
-            and all(len(set(items)) == len(items) for items in lists)
-            and all(c.kind in get_args(Kind) and c.decimal in (None, ".", ",") for c in columns)
-            and all(isinstance(c.fractions, bool | None) and isinstance(c.day_first, bool | None) for c in columns)
-            and all(isinstance(c.duration, bool) and isinstance(c.forced, bool) for c in columns)
-            and all(
-                type(c.length) is int and (c.length > 0 if c.kind == "embedding" else not c.length) for c in columns
-            )
-            and all(c.kind == "latitude" or c.longitude is None for c in columns)
-            and sorted(longitudes, key=str) == sorted(c.name for c in self.columns if c.kind == "longitude")
-            and (self.target is None or (self.target.name, self.target.kind) == (self.label, "number"))
-            and (self.time_column and self.time_column.kind in CHOICES and self.time_column.name) == self.time
-            and all((c.kind == "category") == bool(c.categories) for c in columns)
-            and {*self.names, self.label, self.id, self.group, self.time} <= {*self.header, None}
-            and bool(self.columns)
-            and isinstance(self.named, bool)
-            and self.decimal in (None, ".", ",")
-        )
+    def with_durations(self, cells: pl.DataFrame) -> Any:
+        return importlib.import_module("nearkin.tables").with_durations(self, cells)
 
     def _written(self, table: Table, found: dict[str, str]) -> list[pl.Series]:
         columns = table.cells.to_dict()
@@ -360,9 +227,3 @@ class Plan:
 
 def _digest(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
-
-
-def _column_from_json(item: dict[str, Any]) -> Column:
-    column = Column(**{**item, "categories": tuple(item["categories"])})
-    # Format 1 read a workbook's 105% as 1.05, and did not record how large a column's numbers were.
-    return column if "decimal" in item else replace(column, fractions=column.fractions or None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from nearkin.tables.names import listed
 from nearkin.tables.parsing.cells import Cells, plain_numbers
 from nearkin.tables.parsing.conventions import Evidence, settle
+from nearkin.tables.pool import map_columns
 from nearkin.tables.schema import identifiers
 from nearkin.tables.schema.places import are_degrees, named_pairs
 from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
@@ -70,10 +72,13 @@ def survey_columns(
 
     Only compared columns are evidence, so each is first read in its likeliest way to see if it will be compared.
     """
-    evidence = {name: _evidence(table, name) for name in names}
-    if not any(own.twofold and not own.is_plain() for own in evidence.values()):
-        witnesses = ()
-    evidence |= {name: _evidence(table, name) for name in witnesses}
+
+    def evidence_of(columns: Sequence[str]) -> dict[str, Evidence]:
+        return dict(zip(columns, map_columns(partial(_evidence, table), columns, len(table)), strict=True))
+
+    evidence = evidence_of(names)
+    if any(own.twofold and not own.is_plain() for own in evidence.values()):
+        evidence |= evidence_of(witnesses)
 
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
         plain = plain_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))

@@ -10,14 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.parsing.cells import Cells, Floats, Reading, are_fractions
+from nearkin.runtime.arrays import Floats
+from nearkin.tables.parsing.cells import Cells, Reading, are_fractions
 from nearkin.tables.parsing.dates import parse_date
 from nearkin.tables.parsing.numbers import parse_number
 from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance, is_comparable, is_text
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.embeddings import holds_lists, read_embeddings
-from nearkin.tables.schema.plan import Column
 from nearkin.tables.schema.texts import are_messy, are_references, digests, read_texts
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"

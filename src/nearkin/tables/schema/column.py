@@ -1,0 +1,120 @@
+"""How one column is compared, and how its cells become features."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.runtime.arrays import Floats
+from nearkin.tables.names import quoted
+from nearkin.tables.parsing.cells import Cells, Reading, are_fractions
+from nearkin.tables.parsing.spellings import is_comparable
+from nearkin.tables.schema.embeddings import read_embeddings
+from nearkin.tables.schema.places import RANGES
+from nearkin.tables.schema.texts import digests, read_texts
+from nearkin.tables.table import Table
+
+Kind = Literal["number", "date", "boolean", "category", "text", "embedding", "latitude", "longitude"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that is compared.
+
+    Attributes:
+        name: As in the training table.
+        kind: Dates are compared as days since 1970, and booleans as 1 and 0.
+        categories: Their names in lower case and without spaces, sorted. A cell's code is its position here.
+        unit: What may follow a number, such as "mm".
+        day_first: How the training table wrote dates such as 01/02/2024, if it showed that.
+        fractions: Whether its numbers were all between -1 and 1, as percentages are when stored. None if some
+            were a little larger.
+        decimal: The decimal mark that the training table wrote them with, if it showed one.
+        duration: Whether they are durations, in days.
+        forced: Whether the user asked for this text, so that it counts whether or not it helps.
+        length: How many numbers each list of an embedding has.
+        longitude: The column that goes with this latitude.
+    """
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+    unit: str = ""
+    day_first: bool | None = None
+    fractions: bool | None = False
+    decimal: str | None = None
+    duration: bool = False
+    forced: bool = False
+    length: int = 0
+    longitude: str | None = None
+
+    @property
+    def written_as(self) -> str:
+        """The kind, but "number" for either half of a place."""
+        return "number" if self.kind in RANGES else self.kind
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a cell is more than one float can hold, so that its feature is a digest."""
+        return self.kind in ("text", "embedding")
+
+    @property
+    def convention(self) -> str | None:
+        """The decimal mark or the date order of the training table."""
+        return {True: "dmy", False: "mdy", None: self.decimal}[self.day_first]
+
+    def read(self, cells: Cells) -> Floats:
+        """The features of `cells`, which are this column in some table."""
+        if self.is_wide:
+            return digests(self.read_wide(cells.table, cells.name))
+        self._check_type(cells)
+        match self.kind:
+            case "number" if self.duration:
+                return cells.checked(cells.durations(), "duration such as 1:30")
+            case "number":
+                return self._numbers(cells)
+            case "date":
+                return cells.checked(cells.dates(), "date")
+            case "boolean":
+                return cells.booleans()
+            case "category":
+                return cells.codes(self._codes)
+            case _:
+                values, (low, high) = self._numbers(cells), RANGES[self.kind]
+                beyond = Reading(values, (values < low) | (values > high), np.zeros(len(values), bool))
+                return cells.checked(beyond, f"{self.kind}, from {low} to {high}")
+
+    def read_wide(self, table: Table, name: str) -> NDArray[Any]:
+        """The texts or the vectors in the column that `table` calls `name`."""
+        return read_embeddings(table, name, self.length) if self.kind == "embedding" else read_texts(table, name)
+
+    def _check_type(self, cells: Cells) -> None:
+        """A typed date or duration would pass for a number of days, so it is refused where it has no place."""
+        kind, fits = self.written_as, is_comparable(cells.dtype)
+        if self.duration:
+            kind, fits = "duration", fits and cells.dtype not in (pl.Date, pl.Datetime)
+        elif kind == "number":
+            fits = fits and not cells.dtype.is_temporal()
+        if not fits:
+            raise ValueError(f"{cells.table.name}: column {quoted(cells.name)} holds {cells.dtype}, not a {kind}")
+
+    def _numbers(self, cells: Cells) -> Floats:
+        """One value is 0.24 in a frame and 24% in a spreadsheet, so two tables may differ by a factor of 100."""
+        reading = cells.numbers(self.unit)
+        may_be_fractions = self.fractions or (self.fractions is None and cells.table.is_sheet)
+        if may_be_fractions and not self.unit and (marked := cells.followed_by("%")).any():
+            # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
+            cells.checked(replace(reading, stray=np.zeros_like(marked), unsure=marked & ~reading.stray), "fraction")
+            percent = cells.numbers("%")
+            reading = replace(percent, values=np.where(marked, percent.values / 100, percent.values))
+        values = cells.checked(reading, "number")
+        if self.unit == "%" and not self.fractions and are_fractions(values) and cells.usual_unit() != "%":
+            cells.checked(replace(reading, unsure=values % 1 > 0), "percentage")
+        return values
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.categories)}
