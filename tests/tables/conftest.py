@@ -18,5 +18,5 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut text into many batches."""
-    monkeypatch.setattr(records, "LEAST_CHARACTERS", 300)
-    monkeypatch.setattr(records, "MOST_CHARACTERS", 300)
+    monkeypatch.setattr(records, "LEAST_BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr(records, "MOST_BLOCK_CHARACTERS", 300)

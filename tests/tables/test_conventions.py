@@ -57,8 +57,8 @@ def test_no_value_depends_on_row_order_batches_or_unused_columns(
         rows = [("n", "a", "b", "day", "unused"), *((row, *(c[row] for c in (*columns, extra))) for row in order)]
         path.write_text("".join(separator.join(f'"{cell}"' for cell in row) + "\n" for row in rows))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(records, "LEAST_CHARACTERS", characters)
-            patch.setattr(records, "MOST_CHARACTERS", characters)
+            patch.setattr(records, "LEAST_BLOCK_CHARACTERS", characters)
+            patch.setattr(records, "MOST_BLOCK_CHARACTERS", characters)
             return [
                 outcome(lambda whole=whole: whole()[np.argsort(order)])
                 for whole in (
@@ -83,7 +83,7 @@ def test_the_evidence_of_a_cell_agrees_with_its_readings(text):
     if first != second:
         assert evidence.shown == [{"number": ".,", "date": ("dmy", "mdy")}[kind][int(second)]]
     elif first:
-        assert (evidence.shown, evidence.twofold or readings[0] == readings[1]) == ([], True)
+        assert (evidence.shown, evidence.ambiguous or readings[0] == readings[1]) == ([], True)
 
 
 def test_one_mistyped_cell_turns_no_other_round():

@@ -18,7 +18,7 @@ from nearkin.tables import (
     read_training,
     write_table,
 )
-from nearkin.tables.files.frames import Percentage
+from nearkin.tables.files.values import Percentage
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_a_far_cell_takes_no_room(sheet):
 
 
 def test_a_text_files_numbers_and_dates_are_written_as_typed_cells(save, tmp_path):
-    text = "n;share;day;zip;long;note;unsure\n1.234,5;5%;31/01/2024;02134;1234567890123456;=1+1;01/02/2024\n"
+    text = "n;share;day;zip;long;note;ambiguous\n1.234,5;5%;31/01/2024;02134;1234567890123456;=1+1;01/02/2024\n"
     text += "NA;2,5%;01/02/2024 06:00;90210;7;<r>12</r>;01/03/2024\n"
     write_table(read_batches(save(text)), tmp_path / "out.xlsx")
     assert values_in(tmp_path / "out.xlsx") == {
@@ -120,7 +120,7 @@ def test_a_text_files_numbers_and_dates_are_written_as_typed_cells(save, tmp_pat
         "zip": ["02134", "90210"],
         "long": ["1234567890123456", "7"],
         "note": ["=1+1", "<r>12</r>"],
-        "unsure": ["01/02/2024", "01/03/2024"],
+        "ambiguous": ["01/02/2024", "01/03/2024"],
     }
     assert b"<f>" not in zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from nearkin.encode.hashing import scramble
 from nearkin.runtime.arrays import Floats
+from nearkin.tables import UNSEEN
 
-MISSING, UNSEEN = -2, -1
-"""Where a category's table keeps these two."""
+# A missing cell's place in a category's table. That of an unseen category is its code, which makes it the last.
+_MISSING = -2
 MOST_AXES = 32
 """Coordinates for one column of categories: more would keep more of them exactly equidistant, and cost memory."""
 
@@ -19,7 +20,7 @@ class Category:
     """Places a category by looking it up."""
 
     table: Floats
-    """Shaped (coordinate, code + 2): each category's place, and then `MISSING` and `UNSEEN`."""
+    """Shaped (coordinate, code + 2): each category's place, then those of a missing and an unseen cell."""
 
     @classmethod
     def fit(cls, codes: Floats, count: int, power: float) -> Self:
@@ -27,7 +28,7 @@ class Category:
         # Being missing is one more category if training saw it, and is otherwise like being unseen.
         axes = count + int(np.isnan(codes).any())
         table = np.eye(axes, count + 2) if axes <= MOST_AXES else random_corners(count, power)
-        table[:, MISSING] *= axes > count
+        table[:, _MISSING] *= axes > count
         return cls(table)
 
     @property
@@ -36,7 +37,7 @@ class Category:
 
     def transform(self, codes: Floats, out: Floats) -> None:
         known = (codes >= 0) & (codes < self.table.shape[1] - 2)
-        out[:] = self.table[:, np.where(known, codes, np.where(np.isnan(codes), MISSING, UNSEEN)).astype(np.intp)]
+        out[:] = self.table[:, np.where(known, codes, np.where(np.isnan(codes), _MISSING, UNSEEN)).astype(np.intp)]
 
     def is_sound(self) -> bool:
         # The bound on the width stops a small file from asking for a huge table of coordinates.

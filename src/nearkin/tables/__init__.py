@@ -11,6 +11,7 @@ matrix of features (`parsing`). `files` and `schema` build on `parsing`, and `re
 Whatever is wrong with a table or an option is a ValueError that names the cause and the place.
 """
 
+from nearkin.tables.answers import read_targets
 from nearkin.tables.files.output import atomic_write, check_output
 from nearkin.tables.files.write import check_size, check_table_name, checked_batches, write_table
 from nearkin.tables.filling import fill_labels
@@ -22,7 +23,7 @@ from nearkin.tables.schema.labels import UNLABELED, Labels, match_labels
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.stored import plan_from_json, plan_to_json, with_durations
 from nearkin.tables.table import Table
-from nearkin.tables.training import Training, read_labeled, read_targets, read_training
+from nearkin.tables.training import Training, read_labeled, read_training
 
 __all__ = [
     "UNLABELED",

@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nearkin.tables.files.frames import Percentage, as_written
+from nearkin.runtime.arrays import Ints
+from nearkin.tables.files.values import Percentage, as_written
+from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.parsing.spellings import as_text, is_text
+from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, column_of
 
@@ -17,30 +20,42 @@ def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
     The answers are written as the column's other cells are: in their type, or with their decimal mark and unit.
     """
     assert plan.label is not None
-    cells, answers, originals = column_of(table.cells, plan.label), answers.alias(""), dict(table.originals)
+    cells, originals = column_of(table.cells, plan.label), dict(table.originals)
     rows = np.flatnonzero(answers.is_not_null().to_numpy())
-    values = answers.gather(rows).to_list()
-    if plan.target and is_text(cells.dtype):
-        mark, unit = plan.target.decimal or ".", plan.target.unit
-        texts = [f"{as_written(value)}".replace(".", mark) + unit for value in values]
-        values = [
-            Percentage(value / 100) if unit == "%" else text if unit else value
-            for value, text in zip(values, texts, strict=True)
-        ]
-        filled = as_text(cells).clone().scatter(rows, texts)
-    elif plan.target and cells.dtype == pl.Duration:
-        filled = cells.clone().scatter(
-            rows, (answers.gather(rows) * 86_400_000).cast(pl.Int64).cast(pl.Duration("ms")).cast(cells.dtype)
-        )
-    elif plan.target:
-        filled = cells.cast(pl.Float64).clone().scatter(rows, values)
-    else:  # a copy of a cell that holds the class, whatever its type
-        sources = {(text or "").strip(): row for row, text in enumerate(as_text(cells).to_list())}
+    given = answers.alias("").gather(rows)
+    if plan.target is None:
+        sources = _rows_holding(cells, given)
         order = np.arange(len(cells))
-        order[rows] = [sources[text.strip()] for text in as_text(answers.gather(rows)).to_list()]
-        filled = cells.gather(order)
-        values = [originals[plan.label][row] for row in order[rows]] if plan.label in originals else []
+        order[rows] = sources
+        filled = cells.gather(order)  # each is a copy of a cell that holds the class, whatever its type
+        typed = [originals[plan.label][row] for row in sources] if plan.label in originals else []
+    else:
+        filled = _with_estimates(cells, rows, given.to_list(), plan.target)
+        typed = [_in_a_sheet(value, plan.target) for value in given] if plan.label in originals else []
     if plan.label in originals:
-        changed = dict(zip(rows.tolist(), values, strict=True))
+        changed = dict(zip(rows.tolist(), typed, strict=True))
         originals[plan.label] = [changed.get(row, value) for row, value in enumerate(originals[plan.label])]
     return replace(table, cells=pl.DataFrame(table.cells.to_dict() | {plan.label: filled}), originals=originals)
+
+
+def _rows_holding(cells: pl.Series, labels: pl.Series) -> list[int]:
+    row_of = {(text or "").strip(): row for row, text in enumerate(as_text(cells).to_list())}
+    return [row_of[text.strip()] for text in as_text(labels).to_list()]
+
+
+def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target: Column) -> pl.Series:
+    if is_text(cells.dtype):
+        return as_text(cells).clone().scatter(rows, [_as_text(value, target) for value in estimates])
+    if cells.dtype == pl.Duration:
+        return cells.clone().scatter(rows, pl.Series(map(to_timedelta, estimates), dtype=cells.dtype))
+    return cells.cast(pl.Float64).clone().scatter(rows, estimates)
+
+
+def _as_text(estimate: float, target: Column) -> str:
+    return f"{as_written(estimate)}".replace(".", target.decimal or ".") + target.unit
+
+
+def _in_a_sheet(estimate: float, target: Column) -> float | str | Percentage:
+    if target.unit == "%":
+        return Percentage(estimate / 100)
+    return _as_text(estimate, target) if target.unit else estimate

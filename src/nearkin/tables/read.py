@@ -81,7 +81,7 @@ def read_batches(
                         plan.evidence(other, evidence)
             batch = replace(batch, conventions=(conventions := plan.settle(evidence, batch)))
             for name, own in evidence.items():
-                if own.twofold and in_use.setdefault(name, conventions[name] or ".") != (conventions[name] or "."):
+                if own.ambiguous and in_use.setdefault(name, conventions[name] or ".") != (conventions[name] or "."):
                     raise ValueError(
                         f"{batch.name}, column {quoted(name)}: the rows after row {rows:,} show that earlier ones "
                         f"were misread. {ADVICE[own.kind]}"

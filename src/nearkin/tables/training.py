@@ -1,23 +1,24 @@
 """From a table to all that a model learns from: the plan, the features, and the labels or numbers to predict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats
+from nearkin.tables.answers import Answers, with_labels, with_targets
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
-from nearkin.tables.names import counted, listed, quoted
+from nearkin.tables.names import listed, quoted
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
-from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
+from nearkin.tables.schema.labels import Labels
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
-from nearkin.tables.schema.survey import AN_ID
+from nearkin.tables.schema.survey import AN_ID, Finding
 from nearkin.tables.table import Columns, Table, column_of
 
 _SHARE_OF_SLIPS = 0.1
@@ -111,28 +112,13 @@ def read_training(
         advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
 
-    found, answer, values = None, None, None
-    notes: list[str] = []
-    if labeled or label is not None or apart is not None:
-        cells = _answers(table, label, apart)
-        if is_number:
-            answer, values = _read_target(table, label, cells, names)
-            kept = np.flatnonzero(~np.isnan(values))
-            values = values[kept]
-        else:
-            found, notes = read_labels(cells, literal=label is None or roles.get(label) == "categories")
-            kept = np.flatnonzero(found.codes != UNLABELED)
-            found = replace(found, codes=found.codes[kept])
-        what = "target" if is_number else "label"
-        if not len(kept):
-            raise ValueError(f"no row of {table.name} has a {what}" + (f" in column {quoted(label)}" if label else ""))
-        if len(kept) < len(table):
-            notes.insert(0, f"Set aside {counted(len(table) - len(kept), 'row')} with no {what}.")
-            table = table.take(kept)
-        if values is not None and values.min() == values.max():
-            notes.append(f"Every row has the target {values[0]:.15g}, so every estimate will be that.")
+    answers = Answers()
+    if is_number:
+        table, answers = with_targets(table, label, apart, names)
+    elif labeled or label is not None or apart is not None:
+        table, answers = with_labels(table, label, apart, literal=label is None or roles.get(label) == "categories")
 
-    findings, set_aside = select_columns(table, names, roles, found.codes if found else values, find_text=find_text)
+    findings, set_aside = select_columns(table, names, roles, answers.values, find_text=find_text)
     used = {name: finding for name, finding in findings.items() if name not in set_aside}
     columns = tuple(finding.column for finding in used.values() if finding.column)
     marks = {column.decimal for column in columns} - {None}
@@ -144,31 +130,30 @@ def read_training(
         set_aside,
         table.named,
         decimal=marks.pop() if len(marks) == 1 else None,
-        target=answer if label is not None else None,
+        target=answers.column,
         group=group,
         time=time,
         time_column=None if time is None else _time_column(table, time),
     )
     table = replace(table, conventions={column.name: column.convention for column in columns})
     features = np.ascontiguousarray(np.array([finding.values for finding in used.values()]).T)
+    notes = (*table.notes, *answers.notes, *_column_notes(table, plan, used))
+    return Training(
+        table, plan, features, answers.labels, notes, answers.targets, plan.groups(table), plan.times(table)
+    )
+
+
+def _column_notes(table: Table, plan: Plan, used: dict[str, Finding]) -> Iterator[str]:
     if mixed := [name for name, finding in used.items() if finding.mixed]:
-        notes.append(f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers.")
-    if set_aside:
-        notes.append(f"Set aside {described(set_aside)}. To compare one anyway, name it in --use.")
-    if group is None and (
-        recurring := [name for name, why in set_aside.items() if why == AN_ID and _recurs(table, name)]
-    ):
-        notes.append(
+        yield f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers."
+    if plan.set_aside:
+        yield f"Set aside {described(plan.set_aside)}. To compare one anyway, name it in --use."
+    ids = [name for name, why in plan.set_aside.items() if why == AN_ID]
+    if plan.group is None and (recurring := [name for name in ids if _recurs(table, name)]):
+        yield (
             f"The ids in {listed(recurring)} repeat. If rows that share one are related, name it in --group: "
             "otherwise they vouch for each other, and scores flatter."
         )
-    return Training(table, plan, features, found, (*table.notes, *notes), values, plan.groups(table), plan.times(table))
-
-
-def read_targets(values: Any) -> Floats:
-    """Numbers to estimate that are given apart from a table, with NaN where there is none."""
-    cells = frames.to_series(values)
-    return _read_target(Table(pl.DataFrame(), np.arange(len(cells))), None, cells, [])[1]
 
 
 def _recurs(table: Table, name: str) -> bool:
@@ -187,33 +172,6 @@ def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
                 raise ValueError(f"column {quoted(name)} is named in both --{roles[name]} and --{option}")
             roles[name] = option
     return roles
-
-
-def _answers(table: Table, label: str | None, apart: Any) -> pl.Series:
-    """The cells that hold the labels or the targets."""
-    if label is None:
-        if apart is None:
-            raise ValueError(f"name the label column with --label. {table.name} has {listed(table.cells.columns)}.")
-        if len(cells := frames.to_series(apart)) != len(table):
-            raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(cells), 'label')}")
-        return cells
-    if f"{label} (2)" in table.cells.columns:
-        raise ValueError(f"{table.name} has two columns called {quoted(label)}. Rename the one that is no label.")
-    cells = column_of(table.cells, label)
-    # A sheet's labels are text, as they are in its export.
-    return cells.cast(pl.String) if table.is_sheet and cells.dtype != pl.Duration else cells
-
-
-def _read_target(table: Table, name: str | None, cells: pl.Series, compared: list[str]) -> tuple[Column, Floats]:
-    if name is None:
-        name, compared = "target", []
-        table = Table(pl.DataFrame({name: cells}), table.rows, "the targets", decimal=table.decimal)
-    finding = survey_columns(table, [name], {name: "target"}, witnesses=compared)[name]
-    if finding.column is None and finding.objection == "empty":
-        return Column(name, "number"), np.full(len(table), np.nan)
-    if finding.column is None or finding.values is None or finding.column.kind != "number":
-        raise ValueError(f"the target {quoted(name)} holds {cells.dtype}, not numbers. For classes, use --label.")
-    return finding.column, finding.values
 
 
 def _time_column(table: Table, name: str) -> Column:

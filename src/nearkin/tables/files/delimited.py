@@ -14,8 +14,8 @@ import polars as pl
 from nearkin.tables import limits
 from nearkin.tables.files.dialects import SPACES, TAB_RUNS, Dialect, arff, is_arff
 from nearkin.tables.files.footer import MOST_NOTES, is_note, skipped_notes
-from nearkin.tables.files.header import HEAD_ROWS, Expected, Header, Rows, find_header
-from nearkin.tables.files.records import MOST_CHARACTERS, Records, read_lines, read_records
+from nearkin.tables.files.header import HEAD_ROWS, Expected, Header, TextRows, find_header
+from nearkin.tables.files.records import MOST_BLOCK_CHARACTERS, Records, read_lines, read_records
 from nearkin.tables.names import counted, distinct_names, quoted
 from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table
@@ -51,7 +51,7 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     if declared := _SEPARATOR_LINE.match(text):
         dialect, text = Dialect(declared[1]), text[declared.end() :]
     elif is_arff(text):
-        dialect, text = arff(text + read_lines(stream, name, MOST_CHARACTERS), name)
+        dialect, text = arff(text + read_lines(stream, name, MOST_BLOCK_CHARACTERS), name)
     else:
         dialect = _dialect(text, expected)
     separator = dialect.separator
@@ -112,7 +112,7 @@ def _dialect(text: str, expected: Expected) -> Dialect:
     return max(dialects, key=merit) if len(dialects) > 1 else dialects[0]
 
 
-def _head(records: Records, separator: str, name: str) -> Rows:
+def _head(records: Records, separator: str, name: str) -> TextRows:
     limits.check(name, int(records.widths[:HEAD_ROWS].max()), limits.MAX_COLUMNS, "columns")
     return [[cell.strip() for cell in row] for row in islice(records.cells(separator), HEAD_ROWS)]
 

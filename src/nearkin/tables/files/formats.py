@@ -4,10 +4,9 @@ import gzip
 import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -49,12 +48,10 @@ def read_file(
     """A file's batches, each with the share of the file that has been read. `whole` says that all will be held."""
     with ExitStack() as stack:
         start, file = _peek(file)
-        packed, size = start.startswith(_GZIP), _size(file)
-        if packed and whole and not size:  # so that it can be measured before it is held
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(file, copy)
-            file, size = copy, copy.tell()
-            file.seek(0)
+        packed = start.startswith(_GZIP)
+        if packed and whole and not _size(file):  # so that it can be measured before it is held
+            file = stack.enter_context(_copy_on_disk(file, name))
+        size = _size(file)
         origin = file.tell() if size else 0
         start, stream = _peek(gzip.GzipFile(fileobj=file)) if packed else (start, file)
         for signature, (what, advice) in _NOT_READ.items():
@@ -62,24 +59,18 @@ def read_file(
                 raise ValueError(f"{name} is {what}, which nearkin does not read. {advice}")
         if start.startswith((_PARQUET, _ZIP)):
             if packed or not size:  # both are read from their end, which a stream does not allow
-                copy = stack.enter_context(tempfile.TemporaryFile())
-                for block in _blocks(stream, name):
-                    copy.write(block)
-                stream = copy
-                stream.seek(0)
+                stream = stack.enter_context(_copy_on_disk(stream, name))
             require_pool(name)
             if start.startswith(_PARQUET):
                 yield from read_parquet(stream, name, whole=whole)
             else:
-                from nearkin.tables.files.workbook import read_workbook
+                from nearkin.tables.files.xlsx_reader import read_workbook
 
                 yield read_workbook(stream, name, expected), 1.0
             return
         lines = 0
         if whole and size:  # a hopeless file is refused before it takes all the memory
-            for block in _blocks(stream, name):
-                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                limits.check(name, lines - 1, limits.MAX_ROWS, "rows")
+            lines = _count_lines(stream, name)
             file.seek(origin)
             stream = _peek(gzip.GzipFile(fileobj=file))[1] if packed else file
         for batch in without_footer(read_delimited(stream, name, expected, encoding), expected.categories):
@@ -99,6 +90,22 @@ def _peek(stream: Any) -> tuple[bytes, IO[bytes]]:
     """A stream's first bytes, and a stream that still has them."""
     buffered = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
     return buffered.peek(1024), buffered
+
+
+@contextmanager
+def _copy_on_disk(stream: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(_blocks(stream, name))
+        copy.seek(0)
+        yield copy
+
+
+def _count_lines(stream: IO[bytes], name: str) -> int:
+    lines = 0
+    for block in _blocks(stream, name):
+        lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        limits.check(name, lines - 1, limits.MAX_ROWS, "rows")
+    return lines
 
 
 def _blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:

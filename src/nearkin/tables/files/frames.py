@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence, Sized
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,24 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.tables import limits
+from nearkin.tables.files.values import from_objects
 from nearkin.tables.names import distinct_names, unnamed
-from nearkin.tables.parsing.spellings import clock
 from nearkin.tables.pool import pool_works, require_pool
 from nearkin.tables.table import Table
 
 _NAME = "the table"
-_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}
-
-
-@dataclass(frozen=True)
-class Percentage:
-    """A sheet's cell that holds 0.24 and shows 24%."""
-
-    share: float
-
-    def __str__(self) -> str:
-        return f"{as_written(float(f'{100 * self.share:.15g}'))}".removesuffix(".0") + "%"
 
 
 def from_memory(source: Any) -> Table:
@@ -43,7 +29,7 @@ def from_memory(source: Any) -> Table:
     if isinstance(source, Sequence) and source and all(isinstance(row, Mapping) for row in source):
         source = {name: [row.get(name) for row in source] for name in {name: 0 for row in source for name in row}}
     if isinstance(source, pl.DataFrame):
-        cells = with_plain_types(source)
+        cells = with_basic_types(source)
     elif _is_pandas(source):
         cells = _from_columns(list(source.items()))
     elif isinstance(source, Mapping):
@@ -57,7 +43,7 @@ def from_memory(source: Any) -> Table:
     return Table(cells, np.arange(cells.height), _NAME, named=named, partial=partial, categories=_declared(source))
 
 
-def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
+def with_basic_types(cells: pl.DataFrame) -> pl.DataFrame:
     """A frame with Arrow's extension types as what they store, pandas' periods as text, and offsets such as +05:30
     as UTC. Polars can do little with any of them.
     """
@@ -66,7 +52,7 @@ def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
         zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
         return isinstance(dtype, pl.BaseExtension) or (zone or "").startswith(("+", "-"))
 
-    def plain(column: pl.Series) -> pl.Series:
+    def basic(column: pl.Series) -> pl.Series:
         if isinstance(dtype := column.dtype, pl.Datetime):
             return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
         assert isinstance(dtype, pl.BaseExtension)
@@ -78,7 +64,7 @@ def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
 
     if not any(map(is_unusual, cells.dtypes)):
         return cells
-    return pl.DataFrame({c.name: plain(c.alias("")) if is_unusual(c.dtype) else c for c in cells})
+    return pl.DataFrame({c.name: basic(c.alias("")) if is_unusual(c.dtype) else c for c in cells})
 
 
 def _declared(source: Any) -> tuple[str, ...]:
@@ -119,45 +105,6 @@ def _native(array: NDArray[Any]) -> NDArray[Any]:
     """Numbers in a type that Polars has. Callers copy it, so that the user's later edits do not reach a model."""
     unusual = array.dtype.kind == "f" and array.itemsize not in (4, 8)
     return array.astype(np.float64 if unusual else array.dtype.newbyteorder("="), copy=False)
-
-
-def from_objects(items: list[Any]) -> pl.Series:
-    """A column of Python's values. It keeps their type if they share one."""
-    kinds = set(map(type, items)) - {type(None)}
-    if len(kinds) > 1 or any(issubclass(kind, np.generic | np.ndarray) for kind in kinds):
-        items = list(map(_plain_value, items))
-        kinds = set(map(type, items)) - {type(None)}
-    if kinds and kinds <= {list, tuple, np.ndarray}:
-        with suppress(TypeError, ValueError):
-            vectors = [None if item is None else pl.Series(np.array(item, np.float64)) for item in items]
-            return pl.Series(vectors, dtype=pl.List(pl.Float64))
-    if kinds == {date, datetime}:
-        items = [datetime.combine(item, time()) if type(item) is date else item for item in items]
-    if (len(kinds) <= 1 and Percentage not in kinds) or kinds in ({int, float}, {date, datetime}):
-        try:
-            series = pl.Series(items, dtype=pl.Float64 if float in kinds else None)
-            if series.dtype != pl.Object:
-                return series
-        except (TypeError, OverflowError, pl.exceptions.PolarsError):
-            pass
-    return pl.Series(list(map(as_written, items)), dtype=pl.String)
-
-
-def _plain_value(item: Any) -> Any:
-    item = item[()] if isinstance(item, np.ndarray) else item
-    if isinstance(item, np.datetime64 | np.timedelta64):
-        item = item.astype(f"{item.dtype.kind}8[us]")  # in nanoseconds, it would become an integer
-    item = item.item() if isinstance(item, np.generic) else item
-    is_missing = item is np.ma.masked or type(item).__name__ in ("NAType", "NaTType")
-    return None if is_missing or (isinstance(item, float) and item != item) else item
-
-
-def as_written(value: Any) -> str | None:
-    """A typed value as text that has no other reading: the number 1.234 is 1.2340."""
-    if value is None:
-        return None
-    text = clock(value) if isinstance(value, timedelta) else str(value)
-    return f"{text}0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text
 
 
 def is_column(value: Any) -> bool:

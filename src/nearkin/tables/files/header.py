@@ -16,7 +16,7 @@ _ROWS_TO_COMPARE = 10
 
 _QUANTITY = re.compile(r"[-+($€£]*[.,]?\d[-\d.,:/ ]*(?:e[-+]?\d+)?[%)]?", re.IGNORECASE)
 
-Rows = list[list[str]]
+TextRows = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Expected:
     headerless: bool = False
     categories: tuple[str, ...] = ()
 
-    def matches(self, rows: Rows) -> list[int]:
+    def matches(self, rows: TextRows) -> list[int]:
         """How many of the names are in each row. A number proves nothing, since data holds numbers too."""
         keys = {name_key(name) for name in self.names if name and not _is_quantity(name)}
         if not keys:
@@ -49,7 +49,7 @@ class Header:
     notes: tuple[str, ...] = ()
 
 
-def find_header(rows: Rows, expected: Expected) -> Header:
+def find_header(rows: TextRows, expected: Expected) -> Header:
     """Read the layout from the first rows, whose cells are trimmed. One of them at least is not empty."""
     top = _first_full_row(rows)
     by_name = _row_with_names(rows, top, expected)
@@ -85,18 +85,18 @@ def _extent(row: list[str]) -> int:
     return next((position for position in range(len(row), 0, -1) if row[position - 1]), 0)
 
 
-def _column(rows: Rows, position: int) -> list[str]:
+def _column(rows: TextRows, position: int) -> list[str]:
     return [row[position] for row in rows if position < len(row)]
 
 
-def _width(rows: Rows, expected: Expected) -> int:
+def _width(rows: TextRows, expected: Expected) -> int:
     """The table's width. Empty cells at the end of every row are a trailing separator, unless they are expected."""
     usual = Counter(len(row) for row in rows).most_common(1)[0][0]
     used = min(usual, max(_extent(row) for row in rows))
     return min((width for width in expected.widths if used <= width <= usual), default=used)
 
 
-def _first_full_row(rows: Rows) -> int:
+def _first_full_row(rows: TextRows) -> int:
     """The first row that is no title: it is over half as full as the others, or it is data with many gaps."""
     indices = [index for index, row in enumerate(rows) if any(row)]
     counts = sorted(_filled(rows[index]) for index in indices)
@@ -116,7 +116,7 @@ def _has_index(row: list[str]) -> bool:
     return not row[0] and all(row[1:])
 
 
-def _row_with_names(rows: Rows, top: int, expected: Expected) -> int | None:
+def _row_with_names(rows: TextRows, top: int, expected: Expected) -> int | None:
     """The row with most of the expected names. A title may hold one too, and so may the data."""
     matches = expected.matches(rows[: top + 1])
     if matches[top] and matches[top] == max(matches) and not _is_title(rows, top):
@@ -129,7 +129,7 @@ def _row_with_names(rows: Rows, top: int, expected: Expected) -> int | None:
     return best if len(candidates) <= 2 and _is_header(rows[best], rows[best + 1 :], Expected()) else None
 
 
-def _is_title(rows: Rows, index: int) -> bool:
+def _is_title(rows: TextRows, index: int) -> bool:
     """Whether a row is narrower than the next, which is all names."""
     following = next((row for row in rows[index + 1 :] if any(row)), [])
     return _filled(following) > _filled(rows[index]) and not any(map(_is_quantity, following))
@@ -140,13 +140,13 @@ def _holds_quantities(cells: list[str]) -> bool:
     return sum(map(lead.__getitem__, cells)) > 0
 
 
-def _is_like(row: list[str], below: Rows) -> bool:
+def _is_like(row: list[str], below: TextRows) -> bool:
     """Whether each filled cell of a row is a number over numbers, or a value that its column holds again."""
     columns = ((cell, _column(below, position)) for position, cell in enumerate(row) if cell)
     return all(cell in column or (_is_quantity(cell) and _holds_quantities(column)) for cell, column in columns)
 
 
-def _is_header(row: list[str], below: Rows, expected: Expected) -> bool:
+def _is_header(row: list[str], below: TextRows, expected: Expected) -> bool:
     """Whether a row is unlike those below it: words over numbers or, if all is text, values that never recur."""
     words = {position: cell for position, cell in enumerate(row) if _is_word(cell)}
     over_numbers = sum(_holds_quantities(_column(below, position)) for position in words)
@@ -167,7 +167,7 @@ def _is_series(row: list[str]) -> bool:
     return len(steps) == 1 and min(steps) > 0
 
 
-def _is_units(row: list[str], below: Rows) -> bool:
+def _is_units(row: list[str], below: TextRows) -> bool:
     """Whether a row is a rule of dashes, or holds different words over numbers and nothing that looks like data."""
     words = {position: cell for position, cell in enumerate(row) if cell.strip("-")}
     if not words:
@@ -178,7 +178,7 @@ def _is_units(row: list[str], below: Rows) -> bool:
     return len(set(units)) > 1 or any(unit[0] in "([$€£%" for unit in units)
 
 
-def _with_index(header: list[str], below: Rows) -> list[str]:
+def _with_index(header: list[str], below: TextRows) -> list[str]:
     """The header, with a place for the row numbers that R writes without a name or a separator."""
     numbered = [row[0] for row in below] == [str(number) for number in range(1, len(below) + 1)]
     wider = all(len(row) == len(header) + 1 for row in below) and any(row[-1] for row in below)

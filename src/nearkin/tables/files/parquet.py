@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables import limits
-from nearkin.tables.files.frames import with_plain_types
+from nearkin.tables.files.frames import with_basic_types
 from nearkin.tables.table import Table
 
 # A batch's most rows, cells, and bytes of text or lists. More means fewer passes over a row group, and more memory.
@@ -36,7 +36,7 @@ def read_parquet(file: IO[bytes], name: str, *, whole: bool) -> Iterator[tuple[T
                 if sizes:
                     rows = scan.slice(start, step).select(pl.sum_horizontal(sizes)).collect(engine="streaming")
                     step = max(1, int((rows.to_series().cast(pl.Int64).cum_sum() <= BATCH_BYTES).sum()))
-                cells = with_plain_types(scan.slice(start, step).collect())
+                cells = with_basic_types(scan.slice(start, step).collect())
             if len(cells) != min(step, height - start):
                 raise ValueError(f"{name} is a damaged Parquet file: it has fewer rows than it says")
             start, step = start + step, 2 * step

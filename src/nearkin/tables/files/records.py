@@ -18,7 +18,7 @@ from nearkin.tables import limits
 # Text is read in blocks of about this many rows, within these sizes; the first block is of the least size. Larger
 # blocks spread the fixed cost of each column over more rows, and take more memory.
 BLOCK_ROWS = 1 << 16
-LEAST_CHARACTERS, MOST_CHARACTERS = 1 << 20, 16 << 20
+LEAST_BLOCK_CHARACTERS, MOST_BLOCK_CHARACTERS = 1 << 20, 16 << 20
 
 _QUOTE, _NEWLINE, _RETURN, _SPACE = b'"\n\r '
 
@@ -76,7 +76,7 @@ class Records:
 
 def read_lines(stream: TextIO, name: str, size: int = 0) -> str:
     """The next block of whole lines, or "" at the end."""
-    text = stream.read(min(max(size, LEAST_CHARACTERS), MOST_CHARACTERS))
+    text = stream.read(min(max(size, LEAST_BLOCK_CHARACTERS), MOST_BLOCK_CHARACTERS))
     if not text or text.endswith("\n"):
         return text
     rest = stream.readline(limits.MAX_ROW_CHARACTERS + 1)
@@ -96,7 +96,7 @@ def read_records(
             text, unclosed = _requoted(text, separator)
             data = np.frombuffer(text.encode(), np.uint8)
         if "\r" in text:
-            data = _with_plain_line_ends(data)
+            data = _with_newlines(data)
         records, line = _split(data, separator, line, has_quotes='"' in text)
         yield records
         size = BLOCK_ROWS * len(data) // len(records) if len(records) else len(unclosed)
@@ -109,7 +109,7 @@ def _quoted(data: NDArray[np.uint8]) -> Flags:
     return np.logical_xor.accumulate(data == _QUOTE)
 
 
-def _with_plain_line_ends(data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _with_newlines(data: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """A strict block with its records ended by newlines. Line ends inside a cell stay as they were written."""
     returns = np.flatnonzero(data == _RETURN)
     returns = returns[np.searchsorted(np.flatnonzero(data == _QUOTE), returns) % 2 == 0]

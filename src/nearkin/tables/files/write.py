@@ -94,7 +94,7 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
     separator = check_table_name(path)
     with atomic_write(path) as file:
         if _is_sheet(path):
-            from nearkin.tables.files.spreadsheet import write_sheet
+            from nearkin.tables.files.xlsx_writer import write_sheet
 
             write_sheet(_fitting_a_sheet(tables, path, 0), file)
         elif separator is None:

@@ -12,9 +12,9 @@ import polars as pl
 
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import quoted
-from nearkin.tables.parsing.conventions import ADVICE
-from nearkin.tables.parsing.dates import Moment, iso_days, parse_date, parse_duration, typed_days
-from nearkin.tables.parsing.numbers import Numeral, parse_number
+from nearkin.tables.parsing.conventions import ADVICE, CHOICES
+from nearkin.tables.parsing.dates import DateReadings, iso_days, parse_date, parse_duration, typed_days
+from nearkin.tables.parsing.numbers import NumberReadings, parse_number
 from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
 from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
@@ -31,20 +31,20 @@ _DOUBTS = {
 class Reading:
     """A column read as numbers or dates.
 
-    `values` is NaN where a cell is missing or `stray`, which means that it holds something else. An `unsure` cell,
+    `values` is NaN where a cell is missing or `stray`, which means that it holds something else. An `ambiguous` cell,
     such as 1,234 or 01/02/2024, has two readings and nothing to choose between them.
     """
 
     values: Floats
     stray: Flags
-    unsure: Flags
+    ambiguous: Flags
 
 
 def are_fractions(values: Floats) -> bool:
     return not (np.abs(values) > 1).any()
 
 
-def plain_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None], rows: int) -> Floats:
+def quick_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None], rows: int) -> Floats:
     """A matrix of the cells that are numbers beyond doubt, with NaN for the rest.
 
     For most tables this is all the parsing there is. `Cells` looks only at what it leaves.
@@ -52,13 +52,13 @@ def plain_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None
     numbers = np.empty((rows, len(columns)), order="F")
 
     def fill(position: int) -> None:
-        numbers[:, position] = _plain_number(columns[position], conventions[position])
+        numbers[:, position] = _quick_column(columns[position], conventions[position])
 
     map_columns(fill, range(len(columns)), rows)
     return numbers
 
 
-def _plain_number(column: pl.Series, convention: str | None) -> Floats | float:
+def _quick_column(column: pl.Series, convention: str | None) -> Floats | float:
     dtype = column.dtype
     if is_text(dtype):
         column = (column if isinstance(dtype, pl.String) else column.cast(pl.String)).alias("")
@@ -77,72 +77,72 @@ def _plain_number(column: pl.Series, convention: str | None) -> Floats | float:
     return (column if isinstance(dtype, pl.Float64) else column.cast(pl.Float64, strict=False)).to_numpy()
 
 
-class _Rest:
+class _Remainder:
     """The cells of a column that a quick pass left as NaN, to be read one distinct spelling at a time."""
 
     def __init__(self, cells: "Cells", quick: Floats) -> None:
         self.quick, self.rows = quick, ~np.isfinite(quick)
         self.spellings = cells.spellings if self.rows.all() else Spellings(cells.written.gather(self.rows.nonzero()[0]))
 
-    def reading(self, values: Floats, unsure: Flags) -> Reading:
+    def reading(self, values: Floats, ambiguous: Flags) -> Reading:
         """Spread what was read from each spelling back over the column."""
         reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows))
-        filled = np.array([text not in NO_QUANTITY for text in self.spellings.tidy], bool)
+        filled = np.array([text not in NO_QUANTITY for text in self.spellings.normalized], bool)
         reading.values[self.rows] = values[self.spellings.codes]
         reading.stray[self.rows] = (filled & ~np.isfinite(values))[self.spellings.codes]
-        reading.unsure[self.rows] = unsure[self.spellings.codes]
+        reading.ambiguous[self.rows] = ambiguous[self.spellings.codes]
         return reading
 
 
 class Cells:
-    """One column of a table, given its `plain_numbers` and its convention. Readings share what they work out."""
+    """One column of a table, given its `quick_numbers` and its convention. Readings share what they work out."""
 
-    def __init__(self, table: Table, name: str, plain: Floats, convention: str | None) -> None:
-        self.table, self.name, self.plain, self.convention = table, name, plain, convention
+    def __init__(self, table: Table, name: str, quick: Floats, convention: str | None) -> None:
+        self.table, self.name, self.quick, self.convention = table, name, quick, convention
         self.written = column_of(table.cells, name)
         self.dtype = self.written.dtype
 
     @classmethod
     def of(cls, table: Table, name: str, convention: str | None) -> Self:
-        return cls(table, name, plain_numbers([table.cells[name]], [convention], len(table))[:, 0], convention)
+        return cls(table, name, quick_numbers([table.cells[name]], [convention], len(table))[:, 0], convention)
 
     @cached_property
     def spellings(self) -> Spellings:
         return Spellings(self.written)
 
     @cached_property
-    def all_plain(self) -> bool:
-        """Whether `plain` is all there is to read."""
-        return not is_text(self.dtype) or bool(np.isfinite(self.plain).all())
+    def all_quick(self) -> bool:
+        """Whether `quick` is all there is to read."""
+        return not is_text(self.dtype) or bool(np.isfinite(self.quick).all())
 
     def numbers(self, unit: str = "") -> Reading:
         """The column as numbers, which may be followed by `unit` or by the unit that ends the column's name."""
-        if self.all_plain:
-            return Reading(self.plain, np.isinf(self.plain), np.zeros(len(self.plain), bool))
+        if self.all_quick:
+            return Reading(self.quick, np.isinf(self.quick), np.zeros(len(self.quick), bool))
         rest, numbers = self._numbers
         units = {"", unit, *re.findall(r"[^\s_()\[\]]+", self.name.casefold())[1:][-1:]}
-        point, comma = np.array([number[:2] if number.unit in units else Numeral()[:2] for number in numbers]).T
-        twofold = np.isfinite(point) & np.isfinite(comma) & (point != comma)
+        point, comma = np.array([number[:2] if number.unit in units else NumberReadings()[:2] for number in numbers]).T
+        ambiguous = np.isfinite(point) & np.isfinite(comma) & (point != comma)
         mark = self.convention
-        values: Floats = np.asarray(np.where(np.isnan(point) | (twofold & (mark == ",")), comma, point))
+        values: Floats = np.asarray(np.where(np.isnan(point) | (ambiguous & (mark == ",")), comma, point))
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
-        return rest.reading(values, twofold & (mark is None) & (abs(point) > abs(comma)))
+        return rest.reading(values, ambiguous & (mark is None) & (abs(point) > abs(comma)))
 
     def followed_by(self, unit: str) -> Flags:
         """Which cells are a number with this unit."""
-        marked = np.zeros(len(self.plain), bool)
-        if not self.all_plain:
+        marked = np.zeros(len(self.quick), bool)
+        if not self.all_quick:
             rest, numbers = self._numbers
             marked[rest.rows] = np.array([number.unit == unit for number in numbers])[rest.spellings.codes]
         return marked
 
     def usual_unit(self) -> str:
         """The unit that follows most of the column's cells, or ""."""
-        if self.all_plain:
+        if self.all_quick:
             return ""
         rest, numbers = self._numbers
-        rows = Counter({"": len(self.plain) - len(rest.spellings.codes)})
-        for text, number, count in zip(rest.spellings.tidy, numbers, rest.spellings.counts.tolist(), strict=True):
+        rows = Counter({"": len(self.quick) - len(rest.spellings.codes)})
+        for text, number, count in zip(rest.spellings.normalized, numbers, rest.spellings.counts.tolist(), strict=True):
             rows[number.unit] += 0 if text in NO_QUANTITY else count
         unit, count = rows.most_common(1)[0]
         return unit if 2 * count > rows.total() else ""
@@ -153,28 +153,27 @@ class Cells:
             return self.numbers()
         rest, moments = self._dates
         by_day, by_month = np.array(moments).reshape(-1, 2).T
-        values = (
-            by_day if self.convention == "dmy" else by_month if self.convention == "mdy" else np.fmax(by_day, by_month)
-        )
-        return rest.reading(values, (abs(by_day - by_month) > 0) & (self.convention not in ("dmy", "mdy")))
+        if self.convention in CHOICES["date"]:
+            return rest.reading(by_day if self.convention == "dmy" else by_month, np.zeros(len(moments), bool))
+        return rest.reading(np.fmax(by_day, by_month), abs(by_day - by_month) > 0)
 
     def durations(self) -> Reading:
         """The column as days. A plain number is no duration, since it has no unit."""
         if self.dtype.is_temporal():
             return self.numbers()
-        rest = _Rest(self, np.full(len(self.plain), np.nan))
-        days = np.array([parse_duration(text) for text in rest.spellings.tidy])
+        rest = _Remainder(self, np.full(len(self.quick), np.nan))
+        days = np.array([parse_duration(text) for text in rest.spellings.normalized])
         return rest.reading(days, np.zeros(len(days), bool))
 
     def booleans(self) -> Floats:
         """The column as 1 and 0. A word that is neither yes nor no is missing."""
-        return self.plain if self.dtype == pl.Boolean else self._by_key(lambda key: TRUTH.get(key, np.nan))
+        return self.quick if self.dtype == pl.Boolean else self._by_key(lambda key: TRUTH.get(key, np.nan))
 
     def codes(self, categories: Mapping[str, int]) -> Floats:
         """Each cell's code among `categories`, or UNSEEN if it is none of them."""
         codes = self._by_key(lambda key: categories.get(key, UNSEEN))
         if "na" in categories:
-            is_na = np.array([text == "na" for text in self.spellings.tidy], bool)
+            is_na = np.array([text == "na" for text in self.spellings.normalized], bool)
             codes[is_na[self.spellings.codes]] = categories["na"]
         return codes
 
@@ -182,10 +181,10 @@ class Cells:
         """The values of `reading`, unless a cell is not a `kind` or can be read in two ways."""
         if reading.stray.any():
             index = int(reading.stray.argmax())
-            finite = "finite " if np.isinf(self.plain[index]) else ""
+            finite = "finite " if np.isinf(self.quick[index]) else ""
             raise self._error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
-        if reading.unsure.any():
-            raise self._error(int(reading.unsure.argmax()), _DOUBTS[kind])
+        if reading.ambiguous.any():
+            raise self._error(int(reading.ambiguous.argmax()), _DOUBTS[kind])
         return reading.values
 
     def _error(self, index: int, complaint: str) -> ValueError:
@@ -196,12 +195,12 @@ class Cells:
         return values[self.spellings.codes]
 
     @cached_property
-    def _numbers(self) -> tuple[_Rest, list[Numeral]]:
-        rest = _Rest(self, self.plain)
-        return rest, [parse_number(text) for text in rest.spellings.tidy]
+    def _numbers(self) -> tuple[_Remainder, list[NumberReadings]]:
+        rest = _Remainder(self, self.quick)
+        return rest, [parse_number(text) for text in rest.spellings.normalized]
 
     @cached_property
-    def _dates(self) -> tuple[_Rest, list[Moment]]:
-        quick = iso_days(self.written) if worth_a_query(len(self.plain)) else np.full(len(self.plain), np.nan)
-        rest = _Rest(self, quick)
-        return rest, [parse_date(text) for text in rest.spellings.tidy]
+    def _dates(self) -> tuple[_Remainder, list[DateReadings]]:
+        quick = iso_days(self.written) if worth_a_query(len(self.quick)) else np.full(len(self.quick), np.nan)
+        rest = _Remainder(self, quick)
+        return rest, [parse_date(text) for text in rest.spellings.normalized]

@@ -96,7 +96,7 @@ class Evidence:
         return [choice for choice in CHOICES[self.kind] if self.counts[choice]]
 
     @property
-    def twofold(self) -> int:
+    def ambiguous(self) -> int:
         """How many cells have two readings."""
         return sum(count for key, count in self.counts.items() if key[0] == "?")
 
@@ -106,11 +106,11 @@ class Evidence:
 
     def is_firm(self, trained: str | None) -> bool:
         """Whether further cells can only confirm or contradict the reading, and never turn it."""
-        return not self.twofold or any(choice == trained or self.counts[f"?{choice}"] for choice in self.shown)
+        return not self.ambiguous or any(choice == trained or self.counts[f"?{choice}"] for choice in self.shown)
 
-    def is_plain(self) -> bool:
+    def is_clear(self) -> bool:
         """Whether the column shows one convention too clearly for that to be a typo."""
-        enough = max(2, _SHARE_TO_OVERRULE * self.twofold)
+        enough = max(2, _SHARE_TO_OVERRULE * self.ambiguous)
         return len(self.shown) == 1 and (self.is_firm(None) or self.counts[self.shown[0]] >= enough)
 
     def witness(self, choice: str) -> str:
@@ -133,11 +133,11 @@ def settle(
 
     def choose(name: str, own: Evidence) -> str | None:
         is_number = own.kind == "number"
-        if own.is_plain():
+        if own.is_clear():
             return own.shown[0]
         if own.counts and (asked := table.decimal if is_number else table.date_order):
             return asked
-        if not own.twofold and (is_number or not own.shown):
+        if not own.ambiguous and (is_number or not own.shown):
             return None
         # Each claim is a convention, with the words for whatever shows it.
         mine = [(choice, own.witness(choice)) for choice in own.shown]

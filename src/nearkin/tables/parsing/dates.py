@@ -1,7 +1,7 @@
 """Dates and times as people write them, as days since 1970. A time with no date is a number of days."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _TICKS_A_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 
 
-class Moment(NamedTuple):
+class DateReadings(NamedTuple):
     """Text read in each order, with NaN if it is no date that way. 2024-02-01 is the same in both."""
 
     day_first: float = nan
@@ -45,16 +45,16 @@ class Moment(NamedTuple):
         return not (isnan(self.day_first) and isnan(self.month_first))
 
 
-def parse_date(text: str) -> Moment:
+def parse_date(text: str) -> DateReadings:
     """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
     parts = _MOMENT.fullmatch(text)
     if parts is None or not text:
         month = _YEAR_MONTH.fullmatch(text)
         value = _day(int(month[1] or month[4]), month[2] or month[3], "1") if month else parse_duration(text)
-        return Moment(value, value)
+        return DateReadings(value, value)
     days, microseconds = divmod(_microseconds(parts), _TICKS_A_DAY["us"])
     orders = _days(parts) if parts["first"] else (0, 0)
-    return Moment(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
+    return DateReadings(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
 
 
 def is_local_date(text: str) -> bool:
@@ -69,10 +69,14 @@ def parse_duration(text: str) -> float:
     if parts is None:
         return nan
     seconds = 3600 * float(parts["hours"]) + 60 * int(parts["minutes"]) + float(parts["seconds"] or 0)
-    days, rest = divmod(
-        round(1e6 * (86_400 * int(parts["days"] or 0) + (-seconds if parts["minus"] else seconds))), _TICKS_A_DAY["us"]
-    )
+    seconds = 86_400 * int(parts["days"] or 0) + (-seconds if parts["minus"] else seconds)
+    days, rest = divmod(round(1e6 * seconds), _TICKS_A_DAY["us"])
     return days + rest / _TICKS_A_DAY["us"]
+
+
+def to_timedelta(days: float) -> timedelta:
+    """To the millisecond, which hides the rounding of a date that was kept as a float."""
+    return timedelta(milliseconds=round(days * _TICKS_A_DAY["ms"]))
 
 
 def iso_days(text: pl.Series) -> Floats:
@@ -125,8 +129,7 @@ def _days(parts: re.Match[str]) -> tuple[float, float]:
 
 def _day(year: int, month: str, day: str) -> float:
     try:
-        return (
-            date(year, int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1, int(day)).toordinal() - _EPOCH
-        )
+        month_number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+        return date(year, month_number, int(day)).toordinal() - _EPOCH
     except ValueError:
         return nan

@@ -19,7 +19,7 @@ _WITH_COMMA = re.compile(r"[0-9]+|[0-9]*,[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?
 _NO_GAPS = str.maketrans("", "", _GAP)
 
 
-class Numeral(NamedTuple):
+class NumberReadings(NamedTuple):
     """Text read under each decimal mark, with NaN if it is no number that way, and the unit that follows it."""
 
     with_point: float = nan
@@ -30,17 +30,17 @@ class Numeral(NamedTuple):
         return not (isnan(self.with_point) and isnan(self.with_comma))
 
 
-def parse_number(text: str) -> Numeral:
+def parse_number(text: str) -> NumberReadings:
     """Read trimmed, lower-case text as a number."""
     parts = _NUMBER.fullmatch(text) or _NUMBER.fullmatch(_BEFORE_BRACKET.sub("", text))
     if parts is None and _ACCOUNTING_ZERO.fullmatch(text):
-        return Numeral(0.0, 0.0)
+        return NumberReadings(0.0, 0.0)
     if parts is None or (parts["before"] == "(") != (parts["after"] == ")"):
-        return Numeral()
+        return NumberReadings()
     negative = parts["before"] not in ("", "+") or parts["after"] or parts["sign"]
     digits = parts["digits"].translate(_NO_GAPS)
     signed = f"{'-' if negative else ''}{digits}{parts['exponent'] or ''}"
-    return Numeral(
+    return NumberReadings(
         float(signed.replace(",", "")) if _WITH_POINT.fullmatch(digits) else nan,
         float(signed.replace(".", "").replace(",", ".")) if _WITH_COMMA.fullmatch(digits) else nan,
         "" if parts["unit"] in (None, "st", "nd", "rd", "th") else parts["unit"],

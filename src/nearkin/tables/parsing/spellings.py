@@ -25,7 +25,7 @@ _CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")
 _WHOLE = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")  # 3.0 and 3,00, but not 3,000
 # How many spellings show what a long column holds. More would be surer and slower.
-GLANCE = 1_000
+SAMPLE_SIZE = 1_000
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -38,11 +38,11 @@ def is_comparable(dtype: pl.DataType) -> bool:
 
 def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
-        return pl.Series([None if span is None else clock(span) for span in cells.to_list()], dtype=pl.String)
+        return pl.Series([None if span is None else duration_text(span) for span in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String)
 
 
-def clock(span: timedelta) -> str:
+def duration_text(span: timedelta) -> str:
     """A duration as a spreadsheet shows it: 30:00:00."""
     hours, rest = divmod(abs(span), timedelta(hours=1))
     return f"{'-' * (span.days < 0)}{hours}{str(rest)[1:]}"
@@ -71,29 +71,31 @@ class Spellings:
         return np.bincount(self.codes, minlength=len(self.written))
 
     @cached_property
-    def tidy(self) -> list[str]:
+    def normalized(self) -> list[str]:
         """Each spelling, plain and in lower case."""
         return [plain(text).casefold() for text in self.written]
 
     @cached_property
     def keys(self) -> list[str | None]:
         """The category that each spelling names, or None for a missing cell. A closing full stop does not count."""
-        keys = (squeezed(text).rstrip(".") or text for text in self.tidy)
+        keys = (squeezed(text).rstrip(".") or text for text in self.normalized)
         return [None if key in MISSING else key for key in keys]
 
     def na_is_a_code(self) -> bool:
         """Whether the column has NA among short codes, such as ZA and BW or EMEA. M and F, or YES and NO, are none."""
-        if "na" not in self.tidy:
+        if "na" not in self.normalized:
             return False
-        others = {text.strip() for text, tidy in zip(self.written, self.tidy, strict=True) if tidy not in MISSING}
+        others = {
+            text.strip() for text, normal in zip(self.written, self.normalized, strict=True) if normal not in MISSING
+        }
         yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
         return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
 
 
-def glance(cells: pl.Series) -> list[str]:
+def sample_spellings(cells: pl.Series) -> list[str]:
     """A fair sample of a long column's spellings, plain and in lower case, that is the same in any order of rows."""
     distinct = as_text(cells).drop_nulls().unique()
-    return [plain(text).casefold() for text in distinct.gather(distinct.hash().arg_sort().head(GLANCE))]
+    return [plain(text).casefold() for text in distinct.gather(distinct.hash().arg_sort().head(SAMPLE_SIZE))]
 
 
 def plain(text: str) -> str:

@@ -107,12 +107,12 @@ class Column:
         may_be_fractions = self.fractions or (self.fractions is None and cells.table.is_sheet)
         if may_be_fractions and not self.unit and (marked := cells.followed_by("%")).any():
             # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
-            cells.checked(replace(reading, stray=np.zeros_like(marked), unsure=marked & ~reading.stray), "fraction")
+            cells.checked(replace(reading, stray=np.zeros_like(marked), ambiguous=marked & ~reading.stray), "fraction")
             percent = cells.numbers("%")
             reading = replace(percent, values=np.where(marked, percent.values / 100, percent.values))
         values = cells.checked(reading, "number")
         if self.unit == "%" and not self.fractions and are_fractions(values) and cells.usual_unit() != "%":
-            cells.checked(replace(reading, unsure=values % 1 > 0), "percentage")
+            cells.checked(replace(reading, ambiguous=values % 1 > 0), "percentage")
         return values
 
     @cached_property

@@ -83,11 +83,11 @@ def _key(text: str) -> str:
 
 def _typed(cells: pl.Series, codes: NDArray[np.intp], count: int) -> Labels:
     """Labels whose classes keep the type of `cells`, in that type's own order."""
-    labelled = np.flatnonzero(codes != UNLABELED)
+    labeled = np.flatnonzero(codes != UNLABELED)
     examples = np.empty(count, np.intp)
-    examples[codes[labelled]] = labelled
+    examples[codes[labeled]] = labeled
     order = np.argsort(np.array(cells.gather(examples).to_list(), object))
-    codes[labelled] = np.argsort(order)[codes[labelled]]
+    codes[labeled] = np.argsort(order)[codes[labeled]]
     return Labels(cells.gather(examples[order]), codes)
 
 

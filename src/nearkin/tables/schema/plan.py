@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
-from nearkin.tables.parsing.cells import Cells, plain_numbers
+from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
 from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_text
 from nearkin.tables.schema.column import Column
@@ -91,10 +91,12 @@ class Plan:
         conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
         written = self._written(table, found)
         # Only numbers gain by the quick pass, unless the cells are typed.
-        quick = [at for at, c in enumerate(self.columns) if c.written_as == "number" or not is_text(written[at].dtype)]
+        numeric = [
+            at for at, c in enumerate(self.columns) if c.written_as == "number" or not is_text(written[at].dtype)
+        ]
         features = np.full((len(table), len(self.columns)), np.nan, order="F")
-        features[:, quick] = plain_numbers(
-            [written[at] for at in quick], [conventions.get(self.columns[at].name) for at in quick], len(table)
+        features[:, numeric] = quick_numbers(
+            [written[at] for at in numeric], [conventions.get(self.columns[at].name) for at in numeric], len(table)
         )
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
         for at, column in enumerate(self.columns):

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from nearkin.tables.names import listed
-from nearkin.tables.parsing.cells import Cells, plain_numbers
+from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import Evidence, settle
 from nearkin.tables.pool import map_columns
 from nearkin.tables.schema import identifiers
@@ -77,11 +77,11 @@ def survey_columns(
         return dict(zip(columns, map_columns(partial(_evidence, table), columns, len(table)), strict=True))
 
     evidence = evidence_of(names)
-    if any(own.twofold and not own.is_plain() for own in evidence.values()):
+    if any(own.ambiguous and not own.is_clear() for own in evidence.values()):
         evidence |= evidence_of(witnesses)
 
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
-        plain = plain_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
+        quick = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
         return {
             name: survey(
                 Cells(table, name, values, way),
@@ -89,7 +89,7 @@ def survey_columns(
                 wanted=name in roles,
                 find_text=find_text,
             )
-            for (name, way), values in zip(conventions.items(), plain.T, strict=True)
+            for (name, way), values in zip(conventions.items(), quick.T, strict=True)
         }
 
     likeliest = {name: own.likeliest for name, own in evidence.items()}

@@ -4,17 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.parsing.cells import Cells, Reading, are_fractions
+from nearkin.tables.parsing.cells import Cells, Reading
+from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.dates import parse_date
 from nearkin.tables.parsing.numbers import parse_number
-from nearkin.tables.parsing.spellings import GLANCE, TRUTH, Spellings, glance, is_comparable, is_text
+from nearkin.tables.parsing.spellings import SAMPLE_SIZE, TRUTH, Spellings, is_comparable, is_text, sample_spellings
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
 from nearkin.tables.schema.column import Column
@@ -67,7 +66,7 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_
     """
     if kind is None and holds_lists(cells.written):
         vectors = read_embeddings(cells.table, cells.name)
-        return _wide(Column(cells.name, "embedding", length=vectors.shape[1]), vectors)
+        return _finding(Column(cells.name, "embedding", length=vectors.shape[1]), digests(vectors))
     if not is_comparable(cells.dtype):
         return Finding(objection=NOT_COMPARABLE)
     if kind == "category":
@@ -75,10 +74,10 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_
     if kind == "text":
         return _text(cells, forced=True)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time, pl.Boolean):
-        return _quantity(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.plain)
+        return _finding(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.quick)
     if cells.dtype == pl.Duration:
-        return _quantity(Column(cells.name, "number", duration=True), cells.plain)
-    if kind is None and cells.name in cells.table.categories and np.isfinite(cells.plain).any():
+        return _finding(Column(cells.name, "number", duration=True), cells.quick)
+    if kind is None and cells.name in cells.table.categories and np.isfinite(cells.quick).any():
         return _categories(cells)
     named = None if kind or wanted else _by_name(cells)
     return named or _by_content(cells, kind, wanted=wanted, find_text=find_text)
@@ -90,34 +89,38 @@ def _by_name(cells: Cells) -> Finding | None:
     if not (is_id or identifiers.is_named_as_index(cells.name)) or _has_fractions(cells):
         return None
     enough = _DISTINCT_FOR_AN_ID if is_id else _DISTINCT_FOR_AN_INDEX
-    if _distinct(cells) > enough * (len(cells.plain) - cells.written.null_count()) > 0:
+    if _distinct(cells) > enough * (len(cells.quick) - cells.written.null_count()) > 0:
         return Finding(objection=AN_ID)
     return _categories(cells) if is_id else None
 
 
 def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool) -> Finding:
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
-    is_mostly_text = not cells.all_plain and 2 * np.isfinite(cells.plain).sum() <= len(cells.plain)
-    sample = glance(cells.written) if is_mostly_text and worth_a_query(len(cells.plain)) else []
+    is_mostly_text = not cells.all_quick and 2 * np.isfinite(cells.quick).sum() <= len(cells.quick)
+    sample = sample_spellings(cells.written) if is_mostly_text and worth_a_query(len(cells.quick)) else []
     if kind or _may_be(lambda text: parse_number(text).is_number(), sample):
         unit = cells.usual_unit()
         numbers = cells.numbers(unit)
         if kind or _fits(cells, numbers):
-            values = cells.checked(numbers, "number", _ADVICE[kind])
-            fractions = are_fractions(values) or (False if (np.abs(values) > _LARGEST_FRACTION).any() else None)
-            mark = cells.convention if cells.convention in (".", ",") else None
-            return _quantity(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
-    may_be_dates = _may_be(lambda text: parse_date(text).is_date(), sample)
-    if may_be_dates and _fits(cells, dates := cells.dates()) and not (dates.stray.any() and _are_seasons(cells)):
-        values = cells.checked(dates, "date", _ADVICE[None])
-        day_first = {"dmy": True, "mdy": False}.get(cells.convention or "")
-        return _quantity(Column(cells.name, "date", day_first=day_first), values)
+            return _numbers(cells, cells.checked(numbers, "number", _ADVICE[kind]), unit)
+    if _may_be(lambda text: parse_date(text).is_date(), sample):
+        dates = cells.dates()
+        if _fits(cells, dates) and not (dates.stray.any() and _are_seasons(cells)):
+            column = Column(cells.name, "date", day_first={"dmy": True, "mdy": False}.get(cells.convention or ""))
+            return _finding(column, cells.checked(dates, "date", _ADVICE[None]))
     objection = _objection_to_categories(cells, sample)
     if (objection == FREE_TEXT if wanted else find_text) and _is_text(cells, sample, scattered=bool(objection)):
         return _text(cells, forced=wanted)
     if objection and not wanted:
         return Finding(objection=objection)
     return replace(_categories_or_booleans(cells), mixed=not is_mostly_text)
+
+
+def _numbers(cells: Cells, values: Floats, unit: str) -> Finding:
+    largest = np.fmax.reduce(np.abs(values), initial=0)
+    fractions = True if largest <= 1 else None if largest <= _LARGEST_FRACTION else False
+    mark = cells.convention if cells.convention in CHOICES["number"] else None
+    return _finding(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
 
 
 def _are_seasons(cells: Cells) -> bool:
@@ -128,17 +131,17 @@ def _are_seasons(cells: Cells) -> bool:
 
 def _has_fractions(cells: Cells) -> bool:
     """Whether the column is a measurement whatever its name: ID may be a pipe's inner diameter."""
-    numbers = cells.plain if cells.convention != "," else cells.numbers().values
+    numbers = cells.quick if cells.convention != "," else cells.numbers().values
     numbers = numbers[np.isfinite(numbers)]
-    return 2 * len(numbers) > len(cells.plain) and not identifiers.is_whole(numbers)
+    return 2 * len(numbers) > len(cells.quick) and not identifiers.is_whole(numbers)
 
 
 def _distinct(cells: Cells) -> int:
-    return cells.written.drop_nulls().n_unique() if worth_a_query(len(cells.plain)) else len(cells.spellings.written)
+    return cells.written.drop_nulls().n_unique() if worth_a_query(len(cells.quick)) else len(cells.spellings.written)
 
 
 def _may_be(is_one: Callable[[str], bool], sample: list[str]) -> bool:
-    return len(sample) < GLANCE or sum(map(is_one, sample)) >= len(sample) / 4
+    return len(sample) < SAMPLE_SIZE or sum(map(is_one, sample)) >= len(sample) / 4
 
 
 def _fits(cells: Cells, reading: Reading) -> bool:
@@ -156,7 +159,8 @@ def _fits(cells: Cells, reading: Reading) -> bool:
     return few or words <= _SHORT_SCALE
 
 
-def _quantity(column: Column, values: Floats) -> Finding:
+def _finding(column: Column, values: Floats) -> Finding:
+    """A column with these features, and any objection that they alone show."""
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if np.isnan(low):
         return Finding(objection=EMPTY)
@@ -166,13 +170,13 @@ def _quantity(column: Column, values: Floats) -> Finding:
     return Finding(column, values, A_COUNTER if counter else None)
 
 
-def _names(cells: Cells) -> set[str]:
+def _category_names(cells: Cells) -> set[str]:
     names = {key for key in cells.spellings.keys if key is not None}
     return names | {"na"} if cells.spellings.na_is_a_code() else names
 
 
 def _categories(cells: Cells) -> Finding:
-    names = sorted(_names(cells))
+    names = sorted(_category_names(cells))
     if not names:
         return Finding(objection=EMPTY)
     codes = cells.codes({name: code for code, name in enumerate(names)})
@@ -180,7 +184,7 @@ def _categories(cells: Cells) -> Finding:
 
 
 def _categories_or_booleans(cells: Cells) -> Finding:
-    names = _names(cells)
+    names = _category_names(cells)
     if any(names <= words for words in _BOOLEAN_WORDS) and len({TRUTH[name] for name in names}) == 2:
         return Finding(Column(cells.name, "boolean"), cells.booleans())
     return _categories(cells)
@@ -189,41 +193,40 @@ def _categories_or_booleans(cells: Cells) -> Finding:
 def _is_text(cells: Cells, sample: list[str], *, scattered: bool) -> bool:
     """`scattered` is whether the cells are too seldom equal to be categories."""
     if scattered:
-        return not are_references(sample if len(sample) == GLANCE else _counts(cells))
+        return not are_references(sample if len(sample) == SAMPLE_SIZE else _counts(cells))
     return are_messy(_counts(cells), cells.name)
 
 
 def _counts(cells: Cells) -> Counter[str]:
     """How many rows hold each value, in lower case."""
     counts: Counter[str] = Counter()
-    for text, key, count in zip(
-        cells.spellings.tidy, cells.spellings.keys, cells.spellings.counts.tolist(), strict=True
-    ):
+    spellings = cells.spellings
+    for text, key, count in zip(spellings.normalized, spellings.keys, spellings.counts.tolist(), strict=True):
         if key is not None:
             counts[text] += count
     return counts
 
 
 def _text(cells: Cells, *, forced: bool) -> Finding:
-    return _wide(Column(cells.name, "text", forced=forced), read_texts(cells.table, cells.name))
-
-
-def _wide(column: Column, cells: NDArray[Any]) -> Finding:
-    return _quantity(column, digests(cells))
+    return _finding(Column(cells.name, "text", forced=forced), digests(read_texts(cells.table, cells.name)))
 
 
 def _objection_to_categories(cells: Cells, sample: list[str]) -> str | None:
     """Why text is not worth comparing as categories, if it is not."""
-    if len(sample) == GLANCE and _distinct(cells) > _MOSTLY_DISTINCT * len(cells.plain):
-        scattered = True
-    else:
-        sample, keys = cells.spellings.tidy, cells.spellings.keys
-        distinct = len(set(keys) - {None})
-        filled = cells.spellings.counts[[key is not None for key in keys]].sum()
-        scattered = distinct == filled >= _FEW_ROWS or _FEW_VALUES <= distinct > _MOSTLY_DISTINCT * filled
-    if not scattered and _PROSE_NAMES.isdisjoint(identifiers.words_of(cells.name)):
+    rows = len(cells.quick)
+    if len(sample) == SAMPLE_SIZE and _distinct(cells) > _MOSTLY_DISTINCT * rows:
+        return FREE_TEXT if _is_prose(sample) else ALL_DIFFERENT
+    texts, keys = cells.spellings.normalized, cells.spellings.keys
+    distinct = len(set(keys) - {None})
+    filled = cells.spellings.counts[[key is not None for key in keys]].sum()
+    if distinct == filled >= _FEW_ROWS or _FEW_VALUES <= distinct > _MOSTLY_DISTINCT * filled:
+        return FREE_TEXT if _is_prose(texts) else ALL_DIFFERENT
+    if _PROSE_NAMES.isdisjoint(identifiers.words_of(cells.name)):
         return None
-    spaces = sum(text.count(" ") for text in sample)
     # Remarks may be short, but then most rows have none.
-    is_prose = spaces >= 2 * len(sample) or (spaces and not scattered and 2 * filled < len(cells.plain))
-    return FREE_TEXT if is_prose else ALL_DIFFERENT if scattered else None
+    are_remarks = 2 * filled < rows and any(" " in text for text in texts)
+    return FREE_TEXT if are_remarks or _is_prose(texts) else None
+
+
+def _is_prose(texts: list[str]) -> bool:
+    return sum(text.count(" ") for text in texts) >= 2 * len(texts)

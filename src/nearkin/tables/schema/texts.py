@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import quoted
-from nearkin.tables.parsing.spellings import GLANCE, MISSING, as_text, is_comparable, plain
+from nearkin.tables.parsing.spellings import MISSING, SAMPLE_SIZE, as_text, is_comparable, plain
 from nearkin.tables.schema.identifiers import words_of
 from nearkin.tables.table import Table, column_of
 
@@ -68,7 +68,7 @@ def are_references(values: Iterable[str]) -> bool:
 
 def are_messy(counts: Mapping[str, int], name: str) -> bool:
     """Whether values that do recur, as job titles and merchants do, are better compared by their words."""
-    sample = sorted(counts)[:: 1 + len(counts) // GLANCE]
+    sample = sorted(counts)[:: 1 + len(counts) // SAMPLE_SIZE]
     if are_references(sample):
         return False
     # Such as full-time and One_Story are one word each.

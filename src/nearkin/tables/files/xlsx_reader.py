@@ -9,7 +9,7 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache, partial
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
@@ -19,9 +19,10 @@ import polars as pl
 
 from nearkin.tables import limits
 from nearkin.tables.files.footer import FOOTER_ROWS, without_footer
-from nearkin.tables.files.frames import Percentage, as_written, from_objects
-from nearkin.tables.files.header import HEAD_ROWS, Expected, Rows, find_header
+from nearkin.tables.files.header import HEAD_ROWS, Expected, TextRows, find_header
+from nearkin.tables.files.values import Percentage, as_written, from_objects
 from nearkin.tables.names import counted, distinct_names, quoted
+from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.table import Table
 
 _BUILT_IN_FORMATS = {
@@ -43,7 +44,7 @@ class _Sheet:
     columns: dict[int, list[Any]] = field(default_factory=dict)
     merged: list[str] = field(default_factory=list)
 
-    def texts(self, start: int, stop: int) -> Rows:
+    def texts(self, start: int, stop: int) -> TextRows:
         columns = (column[start:stop] for _, column in sorted(self.columns.items()))
         return [[(as_written(cell) or "").strip() for cell in row] for row in zip(*columns, strict=True)]
 
@@ -221,7 +222,7 @@ def _number(number: float) -> float:
 
 def _moment(kind: str, in_1904: bool, days: float) -> Any:
     try:
-        span = timedelta(milliseconds=round(days * 86_400_000))
+        span = to_timedelta(days)
         if kind == "duration":
             return span
         # Excel counts a 29 February in 1900, so earlier days have numbers that are one less.

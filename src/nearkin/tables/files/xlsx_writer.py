@@ -6,16 +6,19 @@ import tempfile
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from math import isnan
 from typing import IO, Any
 
 import numpy as np
+import polars as pl
 import xlsxwriter
 
-from nearkin.tables.files.frames import Percentage, as_written
+from nearkin.runtime.arrays import Floats
+from nearkin.tables.files.values import Percentage, as_written
 from nearkin.tables.parsing.cells import Cells
 from nearkin.tables.parsing.conventions import Evidence, settle
-from nearkin.tables.parsing.dates import is_local_date
-from nearkin.tables.parsing.spellings import NO_QUANTITY, is_text
+from nearkin.tables.parsing.dates import is_local_date, to_timedelta
+from nearkin.tables.parsing.spellings import NO_QUANTITY, Spellings, is_text
 from nearkin.tables.table import Table, column_of
 
 _FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
@@ -80,31 +83,44 @@ def _values(table: Table, name: str) -> list[Any]:
     if name in table.originals:
         return [table.originals[name][row] for row in table.rows.tolist()]
     column = column_of(table.cells, name)
-    if table.lines is None or not is_text(column.dtype):
+    kind = _kind_of(column) if table.lines is not None and is_text(column.dtype) else None
+    values = _sure_values(table, name, kind) if kind else None
+    if values is None:
         return column.to_list()
-    cells = Cells.of(table, name, None)
-    texts = [text for text in cells.spellings.tidy if text not in NO_QUANTITY]
-    kind = "number" if all(map(_BARE_NUMBER.fullmatch, texts)) else "date" if all(map(is_local_date, texts)) else None
-    if kind is None or not texts:
-        return column.to_list()
+    typed = _typed_number if kind == "number" else _typed_date
+    pairs = zip(column.to_list(), values.tolist(), strict=True)
+    return [text if isnan(value) else typed(text, value) for text, value in pairs]
+
+
+def _kind_of(column: pl.Series) -> str | None:
+    """Whether every filled cell looks like a "number", or a "date", that a sheet can hold with nothing lost."""
+    texts = [text for text in Spellings(column).normalized if text not in NO_QUANTITY]
+    if not texts:
+        return None
+    if all(map(_BARE_NUMBER.fullmatch, texts)):
+        return "number"
+    return "date" if all(map(is_local_date, texts)) else None
+
+
+def _sure_values(table: Table, name: str, kind: str) -> Floats | None:
+    """A column as numbers or days, unless any of its cells is in doubt."""
     conventions, own = table.conventions or {}, Evidence(kind).add(table, name)
     try:
         convention = conventions.get(name) or settle({name: own}, table, {})[name]
     except ValueError:
-        return column.to_list()
+        return None
     may_group = table.separator == ";" or "," in conventions.values()
     if may_group and own.counts["?."] and not (own.shown or conventions.get(name) or table.decimal):
-        return column.to_list()  # 1.234 may have a thousands point
+        return None  # 1.234 may have a thousands point
     cells = Cells.of(table, name, convention)
     reading = cells.numbers("%") if kind == "number" else cells.dates()
-    if reading.stray.any() or reading.unsure.any():
-        return column.to_list()
+    return None if reading.stray.any() or reading.ambiguous.any() else reading.values
 
-    def typed(text: str, value: float) -> Any:
-        if kind == "number":
-            return Percentage(value / 100) if "%" in text else value
-        moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(value * 86_400_000))
-        return moment if ":" in text else moment.date()
 
-    pairs = zip(column.to_list(), reading.values.tolist(), strict=True)
-    return [text if value != value else typed(text, value) for text, value in pairs]
+def _typed_number(text: str, number: float) -> float | Percentage:
+    return Percentage(number / 100) if "%" in text else number
+
+
+def _typed_date(text: str, days: float) -> date:
+    moment = datetime(1970, 1, 1) + to_timedelta(days)
+    return moment if ":" in text else moment.date()
