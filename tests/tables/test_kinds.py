@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from texts import gibberish, payments
 
-from nearkin.tables import plan_from_json, plan_to_json, read_training
+from nearkin.tables import plan_from_json, plan_to_json, read_table, read_training
 
 ROWS = 300
 NUMBERS = np.random.default_rng(0).uniform(-80, 80, (4, ROWS))
@@ -70,3 +70,15 @@ def test_numbers_off_the_globe_or_named_as_numbers_are_no_place():
     assert not plan_of({"lat": NUMBERS[0] * 2, "lon": NUMBERS[1]}).places
     assert not plan_of({"lat": NUMBERS[0], "lon": NUMBERS[1]}, numbers="lat").places
     assert not plan_of({"lat": NUMBERS[0], "lon": NUMBERS[1]}, ignore="lon").places
+
+
+def test_a_flat_list_under_an_embeddings_name_is_one_row():
+    plan = read_training({"v": [[0.5, 1.0], [1.5, 0.0]], "x": [1, 2]}, labeled=False).plan
+    for vector in ([0.5, 1.0], np.array([0.5, 1.0], np.float32)):
+        assert plan.wide_cells(read_table({"V": vector}, plan))[0].tolist() == [[0.5, 1.0]]
+    assert len(read_table({"v": [np.nan, None], "x": [1, 2]}, plan)) == 2
+
+
+def test_a_long_unclosed_list_is_text_and_is_told_so_at_once():
+    cells = ["[" + "1" * 300_000, "other"]  # a pattern that backtracked would take minutes
+    assert read_training({"v": cells}, labeled=False).plan.columns[0].kind == "category"

@@ -14,6 +14,7 @@ from nearkin.tables import (
     read_targets,
     read_training,
     with_durations,
+    write_table,
 )
 
 ROWS = np.arange(200)
@@ -129,3 +130,42 @@ def test_a_duration_and_a_plain_number_are_never_confused():
 )
 def test_masks_months_and_moments_keep_their_meaning(source, values):
     np.testing.assert_array_equal(read_training(source, labeled=False).features[:, 0], values)
+
+
+def test_filling_leaves_single_precision_targets_as_they_were():
+    table = read_labeled(pl.DataFrame({"x": [1, 2, 4], "y": pl.Series([0.1, None, 0.7], dtype=pl.Float32)}))
+    filled = fill_labels(table, read_training(table, target="y").plan, pl.Series([None, 0.3, None]))
+    assert filled.cells.write_csv() == "x,y\n1,0.1\n2,0.3\n4,0.7\n"
+
+
+def test_filling_durations_keeps_their_type():
+    table = read_labeled({"x": [1, 2, 4], "y": [timedelta(hours=1), None, timedelta(hours=3)]})
+    filled = fill_labels(table, read_training(table, target="y").plan, pl.Series([None, 1 / 12, None]))
+    assert filled.cells["y"].to_list() == [timedelta(hours=hours) for hours in (1, 2, 3)]
+
+
+def test_a_huge_number_is_refused_by_its_cell_unless_its_column_is_set_aside(save):
+    with pytest.raises(ValueError, match=r"table.csv, row 2 \(line 3\), column 'x': '-1.79e308' is beyond 1e\+300"):
+        read_training(save("x,y\n1,a\n-1.79e308,b\n"), "y")
+    assert read_training(save("x,z,y\n1,1e308,a\n2,1e308,b\n"), "y").plan.set_aside == {"z": "constant"}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "endless"),
+    [(pl.Date, 2**31 - 1), (pl.Date, -800_000), (pl.Datetime("us"), 2**63 - 1), (pl.Duration("ms"), -(2**62))],
+)
+def test_a_date_out_of_range_is_refused_wherever_it_would_be_shown(tmp_path, dtype, endless):
+    frame = pl.DataFrame({"x": [1, 2], "until": pl.Series([5, endless]).cast(dtype), "y": ["a", "b"]})
+    frame.write_parquet(path := tmp_path / "in.parquet")
+    plan = read_training(frame.with_columns(until=pl.Series([5, 6]).cast(dtype)), "y").plan
+    for use in (
+        lambda: read_training(path, "y"),
+        lambda: read_training(path, "y", id="until"),
+        lambda: read_training(path, "until"),
+        lambda: plan.features(read_table(path, plan)),
+        lambda: write_table(read_table(path), tmp_path / "out.csv"),
+        lambda: write_table(read_table(path), tmp_path / "out.xlsx"),
+    ):
+        with pytest.raises(ValueError, match=r"in.parquet, row 2 .*'until': the date or time is out of range"):
+            use()
+    assert read_training(path, "y", ignore="until").plan.names == ["x"]

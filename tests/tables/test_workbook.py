@@ -125,6 +125,14 @@ def test_a_text_files_numbers_and_dates_are_written_as_typed_cells(save, tmp_pat
     assert b"<f>" not in zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
 
 
+def test_money_is_written_as_numbers_that_keep_their_signs(save, tmp_path):
+    write_table(read_batches(save("pounds;euros;odd\n£4.50;1.200,5 €;$5%\n-£12;3 €;$6%\n")), tmp_path / "out.xlsx")
+    assert values_in(tmp_path / "out.xlsx") == {"pounds": [4.5, -12], "euros": [1200.5, 3], "odd": ["$5%", "$6%"]}
+    styles = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/styles.xml").decode().replace("&quot;", "'")
+    assert "'£'#,##0.00" in styles
+    assert "#,##0' €'" in styles
+
+
 def test_a_frame_is_written_in_its_own_types(tmp_path):
     frame = pl.DataFrame(
         {

@@ -48,7 +48,8 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target
         return as_text(cells).clone().scatter(rows, [_as_text(value, target) for value in estimates])
     if cells.dtype == pl.Duration:
         return cells.clone().scatter(rows, pl.Series(map(to_timedelta, estimates), dtype=cells.dtype))
-    return cells.cast(pl.Float64).clone().scatter(rows, estimates)
+    # Widening a float32 would write the user's 0.1 as 0.10000000149.
+    return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).clone().scatter(rows, estimates)
 
 
 def _as_text(estimate: float, target: Column) -> str:

@@ -9,6 +9,8 @@ MAX_CELLS = 2_000_000_000
 MAX_CLASSES = 100_000
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_ROW_CHARACTERS = 16 << 20
+# Sums and differences of numbers up to this size do not overflow.
+MAX_NUMBER = 1e300
 # A workbook is held whole. Its cells are the rows that hold anything, times the columns that do.
 MAX_WORKBOOK_BYTES = 2 << 30
 MAX_SHEET_CELLS = 100_000_000

@@ -109,8 +109,10 @@ def _is_path(source: Any) -> bool:
 
 
 def _expected(plan: Plan | None, source: Any) -> Expected:
-    if plan is None or not _is_path(source):
+    if plan is None:
         return Expected()
+    if not _is_path(source):
+        return Expected(embeddings=tuple(column.name for column in plan.columns if column.kind == "embedding"))
     categories = tuple(word for word in TOTALS if any(word in column.categories for column in plan.columns))
     return Expected(plan.header, tuple(len(layout) for layout in plan.layouts), not plan.named, categories)
 
@@ -134,7 +136,7 @@ def _batches(
         if asked.get(option, first) not in (first, second):
             raise ValueError(f"--{option.replace('_', '-')} is {first!r} or {second!r}, not {quoted(asked[option])}")
     if not _is_path(source):
-        yield replace(source if isinstance(source, Table) else from_memory(source), **asked), 1.0
+        yield replace(source if isinstance(source, Table) else from_memory(source, expected.embeddings), **asked), 1.0
         return
     piped = os.fspath(source) == "-"
     name = "standard input" if piped else Path(source).name or os.fspath(source)

@@ -111,6 +111,7 @@ def read_training(
     if not names:
         advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
+    table.check_calendar([*names, *filter(None, (label, id, group, time))])
 
     answers = Answers()
     if is_number:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence, Sized
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.tables import limits
 from nearkin.tables.files.values import from_objects
-from nearkin.tables.names import distinct_names, unnamed
+from nearkin.tables.names import distinct_names, name_key, unnamed
 from nearkin.tables.pool import pool_works, require_pool
 from nearkin.tables.table import Table
 
@@ -18,8 +19,11 @@ _NAME = "the table"
 _PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}
 
 
-def from_memory(source: Any) -> Table:
-    """A frame, a mapping of columns, a mapping of one row's values, a list of such rows, or a 2-D array or list."""
+def from_memory(source: Any, embeddings: Sequence[str] = ()) -> Table:
+    """A frame, a mapping of columns, a mapping of one row's values, a list of such rows, or a 2-D array or list.
+
+    Under a name that is one of `embeddings`, a list of numbers is one value.
+    """
     named, partial = True, False
     if isinstance(source, pl.LazyFrame):
         require_pool(_NAME)
@@ -33,7 +37,7 @@ def from_memory(source: Any) -> Table:
     elif _is_pandas(source):
         cells = _from_columns(list(source.items()))
     elif isinstance(source, Mapping):
-        partial = not (source and all(map(is_column, source.values())))
+        partial = _is_one_row(source, embeddings)
         cells = _from_columns([(name, [value] if partial else value) for name, value in source.items()])
     else:
         cells, named = _from_rows(source), False
@@ -65,6 +69,14 @@ def with_basic_types(cells: pl.DataFrame) -> pl.DataFrame:
     if not any(map(is_unusual, cells.dtypes)):
         return cells
     return pl.DataFrame({c.name: basic(c.alias("")) if is_unusual(c.dtype) else c for c in cells})
+
+
+def _is_one_row(source: Mapping[Any, Any], embeddings: Sequence[str]) -> bool:
+    if not source or not all(map(is_column, source.values())):
+        return True
+    keys = set(map(name_key, embeddings))
+    lists = [values for name, values in source.items() if name_key(str(name)) in keys] if keys else []
+    return any(isinstance(item, Real) and item == item for values in lists for item in values)
 
 
 def _declared(source: Any) -> tuple[str, ...]:

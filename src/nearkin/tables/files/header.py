@@ -21,14 +21,21 @@ TextRows = list[list[str]]
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known of a table beforehand: names in its header, its likely widths, if it may well have none, and any
-    categories that could be taken for a row of totals.
+    """What is known of a table beforehand.
+
+    Attributes:
+        names: Some of those in its header.
+        widths: How many columns it is likely to have.
+        headerless: Whether it may well have no header.
+        categories: Those that could be taken for a row of totals.
+        embeddings: The columns in which one cell is a list.
     """
 
     names: tuple[str, ...] = ()
     widths: tuple[int, ...] = ()
     headerless: bool = False
     categories: tuple[str, ...] = ()
+    embeddings: tuple[str, ...] = ()
 
     def matches(self, rows: TextRows) -> list[int]:
         """How many of the names are in each row. A number proves nothing, since data holds numbers too."""

@@ -62,6 +62,7 @@ def _fitting_a_sheet(tables: Iterable[Table], path: Destination, added: int) -> 
         rows += len(table)
         check_size(path, rows, table.cells.width + added)
         _refuse_nested(table.cells, "A sheet")
+        table.check_calendar(table.cells.columns)
         for name, dtype in table.cells.schema.items():
             lengths = column_of(table.cells, name).cast(pl.String).str.len_chars() if is_text(dtype) else pl.Series([0])
             if len(name) > limits.MAX_CHARACTERS_WRITTEN or (lengths > limits.MAX_CHARACTERS_WRITTEN).any():
@@ -86,10 +87,9 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
     """
     batches = [batches] if isinstance(batches, Batch) else batches
     tables = (batch if isinstance(batch, Table) else Table(batch, np.arange(len(batch))) for batch in batches)
-    frames = (table.cells for table in tables)
     if path is None or os.fspath(path) == "-":
         sys.stdout.flush()
-        _write_delimited(frames, sys.stdout.buffer, ",")
+        _write_delimited(tables, sys.stdout.buffer, ",")
         return
     separator = check_table_name(path)
     with atomic_write(path) as file:
@@ -98,17 +98,19 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
 
             write_sheet(_fitting_a_sheet(tables, path, 0), file)
         elif separator is None:
-            _write_parquet(frames, file)
+            _write_parquet((table.cells for table in tables), file)
         elif os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                _write_delimited(frames, packed, separator)
+                _write_delimited(tables, packed, separator)
         else:
-            _write_delimited(frames, file, separator)
+            _write_delimited(tables, file, separator)
 
 
-def _write_delimited(frames: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
-    for index, frame in enumerate(map(_lists_as_text, frames)):
+def _write_delimited(tables: Iterable[Table], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
+    for index, table in enumerate(tables):
+        frame = _lists_as_text(table.cells)
         _refuse_nested(frame, "CSV and TSV")
+        table.check_calendar(frame.columns)
         names = pl.DataFrame([frame.columns], orient="row")
         for part in [frame] if index else [names, frame]:
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.

@@ -4,8 +4,10 @@ import io
 import re
 import tempfile
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cache
 from math import isnan
 from typing import IO, Any
 
@@ -24,8 +26,15 @@ from nearkin.tables.table import Table, column_of
 _FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 # A sheet keeps 15 digits. A leading zero or plus sign marks a code or a phone number.
 _BARE_NUMBER = re.compile(r"-?(?:(?!0[0-9])[0-9.,]{1,15}%?|[0-9,]{0,14}[.,][0-9]+(?:e[-+][0-9]+)?|[1-9]e[-+][0-9]+)")
+_CURRENCY = re.compile(" ?[$€£¥₹] ?(?!.*%)")
 _LARGEST_WHOLE = 10**15
 _COLUMN_WIDTH = 19  # a date and time fits
+
+
+@dataclass(frozen=True)
+class _Money:
+    amount: float
+    number_format: str
 
 
 def write_sheet(tables: Iterable[Table], file: IO[bytes]) -> None:
@@ -33,18 +42,20 @@ def write_sheet(tables: Iterable[Table], file: IO[bytes]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(data, {"constant_memory": True, "tmpdir": folder, "remove_timezone": True})
         sheet, line = book.add_worksheet(), 0
-        styles = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
-        percent = [book.add_format({"num_format": code}) for code in ("0%", "0.0#%")]
+        style = cache(lambda code: book.add_format({"num_format": code}))
 
         def write(column: int, value: Any) -> None:
             if isinstance(value, Percentage):
-                sheet.write_number(line, column, value.share, percent[round(100 * value.share, 9) % 1 > 0])
+                is_whole = round(100 * value.share, 9).is_integer()
+                sheet.write_number(line, column, value.share, style("0%" if is_whole else "0.0#%"))
+            elif isinstance(value, _Money):
+                sheet.write_number(line, column, value.amount, style(value.number_format))
             elif isinstance(value, bool):
                 sheet.write_boolean(line, column, value)
             elif _is_number(value):
                 sheet.write_number(line, column, float(value))
-            elif type(value) in styles and _fits_calendar(value):
-                sheet.write_datetime(line, column, value, styles[type(value)])
+            elif type(value) in _FORMATS and _fits_calendar(value):
+                sheet.write_datetime(line, column, value, style(_FORMATS[type(value)]))
             elif value == value and (text := as_written(value)):
                 if text.startswith("<r>"):  # XlsxWriter would take this for its own markup
                     sheet.write_rich_string(line, column, text[0], text[1], text[2:])
@@ -97,7 +108,7 @@ def _kind_of(column: pl.Series) -> str | None:
     texts = [text for text in Spellings(column).normalized if text not in NO_QUANTITY]
     if not texts:
         return None
-    if all(map(_BARE_NUMBER.fullmatch, texts)):
+    if all(_BARE_NUMBER.fullmatch(_CURRENCY.sub("", text, count=1)) for text in texts):
         return "number"
     return "date" if all(map(is_local_date, texts)) else None
 
@@ -117,7 +128,10 @@ def _sure_values(table: Table, name: str, kind: str) -> Floats | None:
     return None if reading.stray.any() or reading.ambiguous.any() else reading.values
 
 
-def _typed_number(text: str, number: float) -> float | Percentage:
+def _typed_number(text: str, number: float) -> float | Percentage | _Money:
+    if currency := _CURRENCY.search(text := text.strip()):
+        digits, symbol = "#,##0.00##" if number % 1 else "#,##0", f'"{currency[0]}"'
+        return _Money(number, digits + symbol if currency.end() == len(text) else symbol + digits)
     return Percentage(number / 100) if "%" in text else number
 
 

@@ -182,12 +182,12 @@ class Cells:
         if reading.stray.any():
             index = int(reading.stray.argmax())
             finite = "finite " if np.isinf(self.quick[index]) else ""
-            raise self._error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
+            raise self.error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
         if reading.ambiguous.any():
-            raise self._error(int(reading.ambiguous.argmax()), _DOUBTS[kind])
+            raise self.error(int(reading.ambiguous.argmax()), _DOUBTS[kind])
         return reading.values
 
-    def _error(self, index: int, complaint: str) -> ValueError:
+    def error(self, index: int, complaint: str) -> ValueError:
         return ValueError(f"{self.table.place(index, self.name)}: {quoted(self.written[index])} {complaint}")
 
     def _by_key(self, value: Callable[[str], float]) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearkin.runtime.arrays import Floats
+from nearkin.runtime.arrays import Flags, Floats
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -98,6 +98,15 @@ def typed_days(column: pl.Series) -> Floats:
     days = np.full(len(column), np.nan)
     days[present] = whole + part / ticks
     return days
+
+
+def is_off_the_calendar(column: pl.Series) -> Flags:
+    """Which cells of a temporal type have no date, time or duration to show for their number."""
+    days = typed_days(column)
+    if column.dtype == pl.Duration:
+        return np.abs(days) >= timedelta.max.days
+    first, last = (0, 0) if column.dtype == pl.Time else (date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH)
+    return (np.floor(days) < first) | (np.floor(days) > last)
 
 
 def _microseconds(parts: re.Match[str]) -> int:

@@ -85,9 +85,8 @@ class Spellings:
         """Whether the column has NA among short codes, such as ZA and BW or EMEA. M and F, or YES and NO, are none."""
         if "na" not in self.normalized:
             return False
-        others = {
-            text.strip() for text, normal in zip(self.written, self.normalized, strict=True) if normal not in MISSING
-        }
+        pairs = zip(self.written, self.normalized, strict=True)
+        others = {text.strip() for text, normalized in pairs if normalized not in MISSING}
         yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
         return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
 

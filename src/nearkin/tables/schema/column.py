@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import quoted
 from nearkin.tables.parsing.cells import Cells, Reading, are_fractions
-from nearkin.tables.parsing.spellings import is_comparable
+from nearkin.tables.parsing.spellings import is_comparable, is_text
 from nearkin.tables.schema.embeddings import read_embeddings
 from nearkin.tables.schema.places import RANGES
 from nearkin.tables.schema.texts import digests, read_texts
@@ -65,6 +65,14 @@ class Column:
     def convention(self) -> str | None:
         """The decimal mark or the date order of the training table."""
         return {True: "dmy", False: "mdy", None: self.decimal}[self.day_first]
+
+    def gains_by_quick_pass(self, dtype: pl.DataType) -> bool:
+        """Whether `read` uses the `quick_numbers` of cells of this type."""
+        return self.written_as == "number" or not is_text(dtype)
+
+    def is_bare_number(self, dtype: pl.DataType) -> bool:
+        """Whether those numbers are the features, if none is missing, so that there is no need to `read`."""
+        return self.kind == "number" and self.unit != "%" and not self.duration and not dtype.is_temporal()
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""

@@ -12,7 +12,7 @@ from nearkin.tables.parsing.spellings import MISSING, is_text
 from nearkin.tables.table import Table, column_of
 
 # As a list or an array is written to a CSV file: [0.1, -0.2] or [0.1 -0.2].
-_WRITTEN_LIST = re.compile(r"\s*\[[-+.,\d\se]*\d[-+.,\d\se]*\]\s*", re.IGNORECASE)
+_WRITTEN_LIST = re.compile(r"\s*\[[-+.,\se]*+\d[-+.,\d\se]*+\]\s*", re.IGNORECASE)
 # Shorter lists in text, such as [0, 10], are more likely ranges or sets.
 _SHORTEST_WRITTEN = 8
 # Far below where a distance would overflow.
@@ -65,8 +65,7 @@ def _lists(table: Table, name: str) -> tuple[pl.Series, type[pl.DataType]]:
         number = pl.Float32 if cells.dtype.inner in (pl.Float16, pl.Float32) else pl.Float64
         return cells.cast(pl.List(number)), number
     if not is_text(cells.dtype) and not (cells.dtype.is_float() and np.isnan(cells.to_numpy()).all()):
-        advice = ". To give one row, put its list inside another." * cells.dtype.is_numeric()
-        raise ValueError(f"{table.name}: column {quoted(name)} holds {cells.dtype}, not lists of numbers{advice}")
+        raise ValueError(f"{table.name}: column {quoted(name)} holds {cells.dtype}, not lists of numbers")
     lists = []
     for row, cell in enumerate(cells.cast(pl.String)):
         try:

@@ -89,24 +89,19 @@ class Plan:
         """
         found, conventions = self.locate(table), table.conventions
         conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
+        table.check_calendar(found[name] for name in (*self.names, self.label, self.id) if name in found)
         written = self._written(table, found)
-        # Only numbers gain by the quick pass, unless the cells are typed.
-        numeric = [
-            at for at, c in enumerate(self.columns) if c.written_as == "number" or not is_text(written[at].dtype)
-        ]
         features = np.full((len(table), len(self.columns)), np.nan, order="F")
-        features[:, numeric] = quick_numbers(
-            [written[at] for at in numeric], [conventions.get(self.columns[at].name) for at in numeric], len(table)
-        )
+        numeric = [at for at, column in enumerate(self.columns) if column.gains_by_quick_pass(written[at].dtype)]
+        marks = [conventions.get(self.columns[at].name) for at in numeric]
+        features[:, numeric] = quick_numbers([written[at] for at in numeric], marks, len(table))
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
         for at, column in enumerate(self.columns):
-            is_bare = column.kind == "number" and column.unit != "%" and not column.duration
             if wide and at in wide:
                 features[:, at] = digests(wide[at])
-            elif not (is_bare and complete[at] and not written[at].dtype.is_temporal()) and column.name in found:
-                features[:, at] = column.read(
-                    Cells(table, found[column.name], features[:, at], conventions.get(column.name))
-                )
+            elif column.name in found and not (complete[at] and column.is_bare_number(written[at].dtype)):
+                cells = Cells(table, found[column.name], features[:, at], conventions.get(column.name))
+                features[:, at] = column.read(cells)
         return np.ascontiguousarray(features)
 
     def targets(self, table: Table) -> Floats:
@@ -137,6 +132,7 @@ class Plan:
     def _read(self, column: Column, table: Table) -> Floats:
         """A column that need not be among those compared."""
         name = self._find(column.name, table)
+        table.check_calendar([name])
         evidence = self.evidence(table) | {column.name: Evidence(column.kind).add(table, name)}
         return column.read(Cells.of(table, name, self.settle(evidence, table)[column.name]))
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.runtime.arrays import Floats
+from nearkin.tables.limits import MAX_NUMBER
 from nearkin.tables.parsing.cells import Cells, Reading
 from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.dates import parse_date
@@ -120,7 +121,11 @@ def _numbers(cells: Cells, values: Floats, unit: str) -> Finding:
     largest = np.fmax.reduce(np.abs(values), initial=0)
     fractions = True if largest <= 1 else None if largest <= _LARGEST_FRACTION else False
     mark = cells.convention if cells.convention in CHOICES["number"] else None
-    return _finding(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
+    finding = _finding(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
+    if largest > MAX_NUMBER and not finding.objection:
+        complaint = f"is beyond {MAX_NUMBER:g} in size. Leave the cell empty, or scale the column down."
+        raise cells.error(int(np.nanargmax(np.abs(values))), complaint)
+    return finding
 
 
 def _are_seasons(cells: Cells) -> bool:
