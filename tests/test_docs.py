@@ -5,24 +5,17 @@ import importlib
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import nearkin
+from nearkin.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = Path(nearkin.__file__).parent
 WITH_EXAMPLES = [path for path in sorted(SOURCE.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
-
-
-def run(command):
-    python = shlex.quote(sys.executable)
-    done = subprocess.run(f'nearkin() {{ {python} -m nearkin "$@"; }}; {command}', shell=True, capture_output=True)
-    assert done.returncode == 0, f"{command}\n{done.stderr.decode()}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -39,8 +32,8 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
             assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples, clear_globs=False).failed == 0
             names.update(examples.globs)
         elif language == "sh":
-            for command in re.findall(r"(?:^|\.venv/bin/)(nearkin .*)", block.replace("\\\n", ""), re.MULTILINE):
-                run(command)
+            for command in re.findall(r"(?:^|\.venv/bin/)nearkin (.*)", block.replace("\\\n", ""), re.MULTILINE):
+                assert main(shlex.split(command, comments=True)) == 0, command
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
 
