@@ -37,26 +37,16 @@ __all__ = [
     "similar",
 ]
 
-# Importing scikit-learn or Polars takes longer than most jobs, so these names load on first use.
-_HOMES = {
-    "KNeighborsClassifier": "estimators",
-    "KNeighborsRegressor": "estimators",
-    "KNeighborsTransformer": "estimators",
-    "NearestNeighbors": "estimators",
-    "TableClassifier": "estimators",
-    "TableRegressor": "estimators",
-    "Model": "model",
-    "TableWarning": "model",
-    "fit": "model",
-    "load": "model",
-    "similar": "model",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
-    return getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
+    """Importing scikit-learn, Polars or matplotlib takes longer than most jobs, so these names load on first use."""
+    if name in ("plot", "report"):
+        return import_module(f"nearkin.{name}")
+    if name in ("Model", "TableWarning", "fit", "load", "similar"):
+        return getattr(import_module("nearkin.model"), name)
+    if name in __all__:
+        return getattr(import_module("nearkin.estimators"), name)
+    raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

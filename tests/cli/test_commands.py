@@ -62,7 +62,7 @@ def test_many_batches_give_the_answers_of_one_and_each_note_once(run, folder, mo
     whole = run("classify penguins.csv new.csv --label species --plain")
     table = nearkin.tables.read_table("new.csv")
     batches = [table.take(table.rows[start : start + 50]) for start in range(0, len(table), 50)]
-    monkeypatch.setattr("nearkin.cli.classify.read_batches", lambda *_, **__: iter(batches))
+    monkeypatch.setattr("nearkin.cli.answers.read_batches", lambda *_, **__: iter(batches))
     assert run("classify penguins.csv new.csv --label species --plain") == whole
     assert whole.err.count("No training row has 'Mars' for island") == 1
 
@@ -152,7 +152,7 @@ def test_audit_counts_rows_from_one_in_a_pipe_and_on_a_terminal(run, folder):
         ("fit penguins.csv --label bill_length_mm -o out.nkin", "measurement"),
         ("explain six.csv --label label", "--value"),
         ("explain six.csv two.csv --label label --row 3", "has 2 rows"),
-        ("explain six.csv --label label --row 7", "no labelled row 7"),
+        ("explain six.csv --label label --row 7", "has 6 rows"),
         ("explain six.csv --label label --value x", "COLUMN=VALUE"),
         ("explain six.csv --label label --value x=1 --value X=2", "twice"),
         ("explain six.csv --label label --value xx=1", "Did you mean 'x'"),

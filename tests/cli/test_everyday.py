@@ -33,6 +33,43 @@ def test_an_estimate_is_written_as_the_columns_other_cells_are(run, folder, cell
     assert [bool(row["low"] and row["high"]) for row in filled] == [False, False, False, True]
 
 
+@pytest.mark.parametrize("command", ["classify {} --label sex", "estimate {} --target body_mass_g"])
+def test_filling_in_again_does_not_learn_from_earlier_guesses(run, command):
+    label, row = command.split()[-1], pl.int_range(pl.len())
+    table = pl.read_csv("penguins.csv", infer_schema=False).with_columns(pl.when(row % 3 == 0).then(label))
+    table[:300].write_csv("first.csv")
+    run(command.format("first.csv --plain -o filled.csv"))
+    filled, new = pl.read_csv("filled.csv", infer_schema=False), table[300:].drop(label)
+    pl.concat([filled, new], how="diagonal").write_csv("again.csv")
+    pl.concat([table[:300], new], how="diagonal").write_csv("once.csv")
+
+    def last_rows(line):
+        written = pl.read_csv(run(command.format(f"{line} --plain")).out.encode(), infer_schema=False)
+        return written.select(label, pl.last())[300:].rows()
+
+    vouching = " ".join(f"--ignore {name}" for name in filled.columns[table.width :])
+    assert last_rows("again.csv") == last_rows("once.csv") != last_rows(f"again.csv {vouching}")
+
+
+@pytest.mark.parametrize(("first", "last"), [("1,2", ","), (",", "8,9")])
+def test_a_low_and_high_of_the_users_own_are_compared(run, folder, first, last):
+    (folder / "days.csv").write_text(f"x,y,low,high\n1,1,{first}\n2,2,2,4\n5,5,3,5\n9,9,7,9\n8,,{last}\n")
+    result = run("estimate days.csv --target y -k 1 --plain")
+    assert records(result.out)[-1]["y"]
+    assert "Did not learn" not in result.err
+
+
+def test_explain_says_why_an_empty_label_was_filled_in_so(run, folder):
+    (folder / "half.csv").write_text((folder / "six.csv").read_text() + "0.2,0.4,\n")
+    assert run("explain half.csv --label label --row 7").out == run("explain six.csv two.csv --label label").out != ""
+
+
+@pytest.mark.parametrize("command", ["evaluate", "report -o page.html"])
+def test_a_skipped_row_of_a_test_table_is_announced(run, folder, command):
+    (folder / "titled.csv").write_text("Results\n" + (folder / "six.csv").read_text())
+    assert "Skipped" in run(f"{command} six.csv --label label --plain --test titled.csv").err
+
+
 def test_a_filled_label_keeps_its_type(run):
     pl.DataFrame({"x": [1.5, 2.5, 9.5, 1.6], "y": [10, 20, 90, None]}).write_parquet("half.parquet")
     assert run("classify half.parquet --label y -k 1 -o out.parquet").status == 0

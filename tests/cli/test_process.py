@@ -32,12 +32,18 @@ def feed_forever(process, fed):
     threading.Thread(target=feed, daemon=True).start()
 
 
-def test_a_small_job_loads_no_heavy_library(folder):
-    code = "import sys, nearkin.cli; nearkin.cli.main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
-    arguments = ["classify", "penguins.csv", "new-penguins.csv", "--label", "species"]
+@pytest.mark.parametrize("options", [[], ["--threads", "1"]])
+def test_a_small_job_loads_no_heavy_library_and_threads_limits_polars_too(folder, options):
+    code = (
+        "import sys, nearkin.cli; nearkin.cli.main(); import polars; "
+        "print(polars.thread_pool_size(), *sys.modules, file=sys.stderr)"
+    )
+    arguments = ["classify", "penguins.csv", "new-penguins.csv", "--label", "species", *options]
     done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    threads, *modules = done.stderr.split()
     assert "Gentoo" in done.stdout
-    assert not set(done.stderr.split()) & {"numba", "scipy", "sklearn", "pandas", "matplotlib", "rich", "jinja2"}
+    assert threads == "1" or not options
+    assert not set(modules) & {"numba", "scipy", "sklearn", "pandas", "matplotlib", "rich", "jinja2"}
 
 
 def test_answers_flow_before_the_input_ends_and_a_closed_pipe_ends_the_run_quietly(folder):

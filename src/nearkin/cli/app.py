@@ -54,10 +54,10 @@ def nearkin(
         print(context.get_help())
 
 
-def run(arguments: Sequence[str] | None) -> int:
+def run(arguments: Sequence[str]) -> int:
     """Run the command, turning a user's mistake into one line and an exit status."""
     try:
-        _invoke(sys.argv[1:] if arguments is None else arguments)
+        _invoke(arguments)
     except typer.Exit as end:
         return end.exit_code
     except BrokenPipeError:

@@ -1,27 +1,18 @@
 """nearkin audit"""
 
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import polars as pl
-import typer
 
 from nearkin.cli.screen import FIRST_ROW, note, show, working
-from nearkin.cli.source import Source, takes_source
+from nearkin.cli.source import Output, Source, takes_source
 from nearkin.model.audit import ROWS_SHOWN, ClassAudit
 from nearkin.model.digits import rounded
-from nearkin.tables import check_table_name, write_table
+from nearkin.tables import write_table
 
 
 @takes_source
-def audit(
-    source: Source,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Write the whole list: .csv, .tsv, .parquet or .xlsx."),
-    ] = None,
-) -> None:
+def audit(source: Source, output: Output = None) -> None:
     """List the rows whose label or value is probably wrong.
 
     These are rows that their neighbors contradict, most suspect first, and identical rows with different labels.
@@ -29,8 +20,6 @@ def audit(
     nearkin audit penguins.csv --label species
     nearkin audit penguins.nkin -o suspects.csv
     """
-    if output is not None:
-        check_table_name(output)
     source.check_files(output)
     model = source.model()
     with working("Checking each label"):

@@ -1,24 +1,17 @@
 """nearkin evaluate"""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from nearkin.cli.screen import note, show, show_json, working
-from nearkin.cli.source import AsJson, Source, takes_source
+from nearkin.cli.screen import show, show_json, working
+from nearkin.cli.source import AsJson, Source, Test, takes_source
 from nearkin.model import ClassEvaluation, Evaluation
-from nearkin.tables import read_table
 
 _BY_ROW = ("truth", "probabilities", "estimates", "low", "high")
 
 
 @takes_source
-def evaluate(
-    source: Source,
-    test: Annotated[str | None, typer.Option(metavar="FILE", help="A labelled table to score on.")] = None,
-    as_json: AsJson = False,
-) -> None:
+def evaluate(source: Source, test: Test = None, as_json: AsJson = False) -> None:
     """Show how good the model is, and what it chose.
 
     Scored rows take no part in the tuning. Without --test, they are held out of SOURCE in turn.
@@ -29,9 +22,7 @@ def evaluate(
     source.check_files(other=test)
     model = source.model()
     with working("Scoring"):
-        table = None if test is None else read_table(test, model.core.plan, **source.reading)
-        note(*table.notes if table else ())
-        evaluation = model.evaluate(table)
+        evaluation = model.evaluate(None if test is None else source.read(test, model))
     if as_json:
         show_json(_as_data(evaluation))
     else:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from nearkin.cli.screen import FIRST_ROW, note, show, show_json, working
 from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
-from nearkin.model import Explanation, Model
+from nearkin.model import Explanation, Model, is_model_file
 from nearkin.model.digits import figure
-from nearkin.tables import ReadOptions, Table, read_batches, read_table
+from nearkin.tables import Table, read_batches
 from nearkin.tables.names import counted, name_key, quoted
 
 New = Annotated[str | None, typer.Argument(metavar="NEW", help="A table that holds the subject.")]
@@ -40,7 +40,7 @@ def explain(
     """
     subject = Subject(new, row, values)
     source.check_files(other=new)
-    verdict = subject.explain(source.model(), source.reading, min_confidence, max_distance)
+    verdict = subject.explain(source, source.model(), min_confidence, max_distance)
     if as_json:
         voters = [vars(voter) | {"row": voter.row + FIRST_ROW} for voter in verdict.neighbors]
         show_json({name: value for name, value in vars(verdict).items() if name != "features"} | {"neighbors": voters})
@@ -62,29 +62,29 @@ class Subject:
         if self.row is not None and self.row < FIRST_ROW:
             raise ValueError(f"there is no row {self.row}: rows are counted from {FIRST_ROW}")
 
-    def read(self, model: Model, reading: ReadOptions) -> Table:
-        """The subject as a table of one row."""
-        if self.values:
-            return read_table(_typed(self.values), model.core.plan, **reading)
-        if self.new is not None:
-            return _pick(read_batches(self.new, model.core.plan, **reading), self.row)
-        if not (found := np.flatnonzero(model.core.table.rows + FIRST_ROW == self.row)).size:
-            raise ValueError(f"{model.core.table.name} has no labelled row {self.row}")
-        return model.core.table.take(found)
-
     def explain(
-        self, model: Model, reading: ReadOptions, min_confidence: float = 0, max_distance: float | None = None
+        self, source: Source, model: Model, min_confidence: float = 0, max_distance: float | None = None
     ) -> Explanation:
-        """The verdict on the subject. A row of SOURCE is left out of its own vote."""
+        """The verdict on the subject. A labelled row of SOURCE is left out of its own vote."""
+        limits: dict[str, Any] = {"min_confidence": min_confidence, "max_distance": max_distance}
         with working("Finding the voters"):
-            table = self.read(model, reading)
-            if self.values or self.new is not None:
-                note(*table.notes)
-                return model.explain(table, min_confidence=min_confidence, max_distance=max_distance)[0]
-            label = model.core.labels(model.core.positions(table.rows)).item()
-            has = f"has the value {figure(label, 0)}" if model.classes is None else f"is labelled {quoted(label)}"
-            note(f"Row {self.row} {has}. It takes no part in its own vote.")
-            return model.explain_rows(table.rows, min_confidence=min_confidence, max_distance=max_distance)[0]
+            if self.new is None and self.row is not None and (row := self.row - FIRST_ROW) in model.core.table.rows:
+                label = model.core.labels(model.core.positions([row])).item()
+                has = f"has the value {figure(label, 0)}" if model.classes is None else f"is labelled {quoted(label)}"
+                note(f"Row {self.row} {has}. It takes no part in its own vote.")
+                return model.explain_rows([row], **limits)[0]
+            return model.explain(self._read(source, model), **limits)[0]
+
+    def _read(self, source: Source, model: Model) -> Table:
+        """A subject that the model has not learnt from, as a table of one row."""
+        if self.values:
+            return source.read(_typed(self.values), model)
+        if self.new is None and (source.path == "-" or is_model_file(source.path)):
+            raise ValueError(f"{source.name} has no labelled row {self.row}")
+        table = _pick(read_batches(self.new or source.path, model.core.plan, **source.reading), self.row)
+        if self.new is not None:  # the notes on SOURCE have been given
+            note(*table.notes)
+        return table
 
 
 def _typed(values: list[str]) -> dict[str, str]:

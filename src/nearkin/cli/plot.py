@@ -56,9 +56,9 @@ def plot(
     nearkin plot penguins.csv new.csv --label species --row 2 -o voters.svg
     nearkin plot penguins.nkin --kind confusion -o confusion.pdf
     """
-    format = output.suffix.lower().removeprefix(".")
+    file_format = output.suffix.lower().removeprefix(".")
     subject = None if new is None and row is None and not values else Subject(new, row, values)
-    if format not in _FORMATS:
+    if file_format not in _FORMATS:
         raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
     if kind != Kind.scatter and (subject or regions or x or y):
         raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
@@ -66,7 +66,7 @@ def plot(
     if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
         source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
     model = source.model()
-    verdict = None if subject is None else subject.explain(model, source.reading)
+    verdict = None if subject is None else subject.explain(source, model)
 
     with working("Drawing"):
         from nearkin import plot as figures
@@ -80,7 +80,7 @@ def plot(
             figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
         else:
             (figures.regions if regions else figures.scatter)(model, x=x, y=y, ax=ax)
-        picture = render(ax, format)
+        picture = render(ax, file_format)
     with atomic_write(output) as file:
         file.write(picture)
     note(f"Saved {output}.")

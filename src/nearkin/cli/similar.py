@@ -10,7 +10,7 @@ from nearkin.cli.screen import FIRST_ROW, deliver, note, show, working
 from nearkin.cli.source import Output, Source, takes_source
 from nearkin.model import is_model_file
 from nearkin.model.lookalikes import Lookalikes
-from nearkin.tables import check_size, check_table_name, read_batches, read_training
+from nearkin.tables import check_size, read_batches, read_training
 from nearkin.tables.names import counted
 from nearkin.tuning import Options
 
@@ -33,10 +33,9 @@ def similar(
     nearkin similar penguins.csv -k 3
     nearkin similar customers.csv best.csv --id customer -o lookalikes.csv
     """
-    if output is not None:
-        check_table_name(output)
     source.check_files(output, new)
-    among, notes, count = _lookalikes(source), dict[str, None](), 0
+    among, count = _lookalikes(source), 0
+    notes: dict[str, None] = {}  # each once, in order
     if new is None:
         check_size(output, len(among.table) * min(k, len(among.table) - 1), 1)
     with working("Searching") as advance:

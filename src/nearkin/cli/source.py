@@ -14,7 +14,7 @@ from nearkin.encode import SCALES
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import ReadOptions, Table, check_output
+from nearkin.tables import ReadOptions, Table, check_output, check_table_name, read_table
 from nearkin.tables.names import match_names, quoted
 
 
@@ -26,6 +26,12 @@ def _setting(description: str, metavar: str, *names: str) -> Any:
     return typer.Option(*names, help=description, metavar=metavar, rich_help_panel="Settings (tuned unless given)")
 
 
+def _table_name(path: Path | None) -> Path | None:
+    if path is not None:
+        check_table_name(path)
+    return path
+
+
 MinConfidence = Annotated[
     float,
     typer.Option(metavar="SHARE", show_default=False, help="Give no answer under this confidence (0 to 1)."),
@@ -34,7 +40,13 @@ MaxDistance = Annotated[
     float | None, typer.Option(metavar="DISTANCE", help="Give no answer if no training row is this near.")
 ]
 Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to a .csv, .tsv, .xlsx or .parquet file.")
+    Path | None,
+    typer.Option(
+        "-o", "--output", metavar="FILE", callback=_table_name, help="Write to a .csv, .tsv, .xlsx or .parquet file."
+    ),
+]
+Test = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Score on this labelled table, not by cross-validation.")
 ]
 Encoding = Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")]
 Decimal = Annotated[str | None, _reading("The decimal mark, . or a comma, if the cells leave it open.", "MARK")]
@@ -113,6 +125,12 @@ class Source:
                     f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."
                 )
         return model
+
+    def read(self, other: Any, model: Model) -> Table:
+        """Another table of the command. The user is told what was done to read it."""
+        table = read_table(other, model.core.plan, **self.reading)
+        note(*table.notes)
+        return table
 
     def check_files(self, output: Path | None = None, other: str | None = None) -> None:
         """Refuse, before any work, a second input that is absent, or an output that would replace an input."""

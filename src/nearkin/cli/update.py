@@ -11,7 +11,7 @@ from nearkin.model import Model, is_model_file
 from nearkin.model.core import Core
 from nearkin.model.update import update as update_core
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import check_output, read_table
+from nearkin.tables import check_output
 from nearkin.tables.names import quoted
 
 
@@ -42,13 +42,13 @@ def update(
     source.check_files(other=add)
     check_output(output, [add])
     with limit_threads(threads):
-        core = source.model().core
+        model = source.model()
         with working("Updating"):
-            table = None if add is None else read_table(add, core.plan, **source.reading)
-            core, notes = update_core(core, table, None, [_row(core, name) for name in remove or ()])
+            table = None if add is None else source.read(add, model)
+            core, notes = update_core(model.core, table, None, [_row(model.core, name) for name in remove or ()])
             Model(core).save(output)
     show(core.summary())
-    note(*(() if table is None else table.notes), *notes, *core.notes, f"Saved {output}.")
+    note(*notes, *core.notes, f"Saved {output}.")
 
 
 def _row(core: Core, name: str) -> str | int:
