@@ -13,18 +13,18 @@ from nearkin.tuning.trials import class_trials
 
 
 def check_against_the_oracle(rows, labels, scored, ks):
-    holdout, counts = Holdout(None, labels, scored, np.ones(len(scored))), list(product(ks, ["uniform", "distance"]))
-    scores = class_trials(rows, Classes(labels, 3), "euclidean", 0, holdout, counts, [0])
-    assert len(scores) == 2 * len(ks)
-    for score in scores:
+    holdout, rules = Holdout(None, labels, scored, np.ones(len(scored))), list(product(ks, ["uniform", "distance"]))
+    trials = class_trials(rows, Classes(labels, 3), "euclidean", 0, holdout, rules, [0])
+    assert len(trials) == 2 * len(ks)
+    for trial in trials:
         outcomes = [
-            oracle.vote(oracle.distances(rows, rows[row]), labels, score.k, score.weights, leave_out=row)
+            oracle.vote(oracle.distances(rows, rows[row]), labels, trial.k, trial.weights, leave_out=row)
             for row in scored
         ]
         winners, shares = (np.array([outcome[part] for outcome in outcomes]) for part in (0, 1))
-        assert score.figure == np.mean(winners == labels[scored])
+        assert trial.score == np.mean(winners == labels[scored])
         truth = labels[scored, None] == np.unique(labels)
-        assert score.loss == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
+        assert trial.loss == pytest.approx(((shares - truth) ** 2).sum(axis=1).mean())
 
 
 @given(st.integers(0, 999), st.integers(6, 30), st.sampled_from([2, 4, 1000]))

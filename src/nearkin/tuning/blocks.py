@@ -44,7 +44,6 @@ _MOST_SCORES = 96
 # Text says something if its held-out scores agree with the target by this many standard errors. Chance does that for
 # about one column in 200. The second figure spares it the longer trial.
 _SIGNIFICANCE, _OBVIOUS = 2.6, 4
-
 # A few dozen rows could never show that much. Their bar is this times the root of their number.
 _TINY_TABLE_BAR = 0.3
 # Bins along each axis, to group rows by where a block puts them.

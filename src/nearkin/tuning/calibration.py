@@ -6,10 +6,11 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats
 from nearkin.tuning.dataset import Dataset
+from nearkin.tuning.estimating import Estimator
 from nearkin.tuning.settings import LEARNED, Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes
-from nearkin.tuning.trials import Trial, affordable, held_out_means, run_trials
+from nearkin.tuning.trials import Rule, Trial, affordable, held_out_means, run_trials
 
 COVERAGE = 0.9
 # A held-out row is scored by one fit of the guide, and a new row by the mean of all, which errs less. On twelve tables
@@ -26,23 +27,28 @@ def calibrate(
     settings: Settings, data: Dataset, everyone: Holdout, options: Options, tried: tuple[Holdout, Trial] | None = None
 ) -> Settings:
     """The settings with ranges, or with a base weight. `tried` is how they did, if they have been scored."""
-    target, estimator = data.target, settings.estimator
-    count = min(settings.k, everyone.fewest_known), settings.weights
-    if count[0] < 1 or not len(everyone.rows):
-        return settings if estimator else replace(settings, base_weight=1 / (len(data) + 1))
-    holdout = tried[0] if tried and not (estimator and settings.guide) else affordable(everyone, settings, settings.k)
-    if isinstance(target, Classes):
-        trial = tried[1] if tried else run_trials(settings, data, holdout, [count], (0.0,))[0]
-        rates = base_rates(target, options)[target.values[holdout.rows]]
-        return replace(settings, base_weight=_base_weight(trial.true_shares, rates, holdout.weights))
+    target, rule = data.target, (min(settings.k, everyone.fewest_known), settings.weights)
+    if not (everyone.fewest_known and len(everyone.rows)):
+        return settings if settings.estimator else replace(settings, base_weight=1 / (len(data) + 1))
+    holdout, trial = tried or (None, None)
+    if holdout is None or (settings.estimator and settings.guide):
+        holdout = affordable(everyone, settings, data, settings.k)
+    if not isinstance(target, Classes):
+        return replace(settings, estimator=_with_ranges(settings, data, holdout, rule))
+    trial = trial or run_trials(settings, data, holdout, [rule], (0.0,))[0]
+    rates = base_rates(target, options)[target.values[holdout.rows]]
+    return replace(settings, base_weight=_base_weight(trial.true_shares, rates, holdout.weights))
 
+
+def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule) -> Estimator:
+    estimator, values, scores = settings.estimator, data.target.values, data.guide_scores
     assert estimator
-    scores, places = data.guide_scores, settings.space.transform(data.features)
-    means = held_out_means(places, estimator.terms(target.values, scores), settings.metric, holdout, [count])[0]
+    points = settings.space.transform(data.features)
+    means = held_out_means(points, estimator.terms(values, scores), settings.metric, holdout, [rule])[0]
     coverage = COVERAGE - _SMOOTHER_GUIDE * (scores is not None)
     coverage += min(_FLATTERED_ROWS / len(data), _MOST_FLATTERED) * (settings.scale == LEARNED)
-    scores, truth = None if scores is None else scores[holdout.rows], target.values[holdout.rows]
-    return replace(settings, estimator=estimator.with_ranges(means, scores, truth, coverage))
+    asked = data.take(holdout.rows)
+    return estimator.with_ranges(means, asked.guide_scores, asked.target.values, coverage)
 
 
 def base_rates(target: Classes, options: Options) -> Floats:

@@ -19,7 +19,7 @@ from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import LEARNED, Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes, Numbers
-from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_count
+from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_rule
 
 # Rows in the sample, and those of them that column weights are learnt on: more would choose better, and cost time.
 _SAMPLE_ROWS, _ANCHORS = 10_000, 600
@@ -94,19 +94,20 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
                 guided = _with_guide(drafts[-1], compact, data)
         else:
             drafts.append(plain(sample, scale, metric))
-    scored = affordable(spare, drafts[0], k)
-    results = [best_count(draft, sample, scored, options) for draft in drafts]
+    scored = affordable(spare, drafts[0], sample, k)
+    results = [best_rule(draft, sample, scored, options) for draft in drafts]
     head_start = 0 if estimator else _HEAD_START / len(scored.rows)
     settings, trial = min(results, key=lambda result: result[1].loss - head_start * (result is results[0]))
     if guided:
-        rival, its_trial = best_count(guided[1], guided[0].take(taken), scored, options)
+        guided_data, draft = guided
+        rival, its_trial = best_rule(draft, guided_data.take(taken), scored, options)
         if _gains_clearly(its_trial, trial):
-            data, settings, trial = guided[0], rival, its_trial
+            data, settings, trial = guided_data, rival, its_trial
 
     if len(sample) < len(data):  # among more rows the best k is larger, and the errors are smaller
         settings = settings if settings.scale == LEARNED else plain(data, settings.scale, settings.metric)
-        scored = affordable(everyone.without(taken[anchors.rows]), settings, k)
-        settings, trial = best_count(settings, data, scored, options)
+        scored = affordable(everyone.without(taken[anchors.rows]), settings, data, k)
+        settings, trial = best_rule(settings, data, scored, options)
     return data, calibrate(settings, data, everyone, options, (scored, trial))
 
 
@@ -135,10 +136,8 @@ def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Data
     """Both with a guide, if the table suits one and it learns anything."""
     fitted = None
     if (estimator := settings.estimator) and len(data) >= _FEWEST_NUMBERS_TO_GUIDE:
-        assert isinstance(data.target, Numbers)
-        fitted = fit_guide(
-            replace(data, target=Numbers(estimator.standardized(tempered(data.target.values)))), settings.space
-        )
+        standardized = Numbers(estimator.standardized(tempered(data.target.values)))
+        fitted = fit_guide(replace(data, target=standardized), settings.space)
     elif not estimator and len(data) > _SMALL_TABLE and settings.metric == "manhattan":
         fitted, settings = fit_guide(data, compact), replace(settings, space=compact)
     if fitted is None:

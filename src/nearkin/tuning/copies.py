@@ -27,7 +27,7 @@ _LONG_TEXT, _WIDE_CHANCE = 25, 1e-6
 def copies(data: Dataset) -> Ints:
     """For each row, the first that it is a copy of, or else itself."""
     hashes, own = row_hashes(data.features.values), np.arange(len(data))
-    if len(np.unique(hashes)) == len(data):
+    if np.diff(np.sort(hashes)).all():  # several times quicker than np.unique
         return own
     _, firsts, which, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = (sizes > 1) & (sizes < max(_COMMON_SHARE * len(data), _COMMON_ROWS))
@@ -81,7 +81,7 @@ def _occurrences(codes: Ints) -> Ints:
 
 def _beyond_chance(twins: Floats, repeated: Flags) -> Flags:
     """The least likely repeats, as far as chance explains few of them, as in Benjamini and Hochberg's procedure."""
-    levels, level = np.unique(twins, return_inverse=True)
-    expected, seen = np.cumsum(np.bincount(level, twins)), np.cumsum(np.bincount(level, repeated))
-    excessive = (levels < _LIKELY) & (seen >= _EXCESS * expected + (expected > _UNHEARD_OF))
-    return repeated & (twins <= levels[excessive].max(initial=-1))
+    chances, which = np.unique(twins, return_inverse=True)
+    expected, seen = np.cumsum(np.bincount(which, twins)), np.cumsum(np.bincount(which, repeated))
+    excessive = (chances < _LIKELY) & (seen >= _EXCESS * expected + (expected > _UNHEARD_OF))
+    return repeated & (twins <= chances[excessive].max(initial=-1))

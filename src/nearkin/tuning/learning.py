@@ -68,9 +68,9 @@ def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, an
     evidence = np.array([column.evidence for column in columns])
     start = (evidence / (evidence.mean() or 1) + _EVIDENCE_FLOOR) ** _EVIDENCE_POWER / view_counts
 
-    places = space((column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
+    points = space((column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
     widths = np.concatenate([column.widths for column in columns])
-    weights = _learn(places, widths, data.target, owners, start[owners], anchors)
+    weights = _learn(points, widths, data.target, owners, start[owners], anchors)
     if (telling := np.array([not column.idle for column in columns])).any():
         weights *= telling[owners]
     totals = np.bincount(owners, weights)
@@ -82,33 +82,33 @@ def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, an
     return space(full, column_weights), space(compact, column_weights)
 
 
-def _learn(places: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:
+def _learn(points: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:
     anchors = anchors.some(max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
     descent, weights, importance = None, start, anchors.weights[:, None].astype(np.float32)
     for _ in range(_ROUNDS):
-        distances, near = _near_rows(places * np.repeat(weights, widths), anchors)
+        distances, near = _near_rows(points * np.repeat(weights, widths), anchors)
         if descent is None:
             descent = _Descent(start, owners, _SHARPNESS / max(np.ptp(distances, axis=1).mean(), _LEAST_SPAN))
-        gaps, agree = _gaps(places, widths, anchors.rows, near), target.agreement(anchors.rows, near)
+        gaps, agree = _gaps(points, widths, anchors.rows, near), target.agreement(anchors.rows, near)
         for _ in range(_STEPS):
             descent.step(_loss_gradient(descent.weights, gaps, agree, importance))
         weights = descent.weights
     return weights
 
 
-def _near_rows(places: Floats, anchors: Holdout) -> tuple[Floats, Ints]:
+def _near_rows(points: Floats, anchors: Holdout) -> tuple[Floats, Ints]:
     count = min(_NEAR_ROWS, anchors.fewest_known)
     distances, rows = np.empty((len(anchors.rows), count)), np.empty((len(anchors.rows), count), np.intp)
-    for known, queries, self_rows, asked in anchors.searches(places):
-        index = Index(places[known], Metric.named("manhattan"))
+    for known, queries, self_rows, asked in anchors.searches(points):
+        index = Index(points[known], Metric.named("manhattan"))
         distances[asked], near = index.neighbors(queries, count, self_rows=self_rows)
         rows[asked] = known[near]
     return distances, rows
 
 
-def _gaps(places: Floats, widths: Ints, anchors: Ints, near: Ints) -> Gaps:
+def _gaps(points: Floats, widths: Ints, anchors: Ints, near: Ints) -> Gaps:
     gaps = np.zeros((len(widths), *near.shape), np.float32)
-    for view, coordinate in zip(np.repeat(np.arange(len(widths)), widths), places.T, strict=True):
+    for view, coordinate in zip(np.repeat(np.arange(len(widths)), widths), points.T, strict=True):
         values = coordinate.astype(np.float32)
         gaps[view] += np.abs(values.take(near) - values[anchors, None])
     return gaps

@@ -94,9 +94,7 @@ class Settings:
             and self.scale in (*SCALES, LEARNED)
             and all(k >= 1 and 0 <= accuracy <= 1 for k, accuracy in self.accuracy_by_k.items())
             and all(k >= 1 and error >= 0 for k, error in self.error_by_k.items())
-            and (
-                order is None or (np.array_equal(np.sort(order.ravel()), np.arange(len(encoders))) and order.ndim == 1)
-            )
+            and (order is None or (order.ndim == 1 and np.array_equal(np.sort(order), np.arange(len(encoders)))))
             and (not self.likeness if self.guide is None else all(each.suits(encoders) for each in self.guide.inputs))
             and 0 <= self.likeness <= 1
             and 0 <= self.base_weight < 1

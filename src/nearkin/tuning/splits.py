@@ -53,9 +53,9 @@ def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
     _, firsts, which, sizes = np.unique(units[order], return_index=True, return_inverse=True, return_counts=True)
     # Strata line up by first appearance, so that their names play no part.
     _, first_seen, stratum = np.unique(strata[order], return_index=True, return_inverse=True)
-    places = np.empty(len(units), np.intp)
-    places[order] = np.argsort(np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]]))[which]
-    return places
+    line = np.empty(len(units), np.intp)
+    line[order] = np.argsort(np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]]))[which]
+    return line
 
 
 def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, Flags]]:
@@ -162,10 +162,10 @@ class Holdout:
         """The most neighbors that every row can have."""
         return len(self.strata) - 1 if self.folds is None else min(len(known) for known, _ in self.folds)
 
-    def searches(self, places: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
+    def searches(self, points: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
         """For each turn: the known rows, a search's `queries` and `self_rows`, and where in `rows` those are."""
         if self.folds is None:
-            yield np.arange(len(places)), None, self.rows, np.arange(len(self.rows))
+            yield np.arange(len(points)), None, self.rows, np.arange(len(self.rows))
         for known, scored in self.folds or ():
             if len(asked := np.flatnonzero(np.isin(self.rows, scored))):
-                yield known, places[self.rows[asked]], None, asked
+                yield known, points[self.rows[asked]], None, asked

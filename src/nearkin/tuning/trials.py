@@ -7,14 +7,20 @@ from itertools import product
 
 import numpy as np
 
+from nearkin.encode.hashing import row_hashes
 from nearkin.predict.regressor import Regressor, ValuePoll
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search.metrics import LInf
+from nearkin.search.pairwise import totals_between
 from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.estimating import Estimator, tempered
+from nearkin.tuning.estimating import tempered
 from nearkin.tuning.settings import Options, Settings
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.targets import Classes
 from nearkin.tuning.voting import Ballot, GuidedClassifier
+
+Rule = tuple[int, str]
+"""A way to count a vote: its k and its weighting."""
 
 PLAIN_K = 5
 KS = (1, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200)
@@ -29,6 +35,8 @@ FEWEST_ROWS_TO_LEARN = 30
 _SCORED_ROWS, _FEWEST_SCORED_ROWS, _MOST_GAPS = 2000, 500, 4e9
 # Voters held for all the scored rows together, which bounds memory when a huge k is given.
 _MOST_VOTERS = 1_000_000
+# The same for distinct points that tie for the last seat, which bounds time. A few rows show how many those are.
+_MOST_TIED, _FEWEST_TIED_ROWS, _PILOT_ROWS = 10_000_000, 200, 8
 # A k above this is tried only on this many times as many rows.
 _ORDINARY_K, _ROWS_PER_SEAT = 50, 5
 
@@ -39,11 +47,11 @@ class Trial:
 
     k: int
     weights: str
-    share: float
+    guide_share: float
     """With a guide: `Settings.likeness` for classes, and `Estimator.adjustment` for a number."""
     losses: Floats
     """Each held-out row's Brier score or squared error, weighted. It moves with every vote, unlike accuracy."""
-    figure: float
+    score: float
     """Accuracy, or the root of the mean squared error."""
     true_shares: Floats = field(default_factory=lambda: np.empty(0))
     """Each held-out row's own class's share of the vote."""
@@ -53,15 +61,26 @@ class Trial:
         return float(self.losses.mean())
 
 
-def affordable(holdout: Holdout, settings: Settings, k: int | None) -> Holdout:
+def affordable(holdout: Holdout, settings: Settings, data: Dataset, k: int | None) -> Holdout:
     """As many of its rows as are worth scoring."""
-    gaps = len(holdout.strata) * len(settings.space.sources)
-    return holdout.some(
-        min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1), max(int(_MOST_GAPS / gaps), _FEWEST_SCORED_ROWS))
-    )
+    gaps = len(data) * len(settings.space.sources)
+    rows = min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1), max(int(_MOST_GAPS / gaps), _FEWEST_SCORED_ROWS))
+    if settings.metric == "chebyshev":  # one gap is the whole distance, so a column of categories can tie every row
+        seated = _points_seated(settings.space.transform(data.features), holdout, k or KS[-1])
+        rows = min(rows, max(int(_MOST_TIED / seated), _FEWEST_TIED_ROWS))
+    return holdout.some(rows)
 
 
-def best_count(settings: Settings, data: Dataset, holdout: Holdout, options: Options) -> tuple[Settings, Trial]:
+def _points_seated(points: Floats, holdout: Holdout, k: int) -> float:
+    """About how many distinct points vote on a held-out row under Chebyshev distance. Copies cost no more than one."""
+    known, _, _, asked = next(holdout.searches(points))
+    distances = totals_between(LInf(), points[holdout.rows[asked[:_PILOT_ROWS]]], points, known)
+    last = min(k, len(known) - 1)
+    hashes, kth = row_hashes(points)[known], np.partition(distances, last)[:, [last]]
+    return float(np.mean([len(np.unique(hashes[seated])) for seated in distances <= kth]))
+
+
+def best_rule(settings: Settings, data: Dataset, holdout: Holdout, options: Options) -> tuple[Settings, Trial]:
     """The settings with the best way to count their vote, and how that did."""
     ks: Sequence[int] = KS
     weightings: Sequence[str] = WEIGHTINGS if len(data) >= FEWEST_ROWS_TO_LEARN else ("uniform",)
@@ -71,44 +90,43 @@ def best_count(settings: Settings, data: Dataset, holdout: Holdout, options: Opt
     known = holdout.fewest_known
     most = min(known, max(_ORDINARY_K, known // _ROWS_PER_SEAT))
     ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
-    counts = list(product(ks, [options.weights] if options.weights else weightings))
+    rules = list(product(ks, [options.weights] if options.weights else weightings))
 
-    trials = run_trials(settings, data, holdout, counts, shares)
+    trials = run_trials(settings, data, holdout, rules, shares)
     # Of tied scores, the one with the most ordinary k wins.
     best = min(trials, key=lambda trial: (round(trial.loss, 9), abs(trial.k - PLAIN_K)))
-    alike = [trial for trial in trials if (trial.weights, trial.share) == (best.weights, best.share)]
-    curve = {} if options.k else {trial.k: trial.figure for trial in alike}
+    alike = [trial for trial in trials if (trial.weights, trial.guide_share) == (best.weights, best.guide_share)]
+    curve = {} if options.k else {trial.k: trial.score for trial in alike}
     settings = replace(settings, k=best.k, weights=best.weights)
     if settings.estimator:
-        return replace(settings, error_by_k=curve, estimator=replace(settings.estimator, adjustment=best.share)), best
-    return replace(settings, accuracy_by_k=curve, likeness=best.share), best
+        return replace(
+            settings, error_by_k=curve, estimator=replace(settings.estimator, adjustment=best.guide_share)
+        ), best
+    return replace(settings, accuracy_by_k=curve, likeness=best.guide_share), best
 
 
 def run_trials(
-    settings: Settings, data: Dataset, holdout: Holdout, counts: Sequence[tuple[int, str]], shares: Sequence[float]
+    settings: Settings, data: Dataset, holdout: Holdout, rules: Sequence[Rule], shares: Sequence[float]
 ) -> list[Trial]:
-    """For each k and weighting in `counts`, at each of the guide's `shares`."""
-    places, scores, target = settings.space.transform(data.features), data.guide_scores, data.target
+    """For each of the `rules`, at each of the guide's `shares`."""
+    points, scores, target = settings.space.transform(data.features), data.guide_scores, data.target
     if isinstance(target, Classes):
-        places, width = (places, 0) if scores is None else (np.hstack([places, scores]), scores.shape[1])
-        return class_trials(places, target, settings.metric, width, holdout, counts, shares)
-    assert settings.estimator
-    return number_trials(
-        places, tempered(target.values), scores, settings.metric, settings.estimator, holdout, counts, shares
-    )
+        points, width = (points, 0) if scores is None else (np.hstack([points, scores]), scores.shape[1])
+        return class_trials(points, target, settings.metric, width, holdout, rules, shares)
+    return _number_trials(points, settings, data, holdout, rules, shares)
 
 
 def class_trials(
-    places: Floats,
+    points: Floats,
     target: Classes,
     metric: str,
     guide_width: int,
     holdout: Holdout,
-    counts: Sequence[tuple[int, str]],
+    rules: Sequence[Rule],
     likenesses: Sequence[float],
 ) -> list[Trial]:
-    options = [(*count, likeness) for count, likeness in product(counts, likenesses)]
-    right, errors, true_shares = np.empty((3, len(options), len(holdout.rows)))
+    ways = [(*rule, likeness) for rule, likeness in product(rules, likenesses)]
+    right, errors, true_shares = np.empty((3, len(ways), len(holdout.rows)))
 
     def score(classes: Ints, asked: Ints, ballot: Ballot) -> None:
         asked = asked[ballot.found.queries]
@@ -118,7 +136,7 @@ def class_trials(
             poll, weighting = ballot.counted(k, weights, likeness)
             return poll.tally(k, weighting).probabilities()
 
-        for at, (k, weights, likeness) in enumerate(options):
+        for at, (k, weights, likeness) in enumerate(ways):
             if likeness == likenesses[0]:
                 near = shares_at(k, weights, 0)
                 alike = shares_at(k, weights, 1) if any(likenesses) else near
@@ -127,47 +145,45 @@ def class_trials(
             true_shares[at, asked] = own = np.einsum("qc,qc->q", shares, is_true)
             errors[at, asked] = np.einsum("qc,qc->q", shares, shares) - 2 * own + 1
 
-    for known, queries, self_rows, asked in holdout.searches(places):
-        classifier = GuidedClassifier(places[known], target.take(known), metric, guide_width)
-        classifier.ballots(queries, max(counts)[0], partial(score, classifier.classes, asked), self_rows)
+    for known, queries, self_rows, asked in holdout.searches(points):
+        classifier = GuidedClassifier(points[known], target.take(known), metric, guide_width)
+        classifier.ballots(queries, max(rules)[0], partial(score, classifier.classes, asked), self_rows)
     accuracies = np.average(right, axis=1, weights=holdout.weights).clip(0, 1).tolist()
-    results = zip(options, errors * holdout.weights, accuracies, true_shares, strict=True)
-    return [Trial(*option, *result) for option, *result in results]
+    results = zip(ways, errors * holdout.weights, accuracies, true_shares, strict=True)
+    return [Trial(*way, *result) for way, *result in results]
 
 
-def number_trials(
-    places: Floats,
-    values: Floats,
-    scores: Floats | None,
-    metric: str,
-    estimator: Estimator,
+def _number_trials(
+    points: Floats,
+    settings: Settings,
+    data: Dataset,
     holdout: Holdout,
-    counts: Sequence[tuple[int, str]],
+    rules: Sequence[Rule],
     adjustments: Sequence[float],
 ) -> list[Trial]:
+    estimator, values, scores = settings.estimator, tempered(data.target.values), data.guide_scores
+    assert estimator
     steps = np.column_stack([replace(estimator, adjustment=share).steps(scores) for share in adjustments])
-    means = held_out_means(places, estimator.moved(values[:, None], -steps), metric, holdout, counts)
+    means = held_out_means(points, estimator.moved(values[:, None], -steps), settings.metric, holdout, rules)
     estimates = estimator.moved(means, steps if scores is None else steps[holdout.rows])
     # In the target's own spread, so that no square overflows, and a loss means what a Brier score does.
     size = float(np.abs(values).max()) or 1.0
     spread = float((values / size).std()) * size or 1.0
     losses = ((estimates - values[holdout.rows, None]) / spread) ** 2 * holdout.weights[:, None]
     return [
-        Trial(*count, share, losses[at, :, column], float(np.sqrt(losses[at, :, column].mean())) * spread)
-        for (at, count), (column, share) in product(enumerate(counts), enumerate(adjustments))
+        Trial(*rule, share, losses[at, :, column], float(np.sqrt(losses[at, :, column].mean())) * spread)
+        for (at, rule), (column, share) in product(enumerate(rules), enumerate(adjustments))
     ]
 
 
-def held_out_means(
-    places: Floats, terms: Floats, metric: str, holdout: Holdout, counts: Sequence[tuple[int, str]]
-) -> Floats:
-    """Shaped (k and weighting, held-out row, term)."""
-    means = np.empty((len(counts), len(holdout.rows), terms.shape[1]))
+def held_out_means(points: Floats, terms: Floats, metric: str, holdout: Holdout, rules: Sequence[Rule]) -> Floats:
+    """Shaped (rule, held-out row, term)."""
+    means = np.empty((len(rules), len(holdout.rows), terms.shape[1]))
 
     def keep(asked: Ints, queries: Ints, poll: ValuePoll) -> None:
-        means[:, asked[queries]] = [poll.mean(*count) for count in counts]
+        means[:, asked[queries]] = [poll.mean(*rule) for rule in rules]
 
-    for known, queries, self_rows, asked in holdout.searches(places):
-        regressor = Regressor(places[known], terms[known], metric=metric)
-        regressor.polls(queries, max(counts)[0], partial(keep, asked), self_rows=self_rows)
+    for known, queries, self_rows, asked in holdout.searches(points):
+        regressor = Regressor(points[known], terms[known], metric=metric)
+        regressor.polls(queries, max(rules)[0], partial(keep, asked), self_rows=self_rows)
     return means

@@ -89,18 +89,18 @@ def _number_views(values: Floats, target: Target, curves: bool) -> Views:
 
 def _category_views(values: Floats, target: Target, count: int) -> Views:
     groups = np.nan_to_num(values, nan=count).astype(np.intp)
-    kinds = count + (count in groups)
-    if kinds <= 2 * MOST_AXES:
+    distinct = count + (count in groups)
+    if distinct <= 2 * MOST_AXES:
         # Both ends of every axis are used: under Manhattan distance they are all equally far apart.
-        same = np.pad(np.kron(np.eye((kinds + 1) // 2), [1, -1])[:, :kinds], ((0, 0), (0, count + 2 - kinds)))
+        same = np.pad(np.kron(np.eye((distinct + 1) // 2), [1, -1])[:, :distinct], ((0, 0), (0, count + 2 - distinct)))
     else:
         same = random_corners(count, 1)
     tables = [same * _MISMATCH / 2]
     evidence, trusted = target.evidence(groups)
-    if kinds > 2 and trusted:
+    if distinct > 2 and trusted:
         tables.append(_standardized(target.encoding(groups, count + 2, _SHARE_AXES, _SMALLEST_GROUP), groups))
     tables = [table for table in tables if table.any()]
-    idle = kinds > 2 * MOST_AXES and not trusted
+    idle = distinct > 2 * MOST_AXES and not trusted
     return Views(Category(np.vstack(tables)), [len(table) for table in tables], evidence, idle)
 
 
@@ -113,6 +113,6 @@ def _knots(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _standardized(table: Floats, groups: Ints) -> Floats:
-    places = table[:, groups]
-    standardized: Floats = (table - places.mean(axis=1, keepdims=True)) / (places.std(axis=1).sum() or 1)
+    points = table[:, groups]
+    standardized: Floats = (table - points.mean(axis=1, keepdims=True)) / (points.std(axis=1).sum() or 1)
     return standardized

@@ -69,11 +69,11 @@ class Ballot:
 class GuidedClassifier(Classifier):
     """The last `guide_width` coordinates of its rows are a guide's scores, under Manhattan distance."""
 
-    def __init__(self, places: Floats, target: Classes, metric: str, guide_width: int) -> None:
+    def __init__(self, points: Floats, target: Classes, metric: str, guide_width: int) -> None:
         weights = target.weights
         by_class = None if weights is None else {code: weights[code] for code in np.unique(target.values).tolist()}
-        super().__init__(places, target.values, metric=metric, class_weight=by_class)
-        self._scores = places[:, places.shape[1] - guide_width :].T.copy()
+        super().__init__(points, target.values, metric=metric, class_weight=by_class)
+        self._scores = points[:, points.shape[1] - guide_width :].T.copy()
 
     def ballots(
         self, queries: Floats | None, k: int, consume: Callable[[Ballot], None], self_rows: Ints | None
