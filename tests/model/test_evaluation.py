@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import nearkin
-from nearkin.model import trial
+from nearkin.model import scorecard
 from nearkin.tuning import splits
 
 
@@ -34,8 +34,8 @@ def test_scores_on_a_test_table_are_those_of_scikit_learn():
 def test_probabilities_that_would_fill_the_memory_are_not_kept(penguins, monkeypatch):
     model = nearkin.fit(penguins, "species", plain=True)
     whole = model.evaluate()
-    monkeypatch.setattr(trial, "_KEPT_CELLS", 100)
-    monkeypatch.setattr(trial, "_ASKED_CELLS", 100)
+    monkeypatch.setattr(scorecard, "_KEPT_CELLS", 100)
+    monkeypatch.setattr(scorecard, "_ASKED_CELLS", 100)
     result = model.evaluate()
     assert (result.probabilities, result.auc) == (None, None)
     assert (result.log_loss, result.confusions) == (whole.log_loss, whole.confusions)
@@ -155,3 +155,13 @@ def test_many_classes_print_as_their_worst_confusions():
     text = repr(nearkin.fit(random.random((400, 2)), labels=np.arange(400) % 50, plain=True).evaluate())
     assert "Most confused" in text
     assert max(map(len, text.splitlines())) < 100
+
+
+@pytest.mark.parametrize("given", ["labels", "target"])
+@pytest.mark.parametrize("method", ["evaluate", "update"])
+def test_rows_without_their_labels_are_told_a_keyword_that_works(given, method):
+    rows, values = np.arange(12.0)[:, None], np.arange(12) % 2
+    call = getattr(nearkin.fit(rows, **{given: values}), method)
+    with pytest.raises(ValueError, match=r"as labels=$"):
+        call(rows)
+    call(rows, labels=values)

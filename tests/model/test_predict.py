@@ -102,7 +102,7 @@ def test_shuffling_the_training_rows_changes_no_answer(penguins):
 
 def test_answers_do_not_depend_on_how_many_rows_are_placed_at_a_time(model, penguins, monkeypatch):
     whole = model.predict(penguins)
-    monkeypatch.setattr(predictor, "_PLACED_CELLS", 500)
+    monkeypatch.setattr(predictor, "_COORDINATES", 500)
     assert model.predict(penguins).equals(whole)
 
 

@@ -7,16 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matrices import mixed, place, tune
 
-from nearkin.tuning import Classes
+import nearkin
+from nearkin.tuning import Classes, calibration, trials
 from nearkin.tuning.splits import Holdout
 from nearkin.tuning.trials import class_trials
 
 
 def check_against_the_oracle(rows, labels, scored, ks):
     holdout, rules = Holdout(None, labels, scored, np.ones(len(scored))), list(product(ks, ["uniform", "distance"]))
-    trials = class_trials(rows, Classes(labels, 3), "euclidean", 0, holdout, rules, [0])
-    assert len(trials) == 2 * len(ks)
-    for trial in trials:
+    results = class_trials(rows, Classes(labels, 3), "euclidean", 0, holdout, rules, [0])
+    assert len(results) == 2 * len(ks)
+    for trial in results:
         outcomes = [
             oracle.vote(oracle.distances(rows, rows[row]), labels, trial.k, trial.weights, leave_out=row)
             for row in scored
@@ -48,3 +49,14 @@ def test_the_curve_is_the_accuracy_of_the_settings_chosen():
     for k, accuracy in settings.accuracy_by_k.items():
         outcomes = oracle.classify(places, labels, None, k, settings.metric, weights="distance")
         assert accuracy == pytest.approx(np.mean([outcome[0] for outcome in outcomes] == labels))
+
+
+@pytest.mark.parametrize(("categories", "scored"), [(400, 50), (2, 400)])
+def test_fewer_rows_are_scored_where_chebyshev_distance_ties_many_distinct_points(monkeypatch, categories, scored):
+    seen, run = [], calibration.run_trials
+    monkeypatch.setattr(calibration, "run_trials", lambda *given: seen.append(len(given[2].rows)) or run(*given))
+    monkeypatch.setattr(trials, "_MOST_TIED", 400 * 50)
+    monkeypatch.setattr(trials, "_FEWEST_TIED_ROWS", 10)
+    table = {"kind": [f"k{row % categories}" for row in range(400)]}
+    nearkin.fit(table, labels=np.arange(400) // 200, categories=["kind"], metric="chebyshev", plain=True)
+    assert seen == [scored]

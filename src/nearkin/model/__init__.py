@@ -1,4 +1,10 @@
-"""The table model. `model` is the facade, `core` what it holds, and each module between them has one of its jobs."""
+"""The table model. `model` is the facade, and `core` what it holds: a `predictor`, and the names to answer in.
+
+Between them, each job has its modules. `fitting`, `dropping` and `update` make a core. `answers`, `abstention` and
+`lookalikes` ask it. `explaining`, `auditing` and `scoring` produce an `explanation`, an `audit` and an `evaluation`,
+which print through `page` and `digits`. Below `scoring` are `leaks`, `validation`, `scorecard` and `measures`, and
+below the model's `file` are `format1`, `records` and `members`.
+"""
 
 from nearkin.model.audit import Audit, ClassAudit, NumberAudit
 from nearkin.model.evaluation import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation

@@ -69,8 +69,8 @@ class Batches:
             empty = np.isnan(plan.targets(table))
         else:
             empty = match_labels(column_of(table.cells, str(plan.label)), classes) == UNLABELED
-        places = pl.Series(np.where(empty, np.cumsum(empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
-        answers = self._answers(replace(table, notes=()).take(np.flatnonzero(empty)))[places]
+        among_empty = pl.Series(np.where(empty, np.cumsum(empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
+        answers = self._answers(replace(table, notes=()).take(np.flatnonzero(empty)))[among_empty]
         return self._beside(fill_labels(table, plan, answers["prediction"]), answers.drop("prediction"))
 
     def _answers(self, batch: Table) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from nearkin.model.digits import figure
-from nearkin.model.page import Grid, Heading, Page, Readable, percent
+from nearkin.model.page import Grid, Heading, Page, Readable, and_more, percent
 from nearkin.tables.names import counted
 
 ROWS_SHOWN = 20
@@ -20,6 +20,10 @@ class Audit(Readable):
     """Rows that their neighbors contradict, most suspect first."""
     rows: int
     """How many rows were checked."""
+
+    _noun: ClassVar[str]
+    _rule: ClassVar[str]
+    _header: ClassVar[tuple[str, ...]]
 
     def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
         """`first_row` is the number by which to call the table's first row, and `most` the length of each list."""
@@ -40,17 +44,13 @@ class Audit(Readable):
             self._rule,
             "",
             Grid(["row", *named, *self._header, "like rows"], rows),
-            *_rest(len(self.suspects) - most, "more row"),
+            *and_more(len(self.suspects) - most, "row"),
         ]
 
     def headline(self) -> str:
         if self.suspects.is_empty():
             return f"No {self._noun} is contradicted by its neighbors, in {counted(self.rows, 'row')}"
         return f"Neighbors contradict {len(self.suspects):,} of {counted(self.rows, self._noun)}"
-
-    _noun: ClassVar[str]
-    _rule: ClassVar[str]
-    _header: ClassVar[tuple[str, ...]]
 
     def _figures(self, suspect: dict[str, Any]) -> list[Any]:
         raise NotImplementedError
@@ -98,15 +98,10 @@ class ClassAudit(Audit):
             Heading(f"Identical rows have different labels, in {counted(groups, 'group')}"),
             "",
             Grid(["group", "label", "rows"], rows),
-            *_rest(groups - most, "more group"),
+            *and_more(groups - most, "group"),
         ]
 
 
-def _rest(count: int, noun: str) -> Page:
-    return [f"  and {counted(count, noun)}"] if count > 0 else []
-
-
 def _some(rows: list[int], first_row: int, most: int = 6) -> str:
-    return ", ".join(str(row + first_row) for row in rows[:most]) + (
-        f" and {len(rows) - most:,} more" * (len(rows) > most)
-    )
+    shown = ", ".join(str(row + first_row) for row in rows[:most])
+    return f"{shown} and {len(rows) - most:,} more" if len(rows) > most else shown

@@ -1,6 +1,6 @@
 """The fitted core: a predictor, and the table whose names its answers are given in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,12 @@ from nearkin.encode import Features, Space
 from nearkin.model.members import from_list, storable, to_list
 from nearkin.model.page import Heading, Page
 from nearkin.model.predictor import Predictor
-from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables import Plan, Table
-from nearkin.tables.names import counted
+from nearkin.runtime.arrays import Flags, Ints
+from nearkin.tables import Plan, Table, read_targets
+from nearkin.tables.files.frames import to_series
+from nearkin.tables.names import counted, quoted
+from nearkin.tables.schema.texts import MOST_CHARACTERS
+from nearkin.tables.table import column_of
 from nearkin.tuning import Dataset, Options, Settings
 
 # A coordinate past this may overflow once it is squared and added to others.
@@ -37,19 +40,21 @@ def shown_cells(plan: Plan, table: Table, features: Features) -> dict[str, pl.Se
 
 
 def kept_cells(plan: Plan, table: Table, features: Features) -> Table:
-    """All that a model keeps of a table."""
+    """All that a model keeps of a table, which is no more of a text than is compared."""
     cells = shown_cells(plan, table, features)
+    for column in plan.columns:
+        if column.kind == "text" and cells[column.name].dtype == pl.String:
+            texts = [text and text[:MOST_CHARACTERS] for text in cells[column.name]]
+            cells[column.name] = pl.Series(texts, dtype=pl.String)
     if plan.id is not None and plan.id not in cells:
         cells[plan.id] = table.cells[plan.locate(table)[plan.id]]
     kept = pl.DataFrame({name: storable(column.alias("")) for name, column in cells.items()})
     return Table(kept, table.rows, table.name)
 
 
-def column_weights(space: Space, features: Features) -> Floats:
-    """A longitude counts as much as its latitude, which has the coordinates of both."""
-    weights = space.column_weights.copy()
-    weights[list(features.places.values())] = weights[list(features.places)]
-    return weights
+def left_out(causes: Mapping[str, Any]) -> list[str]:
+    """A note for each cause, given how many rows it left out."""
+    return [f"Left out {counted(int(rows), 'row')} with {cause}." for cause, rows in causes.items() if rows]
 
 
 def nothing_to_compare(plan: Plan, space: Space, features: Features) -> Flags:
@@ -95,8 +100,14 @@ class Core:
     @property
     def column_weights(self) -> dict[str, float]:
         """How much each column counts, heaviest first."""
-        weights = zip(self.plan.names, column_weights(self.settings.space, self.data.features).tolist(), strict=True)
-        return dict(sorted(weights, key=lambda pair: -pair[1]))
+        weights = self.settings.space.column_weights.tolist()
+        for latitude, longitude in self.data.features.places.items():
+            weights[longitude] = weights[latitude]  # which has the coordinates of both
+        return dict(sorted(zip(self.plan.names, weights, strict=True), key=lambda pair: -pair[1]))
+
+    @property
+    def label_noun(self) -> str:
+        return "target" if self.classes is None else "label"
 
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""
@@ -110,6 +121,19 @@ class Core:
         """The classes, or numbers, of some training rows."""
         values = self.data.target.values[positions]
         return pl.Series(values) if self.classes is None else self.classes.gather(values)
+
+    def read_labels(self, table: Table, given: Any) -> pl.Series:
+        """Another table's classes as written, or its numbers with NaN for none: those `given`, or else its column."""
+        name, noun = self.plan.label, self.label_noun
+        if given is not None:
+            if len(labels := to_series(given)) != len(table):
+                raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(labels), noun)}")
+            return pl.Series(read_targets(labels)) if self.classes is None else labels
+        if name is None:
+            raise ValueError(f"the model was given its {noun}s apart from its table, so give these rows' as labels=")
+        if (column := self.plan.locate(table).get(name)) is None:
+            raise ValueError(f"{table.name} has no column {quoted(name)}, so its rows have no {noun}")
+        return pl.Series(self.plan.targets(table)) if self.classes is None else column_of(table.cells, column)
 
     def nothing_to_compare(self, features: Features) -> Flags:
         return nothing_to_compare(self.plan, self.settings.space, features)

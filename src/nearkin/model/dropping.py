@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from nearkin.model.predictor import Predictor
-from nearkin.tables import Table, Training
+from nearkin.tables import Training
 from nearkin.tables.names import listed
-from nearkin.tables.schema.texts import MOST_CHARACTERS
 from nearkin.tuning import Dataset, Options
 from nearkin.tuning.blocks import useless_text
 
@@ -34,16 +32,7 @@ def fit_dropping_text(
     notes = [f"Set aside {listed(dropped)} ({_USELESS}). To compare one anyway, name it in --text."] * bool(dropped)
     if kept := [column.name for column in training.plan.columns if column.kind == "text"]:
         notes.append(f"Compared {listed(kept)} as text, which a saved model or a report will contain.")
-    return replace(training, table=cut_text(training.table, kept), notes=(*training.notes, *notes)), predictor
-
-
-def cut_text(table: Table, names: list[str]) -> Table:
-    """The table with no more of each cell in these columns than is compared."""
-    cells = table.cells.to_dict()
-    for name in names:
-        if cells[name].dtype == pl.String:
-            cells[name] = pl.Series([cell and cell[:MOST_CHARACTERS] for cell in cells[name]], dtype=pl.String)
-    return replace(table, cells=pl.DataFrame(cells)) if names else table
+    return replace(training, notes=(*training.notes, *notes)), predictor
 
 
 def _without(training: Training, columns: list[int]) -> Training:

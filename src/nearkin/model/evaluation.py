@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.model.digits import figure
-from nearkin.model.page import Grid, Heading, Page, Readable
+from nearkin.model.page import Grid, Heading, Page, Readable, and_more, percent_or_dash
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables.names import counted, quoted
 from nearkin.tuning import Settings
@@ -49,8 +49,7 @@ class Evaluation(Readable):
         if len(set(weights.values())) == 1:
             return ["Every column counts alike."]
         rows = [[name, f"{weight:.2f}"] for name, weight in weights.items()]
-        rest = [f"  and {counted(len(rows) - _COLUMNS_SHOWN, 'more column')}"] if len(rows) > _COLUMNS_SHOWN else []
-        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *rest]
+        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *and_more(len(rows) - _COLUMNS_SHOWN, "column")]
 
 
 @dataclass(frozen=True)
@@ -94,10 +93,10 @@ class ClassEvaluation(Evaluation):
     @property
     def confusion(self) -> Ints:
         """The confusion table, shaped (label, prediction), in the order of `classes`."""
-        places = {score.label: place for place, score in enumerate(self.classes)}
-        table = np.zeros((len(places), len(places)), np.int64)
+        codes = {score.label: code for code, score in enumerate(self.classes)}
+        table = np.zeros((len(codes), len(codes)), np.int64)
         for (label, prediction), count in self.confusions.items():
-            table[places[label], places[prediction]] = count
+            table[codes[label], codes[prediction]] = count
         return table
 
     def _scores(self) -> list[str]:
@@ -117,7 +116,10 @@ class ClassEvaluation(Evaluation):
         if len(shown) > _CLASSES_SHOWN:
             shown = sorted(shown, key=lambda score: -score.rows)[:_CLASSES_SHOWN]
             title += f" (the largest {_CLASSES_SHOWN} of {len(self.classes):,})"
-        rows = [[score.label, f"{score.rows:,}", _percent(score.precision), _percent(score.recall)] for score in shown]
+        rows = [
+            [score.label, f"{score.rows:,}", percent_or_dash(score.precision), percent_or_dash(score.recall)]
+            for score in shown
+        ]
         return [Heading(title), Grid(["class", "rows", "precision", "recall"], rows)]
 
     def _confusion(self) -> Page:
@@ -161,7 +163,3 @@ class NumberEvaluation(Evaluation):
             f"Always guessing the middle has a mean absolute error of {plain_mae}, and an RMSE of {plain_rmse}.",
             f"The ranges aim to hold 90% of the values, and held {self.coverage:.1%}. The median one is {width} wide.",
         ]
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

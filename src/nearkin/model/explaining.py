@@ -42,18 +42,14 @@ def _explain(
 ) -> list[Explanation]:
     """The rows that are not among the `asked` have nothing to compare."""
     abstention.check(core.classes is not None)
-    names, reach, places = (
-        core.plan.names,
-        core.predictor.reach,
-        dict(zip(asked.tolist(), range(len(asked)), strict=True)),
-    )
+    names, reach, account_of = core.plan.names, core.predictor.reach, {row: at for at, row in enumerate(asked.tolist())}
     voters, unseen = _voters(core, accounts, features.take(asked)), (features.values == UNSEEN) & features.categorical
     sources = _sources(names, features, accounts.column_shares.shape[1])
-    outcome = (
-        _Numbers(accounts)
-        if core.classes is None
-        else _Classes(accounts, core.classes.to_list(), core.settings.likeness)
-    )
+    explainer: _ClassExplainer | _NumberExplainer
+    if core.classes is None:
+        explainer = _NumberExplainer(accounts)
+    else:
+        explainer = _ClassExplainer(accounts, core.classes.to_list(), core.settings.likeness)
 
     def explain(row: int, subject: dict[str, Any]) -> Explanation:
         fields = {
@@ -63,17 +59,15 @@ def _explain(
             "label_column": core.plan.label,
             "reach": reach,
         }
-        if (at := places.get(row)) is None:
-            return outcome.blank(neighbors=(), voter_count=0, column_shares={}, far=False, reason=_BLANK, **fields)
-        nearest, shares = float(accounts.answers.nearest[at]), accounts.column_shares[at]
-        confidence = accounts.answers.confidence
-        return outcome.of(
+        if (at := account_of.get(row)) is None:
+            return explainer.blank(neighbors=(), voter_count=0, column_shares={}, far=False, reason=_BLANK, **fields)
+        nearest, confidence = float(accounts.answers.nearest[at]), accounts.answers.confidence
+        shares = zip(sources.values(), accounts.column_shares[at, list(sources)].tolist(), strict=True)
+        return explainer.of(
             at,
             neighbors=voters[at],
             voter_count=int(accounts.voters.counts[at]),
-            column_shares=dict(
-                sorted(zip(sources.values(), shares[list(sources)].tolist(), strict=True), key=lambda pair: -pair[1])
-            ),
+            column_shares=dict(sorted(shares, key=lambda pair: -pair[1])),
             far=nearest > reach,
             reason=abstention.reason(1 if confidence is None else confidence[at], nearest),
             **fields,
@@ -90,7 +84,7 @@ def _sources(names: list[str], features: Features, count: int) -> dict[int, str]
     return sources
 
 
-class _Classes:
+class _ClassExplainer:
     def __init__(self, accounts: Any, labels: list[Any], likeness: float) -> None:
         self.accounts, self.labels = accounts, labels
         self.base: dict[str, Any] = {
@@ -116,7 +110,7 @@ class _Classes:
         return ClassExplanation(None, 0.0, nothing, False, vote_shares={}, **self.base | fields)
 
 
-class _Numbers:
+class _NumberExplainer:
     def __init__(self, accounts: Accounts) -> None:
         self.answers = accounts.answers
 

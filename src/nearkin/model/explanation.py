@@ -6,7 +6,7 @@ from typing import Any
 
 from nearkin.encode import Features
 from nearkin.model.digits import figure
-from nearkin.model.page import Grid, Heading, Page, Readable, percent
+from nearkin.model.page import Grid, Heading, Page, Readable, and_more, percent
 from nearkin.predict.verdict import Neighbor, Verdict
 from nearkin.search import TOLERANCE
 from nearkin.tables.names import counted, quoted
@@ -126,9 +126,7 @@ class Explanation(Readable):
         if others := self.voter_count - len(voters):
             share = max(1 - sum(voter.share for voter in voters), TOLERANCE)
             page.append(f"  and {counted(others, 'more voter')}, with {percent(share)} of the vote{self._rest(voters)}")
-        if len(names) > _COLUMNS_SHOWN:
-            page.append(f"  and {counted(len(names) - _COLUMNS_SHOWN, 'more column')}")
-        return page
+        return [*page, *and_more(len(names) - _COLUMNS_SHOWN, "column")]
 
     def _headline(self) -> str:
         raise NotImplementedError
@@ -180,11 +178,11 @@ class ClassExplanation(Explanation, Verdict):
                 f"Confidence in {label}: {_exact(share)} of the vote x {_term(1 - weight)}, plus {base}, "
                 f"{_exact(rate)} x {_term(weight)}, makes {_exact(self.confidence)}."
             )
-        if self.reason is None and self.tied:
+        if self.reason:
+            return lines
+        if self.tied:
             lines.append("The vote was tied, so the class that sorts first was chosen.")
-        elif (
-            self.reason is None and sum(p >= self.confidence * (1 - TOLERANCE) for p in self.probabilities.values()) > 1
-        ):
+        elif sum(p >= self.confidence * (1 - TOLERANCE) for p in self.probabilities.values()) > 1:
             lines.append("The vote was tied, so it went to the class with the nearest voter.")
         return lines
 

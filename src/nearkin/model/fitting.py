@@ -123,9 +123,9 @@ def _check_numbers(numbers: Floats, sizes: Ints, label: str | None) -> list[str]
             f"the {which} looks like a measurement, not a class: it has {count}. To estimate it, name it in --target, "
             f"as `nearkin estimate` does, or use TableRegressor.{insist}"
         )
-    return (
-        [f"The {which} has {count}, and each is a class. If it is a measurement, name it in --target."] if many else []
-    )
+    if not many:
+        return []
+    return [f"The {which} has {count}, and each is a class. If it is a measurement, name it in --target."]
 
 
 def _as_numbers(classes: list[Any]) -> Floats:

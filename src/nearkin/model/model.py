@@ -116,10 +116,11 @@ class Model:
         `remove` takes ids, or row positions if the model has no id. An added row replaces the one that has its id.
         `labels` are the added rows' classes or numbers, if they have no column of them.
         """
-        named = list(remove) if isinstance(remove, Iterable) and not isinstance(remove, str) else [remove]
+        if isinstance(remove, str) or not isinstance(remove, Iterable):
+            remove = [] if remove is None else [remove]
         with limit_threads(self.threads):
             table = None if add is None else _read(add, self.core.plan, reading)
-            core, notes = update(self.core, table, labels, [] if remove is None else named)
+            core, notes = update(self.core, table, labels, list(remove))
         _warn(notes)
         return Model(core, self.threads)
 

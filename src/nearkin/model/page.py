@@ -62,6 +62,15 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def percent_or_dash(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def and_more(count: int, noun: str) -> list[str]:
+    """The line under a list that was cut short, if it was."""
+    return [f"  and {counted(count, f'more {noun}')}"] if count > 0 else []
+
+
 def lines(page: Page, width: int | None = None) -> Iterator[str]:
     """The page's lines, fitted to a screen if its width is given. Those that stand out are `Heading`s."""
     for part in page:

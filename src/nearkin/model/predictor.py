@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.encode import Features, Space
+from nearkin.encode import Features
 from nearkin.encode.hashing import Hashes, row_hashes
 from nearkin.predict.base import Voters
 from nearkin.predict.regressor import Regressor
@@ -15,7 +15,8 @@ from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import spans
 from nearkin.search import TOLERANCE, Metric
 from nearkin.search.index import check_k
-from nearkin.tuning import Classes, Dataset, Numbers, Options, Settings, tune
+from nearkin.search.rows import unit_rows
+from nearkin.tuning import Classes, Dataset, Options, Settings, tune
 from nearkin.tuning.order import shuffled
 from nearkin.tuning.settings import reordered
 from nearkin.tuning.voting import Ballot, GuidedClassifier, calibrated
@@ -24,7 +25,7 @@ Subjects: TypeAlias = Features | Ints
 """New rows, or the positions of training rows, each of which is left out of its own vote."""
 
 # Coordinates made at a time. Categories can make many from one column; fewer would give the search too small a job.
-_PLACED_CELLS = 1 << 23
+_COORDINATES = 1 << 23
 # Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
 _REACH_ROWS = 1000
 _REACH_PERCENTILE = 99
@@ -65,7 +66,7 @@ class Accounts:
 class _Query:
     """Subjects as a search takes them."""
 
-    places: Floats | None
+    points: Floats | None
     self_rows: Ints | None
     scores: Floats | None
     k: int
@@ -84,53 +85,23 @@ class Predictor:
         self._order = np.arange(len(space.encoders)) if order is None else order
         self._space = reordered(space, self._order)
         self._guide_width = settings.guide.width if settings.guide and not settings.estimator else 0
-        places = self._place(data.features, data.guide_scores)
+        points = self._points(data.features, data.guide_scores)
         self.voting: GuidedClassifier | Regressor
         if isinstance(data.target, Classes):
-            self.voting = GuidedClassifier(places, data.target, settings.metric, self._guide_width)
+            self.voting = GuidedClassifier(points, data.target, settings.metric, self._guide_width)
         else:
             assert settings.estimator
             terms = settings.estimator.terms(data.target.values, data.guide_scores)
-            self.voting = Regressor(places, terms, metric=settings.metric)
+            self.voting = Regressor(points, terms, metric=settings.metric)
 
     @classmethod
     def fit(cls, data: Dataset, options: Options) -> Self:
         return cls(*tune(data, options))
 
-    def updated(
-        self,
-        kept: Ints,
-        added: Features,
-        target: Classes | Numbers,
-        groups: Ints | None,
-        times: Floats | None,
-        space: Space,
-        old_codes: Ints | None,
-    ) -> Self:
-        """With the `kept` rows and then the `added` ones, and nothing tuned again.
-
-        `target` is that of both, `groups` and `times` those of the added rows, and `old_codes` has each class's, or -1.
-        """
-        old, settings = self.data.take(kept), replace(self.settings, space=space)
-        added, scores = self._learnt(added)
-        pairs = (old.groups, groups), (old.times, times), (old.guide_scores, scores)
-        rest: list[Any] = [None if one is None or two is None else np.concatenate([one, two]) for one, two in pairs]
-        if isinstance(target, Classes) and settings.base_rates is not None and old_codes is not None:
-            rates = settings.base_rates[old_codes]
-            # Old rates stay, so that other answers do, unless classes have come or gone.
-            if not np.array_equal(old_codes, np.arange(len(settings.base_rates))):
-                if np.ptp(settings.base_rates):
-                    rates = np.where(old_codes < 0, np.bincount(target.values) / len(target.values), rates)
-                rates /= rates.sum()
-            settings = replace(settings, base_rates=rates)
-        if settings.estimator:
-            settings = replace(settings, estimator=settings.estimator.allowing(target.values.min()))
-        return type(self)(Dataset(old.features.join(added), target, *rest), settings)
-
     def answer(self, subjects: Subjects, probabilities: bool = False) -> Answers:
         """Every row is answered, even one with no values."""
         classes = self.data.target.count if isinstance(self.data.target, Classes) else 0
-        pieces = spans(len(subjects), 1 + _PLACED_CELLS // (len(self._space.sources) + classes)) or [slice(0)]
+        pieces = spans(len(subjects), 1 + _COORDINATES // (len(self._space.sources) + classes)) or [slice(0)]
         parts = []
         for piece in pieces:
             query = self._query(subjects.take(piece) if isinstance(subjects, Features) else subjects[piece])
@@ -145,7 +116,7 @@ class Predictor:
         if isinstance(self.voting, Regressor):
             assert settings.estimator
             answers, means = self._estimate(query)
-            voters = self.voting.voters(query.places, query.k, settings.weights, self_rows=query.self_rows, most=most)
+            voters = self.voting.voters(query.points, query.k, settings.weights, self_rows=query.self_rows, most=most)
             adjusted, asked = None, voters.queries
             if query.scores is not None:
                 adjusted = settings.estimator.adjusted(
@@ -161,7 +132,7 @@ class Predictor:
     def neighbors(self, subjects: Subjects, k: int) -> tuple[Floats, Ints]:
         """The distances and the positions of each subject's nearest rows."""
         query = self._query(subjects)
-        return self.voting.index.neighbors(query.places, k, self_rows=query.self_rows)
+        return self.voting.index.neighbors(query.points, k, self_rows=query.self_rows)
 
     @cached_property
     def reach(self) -> float:
@@ -171,14 +142,7 @@ class Predictor:
         nearest = self.neighbors(shuffled(self.data, self._order)[:_REACH_ROWS], 1)[0]
         return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))
 
-    def _query(self, subjects: Subjects) -> _Query:
-        if isinstance(subjects, Features):
-            features, scores = self._learnt(subjects)
-            return _Query(self._place(features, scores), None, scores, self.settings.k, len(subjects))
-        scores = None if self.data.guide_scores is None else self.data.guide_scores[subjects]
-        return _Query(None, subjects, scores, max(1, min(self.settings.k, self.voting.index.size - 1)), len(subjects))
-
-    def _learnt(self, features: Features) -> tuple[Features, Floats | None]:
+    def as_learnt(self, features: Features) -> tuple[Features, Floats | None]:
         """New rows projected, and their guide scores. A copy of a training row takes that row's, so it lies on it."""
         space, guide, known = self.settings.space, self.settings.guide, self.data
         if not (guide or known.features.projected):
@@ -198,6 +162,13 @@ class Predictor:
         scores[copied] = known.guide_scores[originals]
         return features, scores
 
+    def _query(self, subjects: Subjects) -> _Query:
+        if isinstance(subjects, Features):
+            features, scores = self.as_learnt(subjects)
+            return _Query(self._points(features, scores), None, scores, self.settings.k, len(subjects))
+        scores = None if self.data.guide_scores is None else self.data.guide_scores[subjects]
+        return _Query(None, subjects, scores, max(1, min(self.settings.k, self.voting.index.size - 1)), len(subjects))
+
     @cached_property
     def _by_hash(self) -> tuple[Hashes, Ints]:
         # Equal rows of different groups can differ in their scores, and the first in the table must not decide.
@@ -205,14 +176,14 @@ class Predictor:
         hashes, firsts = np.unique(row_hashes(self.data.features.values)[order], return_index=True)
         return hashes, order[firsts]
 
-    def _place(self, features: Features, scores: Floats | None) -> Floats:
-        places = self._space.transform(features.select(self._order.tolist()))
-        return np.hstack([places, scores]) if self._guide_width and scores is not None else places
+    def _points(self, features: Features, scores: Floats | None) -> Floats:
+        points = self._space.transform(features.select(self._order.tolist()))
+        return np.hstack([points, scores]) if self._guide_width and scores is not None else points
 
     def _estimate(self, query: _Query) -> tuple[Answers, Floats]:
         assert isinstance(self.voting, Regressor)
         assert self.settings.estimator
-        means, nearest = self.voting.decide(query.places, query.k, self.settings.weights, self_rows=query.self_rows)
+        means, nearest = self.voting.decide(query.points, query.k, self.settings.weights, self_rows=query.self_rows)
         estimates, low, high = self.settings.estimator.estimate(means, query.scores)
         return Answers(estimates, nearest, low=low, high=high), means
 
@@ -238,9 +209,9 @@ class Predictor:
                 voters.append((positions, voting.voters_of(ballot, poll, query.k, weights, most)))
 
         if settings.likeness or voters is not None:
-            voting.ballots(query.places, query.k, count, query.self_rows)
+            voting.ballots(query.points, query.k, count, query.self_rows)
         else:
-            voting.outcomes(query.places, query.k, settings.weights, query.self_rows, keep)
+            voting.outcomes(query.points, query.k, settings.weights, query.self_rows, keep)
         shares = np.zeros((query.count, target.count))
         shares[:, voting.classes] = present
         probabilities, likeliest = calibrated(
@@ -253,13 +224,13 @@ class Predictor:
 
     def _column_shares(self, query: _Query, voters: Voters) -> Floats:
         known, columns = self.voting.index.rows, len(self._order)
-        subjects = known[query.self_rows] if query.places is None else query.places
+        subjects = known[query.self_rows] if query.points is None else query.points
         sources = np.append(self._order[self._space.sources], np.full(self._guide_width, columns))
         parts = np.zeros((query.count, columns + (self._guide_width > 0)))
-        for span in spans(len(voters.rows), 1 + _PLACED_CELLS // 8 // len(sources)):
+        for span in spans(len(voters.rows), 1 + _COORDINATES // 8 // len(sources)):
             pair = known[voters.rows[span]], subjects[voters.queries[span]]
             if self.metric.cosine:
-                pair = _unit_rows(pair[0]), _unit_rows(pair[1])
+                pair = unit_rows(pair[0]), unit_rows(pair[1])
             gaps = np.abs(pair[0] - pair[1])
             if self.settings.metric == "chebyshev":
                 gaps *= gaps == gaps.max(axis=1, keepdims=True)
@@ -267,8 +238,3 @@ class Predictor:
             np.add.at(parts, (asked[:, None], sources), np.add.reduceat(self.metric.norm.add(0, gaps), firsts))
         totals = parts.sum(axis=1, keepdims=True)
         return parts / np.where(totals > 0, totals, 1)
-
-
-def _unit_rows(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)

@@ -2,63 +2,66 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from nearkin.encode import Category, Features, Space
+from nearkin.encode import Category, Features
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
-from nearkin.model.core import Core, kept_cells
-from nearkin.model.dropping import cut_text
+from nearkin.model.core import Core, kept_cells, left_out
 from nearkin.model.members import as_text
+from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables import UNLABELED, Plan, Table, match_labels, read_targets
-from nearkin.tables.files.frames import to_series
+from nearkin.tables import UNLABELED, Plan, Table, match_labels
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.spellings import Spellings, plain, squeezed
 from nearkin.tables.schema.labels import read_labels
 from nearkin.tables.table import column_of
-from nearkin.tuning import Classes, Numbers
+from nearkin.tuning import Classes, Dataset, Numbers, Settings
+from nearkin.tuning.targets import Target
 
 
 def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tuple[Core, list[str]]:
     """The new core, and notes on the rows of `add` that it lacks. `labels` are theirs, if they have no column."""
     gone = _named(core, remove)
     if add is None:
-        nothing = core.data.take(none := np.empty(0, np.intp))
-        plan, answers, notes = core.plan, core.labels(none), list[str]()
-        added, features = core.table.take(none), nothing.features
-        groups, times = nothing.groups, nothing.times
+        none = np.empty(0, np.intp)
+        nothing, plan, notes = core.data.take(none), core.plan, list[str]()
+        added, labels = core.table.take(none), core.labels(none)
+        features, groups, times = nothing.features, nothing.groups, nothing.times
     else:
-        add, answers, notes = _usable(core, add, labels)
+        add, labels, notes = _usable(core, add, labels)
         plan = _with_categories(core.plan, add)
-        features = Features.read(plan, add)
-        added = cut_text(kept_cells(plan, add, features), [c.name for c in plan.columns if c.kind == "text"])
-        groups, times = plan.groups(add), plan.times(add)
+        features, groups, times = Features.read(plan, add), plan.groups(add), plan.times(add)
+        added = kept_cells(plan, add, features)
     replaced = _replaced(core, added, gone)
     kept = np.flatnonzero(~(gone | replaced))
     if (left := len(kept) + len(added)) < core.settings.k:
         raise ValueError(f"that would leave {counted(left, 'row')}, and k is {core.settings.k}. Fit the table afresh.")
 
-    classes, old_codes, target = _target(core, kept, answers)
-    space = _with_axes(core.settings.space, plan, power_of(core.settings.metric))
-    predictor = core.predictor.updated(kept, features, target, groups, times, space, old_codes)
-    old = core.table.take(kept)
-    cells = {column.name: _joined(column.alias(""), column_of(added.cells, column.name)) for column in old.cells}
-    rows = np.concatenate([old.rows, core.table.rows[-1] + 1 + np.arange(len(added))])
+    classes, old_codes, target = _target(core, kept, labels)
+    old, (features, scores) = core.data.take(kept), core.predictor.as_learnt(features)
+    data = Dataset(
+        old.features.join(features),
+        target,
+        _chained(old.groups, groups),
+        _chained(old.times, times),
+        _chained(old.guide_scores, scores),
+    )
     # The earlier notes go, since they may quote a row that is now removed.
-    changes = len(added) - replaced.sum(), replaced.sum(), gone.sum()
-    note = "Added {}, replaced {:,} and removed {:,}, without tuning again.".format(
-        counted(changes[0], "row"), *changes[1:]
-    )
-    plan, table = (
-        _without_unused_categories(plan, predictor.data.features.values),
-        Table(pl.DataFrame(cells), rows, old.name),
-    )
-    return replace(core, table=table, plan=plan, classes=classes, notes=(note,), predictor=predictor), notes
+    new = counted(len(added) - replaced.sum(), "row")
+    note = f"Added {new}, replaced {replaced.sum():,} and removed {gone.sum():,}, without tuning again."
+    return replace(
+        core,
+        table=_table(core, kept, added),
+        plan=_without_unused_categories(plan, data.features.values),
+        classes=classes,
+        notes=(note,),
+        predictor=Predictor(data, _settings(core.settings, plan, target, old_codes)),
+    ), notes
 
 
 def _keys(ids: pl.Series) -> list[str]:
@@ -102,35 +105,29 @@ def _replaced(core: Core, added: Table, gone: Flags) -> Flags:
 
 def _usable(core: Core, add: Table, labels: Any) -> tuple[Table, pl.Series, list[str]]:
     """The rows that have a label and a value, their labels, and notes on the others."""
-    plan, found = core.plan, core.plan.locate(add)
-    for name in (plan.id, plan.label if labels is None else None):
-        if name is not None and name not in found:
-            raise ValueError(f"{add.name} has no column {quoted(name)}, which a row needs to join the model")
-    if labels is None and plan.label is None:
-        raise ValueError("the model was given its labels apart from its table, so give these rows' as labels= too")
+    plan = core.plan
+    if plan.id is not None and plan.id not in plan.locate(add):
+        raise ValueError(f"{add.name} has no column {quoted(plan.id)}, which a row needs to join the model")
+    written = core.read_labels(add, labels)
     if core.classes is None:
-        answers = pl.Series(plan.targets(add) if labels is None else read_targets(labels))
-        known = ~np.isnan(answers.to_numpy())
+        known = written.is_not_nan().to_numpy()
+    elif labels is None:
+        known = match_labels(written, core.classes) != UNLABELED
     else:
-        answers = column_of(add.cells, found[str(plan.label)]) if labels is None else to_series(labels)
-        codes = match_labels(answers, core.classes) if labels is None else read_labels(answers, literal=True)[0].codes
-        known = codes != UNLABELED
-    if len(answers) != len(add):
-        raise ValueError(f"{add.name} has {counted(len(add), 'row')} but {counted(len(answers), 'label')}")
+        known = read_labels(written, literal=True)[0].codes != UNLABELED
     filled = ~np.isnan(Features.read(plan, add).values).all(axis=1)
-    causes = {"no target" if core.classes is None else "no label": ~known, "no value to compare": known & ~filled}
-    notes = [f"Left out {counted(rows.sum(), 'row')} with {cause}." for cause, rows in causes.items() if rows.any()]
+    notes = left_out({f"no {core.label_noun}": (~known).sum(), "no value to compare": (known & ~filled).sum()})
     usable = np.flatnonzero(known & filled)
-    return add.take(usable), answers.gather(usable), notes
+    return add.take(usable), written.gather(usable), notes
 
 
-def _target(core: Core, kept: Ints, answers: pl.Series) -> tuple[pl.Series | None, Ints | None, Classes | Numbers]:
+def _target(core: Core, kept: Ints, written: pl.Series) -> tuple[pl.Series | None, Ints | None, Target]:
     """The classes, the old code of each or -1, and the target of the kept rows and then the new ones."""
     old = core.data.target
     if core.classes is None or isinstance(old, Numbers):
-        return None, None, Numbers(np.concatenate([old.values[kept], answers.to_numpy()]))
-    codes = match_labels(answers, core.classes)
-    fresh, _ = read_labels(answers.gather(np.flatnonzero(codes < 0)), literal=True)
+        return None, None, Numbers(np.concatenate([old.values[kept], written.to_numpy()]))
+    codes = match_labels(written, core.classes)
+    fresh, _ = read_labels(written.gather(np.flatnonzero(codes < 0)), literal=True)
     codes[codes < 0] = old.count + fresh.codes
     codes = np.concatenate([old.values[kept], codes])
     present = np.flatnonzero(np.bincount(codes))
@@ -142,6 +139,18 @@ def _target(core: Core, kept: Ints, answers: pl.Series) -> tuple[pl.Series | Non
         newcomers = len(codes) / len(present) / np.bincount(codes) if core.balanced else 1
         weights = np.where(old_codes < 0, newcomers, old.weights[old_codes])
     return labels.classes, old_codes, Classes(codes, len(present), weights)
+
+
+def _chained(old: NDArray[Any] | None, new: NDArray[Any] | None) -> Any:
+    return None if old is None or new is None else np.concatenate([old, new])
+
+
+def _table(core: Core, kept: Ints, added: Table) -> Table:
+    """The added rows are numbered on from the model's last."""
+    old = core.table.take(kept)
+    cells = {name: _joined(column_of(old.cells, name), column_of(added.cells, name)) for name in old.cells.columns}
+    rows = np.concatenate([old.rows, core.table.rows[-1] + 1 + np.arange(len(added))])
+    return Table(pl.DataFrame(cells), rows, old.name)
 
 
 def _joined(old: pl.Series, new: pl.Series) -> pl.Series:
@@ -167,16 +176,28 @@ def _with_categories(plan: Plan, table: Table) -> Plan:
     return replace(plan, columns=tuple(columns))
 
 
-def _with_axes(space: Space, plan: Plan, power: float) -> Space:
+def _settings(settings: Settings, plan: Plan, target: Target, old_codes: Ints | None) -> Settings:
+    """With room for new categories, classes and numbers."""
+    power = power_of(settings.metric)
     encoders = (
         _extended(encoder, len(column.categories), power) if isinstance(encoder, Category) else encoder
-        for encoder, column in zip(space.encoders, plan.columns, strict=True)
+        for encoder, column in zip(settings.space.encoders, plan.columns, strict=True)
     )
-    return replace(space, encoders=tuple(encoders))
+    settings = replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
+    if settings.estimator:
+        return replace(settings, estimator=settings.estimator.allowing(target.values.min()))
+    # Old rates stay, so that other written do, unless classes have come or gone.
+    old = settings.base_rates
+    if old is None or old_codes is None or np.array_equal(old_codes, np.arange(len(old))):
+        return settings
+    rates = old[old_codes]
+    if np.ptp(old):
+        rates = np.where(old_codes < 0, np.bincount(target.values) / len(target.values), rates)
+    return replace(settings, base_rates=rates / rates.sum())
 
 
 def _extended(encoder: Category, count: int, power: float) -> Category:
-    """Each new category gets a place of its own, as far from that of the unseen as an old one typically is."""
+    """Each new category gets a point of its own, as far from that of the unseen as an old one typically is."""
     old, new = encoder.table[:, :-2], count + 2 - encoder.table.shape[1]
     if new <= 0 or not encoder.width:
         return encoder
@@ -186,9 +207,9 @@ def _extended(encoder: Category, count: int, power: float) -> Category:
     else:
         offsets, width = random_corners(count, power)[:, count - new : count], max(encoder.width, MOST_AXES)
     table = np.pad(encoder.table, ((0, width - encoder.width), (0, 0)))
-    places = table[:, [-1] * new]
-    places[-len(offsets) :] += offsets * size / np.linalg.norm(offsets, power, axis=0)
-    return Category(np.hstack([table[:, :-2], places, table[:, -2:]]))
+    points = table[:, [-1] * new]
+    points[-len(offsets) :] += offsets * size / np.linalg.norm(offsets, power, axis=0)
+    return Category(np.hstack([table[:, :-2], points, table[:, -2:]]))
 
 
 def _without_unused_categories(plan: Plan, values: Floats) -> Plan:
@@ -197,6 +218,6 @@ def _without_unused_categories(plan: Plan, values: Floats) -> Plan:
     for at, column in enumerate(columns):
         if column.categories:
             used = np.isin(np.arange(len(column.categories)), values[:, at])
-            names = (name if has else f"removed {code}" for code, name, has in zip(count(), column.categories, used))
+            names = (name if used[code] else f"removed {code}" for code, name in enumerate(column.categories))
             columns[at] = replace(column, categories=tuple(names))
     return replace(plan, columns=tuple(columns))

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.encode import Features
 from nearkin.model.predictor import Predictor
-from nearkin.model.trial import Trial, run_trial
+from nearkin.model.scorecard import Scorecard, fill_scorecard
 from nearkin.runtime.arrays import Ints
 from nearkin.tables.names import quoted
 from nearkin.tuning import Dataset, Options, splits
@@ -40,7 +40,7 @@ class CrossValidation:
     def scored(self) -> Ints:
         return np.concatenate([scored for _, scored in self.folds])
 
-    def trial(self, data: Dataset, options: Options) -> Trial:
+    def run(self, data: Dataset, options: Options) -> Scorecard:
         """Fit afresh in each turn, so that a scored row shapes no scale, list of categories, weight or setting."""
 
         def turns() -> Iterator[tuple[Predictor, Features]]:
@@ -48,7 +48,7 @@ class CrossValidation:
                 training, features = data.split(known, scored)
                 yield _fit(training, options), features
 
-        return run_trial(turns(), data.target.values[self.scored], self.clusters[self.scored], self._method())
+        return fill_scorecard(turns(), data.target.values[self.scored], self.clusters[self.scored], self._method())
 
     def _method(self) -> str:
         together = "" if self.group is None else f", with the rows of each {quoted(self.group)} held out together"

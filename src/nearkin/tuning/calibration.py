@@ -9,7 +9,7 @@ from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import Estimator
 from nearkin.tuning.settings import LEARNED, Options, Settings
 from nearkin.tuning.splits import Holdout
-from nearkin.tuning.targets import Classes
+from nearkin.tuning.targets import Classes, Numbers
 from nearkin.tuning.trials import Rule, Trial, affordable, held_out_means, run_trials
 
 COVERAGE = 0.9
@@ -41,14 +41,15 @@ def calibrate(
 
 
 def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule) -> Estimator:
+    assert settings.estimator
+    assert isinstance(data.target, Numbers)
     estimator, values, scores = settings.estimator, data.target.values, data.guide_scores
-    assert estimator
     points = settings.space.transform(data.features)
     means = held_out_means(points, estimator.terms(values, scores), settings.metric, holdout, [rule])[0]
     coverage = COVERAGE - _SMOOTHER_GUIDE * (scores is not None)
     coverage += min(_FLATTERED_ROWS / len(data), _MOST_FLATTERED) * (settings.scale == LEARNED)
-    asked = data.take(holdout.rows)
-    return estimator.with_ranges(means, asked.guide_scores, asked.target.values, coverage)
+    scores = None if scores is None else scores[holdout.rows]
+    return estimator.with_ranges(means, scores, values[holdout.rows], coverage)
 
 
 def base_rates(target: Classes, options: Options) -> Floats:

@@ -136,6 +136,7 @@ def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Data
     """Both with a guide, if the table suits one and it learns anything."""
     fitted = None
     if (estimator := settings.estimator) and len(data) >= _FEWEST_NUMBERS_TO_GUIDE:
+        assert isinstance(data.target, Numbers)
         standardized = Numbers(estimator.standardized(tempered(data.target.values)))
         fitted = fit_guide(replace(data, target=standardized), settings.space)
     elif not estimator and len(data) > _SMALL_TABLE and settings.metric == "manhattan":

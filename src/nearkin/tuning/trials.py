@@ -16,7 +16,7 @@ from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import tempered
 from nearkin.tuning.settings import Options, Settings
 from nearkin.tuning.splits import Holdout
-from nearkin.tuning.targets import Classes
+from nearkin.tuning.targets import Classes, Numbers
 from nearkin.tuning.voting import Ballot, GuidedClassifier
 
 Rule = tuple[int, str]
@@ -161,8 +161,9 @@ def _number_trials(
     rules: Sequence[Rule],
     adjustments: Sequence[float],
 ) -> list[Trial]:
+    assert settings.estimator
+    assert isinstance(data.target, Numbers)
     estimator, values, scores = settings.estimator, tempered(data.target.values), data.guide_scores
-    assert estimator
     steps = np.column_stack([replace(estimator, adjustment=share).steps(scores) for share in adjustments])
     means = held_out_means(points, estimator.moved(values[:, None], -steps), settings.metric, holdout, rules)
     estimates = estimator.moved(means, steps if scores is None else steps[holdout.rows])

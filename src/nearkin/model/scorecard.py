@@ -28,7 +28,7 @@ _ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Scorecard:
     """Each array has a value for each scored row."""
 
     truth: NDArray[Any]
@@ -49,8 +49,8 @@ class Trial:
         blind = self.guess_errors()
         return bool(np.count_nonzero(blind) >= _FEWEST_MISSES and self.errors().sum() <= _NEARLY_PERFECT * blind.sum())
 
-    def score(self, rows: Flags | slice = _ALL) -> str:
-        """The headline, to be used in a sentence."""
+    def headline(self, rows: Flags | slice = _ALL) -> str:
+        """The main score, to be used in a sentence."""
         raise NotImplementedError
 
     def evaluation(self, core: Core, notes: list[str], unseen: dict[Any, int]) -> Evaluation:
@@ -68,7 +68,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class ClassTrial(Trial):
+class ClassScorecard(Scorecard):
     likelihoods: Floats
     """The probability given to the true class."""
     probabilities: Floats | None = None
@@ -76,7 +76,7 @@ class ClassTrial(Trial):
     def errors(self) -> Floats:
         return (self.truth != self.prediction).astype(np.float64)
 
-    def score(self, rows: Flags | slice = _ALL) -> str:
+    def headline(self, rows: Flags | slice = _ALL) -> str:
         return f"an accuracy of {1 - self.errors()[rows].mean():.1%}"
 
     def evaluation(self, core: Core, notes: list[str], unseen: dict[Any, int]) -> ClassEvaluation:
@@ -110,7 +110,7 @@ class ClassTrial(Trial):
 
 
 @dataclass(frozen=True, eq=False)
-class NumberTrial(Trial):
+class NumberScorecard(Scorecard):
     mean: Floats
     """That of the training rows."""
     low: Floats
@@ -119,7 +119,7 @@ class NumberTrial(Trial):
     def errors(self) -> Floats:
         return np.abs(self.truth - self.prediction)
 
-    def score(self, rows: Flags | slice = _ALL) -> str:
+    def headline(self, rows: Flags | slice = _ALL) -> str:
         error = float(self.errors()[rows].mean())
         return f"a mean absolute error of {figure(error, error)}"
 
@@ -139,7 +139,9 @@ class NumberTrial(Trial):
         )
 
 
-def run_trial(turns: Iterable[tuple[Predictor, Features]], truth: NDArray[Any], clusters: Ints, method: str) -> Trial:
+def fill_scorecard(
+    turns: Iterable[tuple[Predictor, Features]], truth: NDArray[Any], clusters: Ints, method: str
+) -> Scorecard:
     """Have each predictor answer its rows. `truth` and `clusters` are those of all the rows, in turn."""
     parts: list[dict[str, Any]] = []
     done = 0
@@ -152,7 +154,8 @@ def run_trial(turns: Iterable[tuple[Predictor, Features]], truth: NDArray[Any], 
             parts.append(_estimate(predictor, features))
         done += len(features)
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return (NumberTrial if "low" in arrays else ClassTrial)(truth=truth, clusters=clusters, method=method, **arrays)
+    kind = NumberScorecard if "low" in arrays else ClassScorecard
+    return kind(truth=truth, clusters=clusters, method=method, **arrays)
 
 
 def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool) -> dict[str, Any]:
