@@ -13,7 +13,14 @@ from sklearn.utils.estimator_checks import (
     check_estimators_nan_inf,
 )
 
-from nearkin import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer, NearestNeighbors, TableClassifier
+from nearkin import (
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    KNeighborsTransformer,
+    NearestNeighbors,
+    TableClassifier,
+    TableRegressor,
+)
 
 NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would take several of the k seats"
 EXPECTED_FAILURES = {
@@ -47,6 +54,7 @@ DIFFERENCES = {
         (KNeighborsTransformer(), {}),
         (NearestNeighbors(), {}),
         (TableClassifier(), {}),
+        (TableRegressor(), {}),
     ],
 )
 def test_check_estimator(estimator, expected):
@@ -61,6 +69,8 @@ def test_precomputed_distances_are_checked_for_nan_as_scikit_learn_expects():
 
 def test_scikit_learns_tests_fail_only_on_our_documented_differences(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "substitute", "--junitxml=results.xml", "--tb=short"]
+    # By far the slowest, and it compares two settings that mean nothing to us. Its float64 cases show that it runs.
+    command += ["-k", "not (radius_neighbors_brute_backend and float32)"]
     run = subprocess.run(
         [*command, "--pyargs", *(f"sklearn.neighbors.tests.test_{name}" for name in MODULES)],
         cwd=tmp_path,

@@ -9,7 +9,6 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import check_estimator
 
 import nearkin
 
@@ -64,7 +63,3 @@ def test_the_regressor_answers_as_the_model_does():
     assert (
         cross_val_score(nearkin.TableRegressor(), rows, masses, cv=KFold(3, shuffle=True, random_state=0)).min() > 0.8
     )
-
-
-def test_the_regressor_passes_scikit_learns_checks():
-    check_estimator(nearkin.TableRegressor(), on_skip=None)

@@ -85,5 +85,5 @@ def test_text_is_in_the_page_only_if_it_helps():
     assert all(message in page for message in table["message"])
     assert not any(word in page for word in words[120:])
     assert "text that does not help" in page
-    axes = [column["name"] for column in data_of(page)["columns"] if "places" in column]
+    axes = [column["name"] for column in data_of(page)["columns"] if "centers" in column]
     assert axes == ["message, component 1", "message, component 2"]

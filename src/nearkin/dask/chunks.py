@@ -17,7 +17,7 @@ from nearkin.predict.labels import label_array
 from nearkin.search import as_rows
 
 
-def as_table(data: Any, name: str) -> Any:
+def as_chunked_rows(data: Any, name: str) -> Any:
     """A Dask array whose chunks are whole rows."""
     if da.array_expr_enabled():  # such arrays cannot be turned into tasks, nor made from them
         raise RuntimeError('set Dask\'s experimental "array.query-planning" to False before dask.array is imported')
@@ -34,7 +34,7 @@ def with_sizes(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
-def beside(rows: Any, values: Any, name: str, shape: tuple[int, ...] = ()) -> Any:
+def aligned(rows: Any, values: Any, name: str, shape: tuple[int, ...] = ()) -> Any:
     """One value of this shape for each row, cut where the rows are."""
     column = with_sizes(da.asarray(values)) if is_dask_collection(values) else label_array(values)
     if column.shape != (rows.shape[0], *shape):

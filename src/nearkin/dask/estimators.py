@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn import neighbors
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.dask.chunks import beside, stacked
+from nearkin.dask.chunks import aligned, stacked
 from nearkin.dask.merging import merge_polls
 from nearkin.dask.shard import Shard
 from nearkin.dask.sharded import ShardedEstimator
@@ -35,7 +35,7 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters):
         """Build the shards from `X`, shaped (n_samples, n_features), and one label a row. Waits until they stand."""
         rows = self._rows(X)
         fit = partial(Shard.fit_classes, class_weight=self.class_weight)
-        sizes, shard_classes, totals = zip(*self._build(fit, rows, beside(rows, y, "y"), sample_weight), strict=True)
+        sizes, shard_classes, totals = zip(*self._build(fit, rows, aligned(rows, y, "y"), sample_weight), strict=True)
         classes, codes = encode_labels(np.concatenate(shard_classes))
         require_discrete(classes)
         self._class_weights = None
@@ -77,7 +77,7 @@ class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # t
         """Build the shards from `X`, shaped (n_samples, n_features), and `y`, of one number a row or several."""
         rows = self._rows(X)
         self._shape = np.shape(y)[1:]
-        self._build(Shard.fit_values, rows, beside(rows, y, "y", self._shape), sample_weight)
+        self._build(Shard.fit_values, rows, aligned(rows, y, "y", self._shape), sample_weight)
         self._finish_fit(rows)
         return self
 
@@ -85,9 +85,8 @@ class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # t
         """Means shaped (n_queries,), or (n_queries, n_outputs)."""
         check_is_fitted(self)
         polls = self._ask(X, self.n_neighbors, [Shard.poll] * len(self._shards), merge_polls)
-        return stacked(
-            polls, partial(ValuePoll.mean, k=self.n_neighbors, weights=self.weights), self._shape, np.float64
-        )
+        mean = partial(ValuePoll.mean, k=self.n_neighbors, weights=self.weights)
+        return stacked(polls, mean, self._shape, np.float64)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs and worked out on the cluster."""

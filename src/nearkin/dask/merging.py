@@ -27,41 +27,43 @@ def merge_neighbors(lists: Sequence[tuple[Floats, Ints]], k: int) -> tuple[Float
 
 def merge_polls(polls: Sequence[Poll], k: int) -> Poll:
     """Join polls of the same queries over different training rows."""
-    tables = {name: np.concatenate([getattr(poll, name) for poll in polls]) for name in _tables(polls[0])}
-    return slimmed(_sorted(polls[0], tables), k)
+    arrays = {name: np.concatenate([getattr(poll, name) for poll in polls]) for name in _slot_arrays(polls[0])}
+    return trimmed(_sorted(polls[0], arrays), k)
 
 
-def slimmed(poll: Poll, k: int) -> Poll:
+def trimmed(poll: Poll, k: int) -> Poll:
     """The same poll in few slots, however many rows tie."""
     seats = min(k, int(poll.counts.sum(axis=0).min()))
     needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
     if np.count_nonzero(needed.any(axis=1)) > k + _SPARE_SLOTS:
-        tables = _tables(poll)
-        for name in tables.keys() - {"distances", "classes"}:
-            tables[name] = pool_ties(tables[name], poll.distances, tables.get("classes"))
-        tables["distances"] = np.where(tables["counts"] > 0, poll.distances, np.inf)
-        poll = _sorted(poll, tables)
+        arrays = _slot_arrays(poll)
+        for name in arrays.keys() - {"distances", "classes"}:
+            arrays[name] = pool_ties(arrays[name], poll.distances, arrays.get("classes"))
+        arrays["distances"] = np.where(arrays["counts"] > 0, poll.distances, np.inf)
+        poll = _sorted(poll, arrays)
         needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
     slots = np.count_nonzero(needed.any(axis=1))
-    return replace(poll, **{name: table[:slots].copy() for name, table in _tables(poll).items()})
+    return replace(poll, **{name: array[:slots].copy() for name, array in _slot_arrays(poll).items()})
 
 
-def side_by_side(pieces: Sequence[tuple[Ints, Poll]], count: int) -> Poll:
+def join_blocks(pieces: Sequence[tuple[Ints, Poll]], count: int) -> Poll:
     """One poll from those of blocks of queries, each given with its queries' positions."""
     first, slots = pieces[0][1], max(len(poll.distances) for _, poll in pieces)
-    tables = {name: np.zeros((slots, count, *table.shape[2:]), table.dtype) for name, table in _tables(first).items()}
-    tables["distances"].fill(np.inf)
+    arrays = {
+        name: np.zeros((slots, count, *array.shape[2:]), array.dtype) for name, array in _slot_arrays(first).items()
+    }
+    arrays["distances"].fill(np.inf)
     for positions, poll in pieces:
-        for name, table in _tables(poll).items():
-            tables[name][: len(table), positions] = table
-    return replace(first, **tables)
+        for name, array in _slot_arrays(poll).items():
+            arrays[name][: len(array), positions] = array
+    return replace(first, **arrays)
 
 
-def _tables(poll: Poll) -> dict[str, Any]:
+def _slot_arrays(poll: Poll) -> dict[str, Any]:
     """The fields that are shaped (slot, query, ...)."""
-    return {field.name: table for field in fields(poll) if np.ndim(table := getattr(poll, field.name)) > 1}
+    return {field.name: array for field in fields(poll) if np.ndim(array := getattr(poll, field.name)) > 1}
 
 
-def _sorted(like: Poll, tables: dict[str, Any]) -> Poll:
-    order = tables["distances"].argsort(axis=0, kind="stable"), np.arange(like.distances.shape[1])
-    return replace(like, **{name: table[order] for name, table in tables.items()})
+def _sorted(like: Poll, arrays: dict[str, Any]) -> Poll:
+    order = arrays["distances"].argsort(axis=0, kind="stable"), np.arange(like.distances.shape[1])
+    return replace(like, **{name: array[order] for name, array in arrays.items()})

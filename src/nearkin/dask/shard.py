@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from nearkin.dask.merging import side_by_side, slimmed
+from nearkin.dask.merging import join_blocks, trimmed
 from nearkin.estimators.inputs import query_rows, training_rows
 from nearkin.predict.base import NeighborsBase
 from nearkin.predict.classifier import Classifier
@@ -65,10 +65,10 @@ class Shard:
         pieces: list[tuple[Ints, Poll]] = []
 
         def keep(positions: Ints, poll: Poll) -> None:
-            pieces.append((positions, slimmed(poll, k)))
+            pieces.append((positions, trimmed(poll, k)))
 
         self._predictor.polls(query_rows(queries, self.metric), min(k, self.size), keep)
-        return side_by_side(pieces, queries.shape[0])
+        return join_blocks(pieces, queries.shape[0])
 
     def class_poll(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Any:
         """The same, with classes numbered in the whole. `codes` gives that number for each of its own."""

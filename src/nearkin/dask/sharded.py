@@ -12,7 +12,7 @@ from dask.sizeof import sizeof
 from distributed import futures_of
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.dask.chunks import as_table, beside, row_chunks, stacked, with_sizes
+from nearkin.dask.chunks import aligned, as_chunked_rows, row_chunks, stacked, with_sizes
 from nearkin.dask.merging import merge_neighbors
 from nearkin.dask.shard import Shard
 from nearkin.estimators.base import NeighborsEstimator
@@ -31,7 +31,7 @@ _CHUNK_QUERIES = 1 << 17
 sizeof.register(Poll, lambda poll: sizeof(vars(poll)))
 
 
-class Outline(NamedTuple):
+class ShardSummary(NamedTuple):
     """What `fit` learns of a shard."""
 
     size: int
@@ -66,23 +66,23 @@ class ShardedEstimator(NeighborsEstimator):
             raise ValueError("the training data has no rows")
         return rows
 
-    def _build(self, fit: Callable[..., None], rows: Any, targets: Any, sample_weight: Any) -> list[Outline]:
-        """Build the shards, and keep those that have voters. Gives an outline of every one."""
+    def _build(self, fit: Callable[..., None], rows: Any, targets: Any, sample_weight: Any) -> list[ShardSummary]:
+        """Build the shards, and keep those that have voters. Gives a summary of every one."""
         pieces = targets.to_delayed().ravel()
-        weights = (
-            [None] * len(pieces) if sample_weight is None else beside(rows, sample_weight, "sample_weight").to_delayed()
-        )
+        weights = [None] * len(pieces)
+        if sample_weight is not None:
+            weights = aligned(rows, sample_weight, "sample_weight").to_delayed()
         shards = persist(
             *(
-                delayed(partial(_build, fit, start, self._metric, self.algorithm))(chunk, *others)
+                delayed(partial(_build_shard, fit, start, self._metric, self.algorithm))(chunk, *others)
                 for (start, size, chunk), *others in zip(row_chunks(rows), pieces, weights, strict=True)
                 if size
             )
         )
-        outlines = list(compute(*map(delayed(_outline), shards)))
-        self._shards = [shard for shard, outline in zip(shards, outlines, strict=True) if outline.size]
-        self._voters = sum(outline.size for outline in outlines)
-        return outlines
+        summaries = list(compute(*map(delayed(_summary), shards)))
+        self._shards = [shard for shard, summary in zip(shards, summaries, strict=True) if summary.size]
+        self._voters = sum(summary.size for summary in summaries)
+        return summaries
 
     def _finish_fit(self, rows: Any) -> None:
         if not self._voters:
@@ -91,9 +91,9 @@ class ShardedEstimator(NeighborsEstimator):
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """The predictions, the truth and the weights, cut alike."""
-        predictions = self.predict(with_sizes(as_table(X, NEW)) if is_dask_collection(X) else X).persist()
-        weights = None if sample_weight is None else beside(predictions, sample_weight, "sample_weight")
-        return predictions, beside(predictions, y, "y", predictions.shape[1:]), weights
+        predictions = self.predict(with_sizes(as_chunked_rows(X, NEW)) if is_dask_collection(X) else X).persist()
+        weights = None if sample_weight is None else aligned(predictions, sample_weight, "sample_weight")
+        return predictions, aligned(predictions, y, "y", predictions.shape[1:]), weights
 
     def _ask(
         self, X: Any, k: int, questions: Sequence[Callable[..., Any]], merge: Callable[..., Any]
@@ -105,12 +105,12 @@ class ShardedEstimator(NeighborsEstimator):
             queries = queries.rechunk({0: _CHUNK_QUERIES})
         searches = [delayed(partial(_search, partial(question, k=k), self.n_jobs)) for question in questions]
         join = delayed(partial(_join, merge, k))
-        homes = [_home(shard) for shard in self._shards]
+        placements = [_placement(shard) for shard in self._shards]
         merged = []
         for start, size, chunk in row_chunks(queries):
             answers = []
-            for search, shard, home in zip(searches, self._shards, homes, strict=True):
-                with annotate(**home):
+            for search, shard, placement in zip(searches, self._shards, placements, strict=True):
+                with annotate(**placement):
                     answers.append(search(shard, chunk, start))
             while len(answers) > 1:
                 answers = [join(*answers[span]) for span in spans(len(answers), _FAN_IN)]
@@ -120,12 +120,12 @@ class ShardedEstimator(NeighborsEstimator):
     def _table(self, X: Any, *, fitting: bool) -> Any:
         if X is None:
             raise ValueError("X is None, but leave-one-out is not offered on Dask")
-        table = as_table(X, TRAINING if fitting else NEW)
+        table = as_chunked_rows(X, TRAINING if fitting else NEW)
         validate_data(self, X, reset=fitting, skip_check_array=True)
         return table
 
 
-def _home(shard: Delayed) -> dict[str, Any]:
+def _placement(shard: Delayed) -> dict[str, Any]:
     """A wish that the shard's searches run where it is. Dask does not know that a copy has to build its index anew."""
     holders = [worker for future in futures_of(shard) for worker in future.client.who_has([future])[future.key]]
     return {"workers": holders, "allow_other_workers": True} if holders else {}
@@ -134,17 +134,17 @@ def _home(shard: Delayed) -> dict[str, Any]:
 # The tasks. The answer for a chunk that has no queries is None.
 
 
-def _build(fit: Callable[..., None], start: int, metric: Any, algorithm: str, *chunks: Any) -> Shard:
+def _build_shard(fit: Callable[..., None], start: int, metric: Any, algorithm: str, *chunks: Any) -> Shard:
     try:
         with limit_threads(1):
             fit(shard := Shard(start, metric, algorithm), *chunks)
     except ValueError as error:
-        raise _placed(error, start) from None
+        raise _naming_chunk(error, start) from None
     return shard
 
 
-def _outline(shard: Shard) -> Outline:
-    return Outline(shard.size, shard.classes, shard.totals)
+def _summary(shard: Shard) -> ShardSummary:
+    return ShardSummary(shard.size, shard.classes, shard.totals)
 
 
 def _search(question: Callable[..., Any], n_jobs: int | None, shard: Shard, queries: Any, start: float) -> Any:
@@ -152,10 +152,10 @@ def _search(question: Callable[..., Any], n_jobs: int | None, shard: Shard, quer
         with limit_threads(threads_for(n_jobs or 1)):
             return question(shard, queries) if queries.shape[0] else None
     except ValueError as error:
-        raise _placed(error, start) from None
+        raise _naming_chunk(error, start) from None
 
 
-def _placed(error: ValueError, start: float) -> ValueError:
+def _naming_chunk(error: ValueError, start: float) -> ValueError:
     chunk = "one chunk" if math.isnan(start) else f"the chunk that starts at row {start:.0f}"
     return ValueError(f"{error} (in {chunk})" if start else error)
 

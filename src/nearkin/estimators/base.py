@@ -36,7 +36,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         for name, count in (("n_neighbors", self.n_neighbors), ("leaf_size", self.leaf_size)):
             if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
-        is_uniform(getattr(self, "weights", None))
+        is_uniform(getattr(self, "weights", None))  # refuses an unknown name
         self.effective_metric_, self.effective_metric_params_ = effective_metric(
             self.metric, self.p, self.metric_params
         )

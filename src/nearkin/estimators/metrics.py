@@ -37,7 +37,7 @@ def effective_metric(metric: Any, p: Any, metric_params: Any) -> tuple[Any, dict
     if metric != "minkowski":
         return metric, params
     order, column_weights = params.pop("p", p), params.pop("w", None)
-    Metric.named("minkowski", order)
+    Metric.named("minkowski", order)  # refuses a p that is no power
     if column_weights is None and order in _NAMED_ORDERS:
         return _NAMED_ORDERS[order], params
     return metric, {**params, "p": order, "w": column_weights}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,30 +19,27 @@ from nearkin.runtime.threads import limit_threads
 Columns = Sequence[str | int]
 
 
+@dataclass(repr=False, eq=False)
 class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     """Its imports wait until they are needed, since they load Polars, which the estimators next door do without."""
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        metric: str | None = None,
-        weights: str | None = None,
-        scale: str | None = None,
-        plain: bool = False,
-        id: str | int | None = None,
-        group: str | int | None = None,
-        time: str | int | None = None,
-        ignore: Columns = (),
-        use: Columns = (),
-        categories: Columns = (),
-        numbers: Columns = (),
-        text: Columns = (),
-        decimal: str | None = None,
-        date_order: str | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
+    k: int | None = None
+    _: KW_ONLY
+    metric: str | None = None
+    weights: str | None = None
+    scale: str | None = None
+    plain: bool = False
+    id: str | int | None = None
+    group: str | int | None = None
+    time: str | int | None = None
+    ignore: Columns = ()
+    use: Columns = ()
+    categories: Columns = ()
+    numbers: Columns = ()
+    text: Columns = ()
+    decimal: str | None = None
+    date_order: str | None = None
+    threads: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -61,10 +59,10 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "model_")
         core = self.model_.core
         with self._limited():
-            table = read_table(
-                self._table(X, fitting=False), core.plan, decimal=self.decimal, date_order=self.date_order
-            )
-            with core.locating_faults(table, features := Features.read(core.plan, table)):
+            rows = self._table(X, fitting=False)
+            table = read_table(rows, core.plan, decimal=self.decimal, date_order=self.date_order)
+            features = Features.read(core.plan, table)
+            with core.locating_faults(table, features):
                 return core.predictor.answer(features, probabilities)
 
     def _limited(self) -> AbstractContextManager[None]:
@@ -77,6 +75,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         return validate_data(self, table, reset=fitting, skip_check_array=is_frame, dtype=None, ensure_all_finite=False)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
     """`nearkin.fit` for pipelines and cross-validation. `X` is a frame or an array, and may hold text and gaps.
 
@@ -91,28 +90,7 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
         As in scikit-learn.
     """
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        metric: str | None = None,
-        weights: str | None = None,
-        scale: str | None = None,
-        plain: bool = False,
-        class_weight: ClassWeight = None,
-        id: str | int | None = None,
-        group: str | int | None = None,
-        time: str | int | None = None,
-        ignore: Columns = (),
-        use: Columns = (),
-        categories: Columns = (),
-        numbers: Columns = (),
-        text: Columns = (),
-        decimal: str | None = None,
-        date_order: str | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.__dict__.update((name, value) for name, value in locals().items() if name != "self")
+    class_weight: ClassWeight = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Tune and fit the model on `X`, shaped (n_samples, n_features), with one label a row."""
@@ -128,9 +106,8 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
             names = np.arange(len(classes))
         class_weight = self.class_weight
         if not isinstance(class_weight, str | None):
-            class_weight = dict(
-                zip(names.tolist(), class_factors(classes, np.bincount(codes), class_weight), strict=True)
-            )
+            factors = class_factors(classes, np.bincount(codes), class_weight)
+            class_weight = dict(zip(names.tolist(), factors, strict=True))
         self._fit(X, labels=names[codes], class_weight=class_weight)
         self.classes_ = classes
         return self

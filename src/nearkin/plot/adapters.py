@@ -37,9 +37,10 @@ class Adapter:
     embeddings are the case's, or else empty."""
     case: Callable[[Any], Case]
     """From a subject as the user gave it."""
-    coordinates: int
-    """How many a row is compared by."""
-    column: Callable[[ColumnKey], ColumnKey] = lambda column: column
+    dimensions: int
+    """Of the space that is searched."""
+    column: Callable[[ColumnKey | None], ColumnKey | None] = lambda column: column
+    """From a column as the user named it, to the dataset's name for it."""
 
 
 def adapt(model: Any, data: Any, labels: Any) -> Adapter:
@@ -83,7 +84,7 @@ def _from_model(model: Model) -> Adapter:
             raise ValueError(f"there is no vote to draw: {subject.reason}")
         return Case(subject, data.row(subject.features), core.positions(voter.row for voter in subject.neighbors))
 
-    def column(given: ColumnKey) -> ColumnKey:
+    def column(given: ColumnKey | None) -> ColumnKey | None:
         if not isinstance(given, str) or given in data.dataset.names:
             return given
         name = find_column(given, plan.header)

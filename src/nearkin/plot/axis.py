@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from matplotlib import ticker
-from matplotlib.axis import Axis as DrawnAxis
+from matplotlib.axis import Axis
 
 from nearkin.plot.canvas import set_ticks
 from nearkin.plot.data import Variable, as_days
@@ -28,7 +28,7 @@ _CALENDAR = {
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class ColumnAxis:
     """Categories stand at 0, 1, 2 and so on. Missing values may have a lane of their own below `low`."""
 
     variable: Variable
@@ -46,18 +46,19 @@ class Axis:
             low = high = 0
         if variable.categories is not None:
             return cls(variable, low - 0.5, high + 0.5, step, float(lane))
-        margin = (
-            (step / 2 if step > _MARGIN * (high - low) / 2 else _MARGIN * (high - low)) or abs(low) * _MARGIN or 0.5
-        )
+        margin = _MARGIN * (high - low)
+        if step > margin / 2:
+            margin = step / 2
+        margin = margin or _MARGIN * abs(low) or 0.5  # a lone value has no range to take a share of
         return cls(variable, low - margin, high + margin, step, lane * _LANE * (high - low + 2 * margin))
 
     @property
     def limits(self) -> tuple[float, float]:
         return self.low - self.lane, self.high
 
-    def around(self, places: Floats) -> Self:
-        """The part of this axis that holds some places, with as much again on each side."""
-        low, high = places.min(), places.max()
+    def around(self, coordinates: Floats) -> Self:
+        """The part of this axis that holds some coordinates, with as much again on each side."""
+        low, high = coordinates.min(), coordinates.max()
         span = max(high - low, self.step) or _MARGIN * (self.high - self.low)
         if self.variable.categories is not None or low < self.low:
             return self
@@ -75,23 +76,24 @@ class Axis:
         """The width over which the points at each value are spread."""
         return _SPREAD * np.where(np.isnan(values), self.lane, self.step)
 
-    def places(self, values: Floats, rng: np.random.Generator) -> Floats:
+    def jittered(self, values: Floats, rng: np.random.Generator) -> Floats:
+        """Where values stand once they are spread."""
         if not self.step and not self.lane:
             return values
         return self.centers(values) + self.spreads(values) * rng.uniform(-0.5, 0.5, len(values))
 
-    def values_at(self, places: Floats) -> Floats:
-        """The values whose points may stand at these places."""
+    def values_at(self, coordinates: Floats) -> Floats:
+        """The values whose points may stand at these coordinates."""
         first = np.nan_to_num(np.fmin.reduce(self.variable.values))
-        values = first + ((places - first) / self.step).round() * self.step if self.step else places
-        return np.where(places < self.low, np.nan, values)
+        values = first + ((coordinates - first) / self.step).round() * self.step if self.step else coordinates
+        return np.where(coordinates < self.low, np.nan, values)
 
-    def shares(self, values: Floats) -> Floats:
+    def fractions(self, values: Floats) -> Floats:
         """`centers`, from 0 at the start of the axis to 1 at its end."""
         return (self.centers(values) - self.limits[0]) / (self.high - self.limits[0])
 
     def ticks(self, most: int = 8) -> dict[float, str]:
-        """The places to mark, and what to write there."""
+        """The coordinates to mark, and what to write there."""
         if (categories := self.variable.categories) is not None:
             codes = range(round(self.low + 0.5), min(round(self.high + 0.5), len(categories)))
             marks = {
@@ -101,10 +103,10 @@ class Axis:
         else:
             marks = dict(zip(*(self._dates(most) if self.variable.dated else self._numbers(most)), strict=True))
             # The first mark keeps clear of the word under the lane.
-            marks = {place: text for place, text in marks.items() if self.low + self.lane / 4 <= place <= self.high}
+            marks = {at: text for at, text in marks.items() if self.low + self.lane / 4 <= at <= self.high}
         return ({self.low - self.lane / 2: "missing"} if self.lane else {}) | marks
 
-    def mark(self, drawn: DrawnAxis, length: float) -> None:
+    def mark(self, drawn: Axis, length: float) -> None:
         """Name a matplotlib axis that is `length` points long, and put these ticks on it."""
         drawn.set_label_text(shown(self.variable.name, 60), **literal())
         if self.variable.categories is not None or self.variable.dated or self.lane or self.step:
@@ -120,11 +122,11 @@ class Axis:
 
     def _numbers(self, most: int) -> tuple[list[float], list[str]]:
         if self.step * most >= self.high - self.low:
-            places = np.unique(self.values_at(np.linspace(self.low, self.high, 2 * most + 2)[1:-1])).tolist()
+            coordinates = np.unique(self.values_at(np.linspace(self.low, self.high, 2 * most + 2)[1:-1])).tolist()
         else:
             locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.step >= 1, min_n_ticks=1)
-            places = np.asarray(locator.tick_values(self.low, self.high)).tolist()
-        return places, [number(place) for place in places]
+            coordinates = np.asarray(locator.tick_values(self.low, self.high)).tolist()
+        return coordinates, [number(at) for at in coordinates]
 
     def _dates(self, most: int) -> tuple[list[float], list[str]]:
         # matplotlib's dates end at the year 9999, and so would fail on the margin beyond the "never" of many databases.

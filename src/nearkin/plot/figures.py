@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearkin.model import Model
-from nearkin.plot.adapters import Adapter, adapt
+from nearkin.plot.adapters import adapt
 from nearkin.plot.canvas import footnote, heading, prepare
 from nearkin.plot.data import ColumnKey, drawable, read_dataset
 from nearkin.plot.plane import Plane
@@ -38,7 +38,9 @@ def scatter(
     given = labels if target is None else target
     if isinstance(data, Model):
         adapter = adapt(data, None, given)
-        dataset, (x, y) = adapter.dataset, _columns(adapter, x, None if y == len(adapter.dataset.names) == 1 else y)
+        dataset, x, y = adapter.dataset, adapter.column(x), adapter.column(y)
+        if y == 1 and len(dataset.names) == 1:
+            y = None  # a lone column is drawn against the label
     else:
         dataset = read_dataset(data, given, numeric=target is not None or None)
     if (x, y) == (0, 1) and dataset.places.get(0) == 1:
@@ -64,7 +66,7 @@ def regions(
     At each spot, the columns that are not drawn take the values that are typical of the rows nearby.
     """
     adapter = adapt(model, data, labels)
-    plane = Plane.of(adapter.dataset, *_columns(adapter, x, y), avoid=adapter.dataset.components)
+    plane = Plane.of(adapter.dataset, adapter.column(x), adapter.column(y), avoid=adapter.dataset.components)
     notes = shade(ax := prepare(ax), plane, adapter)
     plane.draw(ax)
     footnote(ax, notes + plane.notes())
@@ -92,18 +94,17 @@ def verdict(
     case = adapter.case(subject)
     variables = map(adapter.dataset.variable, range(len(case.subject)))
     marked = np.vstack([drawable(case.subject), np.column_stack([each.values[case.voters] for each in variables])])
-    plane = Plane.of(adapter.dataset, *_columns(adapter, x, y), marked, adapter.dataset.components if regions else ())
-    places = locate(plane, case)
-    if zoomed := needs_zoom(plane, places):
-        plane = plane.around(places)
+    avoid = adapter.dataset.components if regions else ()
+    plane = Plane.of(adapter.dataset, adapter.column(x), adapter.column(y), marked, avoid)
+    points = locate(plane, case)
+    if zoomed := needs_zoom(plane, points):
+        plane = plane.around(points)
     ax = prepare(ax)
     shading_notes = shade(ax, plane, adapter, case) if regions else []
-    plane.draw(ax, places)
-    notes = draw_vote(ax, plane, case, places) + ["The view is zoomed in on them."] * zoomed
+    plane.draw(ax, points)
+    notes = draw_vote(ax, plane, case, points)
+    if zoomed:
+        notes.append("The view is zoomed in on them.")
     heading(ax, *outcome(case.result, adapter.dataset.label))
     footnote(ax, notes + shading_notes + plane.notes())
     return ax
-
-
-def _columns(adapter: Adapter, x: ColumnKey | None, y: ColumnKey | None) -> tuple[ColumnKey | None, ColumnKey | None]:
-    return None if x is None else adapter.column(x), None if y is None else adapter.column(y)

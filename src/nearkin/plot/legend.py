@@ -38,7 +38,8 @@ def draw_legend(
     if len(listed) < len(present):
         title = "\n".join(filter(None, [title, f"largest {len(listed)} of {len(present):,}"]))
     entries = [(swatch(styles[code], size), names[code]) for code in listed]
-    entries += [(Line2D([], [], **SUBJECT), "subject")] * subject
+    if subject:
+        entries.append((Line2D([], [], **SUBJECT), "subject"))
     legend = ax.legend(
         [handle for handle, _ in entries],
         ["?"] * len(entries),
@@ -62,12 +63,12 @@ def draw_legend(
 
 def small_legend(ax: Axes, names: Mapping[Line2D, str], where: Literal["best", "upper left"] = "best") -> None:
     """A few entries, inside the axes."""
-    _fill_in(
-        ax.legend(list(names), ["?"] * len(names), loc=where, fontsize=SMALL_TYPE, edgecolor="none"), [*names.values()]
-    )
+    legend = ax.legend(list(names), ["?"] * len(names), loc=where, fontsize=SMALL_TYPE, edgecolor="none")
+    _fill_in(legend, list(names.values()))
 
 
 def _fill_in(legend: Legend, names: Sequence[str]) -> None:
+    """Names go in once the legend stands, or matplotlib would drop those that start with an underscore."""
     legend.get_title().set(**literal())
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **literal())
@@ -81,13 +82,13 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
     # The layout is not settled yet, so measure as if it will leave the axes somewhat smaller.
     frame = Bbox.from_bounds(0, 0, *(0.85 * np.array(extent(ax))))
     size = 10 if gap else SMALL_TYPE - 1
-    to_shares = ax.transScale + ax.transLimits
-    taken = [Bbox([place - 4, place + 4]) for place in to_shares.transform(keep_off) * frame.size]
+    to_fractions = ax.transScale + ax.transLimits
+    taken = [Bbox([spot - 4, spot + 4]) for spot in to_fractions.transform(keep_off) * frame.size]
     for point, name in zip(points, names, strict=True):
-        place = to_shares.transform(point) * frame.size
+        spot = to_fractions.transform(point) * frame.size
         half = np.array([len(name) * CHARACTER_WIDTH + 0.3, 1]) * size / 2
         sides = np.array(_SIDES if gap else [(0, 0)])
-        boxes = [Bbox([center - half, center + half]) for center in place + sides * (half + gap)]
+        boxes = [Bbox([center - half, center + half]) for center in spot + sides * (half + gap)]
         clashes = [box.count_overlaps(taken) + 9 * (frame.count_contains(box.corners()) < 4) for box in boxes]
         best = int(np.argmin(clashes))
         if gap or not clashes[best]:

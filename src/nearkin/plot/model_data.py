@@ -22,7 +22,7 @@ class ModelData:
 
     def __init__(self, core: Core) -> None:
         self._core, self._features, self._written = core, core.data.features, core.plan.cells(core.table)
-        self._axes, self._training_components = cache(self._principal_axes), cache(self._components)
+        self._directions, self._training_components = cache(self._principal_directions), cache(self._components)
         names, wide = core.plan.names, list(self._features.wide)
         self._column_count = len(names)
         # The column that each position comes from.
@@ -68,18 +68,16 @@ class ModelData:
         return Variable(name, values, [spellings.get(code, blank) for code, blank in enumerate(unused)])
 
     def _components(self, column: int, rows: Features) -> Floats:
-        center, axes = self._axes(column)
-        parts = [
-            (self._coordinates(column, rows.take(span)) - center) @ axes for span in spans(len(rows), _COMPONENT_ROWS)
-        ]
-        return np.vstack(parts)
+        center, directions = self._directions(column)
+        blocks = (self._coordinates(column, rows.take(span)) for span in spans(len(rows), _COMPONENT_ROWS))
+        return np.vstack([(block - center) @ directions for block in blocks])
 
-    def _principal_axes(self, column: int) -> tuple[Floats, Floats]:
+    def _principal_directions(self, column: int) -> tuple[Floats, Floats]:
         sample = self._coordinates(column, self._features.take(sample_rows(len(self._features), _COMPONENT_ROWS)))
-        center, axes = sample.mean(axis=0), np.zeros((sample.shape[1], 2))
+        center, directions = sample.mean(axis=0), np.zeros((sample.shape[1], 2))
         found = np.linalg.svd(sample - center, full_matrices=False).Vh[:2]
-        axes[:, : len(found)] = found.T
-        return center, axes
+        directions[:, : len(found)] = found.T
+        return center, directions
 
     def _coordinates(self, column: int, rows: Features) -> Floats:
         """As the model compares them."""

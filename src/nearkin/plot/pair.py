@@ -66,7 +66,7 @@ class _PairScorer:
             cells = grid[0] * (grid[-1].max() + 1) + grid[-1]
             cells = np.cumsum(np.bincount(cells) > 0)[cells]
             keys = cells * (self._codes.max() + 1) + self._codes
-            # A point's own place is taken by a row of no particular class, so a point that is alone proves nothing.
+            # A point itself counts as a row of no particular class, so a point that is alone proves nothing.
             agreement.append((np.bincount(keys)[keys] - 1 + self._shares) / np.bincount(cells)[cells])
         gain = float(np.mean(agreement) - self._shares.mean())
         handicap = min(_HANDICAP, _MOST_LOST * max(gain, 0))

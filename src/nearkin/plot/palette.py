@@ -38,7 +38,7 @@ def band_styles(count: int) -> list[Style]:
     return [Style(to_hex(colormaps["viridis"](share)), "o") for share in np.linspace(0, 0.93, count)]
 
 
-def styles(sizes: Ints, centers: Floats) -> list[Style]:
+def class_styles(sizes: Ints, centers: Floats) -> list[Style]:
     """Style classes of these sizes. Where colors must repeat, classes whose centers are close get different ones."""
     if len(sizes) <= len(COLORS):
         return [Style(COLORS[code], MARKERS[code]) for code in range(len(sizes))]

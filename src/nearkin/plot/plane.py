@@ -3,31 +3,31 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearkin.plot.axis import Axis
+from nearkin.plot.axis import ColumnAxis
 from nearkin.plot.canvas import extent, take_in
 from nearkin.plot.data import NO_LABEL, ColumnKey, PlotData, Variable, fixed_rng, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
-from nearkin.plot.palette import COLORS, UNLABELED, Style, band_styles, styles
+from nearkin.plot.palette import COLORS, UNLABELED, Style, band_styles, class_styles
 from nearkin.plot.series import draw_series, marker_width
-from nearkin.plot.text import rounded, shown
+from nearkin.plot.text import short_number, shown
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.names import counted
 
 # Up to this many points, each carries its label.
-FEW = 20
+FEW_POINTS = 20
 # Rows from which the look of the whole is judged.
 _SAMPLE = 20_000
 # Missing values get a lane if there are more than this share. Fewer are left out, and counted in a note.
 _LANE_FROM = 0.02
-# Points are spread out if they would take fewer places than this share of their number.
+# Points are spread out if they would take fewer spots than this share of their number.
 _PILED = 0.5
-# A class's name stands among its points only if it has this share of the points around that place.
+# A class's name stands among its points only if it has this share of the points around that spot.
 _OWN_GROUND = 0.8
 # Fewer such names than this would look like strays.
 _FEWEST_NAMES = 6
@@ -35,12 +35,16 @@ _FEWEST_NAMES = 6
 _FLATTEST_MAP = 0.4
 
 
+Columns: TypeAlias = tuple[int, int | None]
+"""The positions across and up. None stands for the labels, where the data has only one column."""
+AxisPair: TypeAlias = tuple[ColumnAxis, ColumnAxis]
+
+
 @dataclass(frozen=True, eq=False)
 class Plane:
     dataset: PlotData
-    columns: tuple[int, int | None]
-    """None stands for the labels, where the data has only one column."""
-    axes: tuple[Axis, Axis]
+    columns: Columns
+    axes: AxisPair
     points: Floats
     """Where each row stands, or NaN."""
     styles: list[Style]
@@ -55,20 +59,20 @@ class Plane:
         marked: Floats | None = None,
         avoid: Collection[int] = (),
     ) -> Self:
-        """`marked` holds more rows, with all columns, that must find a place. No column in `avoid` is chosen."""
-        given = [None if column is None else dataset.position(column) for column in (x, y)]
-        columns = choose_pair(dataset, given[0], given[1], avoid)
+        """`marked` holds more rows, with all columns, that must be in view. No column in `avoid` is chosen."""
+        x, y = (None if column is None else dataset.position(column) for column in (x, y))
+        columns = choose_pair(dataset, x, y, avoid)
         variables = [dataset.target_variable() if at is None else dataset.variable(at) for at in columns]
         sample = sample_rows(len(dataset.codes), _SAMPLE)
         pairs = np.nan_to_num(variables[0].values[sample]) + 1j * np.nan_to_num(variables[1].values[sample])
-        piled = len(sample) > FEW and len(np.unique(pairs)) < _PILED * len(sample)
+        piled = len(sample) > FEW_POINTS and len(np.unique(pairs)) < _PILED * len(sample)
         across, up = (
             fit_axis(variable, piled, None if marked is None or at is None else marked[:, at])
             for at, variable in zip(columns, variables, strict=True)
         )
         across, up = _framed(dataset, columns, (across, up))
         rng = fixed_rng()
-        points = np.column_stack([axis.places(axis.variable.values, rng) for axis in (across, up)])
+        points = np.column_stack([axis.jittered(axis.variable.values, rng) for axis in (across, up)])
         return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
 
     @cached_property
@@ -87,7 +91,7 @@ class Plane:
         return replace(self, axes=_framed(self.dataset, self.columns, axes))
 
     def draw(self, ax: Axes, vote: Floats | None = None) -> None:
-        """Draw the points, the axes and the legend. `vote` holds the places of a subject and its voters."""
+        """Draw the points, the axes and the legend. `vote` holds the points of a subject and its voters."""
         points, codes = self.points.compress(self.in_view, axis=0), self.dataset.codes[self.in_view]
         codes[codes == NO_LABEL] = len(self.dataset.classes)
         draw_series(ax, points, codes, self.styles, self.names)
@@ -109,12 +113,12 @@ class Plane:
 
     def _write_names(self, ax: Axes, points: Floats, codes: Ints, vote: Floats | None) -> None:
         """Label each of a few points, or each class that has ground of its own once colors repeat."""
-        lines = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW + 1], 30).reshape(-1, 2)
-        if len(points) <= FEW:
+        lines = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW_POINTS + 1], 30).reshape(-1, 2)
+        if len(points) <= FEW_POINTS:
             gap = marker_width(len(points)) / 2 + (vote is not None) * 2
             names = [self.names[code] for code in codes]
             if (numbers := self.dataset.numbers) is not None:
-                names = ["" if np.isnan(value) else rounded(value) for value in numbers[self.in_view]]
+                names = ["" if np.isnan(value) else short_number(value) for value in numbers[self.in_view]]
             name_points(ax, points, names, gap=gap, keep_off=np.vstack([points, lines]))
         elif len(np.unique(codes[rows := sample_rows(len(codes), _SAMPLE)])) > len(COLORS):
             homes = rows[list(_homes((ax.transScale + ax.transLimits).transform(points[rows]), codes[rows]))]
@@ -132,7 +136,7 @@ class Plane:
         return notes
 
 
-def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> Axis:
+def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> ColumnAxis:
     """An axis for a column, with room for `marked` values. `piled` says that many points would hide each other."""
     values = variable.values
     lane = np.isnan(values).mean() > _LANE_FROM or (marked is not None and np.isnan(marked).any())
@@ -141,32 +145,32 @@ def fit_axis(variable: Variable, piled: bool, marked: Floats | None = None) -> A
         distinct = np.unique(values[sample_rows(len(values), _SAMPLE)])
         gaps = np.diff(distinct[~np.isnan(distinct)])
         step = float(gaps.min()) if len(gaps) else 0
-    return Axis.covering(variable, values if marked is None else np.append(values, marked), step=step, lane=bool(lane))
+    covered = values if marked is None else np.append(values, marked)
+    return ColumnAxis.covering(variable, covered, step=step, lane=bool(lane))
 
 
-def longitude_scale(latitudes: Axis) -> float:
+def longitude_scale(latitudes: ColumnAxis) -> float:
     """The length of a degree of longitude in the middle of a map, in degrees of latitude."""
     return max(float(np.cos(np.radians((latitudes.low + latitudes.high) / 2))), 0.01)
 
 
-def _aspect(dataset: PlotData, columns: tuple[int, int | None], axes: tuple[Axis, Axis]) -> float | None:
+def _aspect(dataset: PlotData, columns: Columns, axes: AxisPair) -> float | None:
     """If this is a map, the length on the ground of a unit up over that of a unit across."""
     if columns[::-1] in dataset.places.items():
         return 1 / longitude_scale(axes[1])
     return longitude_scale(axes[0]) if columns in dataset.places.items() else None
 
 
-def _framed(dataset: PlotData, columns: tuple[int, int | None], axes: tuple[Axis, Axis]) -> tuple[Axis, Axis]:
+def _framed(dataset: PlotData, columns: Columns, axes: AxisPair) -> AxisPair:
     """The axes, lengthened if they would make a sliver of a map."""
     if not (aspect := _aspect(dataset, columns, axes)):
         return axes
     across, up = axes
-    return across.at_least((up.high - up.low) * aspect), up.at_least(
-        _FLATTEST_MAP * (across.high - across.low) / aspect
-    )
+    width, height = across.high - across.low, up.high - up.low
+    return across.at_least(height * aspect), up.at_least(_FLATTEST_MAP * width / aspect)
 
 
-def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: tuple[Axis, Axis]) -> list[Style]:
+def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: AxisPair) -> list[Style]:
     if not dataset.classes:
         return [Style(COLORS[0], "o")]
     count = len(dataset.classes)
@@ -175,15 +179,15 @@ def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: tuple[Axis, A
     rows = sample[(dataset.codes[sample] != NO_LABEL) & ~np.isnan(points[sample]).any(axis=1)]
     sizes = np.bincount(dataset.codes[rows], minlength=count)
     totals = [np.bincount(dataset.codes[rows], points[rows, at] / np.ptp(axes[at].limits), count) for at in (0, 1)]
-    return [*styles(sizes, np.column_stack(totals) / np.maximum(sizes, 1)[:, None]), UNLABELED]
+    return [*class_styles(sizes, np.column_stack(totals) / np.maximum(sizes, 1)[:, None]), UNLABELED]
 
 
-def _homes(shares: Floats, codes: Ints) -> Iterator[int]:
+def _homes(fractions: Floats, codes: Ints) -> Iterator[int]:
     """From the largest class down, the point in the middle of each that has ground of its own."""
-    sizes, (x, y) = np.bincount(codes), shares.T.copy()
+    sizes, (x, y) = np.bincount(codes), fractions.T.copy()
     for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), 300)]:
         own = np.flatnonzero(codes == code)
-        home = own[np.hypot(*(shares[own] - np.median(shares[own], axis=0)).T).argmin()]
+        home = own[np.hypot(*(fractions[own] - np.median(fractions[own], axis=0)).T).argmin()]
         near = (np.abs(x - x[home]) < 0.009) & (np.abs(y - y[home]) < 0.009)
         if np.count_nonzero(near) >= 3 and np.mean(codes[near] == code) >= _OWN_GROUND:
             yield int(home)

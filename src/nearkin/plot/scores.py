@@ -1,5 +1,7 @@
 """How well a model does on rows that it has not met. Each figure takes an evaluation, or a model to evaluate."""
 
+from typing import TypeVar, cast
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -8,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from nearkin.model import Evaluation, Model
 from nearkin.model.digits import figure
 from nearkin.model.evaluation import ClassEvaluation, NumberEvaluation
-from nearkin.plot.axis import Axis
+from nearkin.plot.axis import ColumnAxis
 from nearkin.plot.canvas import SIZE, extent, footnote, heading, prepare, set_ticks, take_in
 from nearkin.plot.confusion_table import ConfusionTable
 from nearkin.plot.data import Variable
@@ -19,6 +21,8 @@ from nearkin.plot.text import CHARACTER_WIDTH, literal, shown
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.names import counted
 
+Scores = TypeVar("Scores", ClassEvaluation, NumberEvaluation)
+
 _SQUARE = 5.6, 5.6
 # A calibration curve has a point for about this many rows, whose share is then steady enough to read.
 _ROWS_A_BIN, _MOST_BINS = 30, 10
@@ -28,7 +32,7 @@ _MOST_CURVES = 6
 
 def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw how many rows of each class were given each prediction. A model is evaluated first."""
-    evaluation = _of_classes(model, "a confusion matrix")
+    evaluation = _evaluated(model, ClassEvaluation, "a confusion matrix")
     table = ConfusionTable.of(evaluation)
     down, across = len(table.labels), len(table.predictions)
     ax = prepare(ax, (SIZE[0], float(np.clip(3.4 + 0.2 * down, 4, 8))))
@@ -53,15 +57,12 @@ def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
 
 def calibration(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw how often a probability comes true: that of the rarer of two classes, or else that of the prediction."""
-    evaluation = _of_classes(model, "a calibration curve")
+    evaluation = _evaluated(model, ClassEvaluation, "a calibration curve")
     probabilities = _probabilities(evaluation)
     if len(evaluation.classes) == 2:
         code = _rarer(evaluation)
-        stated, happened, name = (
-            probabilities[:, code],
-            evaluation.truth == code,
-            shown(evaluation.classes[code].label, 20),
-        )
+        stated, happened = probabilities[:, code], evaluation.truth == code
+        name = shown(evaluation.classes[code].label, 20)
         labels = f"probability of {name}", f"share that are {name}"
     else:
         stated, happened = probabilities.max(axis=1), probabilities.argmax(axis=1) == evaluation.truth
@@ -74,28 +75,23 @@ def calibration(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     ax.plot([0, 1], [0, 1], **REFERENCE)
     ax.plot(np.bincount(bins, stated) / sizes, np.bincount(bins, happened) / sizes, color=COLORS[0], marker="o", ms=4)
     heading(ax, "Calibration")
-    footnote(
-        ax,
-        [
-            "Each point is a group of rows. On the dashed line, a probability comes true as often as it says.",
-            _method(evaluation),
-        ],
-    )
+    note = "Each point is a group of rows. On the dashed line, a probability comes true as often as it says."
+    footnote(ax, [note, _method(evaluation)])
     return ax
 
 
 def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw precision against recall as the threshold falls: for the rarer of two classes, or else for each."""
-    evaluation = _of_classes(model, "precision against recall")
+    evaluation = _evaluated(model, ClassEvaluation, "precision against recall")
     probabilities, scores = _probabilities(evaluation), evaluation.classes
     codes = [_rarer(evaluation)] if len(scores) == 2 else [code for code, score in enumerate(scores) if score.rows]
     curves = {code: _precision_recall(probabilities[:, code], evaluation.truth == code) for code in codes}
     averages = {code: np.diff(recall, prepend=0) @ precision for code, (precision, recall) in curves.items()}
     drawn = sorted(sorted(codes, key=averages.__getitem__)[:_MOST_CURVES])
     ax, lines = _unit_square(ax, "recall", "precision"), {}
-    for place, code in enumerate(drawn):
+    for order, code in enumerate(drawn):
         (precision, recall), score = curves[code], scores[code]
-        color = COLORS[code if len(scores) <= len(COLORS) else place]
+        color = COLORS[code if len(scores) <= len(COLORS) else order]
         [line] = ax.step([0, *recall], [precision[0], *precision], color=color, linewidth=1.3)
         ax.plot(score.recall or 0, score.precision or 0, color=color, marker="o", markeredgecolor="white", markersize=8)
         lines[line] = f"{shown(score.label, 24)} ({averages[code]:.2f})"
@@ -104,28 +100,23 @@ def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     small_legend(ax, lines)
     heading(ax, "Precision against recall")
     notes = ["A dot marks the model's own predictions, and the number is the curve's average precision."]
-    footnote(
-        ax,
-        notes
-        + [f"These are the {len(drawn)} hardest of {len(codes):,} classes."] * (len(codes) > len(drawn))
-        + [_method(evaluation)],
-    )
+    if len(drawn) < len(codes):
+        notes.append(f"These are the {len(drawn)} hardest of {len(codes):,} classes.")
+    footnote(ax, [*notes, _method(evaluation)])
     return ax
 
 
 def estimates(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw each scored row's estimate against its true value."""
-    if (model.classes is not None) if isinstance(model, Model) else not isinstance(model, NumberEvaluation):
-        raise ValueError("estimates are drawn for a number, but this model predicts classes: try the confusion matrix")
-    evaluation = model.evaluate() if isinstance(model, Model) else model
-    assert isinstance(evaluation, NumberEvaluation)
+    evaluation = _evaluated(model, NumberEvaluation, "the plot of estimates")
     points = np.column_stack([evaluation.truth, evaluation.estimates])
     missed = (evaluation.truth < evaluation.low) | (evaluation.truth > evaluation.high)
     names = [f"within its range ({evaluation.coverage:.0%})", "outside it"]
+    styles = [Style(COLORS[code], MARKERS[code]) for code in (0, 1)]
     ax = prepare(ax, _SQUARE)
-    draw_series(ax, points, missed.astype(np.intp), styles := list(map(Style, COLORS[:2], MARKERS)), names)
+    draw_series(ax, points, missed.astype(np.intp), styles, names)
     for name, drawn, length in zip(("true value", "estimate"), (ax.xaxis, ax.yaxis), extent(ax), strict=True):
-        axis = Axis.covering(Variable(name, points.ravel()), points.ravel(), step=0, lane=False)
+        axis = ColumnAxis.covering(Variable(name, points.ravel()), points.ravel(), step=0, lane=False)
         axis.mark(drawn, length)
     take_in(ax, points, axis.limits, axis.limits)
     ax.plot(axis.limits, axis.limits, color=INK, linestyle="--", linewidth=1, zorder=3)
@@ -135,12 +126,14 @@ def estimates(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _of_classes(model: Model | Evaluation, what: str) -> ClassEvaluation:
-    if (model.classes is None) if isinstance(model, Model) else not isinstance(model, ClassEvaluation):
+def _evaluated(model: Model | Evaluation, kind: type[Scores], what: str) -> Scores:
+    """The evaluation, if it is of the kind that `what` needs. A model of the wrong kind is refused before the work."""
+    numeric = model.classes is None if isinstance(model, Model) else isinstance(model, NumberEvaluation)
+    if numeric and kind is ClassEvaluation:
         raise ValueError(f"{what} is drawn for classes, but this model predicts a number: try its estimates")
-    evaluation = model.evaluate() if isinstance(model, Model) else model
-    assert isinstance(evaluation, ClassEvaluation)
-    return evaluation
+    if not numeric and kind is NumberEvaluation:
+        raise ValueError(f"{what} is drawn for a number, but this model predicts classes: try the confusion matrix")
+    return cast(Scores, model.evaluate() if isinstance(model, Model) else model)
 
 
 def _probabilities(evaluation: ClassEvaluation) -> Floats:

@@ -134,20 +134,20 @@ def _sample_cells(ax: Any, members: Sequence[PathCollection], pixel: float) -> t
     """The marker width, and the points to paint (in pixels) by layer and then by series."""
     left, bottom, right, top = ax.bbox.extents
     rng = fixed_rng()
-    places, keys = [], []
+    in_view, keys = [], []
     for series in members:
         points = ax.transData.transform(series.get_offsets())
         x, y = points.T
-        places.append(points.compress((x >= left) & (x <= right) & (y >= bottom) & (y <= top), axis=0))
+        in_view.append(points.compress((x >= left) & (x <= right) & (y >= bottom) & (y <= top), axis=0))
         # The lowest key wins. Of exponential keys, each does so in inverse proportion to its mean.
-        keys.append(rng.standard_exponential(len(places[-1])) * len(points))
+        keys.append(rng.standard_exponential(len(in_view[-1])) * len(points))
 
-    width = marker_width(sum(map(len, places)))
+    width = marker_width(sum(map(len, in_view)))
     side = max(1, _CELL * width * pixel)
     across, up = int((right - left) / side) + 1, int((top - bottom) / side) + 1
     cells = [
         ((y - bottom) / side).astype(np.intp) * across + ((x - left) / side).astype(np.intp)
-        for x, y in map(np.transpose, places)
+        for x, y in map(np.transpose, in_view)
     ]
     lowest = np.full(across * up, np.inf)
     for cell, key in zip(cells, keys, strict=True):
@@ -157,7 +157,7 @@ def _sample_cells(ax: Any, members: Sequence[PathCollection], pixel: float) -> t
     winning = np.sort(lowest[lowest < np.inf])
     steps = winning[np.arange(1, _LAYERS) * len(winning) // _LAYERS] if len(winning) else winning
     layers: list[list[Floats]] = [[] for _ in range(_LAYERS)]
-    for points, cell, key in zip(places, cells, keys, strict=True):
+    for points, cell, key in zip(in_view, cells, keys, strict=True):
         won = np.flatnonzero(key == lowest[cell])
         depths = np.searchsorted(steps, key[won])
         for depth, layer in enumerate(layers):

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from nearkin.plot.adapters import Adapter, Case
-from nearkin.plot.axis import Axis
+from nearkin.plot.axis import ColumnAxis
 from nearkin.plot.data import Variable, sample_rows
 from nearkin.plot.plane import Plane
 from nearkin.runtime.arrays import Floats, Ints
@@ -54,7 +54,8 @@ def shade(ax: Axes, plane: Plane, adapter: Adapter, case: Case | None = None) ->
         notes = ["Shading shows the estimate, in the colors of the points."]
     if others := _other_columns(plane):
         which = "the other column is" if len(others) == 1 else f"the other {len(others):,} columns are"
-        typical = "the median" + " or commonest value" * any(plane.dataset.variable(at).categories for at in others)
+        categorical = any(dataset.variable(at).categories for at in others)
+        typical = "the median or commonest value" if categorical else "the median"
         how = f"set to {typical} of the rows nearby" if case is None else "held as in the subject"
         notes.append(f"At each spot, {which} {how}.")
     if dataset.components:
@@ -73,9 +74,8 @@ def _survey(plane: Plane, adapter: Adapter, case: Case | None) -> tuple[Ints, Fl
     drawn, others = [column for column in plane.columns if column is not None], _other_columns(plane)
     fill = _typical_nearby(plane, others) if case is None and others else None
     answers: list[tuple[Floats | Ints, Floats]] = []
-    for block in np.array_split(
-        spots, 1 + len(spots) * max(columns, adapter.coordinates, len(plane.styles), _NEARBY) // _BLOCK_CELLS
-    ):
+    cells = len(spots) * max(columns, adapter.dimensions, len(plane.styles), _NEARBY)
+    for block in np.array_split(spots, 1 + cells // _BLOCK_CELLS):
         rows = np.zeros((len(block), columns)) if case is None else np.tile(case.subject, (len(block), 1))
         rows[:, drawn] = block[:, : len(drawn)]
         if fill:
@@ -95,7 +95,7 @@ def _other_columns(plane: Plane) -> list[int]:
     return [position for position in range(len(plane.dataset.names)) if position not in drawn]
 
 
-def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
+def _spots(axis: ColumnAxis, count: int, *, used: bool) -> tuple[Floats, Ints]:
     """The values to ask about, and which of them each pixel along the axis shows."""
     pixels = (np.arange(_MOST_SPOTS) + 0.5) / _MOST_SPOTS
     if axis.step * count < np.ptp(axis.limits):
@@ -106,7 +106,7 @@ def _spots(axis: Axis, count: int, *, used: bool) -> tuple[Floats, Ints]:
 
 def _spots_along(adapter: Adapter) -> int:
     # In a few columns a tree looks at few rows, however many there are.
-    cells = len(adapter.dataset.codes) * adapter.coordinates if adapter.coordinates > 3 else 1
+    cells = len(adapter.dataset.codes) * adapter.dimensions if adapter.dimensions > 3 else 1
     count = np.clip(np.sqrt(_WORK / cells), _FEWEST_SPOTS, _MOST_SPOTS)
     # Each spot covers a whole number of pixels.
     return int(_MOST_SPOTS // np.ceil(_MOST_SPOTS / count))
@@ -115,17 +115,17 @@ def _spots_along(adapter: Adapter) -> int:
 def _typical_nearby(plane: Plane, others: list[int]) -> Callable[[Floats], Floats]:
     """A function from spots to their values in the `others`."""
 
-    def shares(pairs: Floats) -> Floats:
-        places = np.column_stack([axis.shares(values) for axis, values in zip(plane.axes, pairs.T, strict=True)])
-        return np.nan_to_num(places, nan=-1)
+    def fractions(pairs: Floats) -> Floats:
+        points = np.column_stack([axis.fractions(values) for axis, values in zip(plane.axes, pairs.T, strict=True)])
+        return np.nan_to_num(points, nan=-1)
 
     rows = sample_rows(len(plane.points), _SAMPLE)
     pairs = np.column_stack([axis.variable.values[rows] for axis in plane.axes])
-    sampled = Index(shares(pairs), Metric.named("euclidean"))
+    sampled = Index(fractions(pairs), Metric.named("euclidean"))
     variables = [plane.dataset.variable(position) for position in others]
 
     def fill(spots: Floats) -> Floats:
-        nearby = rows[sampled.neighbors(shares(spots), min(_NEARBY, isqrt(len(rows))))[1]]
+        nearby = rows[sampled.neighbors(fractions(spots), min(_NEARBY, isqrt(len(rows))))[1]]
         return np.column_stack([_typical(variable, nearby) for variable in variables])
 
     return fill
@@ -138,7 +138,7 @@ def _typical(variable: Variable, groups: Ints) -> Floats:
         picks = np.maximum(np.count_nonzero(~np.isnan(values), axis=1) - 1, 0) // 2
     else:
         # In a sorted group, the commonest value is the one that gets farthest from the start of its run.
-        places = np.arange(values.shape[1])
-        starts = np.maximum.accumulate(places * (values != np.roll(values, 1, axis=1)), axis=1)
-        picks = (places - starts).argmax(axis=1)
+        offsets = np.arange(values.shape[1])
+        starts = np.maximum.accumulate(offsets * (values != np.roll(values, 1, axis=1)), axis=1)
+        picks = (offsets - starts).argmax(axis=1)
     return np.asarray(values[np.arange(len(values)), picks])

@@ -35,7 +35,8 @@ def number(value: float) -> str:
     return format(value, "z,.12g" if abs(value) >= 1e4 else "z.12g")
 
 
-def rounded(value: float) -> str:
+def short_number(value: float) -> str:
+    """To six digits, or to a whole number if that has more."""
     return number(float(f"{value:.6g}") if abs(value) < 1e6 else round(value, 0))
 
 

@@ -61,15 +61,15 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     ax.set_axisbelow(True)
     ax.grid(axis="y", color="#eeeeee")
     heading(ax, f"{'Error' if numeric else 'Accuracy'} against k")
-    footnote(
-        ax,
-        [
-            "Measured in tuning, on a sample if the table is large: it compares one k with another,",
-            "and is no estimate for new rows.",
-            *["The choice of k also counts the shares of the vote, so it need not be the peak."] * (not numeric),
-            *["Rows count by their class weights."] * bool(np.ptp(target.row_weights)),
-        ],
-    )
+    notes = [
+        "Measured in tuning, on a sample if the table is large: it compares one k with another,",
+        "and is no estimate for new rows.",
+    ]
+    if not numeric:
+        notes.append("The choice of k also counts the shares of the vote, so it need not be the peak.")
+    if np.ptp(target.row_weights):
+        notes.append("Rows count by their class weights.")
+    footnote(ax, notes)
     return ax
 
 

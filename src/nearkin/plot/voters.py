@@ -13,9 +13,9 @@ from nearkin.model.page import percent
 from nearkin.plot.adapters import Case, Result
 from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
-from nearkin.plot.plane import FEW, Plane
+from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import draw_markers, marker_width
-from nearkin.plot.text import LONGEST, rounded, shown
+from nearkin.plot.text import LONGEST, short_number, shown
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import counted
@@ -42,22 +42,22 @@ def locate(plane: Plane, case: Case) -> Floats:
     return np.vstack([subject, plane.points[case.voters[:_MOST_LINES]]])
 
 
-def needs_zoom(plane: Plane, places: Floats) -> bool:
-    spans = np.ptp(places, axis=0) / [np.ptp(axis.limits) for axis in plane.axes]
-    return len(plane.points) > FEW and bool(0 < spans.max() < _ZOOM_BELOW)
+def needs_zoom(plane: Plane, points: Floats) -> bool:
+    spans = np.ptp(points, axis=0) / [np.ptp(axis.limits) for axis in plane.axes]
+    return len(plane.points) > FEW_POINTS and bool(0 < spans.max() < _ZOOM_BELOW)
 
 
-def draw_vote(ax: Axes, plane: Plane, case: Case, places: Floats) -> list[str]:
+def draw_vote(ax: Axes, plane: Plane, case: Case, points: Floats) -> list[str]:
     """Returns notes for the reader."""
-    subject, voters = places[0], places[1:]
+    subject, voters = points[0], points[1:]
     votes = np.array([voter.weight for voter in case.result.neighbors[:_MOST_LINES]])
-    widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW else 0.6)
+    widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW_POINTS else 0.6)
     if plane.in_view.sum() > _VEIL_FROM:
         ax.add_artist(Rectangle((0, 0), 1, 1, transform=ax.transAxes, facecolor=(1, 1, 1, 0.55), zorder=2.6))
     lines = LineCollection([[subject, voter] for voter in voters], colors=INK, linewidths=widths, zorder=3)
     ax.add_collection(lines, autolim=False)
     codes = plane.dataset.codes[case.voters[:_MOST_LINES]]
-    width = max(7.5 if len(voters) <= FEW else 6, marker_width(int(plane.in_view.sum())))
+    width = max(7.5 if len(voters) <= FEW_POINTS else 6, marker_width(int(plane.in_view.sum())))
     for code in np.unique(codes):
         style = plane.styles[code]
         edge, face = (style.color, "white") if style.hollow else (INK, style.color)
@@ -81,12 +81,13 @@ def outcome(result: Result, label: str | None) -> list[str]:
     elif isinstance(result, Verdict):
         answer = f"{shown(result.label)}, with {percent(result.confidence)} of the vote{' (tied)' * result.tied}"
     else:
-        answer = f"{rounded(result.value)}, the weighted mean of its voters"
+        answer = f"{short_number(result.value)}, the weighted mean of its voters"
     if label is not None and not isinstance(result, Explanation):
         answer = f"{shown(label)}: {answer}"
     labels = [voter.label for voter in result.neighbors]
     if not isinstance(result, Verdict):
-        return [answer, f"{counted(len(labels), 'voter')}, from {rounded(min(labels))} to {rounded(max(labels))}"]
+        low, high = short_number(min(labels)), short_number(max(labels))
+        return [answer, f"{counted(len(labels), 'voter')}, from {low} to {high}"]
     voters, shares = Counter(labels), list(_shares(result).items())
     tally = [
         f"{counted(voters[name], 'voter')} for {shown(name)} ({percent(share)})"

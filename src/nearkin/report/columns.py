@@ -20,7 +20,7 @@ ZOOMS = 1, 2, 4, 8, 16, 32
 
 
 def page_columns(core: Core, plane: Plane, held: Ints) -> Iterator[dict[str, Any]]:
-    """The two that are drawn first, and then the heaviest. One with `texts` is listed, and one with `places` can be an
+    """The two that are drawn first, and then the heaviest. One with `texts` is listed, and one with `centers` can be an
     axis: a text is only listed, and its components are only axes."""
     dataset, cells, weights = plane.dataset, core.plan.cells(core.table.take(held)), core.column_weights
     heaviest = sorted(range(dataset.column_count), key=[-weights[name] for name in cells.columns].__getitem__)
@@ -30,9 +30,9 @@ def page_columns(core: Core, plane: Plane, held: Ints) -> Iterator[dict[str, Any
         if at in dataset.components:
             values = dataset.variable(at).values[held]
             yield {"cells": list(range(len(held)))} | _axis(dataset.variable(at), held, values)
-        if at in dataset.components and at < dataset.column_count:
-            yield {"name": shown(cells.columns[at])} | _distinct(cells.to_series(at).to_list())[0]
-        elif at < dataset.column_count:
+            if at < dataset.column_count:
+                yield {"name": shown(cells.columns[at])} | _distinct(cells.to_series(at).to_list())[0]
+        else:
             column = page_column(dataset.variable(at), held, cells.to_series(at).to_list())
             yield column | _ground(dataset, at)
 
@@ -49,19 +49,18 @@ def _distinct(cells: list[Any]) -> tuple[dict[str, Any], Ints]:
 
 
 def _axis(variable: Variable, held: Ints, values: Floats) -> dict[str, Any]:
-    """Places, which are those of `values`, and spreads are shares of the axis."""
+    """The centers of `values`, and the spreads, are fractions of the axis."""
     distinct = len(np.unique(variable.values[held]))
     axis = fit_axis(variable, distinct <= min(_STEPPED, len(held) / 3), marked=variable.values[held])
     start, length = axis.limits[0], np.ptp(axis.limits)
     return {
         "name": shown(variable.name, _LONGEST_CELL),
-        "places": axis.shares(values).round(5).tolist(),
+        "centers": axis.fractions(values).round(5).tolist(),
         "spreads": (axis.spreads(np.array([0, np.nan])) / length).round(4).tolist(),
         "lane": round(axis.lane / length, 4),
         "length": float(length),
         "ticks": [
-            [(round((place - start) / length, 5), text) for place, text in axis.ticks(7 * zoom).items()]
-            for zoom in ZOOMS
+            [(round((at - start) / length, 5), text) for at, text in axis.ticks(7 * zoom).items()] for zoom in ZOOMS
         ],
     }
 

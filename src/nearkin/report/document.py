@@ -19,8 +19,8 @@ from nearkin.model.digits import figure
 from nearkin.model.evaluation import ClassEvaluation
 from nearkin.model.page import Heading, printable
 from nearkin.plot import canvas
-from nearkin.plot.adapters import adapt
 from nearkin.plot.confusion_table import ConfusionTable
+from nearkin.plot.model_data import ModelData
 from nearkin.plot.plane import Plane
 from nearkin.report.explorer import FIRST_ROW, explorer_data
 from nearkin.runtime.threads import limit_threads
@@ -48,7 +48,7 @@ class _ColumnUse(NamedTuple):
 def render(model: Model, test: Any = None) -> str:
     """The report as HTML that needs no other file. `test` is a labelled table to score on, as for `evaluate`."""
     core, evaluation, audit = model.core, model.evaluate(test), model.audit()
-    plane = Plane.of(adapt(model, None, None).dataset, None, None)
+    plane = Plane.of(ModelData(core).dataset, None, None)
     x, y = plane.columns
     figures = {}
     if x not in plane.dataset.components and y not in plane.dataset.components:

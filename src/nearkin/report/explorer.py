@@ -11,7 +11,7 @@ from nearkin.model.digits import figure
 from nearkin.model.explaining import explain_training_rows
 from nearkin.model.page import printable
 from nearkin.plot.data import sample_rows
-from nearkin.plot.plane import FEW, Plane
+from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import marker_path, marker_width
 from nearkin.plot.text import shown
 from nearkin.report.columns import ZOOMS, page_column, page_columns, page_texts
@@ -25,7 +25,7 @@ FIRST_ROW = 1
 _MOST_POINTS = 3000
 # Fewer are shown until their data takes no more than this, so that the page can be sent by mail.
 _MOST_BYTES = 3_000_000
-# Ties can seat thousands of voters. The points share this many places for them, within these bounds for each.
+# Ties can seat thousands of voters. The points have room for this many in all, within these bounds for each.
 _VOTERS, _FEWEST_VOTERS, _MOST_VOTERS = 60_000, 20, 100
 # The page lists as many as `explain` does, until it is asked for the rest.
 _VOTERS_AT_FIRST = 15
@@ -43,9 +43,9 @@ def explorer_data(core: Core, plane: Plane, wanted: Ints) -> dict[str, Any]:
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
     verdicts = list(_verdicts(core, points))
     while (size := len(json.dumps(data := _data(core, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
-        if len(points) <= max(len(wanted), FEW):
+        if len(points) <= max(len(wanted), FEW_POINTS):
             break
-        kept = max(len(wanted), FEW, int(0.8 * len(points) * _MOST_BYTES / size))
+        kept = max(len(wanted), FEW_POINTS, int(0.8 * len(points) * _MOST_BYTES / size))
         points, verdicts = points[:kept], verdicts[:kept]
     return data
 

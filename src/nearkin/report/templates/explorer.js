@@ -14,7 +14,7 @@ function show(number) {
   shown = number;
   view.chosen = isPoint(row) ? row : null;
   if (!pile.rows.includes(row)) pile = { spot: null, rows: [] };
-  if (view.chosen !== null && !inFrame(pixels(place(row)))) look(place(row));
+  if (view.chosen !== null && !inFrame(pixels(pointOf(row)))) look(pointOf(row));
   drawVote();
   showVerdict(number, pile.rows);
   showMatches("");

@@ -1,6 +1,6 @@
-// The scatterplot. Places are shares of an axis, from 0 to 1, until `across` and `up` make them pixels.
+// The scatterplot. Points are in fractions of the axes, from 0 to 1, until `across` and `up` make them pixels.
 const plot = byId("plot");
-const axisColumns = [...data.columns.filter((column) => column.places), data.label];
+const axisColumns = [...data.columns.filter((column) => column.centers), data.label];
 // Larger series are painted first, so that rare ones lie on top.
 const points = data.verdicts.map((_, row) => row).sort((a, b) => data.series[data.codes[a]].layer - data.series[data.codes[b]].layer);
 const hiddenSeries = new Set();
@@ -11,17 +11,17 @@ let frame; // the edges of the axes, in pixels
 let lengths; // of the whole axes before any zoom, in pixels
 
 const drawnColumns = () => [axisColumns[byId("across").value], axisColumns[byId("up").value]];
-const across = (share) => (frame.left + frame.right) / 2 + (share - view.center[0]) * view.zoom * lengths[0];
-const up = (share) => (frame.top + frame.bottom) / 2 - (share - view.center[1]) * view.zoom * lengths[1];
+const across = (fraction) => (frame.left + frame.right) / 2 + (fraction - view.center[0]) * view.zoom * lengths[0];
+const up = (fraction) => (frame.top + frame.bottom) / 2 - (fraction - view.center[1]) * view.zoom * lengths[1];
 const pixels = ([x, y]) => [across(x), up(y)];
 const inFrame = ([x, y]) => x >= frame.left && x <= frame.right && y >= frame.top && y <= frame.bottom;
 const line = (x1, y1, x2, y2, attributes = {}) => svg("line", { x1, y1, x2, y2, ...attributes });
-const rowMarker = (row, width) => fill(marker(row, pixels(place(row)), width), { "data-row": data.rows[row] });
-const pointsInView = () => points.filter((row) => !hiddenSeries.has(data.codes[row]) && inFrame(pixels(place(row))));
+const rowMarker = (row, width) => fill(marker(row, pixels(pointOf(row)), width), { "data-row": data.rows[row] });
+const pointsInView = () => points.filter((row) => !hiddenSeries.has(data.codes[row]) && inFrame(pixels(pointOf(row))));
 
-function place(row) {
+function pointOf(row) {
   return drawnColumns().map((column, axis) => {
-    const center = column.places[column.cells[row]];
+    const center = column.centers[column.cells[row]];
     // Multiples of these two irrationals fill a square evenly, and give a row the same offset every time.
     const offset = ((row * [0.7548776662, 0.569840291][axis] + 0.5) % 1) - 0.5;
     return center + offset * column.spreads[center < column.lane ? 1 : 0];
@@ -48,8 +48,8 @@ function drawAxes() {
   }
   const text = (words, [x, y], anchor, turn, attributes = {}) =>
     svg("text", { transform: `translate(${x} ${y}) rotate(${-turn})`, "text-anchor": anchor, dy: "0.35em", ...attributes }, words);
-  const xTicks = ticksOf(x).map(([share, words]) => [across(share), words]).filter(([at]) => inFrame([at, top]));
-  const yTicks = ticksOf(y).map(([share, words]) => [up(share), words]).filter(([at]) => inFrame([left, at]));
+  const xTicks = ticksOf(x).map(([fraction, words]) => [across(fraction), words]).filter(([at]) => inFrame([at, top]));
+  const yTicks = ticksOf(y).map(([fraction, words]) => [up(fraction), words]).filter(([at]) => inFrame([left, at]));
   fill(byId("window"), { x: left, y: top, width: right - left, height: bottom - top });
   byId("axes").replaceChildren(
     line(left, bottom, right, bottom),
@@ -76,10 +76,10 @@ function drawVote() {
   plot.classList.toggle("lit", chosen !== null);
   if (chosen === null) return byId("vote").replaceChildren();
   const { voters } = data.verdicts[chosen];
-  const [cx, cy] = pixels(place(chosen));
+  const [cx, cy] = pixels(pointOf(chosen));
   const width = Math.max(1.45 * data.markerWidth, 10);
   byId("vote").replaceChildren(
-    ...voters.map((voter) => line(cx, cy, ...pixels(place(voter)))),
+    ...voters.map((voter) => line(cx, cy, ...pixels(pointOf(voter)))),
     svg("g", { id: "voters" }, ...voters.map((voter) => rowMarker(voter, width))),
     rowMarker(chosen, width),
     svg("circle", { cx, cy, r: width }),
@@ -91,15 +91,15 @@ function drawVote() {
 function look(center, zoom = view.zoom) {
   view.zoom = Math.min(Math.max(zoom, 1), data.mostZoom);
   const edges = [frame.right - frame.left, frame.bottom - frame.top].map((room, axis) => Math.min(room / lengths[axis] / view.zoom, 1) / 2);
-  view.center = center.map((share, axis) => Math.min(Math.max(share, edges[axis]), 1 - edges[axis]));
+  view.center = center.map((fraction, axis) => Math.min(Math.max(fraction, edges[axis]), 1 - edges[axis]));
   draw();
 }
 
 // Toward the chosen row, or else the middle of the points: the middle of the axes may well be empty.
 function zoomBy(factor) {
-  const places = (view.chosen === null ? pointsInView() : [view.chosen]).map(place);
-  const median = (axis) => places.map((each) => each[axis]).sort((a, b) => a - b)[places.length >> 1];
-  look(factor > 1 && places.length ? [median(0), median(1)] : view.center, view.zoom * factor);
+  const targets = (view.chosen === null ? pointsInView() : [view.chosen]).map(pointOf);
+  const median = (axis) => targets.map((each) => each[axis]).sort((a, b) => a - b)[targets.length >> 1];
+  look(factor > 1 && targets.length ? [median(0), median(1)] : view.center, view.zoom * factor);
 }
 
 const shifted = (dx, dy) => [view.center[0] + dx / view.zoom / lengths[0], view.center[1] - dy / view.zoom / lengths[1]];
@@ -125,7 +125,7 @@ function rowsAt(spot) {
     document.elementsFromPoint(left + x, top + y).filter((node) => node.matches("path[data-row]")).map((node) => rowNumbered.get(Number(node.dataset.row)));
   let rows = under(spot);
   if (!rows.length) {
-    const near = [...pointsInView(), ...(data.verdicts[view.chosen]?.voters ?? [])].map((row) => pixels(place(row)));
+    const near = [...pointsInView(), ...(data.verdicts[view.chosen]?.voters ?? [])].map((row) => pixels(pointOf(row)));
     const gaps = near.map(([x, y]) => Math.hypot(x - spot[0], y - spot[1]));
     if (Math.min(...gaps) < NEAR) rows = under(near[gaps.indexOf(Math.min(...gaps))]);
   }
@@ -147,7 +147,7 @@ function showTip([row, ...covered]) {
     html("table", {}, ...facts.map((fact) => html("tr", {}, ...fact.map((content) => html("td", {}, content))))),
     covered.length ? paragraph(`It covers ${grouped(covered.length)} more. Click, then click again for the next.`) : "",
   );
-  const [cx, cy] = pixels(place(row));
+  const [cx, cy] = pixels(pointOf(row));
   fill(byId("pointed"), { cx, cy });
   tip.style.left = `${Math.max(0, cx < (frame.left + frame.right) / 2 ? cx + 16 : cx - 16 - tip.offsetWidth)}px`;
   tip.style.top = `${Math.max(0, Math.min(cy + 12, frame.bottom - tip.offsetHeight))}px`;
