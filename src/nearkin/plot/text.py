@@ -12,6 +12,8 @@ from nearkin.model.page import printable
 LONGEST = 40
 # Of ordinary text, as a share of the type size.
 CHARACTER_WIDTH = 0.6
+# An SVG file cannot hold these characters, nor any file half a surrogate pair.
+_UNWRITABLE = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 # matplotlib's own font has no Chinese, Japanese, Korean, Indic or Thai. These come with the usual systems.
 _WIDER_FONTS = (
@@ -22,8 +24,7 @@ _WIDER_FONTS = (
 
 def shown(value: Any, longest: int = LONGEST) -> str:
     """A value on one line, with control characters spelled out and the middle of a long one left off."""
-    # An SVG file cannot hold these characters, nor any file half a surrogate pair.
-    text = re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", printable(value))
+    text = _UNWRITABLE.sub("\ufffd", printable(value))
     if len(text) <= longest:
         return text
     tail = longest // 3

@@ -75,4 +75,6 @@ def _ground(dataset: PlotData, position: int) -> dict[str, Any]:
 
 
 def page_texts(cells: list[Any]) -> list[str]:
-    return [shown(cell, _LONGEST_CELL) for cell in cells]
+    texts = ["" if cell is None else str(cell) for cell in cells]
+    cleaned = {text: shown(text, _LONGEST_CELL) for text in set(texts)}
+    return [cleaned[text] for text in texts]

@@ -17,7 +17,7 @@ from nearkin.model import Model
 from nearkin.model.core import Core
 from nearkin.model.digits import figure
 from nearkin.model.evaluation import ClassEvaluation
-from nearkin.model.page import Heading, printable
+from nearkin.model.page import Heading, percent_or_dash, printable
 from nearkin.plot import canvas
 from nearkin.plot.confusion_table import ConfusionTable
 from nearkin.plot.model_data import ModelData
@@ -88,7 +88,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "text": printable,
         "counted": counted,
-        "percent": _percent,
+        "percent": percent_or_dash,
         "figure": lambda value: figure(value, value),
     }
     environment.tests |= {"heading": lambda part: isinstance(part, Heading)}
@@ -123,7 +123,3 @@ def _columns(core: Core) -> list[_ColumnUse]:
         uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
     missing = dict(zip(plan.names, np.isnan(core.data.features.values).sum(axis=0).tolist(), strict=True))
     return [_ColumnUse(name, use, missing.get(name), weights.get(name)) for name, use in uses.items()]
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

@@ -42,12 +42,15 @@ def explorer_data(core: Core, plane: Plane, wanted: Ints) -> dict[str, Any]:
     shuffled = _sample(plane.dataset.codes)
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
     verdicts = list(_verdicts(core, points))
-    while (size := len(json.dumps(data := _data(core, plane, points, verdicts), separators=(",", ":")))) > _MOST_BYTES:
-        if len(points) <= max(len(wanted), FEW_POINTS):
-            break
-        kept = max(len(wanted), FEW_POINTS, int(0.8 * len(points) * _MOST_BYTES / size))
+    fewest = max(len(wanted), FEW_POINTS)
+    while True:
+        data = _data(core, plane, points, verdicts)
+        size = len(json.dumps(data, separators=(",", ":")))
+        if size <= _MOST_BYTES or len(points) <= fewest:
+            return data
+        # Points share their voters, so the data shrinks more slowly than the sample does.
+        kept = max(fewest, int(0.8 * len(points) * _MOST_BYTES / size))
         points, verdicts = points[:kept], verdicts[:kept]
-    return data
 
 
 def _sample(codes: Ints) -> Ints:
