@@ -197,13 +197,6 @@ def test_bad_choices_are_refused(options, message, plain):
         tune(*mixed(40), plain=plain, **options)
 
 
-def test_a_bad_row_is_named_by_its_own_number():
-    features, labels = np.ones((40, 2)), np.arange(40) % 2
-    features[17, 1] = np.inf
-    with pytest.raises(ValueError, match="row 17, column 1"):
-        tune(features, numbers(features), labels)
-
-
 @pytest.mark.parametrize("k", [None, 5])
 def test_a_column_that_only_a_rare_class_needs_survives_sampling(k):
     rng = np.random.default_rng(0)

@@ -243,9 +243,9 @@ class NumberExplanation(Explanation):
 
 def _tally(shares: dict[Any, float]) -> str:
     ranked = sorted(shares.items(), key=lambda pair: -pair[1])
-    parts = [f"{label} {percent(share)}" for label, share in ranked[:_SHARES_SHOWN]]
+    parts = [f"{percent(share)} for {label}" for label, share in ranked[:_SHARES_SHOWN]]
     if others := ranked[_SHARES_SHOWN:]:
-        parts.append(f"{counted(len(others), 'other')} {percent(sum(share for _, share in others))}")
+        parts.append(f"{percent(sum(share for _, share in others))} for {counted(len(others), 'other')}")
     return ", ".join(parts)
 
 

@@ -19,7 +19,7 @@ from nearkin.model.core import Core, kept_columns
 from nearkin.model.members import read_columns, require, write_columns
 from nearkin.model.predictor import Predictor
 from nearkin.model.records import restore, store
-from nearkin.tables import Plan, Table, atomic_write, limits
+from nearkin.tables import Table, atomic_write, limits, plan_from_json, plan_to_json, with_durations
 from nearkin.tuning import Classes, Dataset, Options, Settings
 
 FORMAT = 2
@@ -50,7 +50,7 @@ def write_model(core: Core, path: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "table": core.table.name,
         "notes": core.notes,
-        "plan": core.plan.to_json(),
+        "plan": plan_to_json(core.plan),
         "types": types,
         "balanced": core.balanced,
         **{name: store(getattr(core, name), name, members) for name in _RECORDS},
@@ -105,7 +105,7 @@ def _checksum(members: Mapping[str, bytes]) -> bytes:
 
 
 def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
-    plan, name, notes = Plan.from_json(header["plan"]), header["table"], tuple(header["notes"])
+    plan, name, notes = plan_from_json(header["plan"]), header["table"], tuple(header["notes"])
     if header["format"] == 1:  # stored afresh, so that it meets the same checks
         records = zip(_RECORDS, format1.read_records(header, members, plan), strict=True)
         header |= {part: store(record, part, members) for part, record in records}
@@ -119,7 +119,7 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
         if column.categories:
             require(np.isin(values[~np.isnan(values)], range(len(column.categories))).all(), "a category is unknown")
     cells = pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True)))
-    plan = plan.with_durations(cells) if header["format"] == 1 else plan
+    plan = with_durations(plan, cells) if header["format"] == 1 else plan
     classes = _classes(header, members, data.target.count) if isinstance(data.target, Classes) else None
     require((classes is None and plan.label is not None) == (plan.target is not None), "the target is of another kind")
     require((plan.group is None, plan.time is None) == (data.groups is None, data.times is None), "a split is missing")

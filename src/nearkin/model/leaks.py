@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.encode.features import BLOCK_KINDS
 from nearkin.model.core import Core
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.tables.schema.column import Column
+from nearkin.tables import Column
 from nearkin.tables.schema.identifiers import is_named_as_id, is_whole, words_of
 from nearkin.tuning.order import shuffled
 

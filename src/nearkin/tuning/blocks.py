@@ -25,6 +25,7 @@ from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import Options
 from nearkin.tuning.targets import Target
+from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN
 
 Blocks = dict[int, Block]
 """Encoders by column, not yet weighted."""
@@ -37,8 +38,6 @@ _TRIAL_ROWS = (1000, 20_000)
 _COEFFICIENTS = 1 << 21
 # Coordinates of a text's singular vectors, and of its sketch, with a guide and without. More would slow the search.
 _WIDTH, _UNGUIDED_WIDTH = 32, 128
-# On fewer rows no weights are learnt, and a guide would fit chance.
-_FEWEST_ROWS_TO_GUIDE = 30
 # With more classes, each has a random code of this length in place of a score of its own.
 _MOST_SCORES = 96
 # Text says something if its held-out scores agree with the target by this many standard errors. Chance does that for
@@ -54,7 +53,7 @@ _BLAS_LOCK = threading.Lock()
 
 def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
     """The data with its rows projected, and the encoders. Text that says nothing is `UNUSED`, as a longitude is."""
-    guided = not (options.plain or options.scale) and options.metric != "cosine" and len(data) >= _FEWEST_ROWS_TO_GUIDE
+    guided = not (options.plain or options.scale) and options.metric != "cosine" and len(data) >= FEWEST_ROWS_TO_LEARN
     features = replace(data.features, projected={})
     data = replace(data, features=features)
     blocks: Blocks = dict.fromkeys([*features.places.values(), *useless_text(data, options)], UNUSED)

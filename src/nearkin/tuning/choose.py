@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.encode import Features, Space
+from nearkin.encode import Space
 from nearkin.encode.category import MOST_AXES
 from nearkin.encode.space import power_of
 from nearkin.runtime.arrays import Floats, Ints
@@ -35,8 +35,6 @@ _FEWEST_NUMBERS_TO_GUIDE = 500
 _HEAD_START = 2
 # A guide must lower the held-out loss by this many standard errors.
 _CLEAR_GAIN = 1.0
-# Up to here, no gap or spread overflows.
-_LARGEST = 1e300
 
 
 def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
@@ -45,7 +43,6 @@ def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
     What is given is kept, and the rest is tuned, or with `plain` is that of plain kNN. The work is done with rows,
     columns and classes in an order of their own, and the results are put back in the table's.
     """
-    _check_size(data.features)
     if options.k is not None:
         check_k(options.k, len(data), leave_one_out=False)
     columns = column_order(data)
@@ -164,11 +161,3 @@ def _gains_clearly(trial: Trial, over: Trial) -> bool:
 def _sample_size(counts: Ints, k: int | None) -> int:
     most = max(_SAMPLE_CELLS // int(np.clip(counts, 1, MOST_AXES).sum()), _FEWEST_SAMPLE_ROWS)
     return max(min(_QUICK_SAMPLE_ROWS, most), 2 * k) if k else min(_SAMPLE_ROWS, most)
-
-
-def _check_size(features: Features) -> None:
-    if (too_large := (features.values > _LARGEST) | (features.values < -_LARGEST)).any():
-        row, column = np.argwhere(too_large)[0]
-        raise ValueError(
-            f"the value at row {row}, column {column} is beyond {_LARGEST:g} in size: scale the column down"
-        )

@@ -28,7 +28,7 @@ KS = (1, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200)
 WEIGHTINGS = ("inverse-square", "gaussian", "uniform")
 # What is tried with a guide: for classes the k and the likeness, and for a number the adjustment.
 GUIDED_KS, LIKENESSES, ADJUSTMENTS = (10, 20, 50, 100, 200), (0.0, 0.35, 0.7), (0.5, 0.75, 1.0)
-# With fewer rows, column and vote weights would be learnt from chance.
+# With fewer rows, column weights, vote weights and a text's guide would be learnt from chance.
 FEWEST_ROWS_TO_LEARN = 30
 
 # Rows that are scored: more would choose better, and cost time. A large table gets fewer, to bound the gaps measured.
