@@ -1,7 +1,6 @@
 """The column plan: how each column is compared. It is learnt once, and replayed on every later table."""
 
 import hashlib
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -196,16 +195,6 @@ class Plan:
                 if words := {text.strip() for text, key in zip(values.written, values.keys, strict=True) if key}:
                     unseen[column.name] = sorted(words)
         return unseen
-
-    def to_json(self) -> Any:
-        return importlib.import_module("nearkin.tables").plan_to_json(self)
-
-    @staticmethod
-    def from_json(data: Any) -> Any:
-        return importlib.import_module("nearkin.tables").plan_from_json(data)
-
-    def with_durations(self, cells: pl.DataFrame) -> Any:
-        return importlib.import_module("nearkin.tables").with_durations(self, cells)
 
     def _written(self, table: Table, found: dict[str, str]) -> list[pl.Series]:
         columns = table.cells.to_dict()
