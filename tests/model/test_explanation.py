@@ -104,3 +104,8 @@ def test_an_estimate_can_be_declined_but_has_no_confidence(penguins):
     for option in ({"min_confidence": 0.5}, {"probabilities": True}):
         with pytest.raises(ValueError, match=r"min-confidence|no probabilities"):
             model.predict(new, **option)
+
+
+def test_a_fraction_names_no_row(model):
+    with pytest.raises(TypeError, match="integer"):
+        model.explain_rows([1.7])

@@ -82,6 +82,21 @@ def test_an_id_and_a_date_that_give_nothing_away_change_nothing(seed):
     assert (result.rows, result.notes) == (600, ())
 
 
+@pytest.mark.parametrize("others", [[], ["shop"]])
+def test_copies_are_found_where_one_measurement_is_all_the_detail(random, others):
+    columns = {"weight": random.normal(size=400), "shop": random.choice(list("abcde"), 400)}
+    table = pl.DataFrame(columns).select("weight", *others).with_columns(kind=random.integers(0, 2, 400))
+    result = nearkin.fit(pl.concat([table, table[:200]]), "kind", k=1).evaluate()
+    assert result.notes[0].startswith("200 rows are copies")
+    assert result.accuracy < 0.6
+
+
+def test_fares_that_many_pay_are_no_copies(random):
+    fares = random.uniform(5, 500, 300).round(4)[random.zipf(1.3, 900) % 300]
+    notes = nearkin.fit({"fare": fares}, labels=fares > 100, **QUICK).evaluate().notes
+    assert not any("copies" in note for note in notes)
+
+
 def test_an_age_a_job_title_and_a_district_are_no_ids(random):
     age, job = random.integers(18, 80, 2000), random.zipf(1.5, 2000) % 60
     district = random.integers(0, 26, 2000)

@@ -1,5 +1,6 @@
 """The fitted core: a predictor, and the table whose names its answers are given in."""
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -111,7 +112,7 @@ class Core:
 
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""
-        wanted = np.fromiter(rows, np.int64)
+        wanted = np.fromiter(map(operator.index, rows), np.int64)
         positions = np.searchsorted(self.table.rows, wanted).clip(max=len(self.table) - 1)
         if (absent := self.table.rows[positions] != wanted).any():
             raise ValueError(f"there is no labelled training row at position {wanted[absent][0]}")

@@ -22,6 +22,8 @@ _STRAY_SHARE = 0.02
 _MOST_DISAGREEING = 0.25
 # An embedding, or a text of this many characters, is so much less likely to recur than its count suggests.
 _LONG_TEXT, _WIDE_CHANCE = 25, 1e-6
+# So is a measurement: one of at least this many numbers, where the average row's is in no more than this many rows.
+_FEWEST_MEASURED, _LARGEST_CLUMP = 20, 3
 
 
 def copies(data: Dataset) -> Ints:
@@ -31,9 +33,7 @@ def copies(data: Dataset) -> Ints:
         return own
     _, firsts, which, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = (sizes > 1) & (sizes < max(_COMMON_SHARE * len(data), _COMMON_ROWS))
-    copied = (
-        repeated if _repeated_whole(sizes) else _beyond_chance(_expected_twins(data.features.take(firsts)), repeated)
-    )
+    copied = repeated if _repeated_whole(sizes) else _beyond_chance(_expected_twins(data.features, firsts), repeated)
     if sizes[copied].sum() < min(sizes[repeated].sum() / 2, _STRAY_SHARE * len(data)):
         return own
     targets = data.target.values
@@ -50,8 +50,12 @@ def _repeated_whole(sizes: Ints) -> bool:
     return bool(expected > _EXCESS * (1 + np.count_nonzero(sizes == 1)))
 
 
-def _expected_twins(distinct: Features) -> Floats:
-    """How many twins chance would give each row: by independent columns, or if more, by the rows one cell away."""
+def _expected_twins(features: Features, firsts: Ints) -> Floats:
+    """How many twins chance would give each of the distinct rows at `firsts`.
+
+    That goes by independent columns or, if it gives more, by the rows that are one cell away.
+    """
+    distinct = features.take(firsts)
     rows, columns = distinct.values.shape
     ranks = [np.unique(distinct.column(column), return_inverse=True)[1].astype(np.int32) for column in range(columns)]
 
@@ -61,18 +65,30 @@ def _expected_twins(distinct: Features) -> Floats:
     whole = sum(map(hashes, range(columns)), np.zeros(rows, np.uint64))
     independent, by_near_misses = np.full(rows, float(rows)), np.zeros(rows)
     for column in range(columns):
-        chance, rest = _occurrences(ranks[column]) / rows, whole - hashes(column)
+        occurrences, rest = _occurrences(ranks[column]), whole - hashes(column)
+        is_number = column not in distinct.wide and not distinct.categorical[column]
+        density = np.where(occurrences == 1, _density(features.column(column)), 1) if is_number else 1
+        chance = density * occurrences / rows
         if (wide := distinct.wide.get(column)) is not None:
             chance *= np.where(wide.ndim > 1 or [len(text) >= _LONG_TEXT for text in wide], _WIDE_CHANCE, 1)
         independent *= np.where(chance > _USUAL, 1, chance)
         others = _occurrences(np.unique(rest, return_inverse=True)[1]) - 1
         by_near_misses = np.maximum(by_near_misses, others * chance)
-        if others.any() and wide is None and not distinct.categorical[column]:
+        if is_number and others.any():
             # Where the next number up or down is taken, as among pixels' colors, the same one is as likely.
             adjacent = sum(np.isin(rest + hashes(column, step), whole) for step in (-1, 1))
-            by_near_misses = np.maximum(by_near_misses, adjacent / 2)
+            by_near_misses = np.maximum(by_near_misses, density * adjacent / 2)
     # Rounded, since the order of the columns moves a product's last place.
     return np.maximum(independent, by_near_misses).astype(np.float32).astype(np.float64)
+
+
+def _density(values: Floats) -> float:
+    """About what share of its possible values a measurement takes. Numbers that clump, as fares do, get 1."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < _FEWEST_MEASURED or counts @ counts > _LARGEST_CLUMP * counts.sum():
+        return 1.0
+    gaps = np.diff(distinct)
+    return float(gaps.min() / np.median(gaps))
 
 
 def _occurrences(codes: Ints) -> Ints:
