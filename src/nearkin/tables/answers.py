@@ -71,7 +71,7 @@ def _cells(table: Table, label: str | None, apart: Any) -> pl.Series:
     """The cells that hold the labels or the targets."""
     if label is None:
         if apart is None:
-            raise ValueError(f"name the label column with --label. {table.name} has {listed(table.cells.columns)}.")
+            raise ValueError(f"name the label column with --label: {table.name} has {listed(table.cells.columns)}")
         if len(cells := to_series(apart)) != len(table):
             raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(cells), 'label')}")
         return cells

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Ints
 from nearkin.tables.names import counted, find_column, quoted
-from nearkin.tables.parsing.dates import is_off_the_calendar
 
 Columns = Iterable[str | int] | str | int | None
 """How an option names columns: several, one or none."""
@@ -80,16 +79,6 @@ class Table:
         # Column by column, which unlike gathering a frame works after a fork.
         cells = pl.DataFrame({column.name: column.alias("").gather(indices) for column in self.cells})
         return replace(self, cells=cells, rows=self.rows[indices], lines=lines)
-
-    def check_calendar(self, names: Iterable[str]) -> None:
-        """Refuse a typed date, such as a database's "infinity", at which Polars would panic if it had to show it."""
-        temporal = {name for name, dtype in self.cells.schema.items() if dtype.is_temporal()}
-        for name in names if temporal else ():
-            if name in temporal and (beyond := is_off_the_calendar(column_of(self.cells, name))).any():
-                raise ValueError(
-                    f"{self.place(int(beyond.argmax()), name)}: the date or time is out of range. "
-                    "Correct it or leave the cell empty."
-                )
 
     def place(self, index: int, column: str) -> str:
         """Where a cell is, for a message."""

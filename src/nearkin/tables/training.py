@@ -12,6 +12,7 @@ from nearkin.tables.answers import Answers, with_labels, with_targets
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.names import listed, quoted
+from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
@@ -111,7 +112,7 @@ def read_training(
     if not names:
         advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
-    table.check_calendar([*names, *filter(None, (label, id, group, time))])
+    check_calendar(table, [*names, *filter(None, (label, id, group, time))])
 
     answers = Answers()
     if is_number:

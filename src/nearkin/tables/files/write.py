@@ -17,6 +17,7 @@ import polars as pl
 from nearkin.tables import limits
 from nearkin.tables.files.output import Destination, atomic_write
 from nearkin.tables.names import listed, quoted
+from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import is_text
 from nearkin.tables.table import Table, column_of
 
@@ -62,7 +63,7 @@ def _fitting_a_sheet(tables: Iterable[Table], path: Destination, added: int) -> 
         rows += len(table)
         check_size(path, rows, table.cells.width + added)
         _refuse_nested(table.cells, "A sheet")
-        table.check_calendar(table.cells.columns)
+        check_calendar(table, table.cells.columns)
         for name, dtype in table.cells.schema.items():
             lengths = column_of(table.cells, name).cast(pl.String).str.len_chars() if is_text(dtype) else pl.Series([0])
             if len(name) > limits.MAX_CHARACTERS_WRITTEN or (lengths > limits.MAX_CHARACTERS_WRITTEN).any():
@@ -110,7 +111,7 @@ def _write_delimited(tables: Iterable[Table], file: IO[bytes] | gzip.GzipFile, s
     for index, table in enumerate(tables):
         frame = _lists_as_text(table.cells)
         _refuse_nested(frame, "CSV and TSV")
-        table.check_calendar(frame.columns)
+        check_calendar(table, frame.columns)
         names = pl.DataFrame([frame.columns], orient="row")
         for part in [frame] if index else [names, frame]:
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.

@@ -1,6 +1,7 @@
 """Dates and times as people write them, as days since 1970. A time with no date is a number of days."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, timedelta
 from math import isnan, nan
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.runtime.arrays import Flags, Floats
+from nearkin.tables.table import Table, column_of
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -100,7 +102,18 @@ def typed_days(column: pl.Series) -> Floats:
     return days
 
 
-def is_off_the_calendar(column: pl.Series) -> Flags:
+def check_calendar(table: Table, names: Iterable[str]) -> None:
+    """Refuse a typed date, such as a database's "infinity", at which Polars would panic if it had to show it."""
+    temporal = {name for name, dtype in table.cells.schema.items() if dtype.is_temporal()}
+    for name in names if temporal else ():
+        if name in temporal and (beyond := _is_off_the_calendar(column_of(table.cells, name))).any():
+            raise ValueError(
+                f"{table.place(int(beyond.argmax()), name)}: the date or time is out of range. "
+                "Correct it or leave the cell empty."
+            )
+
+
+def _is_off_the_calendar(column: pl.Series) -> Flags:
     """Which cells of a temporal type have no date, time or duration to show for their number."""
     days = typed_days(column)
     if column.dtype == pl.Duration:

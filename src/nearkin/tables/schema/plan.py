@@ -14,6 +14,7 @@ from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import counted, listed, match_names, quoted, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
+from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_text
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.texts import digests
@@ -88,7 +89,7 @@ class Plan:
         """
         found, conventions = self.locate(table), table.conventions
         conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
-        table.check_calendar(found[name] for name in (*self.names, self.label, self.id) if name in found)
+        check_calendar(table, (found[name] for name in (*self.names, self.label, self.id) if name in found))
         written = self._written(table, found)
         features = np.full((len(table), len(self.columns)), np.nan, order="F")
         numeric = [at for at, column in enumerate(self.columns) if column.gains_by_quick_pass(written[at].dtype)]
@@ -131,7 +132,7 @@ class Plan:
     def _read(self, column: Column, table: Table) -> Floats:
         """A column that need not be among those compared."""
         name = self._find(column.name, table)
-        table.check_calendar([name])
+        check_calendar(table, [name])
         evidence = self.evidence(table) | {column.name: Evidence(column.kind).add(table, name)}
         return column.read(Cells.of(table, name, self.settle(evidence, table)[column.name]))
 
