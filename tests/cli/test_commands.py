@@ -183,3 +183,4 @@ def test_version_and_help(run):
     for command in ("classify", "explain", "evaluate", "audit", "fit", "estimate", "similar", "update"):
         assert f"nearkin {command} penguins" in run(f"{command} --help").out
         assert "<bool>" not in run(f"{command} --help").out + run("--help").out
+    assert not re.search("--label|--class-weight", run("estimate --help").out)

@@ -77,6 +77,10 @@ def test_no_display_is_needed_whatever_backend_is_set(folder):
     assert (folder / "a.png").stat().st_size
 
 
+def test_the_figures_are_found_without_an_import_of_their_own():
+    subprocess.run([sys.executable, "-c", "import nearkin; nearkin.plot.scatter, nearkin.report.render"], check=True)
+
+
 def test_report_writes_one_page_and_never_over_an_input(run, folder):
     assert run("report six.csv --label label --test six.csv -o six.html").status == 0
     assert "100.0%" in (page := (folder / "six.html").read_text(encoding="utf-8"))

@@ -44,7 +44,12 @@ def classify(
 
 @takes_source
 def estimate(
-    source: Source, new: New = None, output: Output = None, max_distance: MaxDistance = None, label: Misplaced = None
+    source: Source,
+    new: New = None,
+    output: Output = None,
+    max_distance: MaxDistance = None,
+    label: Misplaced = None,
+    class_weight: Misplaced = None,
 ) -> None:
     """Add an estimate and a range to each row of NEW, or fill in the empty targets of SOURCE.
 
@@ -55,4 +60,6 @@ def estimate(
     """
     if label is not None or (source.target is None and not is_model_file(source.path)):
         raise ValueError("name the column of numbers with --target. For classes, use nearkin classify.")
+    if class_weight is not None:
+        raise ValueError("a number has no classes, so estimate takes no --class-weight")
     Job(source, output, Abstention(0, max_distance), numeric=True).run(new)

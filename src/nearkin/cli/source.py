@@ -61,7 +61,7 @@ class Source:
 
     path: Annotated[str, typer.Argument(metavar="SOURCE", help="A table (- for standard input), or a saved model.")]
     label: Annotated[str | None, _reading("The column of classes: a name, a position from 1, or 'last'.")] = None
-    target: Annotated[str | None, _reading("The column of numbers to estimate, in place of --label.")] = None
+    target: Annotated[str | None, _reading("The column of numbers to estimate.")] = None
     id: Annotated[str | None, _reading("The column that names each row.")] = None
     group: Annotated[str | None, _reading("Rows that share this, such as a patient, are held out together.")] = None
     time: Annotated[str | None, _reading("Tune and score on the rows that are later by this column.")] = None
