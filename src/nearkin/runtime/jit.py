@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
 from numba.core import codegen, config, event
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -35,7 +36,7 @@ def processor_has(feature: str) -> bool:
 
 def helper(function: Function) -> Function:
     """A part of a kernel, inlined where it is called."""
-    return cast(Function, _Dispatcher(function, targetoptions=_FLAGS | _INLINED))
+    return cast(Function, _Dispatcher(function, targetoptions=_FLAGS | _INLINED, pipeline_class=_HelperCompiler))
 
 
 def kernel(function: Function) -> Function:
@@ -77,6 +78,28 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
                 config.DISABLE_JIT = disabled
 
 
+class _HelperCompiler(Compiler):  # type: ignore[misc]
+    """Numba would optimize each helper and make machine code of it, and again for each helper that calls it."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _HelperLibrary(target.codegen(), "helper"), *rest)
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Only ever linked into a kernel, which is optimized whole. So it has no address, nor a place for globals."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """A file that is empty, cut short or cannot be written costs only the time to compile again."""
 
@@ -103,4 +126,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 @cache
 def _announce() -> None:
-    logging.getLogger("nearkin").info("Compiling the search for this machine. It takes a few seconds, once.")
+    logging.getLogger("nearkin").info("Compiling for this kind of job. It takes a few seconds, the first time.")
