@@ -193,14 +193,6 @@ def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @instruction
-def with_lane(_: Any, lanes: Any, position: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.insert_element(values[0], values[2], values[1])
-
-    return lanes(lanes, types.intp, lanes.dtype), emit
-
-
-@instruction
 def least(_: Any, lanes: Any) -> Any:
     """The smallest value. No lane may be NaN."""
 

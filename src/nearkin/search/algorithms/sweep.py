@@ -6,9 +6,9 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import aligned, store
 from nearkin.search.job import Finder, Job, Offer
-from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish
+from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish, offer
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
-from nearkin.search.kernels.panel import gap_cost, visit_panel
+from nearkin.search.kernels.panel import gap_cost, panel_totals
 from nearkin.search.metrics import Norm, Reach
 from nearkin.search.points.base import Points
 
@@ -53,6 +53,7 @@ def _sweep(
                     store(panel, place, values)
                     place += stop - start
         for query in range(len(queries)):
-            visit_panel(norm, panel, 0, row_ids, start, stop, queries, query, nearest, query)
+            totals = panel_totals(norm, panel, 0, stop - start, queries, query, nearest.reaches[query])
+            offer(nearest, query, query, totals, row_ids, start, stop)
     for query in range(len(queries)):
         finish(nearest, query, query)

@@ -30,26 +30,15 @@ def _fold_method(norm: Any, total: Any, gap: Any) -> Any:
 
 
 @helper
-def visit_panel(
-    norm: Norm,
-    cells: Rows,
-    place: int,
-    row_ids: Ints,
-    start: int,
-    stop: int,
-    queries: Floats,
-    query: int,
-    nearest: Nearest,
-    line: int,
-) -> None:
-    """Measure and offer the rows row_ids[start:stop], whose panel begins at `place` in `cells`."""
+def panel_totals(norm: Norm, cells: Rows, place: int, count: int, queries: Floats, query: int, reach: float) -> Any:
+    """Of the `count` rows whose panel begins at `place` in `cells`. Sums may stop once all are beyond `reach`."""
     totals = spread(0.0, PANEL)
     for column in range(queries.shape[1]):
-        values = convert(load(cells, place + column * (stop - start), PANEL), np.float64)
+        values = convert(load(cells, place + column * count, PANEL), np.float64)
         totals = add_gap(norm, totals, values - queries[query, column])
-        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= nearest.reaches[line]):
-            return
-    offer(nearest, line, query, totals, row_ids, start, stop)
+        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= reach):
+            break
+    return totals
 
 
 @helper

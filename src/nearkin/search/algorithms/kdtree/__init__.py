@@ -8,7 +8,7 @@ import math
 
 from nearkin.runtime.arrays import Ints
 from nearkin.search.algorithms.kdtree.build import build
-from nearkin.search.algorithms.kdtree.walk import Tree
+from nearkin.search.algorithms.kdtree.walk import WALKERS, Tree
 from nearkin.search.job import Job, Offer
 from nearkin.search.kernels.collector import PANEL, collector
 from nearkin.search.kernels.panel import gap_cost
@@ -38,7 +38,7 @@ def offers(points: Points, job: Job) -> list[Offer]:
     def trial(row_ids: Ints, job: Job, k: int) -> tuple[Tree, float]:
         tree, queries = Tree(norm, build(points.rows, row_ids)), job.sample(_TRIAL_QUERIES)
         k = min(k, len(row_ids))
-        return tree, tree.visits(queries, collector(len(queries), 1, Reach(k), k)) / len(queries)
+        return tree, tree.visits(queries, collector(len(queries), WALKERS, Reach(k), k)) / len(queries)
 
     def build_small(job: Job) -> list[Offer]:
         _, visits = trial(points.row_ids[::_TRIAL_SHRINK], job, 1 + job.k // _TRIAL_SHRINK)
