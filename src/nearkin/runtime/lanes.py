@@ -231,3 +231,8 @@ def bits(_: Any, flags: Any) -> Any:
 def first_lane(_: Any, mask: Any) -> Any:
     """The position of the lowest bit that is set."""
     return mask(mask), lambda context, builder, _, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@instruction
+def count_bits(_: Any, mask: Any) -> Any:
+    return mask(mask), lambda context, builder, _, values: builder.ctpop(values[0])

@@ -96,7 +96,7 @@ def begin(nearest: Nearest, line: int) -> None:
 @helper
 def due(count: int, k: int) -> int:
     """When to tighten next, which is always past `count`. Sooner would let fewer rows in, and count more often."""
-    return (count if count >= k else k - 1) + k // 2 + 1
+    return (count + count // 2 if count >= k else k - 1 + k // 2) + 1
 
 
 @helper

@@ -4,7 +4,7 @@ A box's total is added up exactly as a row's is, from gaps that are no larger th
 reverses an order, so it is no larger than any of their totals, and needs no margin.
 
 One query's walk is a chain: each step waits for the last, and turns in a way that the processor cannot foresee. So
-several queries walk at once. In each round they all pick a step, and then those at nodes and those at leaves are served.
+several queries walk at once. In each round they all pick a step, then take it: those at nodes, and those at leaves.
 """
 
 import math

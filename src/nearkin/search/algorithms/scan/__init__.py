@@ -1,8 +1,8 @@
 """Screen rows on narrow integers, and measure the few that are left. For Euclidean and Manhattan distance.
 
-`quantize` sketches a row, `projection` shortens the sketch, and `sketcher` does both. `strips` lays sketches out for
-`tile`, the inner loop. `screen` is the search, with its proof, and `finder` builds and runs it. `planner` says which
-of the screens are worth their cost, by a `survey` of the data.
+`quantize` sketches a row, `projection` shortens the sketch, and `sketcher` does both. The training rows are `held` in
+`strips`, as `tile`, the inner loop, reads them. `screen` is the search, with its proof, `waiting` has the rows that it
+leaves, and `finder` runs it. `planner` says which of the screens are worth their cost, by a `survey` of the data.
 """
 
 from nearkin.search.algorithms.scan.planner import Planner

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
-from nearkin.runtime.lanes import aligned
 from nearkin.runtime.threads import run_all, spans
+from nearkin.search.algorithms.scan.held import hold
 from nearkin.search.algorithms.scan.quantize import padded
-from nearkin.search.algorithms.scan.screen import MEASURED, SQUAD, Held, describe_strips, empty_screen, scan
+from nearkin.search.algorithms.scan.screen import SQUAD, empty_leg, scan
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched, Sketcher
-from nearkin.search.algorithms.scan.strips import strips_of
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
+from nearkin.search.algorithms.scan.waiting import MEASURED, none_waiting
 from nearkin.search.job import Finder, Job
 from nearkin.search.kernels.collector import Nearest, collect_in_parts
 from nearkin.search.kernels.halving import order_by_halving
@@ -23,33 +23,20 @@ _GROUP = 4 * SQUAD
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 # Queries that are put in order together, which bounds the memory of their places.
 _MOST_ARRANGED = 1 << 18
-_STRIPS_PER_TASK = 1 << 10
+# A leg's strips should stay in the second-level cache, and a tile's products with them in the first.
+_LEG_BYTES, _SHORTEST_LEG, _LONGEST_LEG = 1 << 18, 4, 32
 
 
 class Scan(Finder):
     def __init__(self, sketcher: Sketcher, rows: Rows, row_ids: Ints) -> None:
-        self.sketcher, self.rows = sketcher, rows
-        sketched, count = sketcher(rows, row_ids), len(row_ids)
-        order = np.arange(padded(count, TILE_ROWS), dtype=np.uint32)
-        if len(sketched.places):
-            order_by_halving(sketched.places, order[:count], TILE_ROWS, TILE_ROWS)
-        order[count:] = order[count - 1]
-        width = sketcher.shortening.width if sketcher.shortening else rows.shape[1]
-        strips = strips_of(sketcher.packing, sketched.short, order, width)
-        size = len(strips.words)
-        terms = aligned((size, 3, TILE_ROWS), np.float32)
-        boxes = aligned((size if len(sketched.places) else 0, 3, BOX_AXES), np.float32)
-        cells = sketched.full.cells if sketcher.shortening else sketched.full.cells[:0].copy()
-        held = self.held = Held(
-            strips, terms, boxes, row_ids[order], aligned((len(order), 4), np.float64), cells, order
-        )
-        tasks = spans(size, _STRIPS_PER_TASK)
-        run_all(lambda span: describe_strips(sketcher.norm, sketched, count, held, span.start, span.stop), tasks)
+        self.sketcher, self.rows, self.held = sketcher, rows, hold(sketcher, rows, row_ids)
+        strips, boxes = self.held.strips.words, self.held.boxes
         self.centers = np.ascontiguousarray((boxes[:, 0] + boxes[:, 1]).T / 2)
         self.center_squares = np.einsum("as,as->s", self.centers, self.centers)
         # In sorted data each strip can be nearer than the last, and none would be out.
-        self.shuffled = np.random.default_rng(0).permutation(size)[None]
-        self.block = _BLOCK_BYTES // (strips.words[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
+        self.shuffled = np.random.default_rng(0).permutation(len(strips))[None]
+        self.block = _BLOCK_BYTES // (strips[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
+        self.leg = min(_LONGEST_LEG, max(_SHORTEST_LEG, _LEG_BYTES // strips[0].nbytes))
 
     def arrange(self, job: Job) -> Ints | None:
         """Near queries together, since a tile is skipped only if all its queries can skip it."""
@@ -95,11 +82,12 @@ class Scan(Finder):
             return (self.center_squares - np.einsum("ga,as->gs", 2 * means, self.centers)).argsort(axis=1)
 
     def _scan(self, queries: Floats, asked: Sketched, visits: Ints, nearest: Nearest, budget: int = 1 << 62) -> Ints:
-        screen, sketcher = empty_screen(asked, nearest.k), self.sketcher
-        group = _GROUP if len(asked.places) else len(queries)
-        arguments = self.rows, queries, sketcher.frame.zoom, self.held, visits, group, screen, nearest, budget
+        sketcher, count = self.sketcher, padded(len(queries), SQUAD)
+        leg, waiting = empty_leg(asked.places, count, self.leg), none_waiting(asked, count, nearest.k)
+        group = _GROUP if len(asked.places) else count
+        arguments = self.rows, queries, sketcher.frame.zoom, self.held, visits, group, leg, waiting, nearest, budget
         scan(sketcher.packing, sketcher.norm, *arguments)
-        return screen.work
+        return waiting.work
 
 
 def _sketch(sketcher: Sketcher, queries: Floats) -> Sketched:

@@ -9,10 +9,10 @@ from nearkin.runtime.arrays import Rows
 from nearkin.search.algorithms.scan.finder import Scan
 from nearkin.search.algorithms.scan.projection import Projection, mixed, principal_axes, serial_blas
 from nearkin.search.algorithms.scan.quantize import Frame, frame_of
-from nearkin.search.algorithms.scan.screen import MEASURED, REFINED
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketcher
 from nearkin.search.algorithms.scan.survey import Survey, effective_rank, zoomed_sample
 from nearkin.search.algorithms.scan.tile import NARROWNESS, Gaps, Packing, column_cost
+from nearkin.search.algorithms.scan.waiting import MEASURED, REFINED
 from nearkin.search.job import Job, Offer
 from nearkin.search.kernels.collector import collecting, collector
 from nearkin.search.metrics import Reach

@@ -81,15 +81,10 @@ class Projection:
         self.scales[:count] = steps / stretch
 
     def __call__(self, sketches: Sketches) -> Rows:
-        out, products = np.empty((len(sketches.cells), len(self.scales)), np.float32), new_tile()
-        _project(
-            self.packing, self.strips, self.scales, sketches, self.width - 1, out, products, np.empty(TILE_QUERIES)
-        )
+        out = np.empty((len(sketches.cells), len(self.scales)), np.float32)
+        room = aligned((TILE_QUERIES, 1, TILE_ROWS), np.int32), np.empty(TILE_QUERIES)
+        _project(self.packing, self.strips, self.scales, sketches, self.width - 1, out, *room)
         return out[:, : self.width]
-
-
-def new_tile() -> Ints:
-    return aligned((TILE_QUERIES, TILE_ROWS), np.int32)
 
 
 @kernel
@@ -100,7 +95,7 @@ def _project(
         for member in range(TILE_QUERIES):
             rest[member] = sketches.facts[first + member, SQUARE]
         for strip in range(len(axes.words)):
-            compare_strip(packing, axes.words, axes.starts, strip, sketches.words, first, tile)
+            compare_strip(packing, axes.words, axes.starts, strip, sketches.words, first, tile, 0)
             for member in range(TILE_QUERIES):
                 products = convert(load(tile, member * TILE_ROWS, TILE_ROWS), np.float64)
                 values = products * load(scales, strip * TILE_ROWS, TILE_ROWS) * sketches.facts[first + member, STEP]

@@ -7,155 +7,84 @@ any row is measured, and a row is out once
     rough > radius + error,    where radius = a bound on the k-th distance + the query's error.
 
 Anything that is at most `rough` may stand in for it, so the test is made up to three times, each dearer and sharper:
-on a box around a strip's places, on the short sketches, and on the full ones. Rows that are not out wait in a list,
-and most drop from it as the radius shrinks.
+on a box around a strip's places, on the short sketches, and in `waiting` on the full ones.
+
+A tile of queries meets a whole leg of strips before any row is listed. Where many rows are not out, the likeliest go
+first, and the radius that they prove rules out most of the others.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import (
-    CACHE_LINE,
-    aligned,
-    bits,
-    convert,
-    first_lane,
-    load,
-    multiply_add,
-    prefetch,
-    spread,
-    store,
+from nearkin.runtime.lanes import aligned, bits, convert, count_bits, first_lane, load, multiply_add, spread, store
+from nearkin.search.algorithms.scan.held import HIGHEST, LOWEST, TILT, WORST, Held, terms_of
+from nearkin.search.algorithms.scan.sketcher import BOX_AXES
+from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip
+from nearkin.search.algorithms.scan.waiting import (
+    DUE,
+    FACTOR,
+    LIMIT,
+    MEASURED,
+    POSITION,
+    PRODUCT,
+    QUERY,
+    RADIUS,
+    WAITS,
+    Waiting,
+    enlist,
+    open_list,
+    settle,
 )
-from nearkin.search.algorithms.scan.projection import new_tile
-from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, SQUARE, STEP, UNKNOWN, Sketches, padded
-from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched
-from nearkin.search.algorithms.scan.strips import Strips
-from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip, dot
-from nearkin.search.kernels.collector import Nearest, begin, due, finish, kth_bound
-from nearkin.search.kernels.panel import add_gap, visit_rows
+from nearkin.search.kernels.collector import Nearest, finish, kth_bound
+from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
 SQUAD = 32
 """Queries that are tested against a box at once."""
 
-# The first two tests are done in float32, and for Euclidean distance on squares, with rough**2 = row's square +
-# query's square - 2 * product. Each term meets at most 6 roundings of 2**-24 there, and 2 * product is at most the two
-# squares. In a box's sum it meets at most BOX_AXES + 6. Tilting every term by 32 such roundings towards "not out"
-# therefore outweighs them all.
-_TILT = 2.0**-19
-
-# Room in a query's waiting list beyond 3k. When it fills with rows that are not out, they are measured early.
-_WAITING = 128
-
 # Most boxes are out after this many axes, so the others are not tested.
 _LEADING_AXES = 6
 
-# The next strip is fetched during this many tiles.
-_TILES_PER_FETCH = 4
-
-_STEPS, _ERRORS, _FLOORS = range(3)
-_LOWEST, _HIGHEST = range(2)
-_RADIUS, _LIMIT, _FACTOR = range(3)
-_WAITS, _DUE = range(2)
-REFINED, MEASURED = range(2)
+_ALL_ROWS = (1 << TILE_ROWS) - 1
 
 
-class Held(NamedTuple):
-    """The training rows. A row's position counts through the strips."""
+class Leg(NamedTuple):
+    """Room for a tile of queries to meet some strips. Each that the boxes leave takes a slot."""
 
-    strips: Strips
-    terms: Rows
-    """For the float32 test, shaped (strip, 3, row): step, error, and square - error**2, or infinity for no row."""
-    boxes: Rows
-    """Shaped (strip, 3, axis): the lowest and highest places, and then the largest error. Empty if there are none."""
-    row_ids: Ints
-    facts: Floats
-    """Of the full sketch at each position."""
-    cells: Ints
-    """The full sketches, if the strips hold short ones. Otherwise empty."""
-    order: Ints
-    """Which of those is at each position."""
-
-
-class Screen(NamedTuple):
-    """What a block of queries knows so far."""
-
-    full: Sketches
-    short: Sketches
     places: Rows
-    """Shaped (axis, query)."""
-    radii: Rows
-    terms: Rows
-    """For the float32 test, shaped (query, 3): -2 * radius, radius**2 - square, and -2 * step."""
-    waiting: Ints
-    """Positions of rows, shaped (query, slot)."""
-    lowers: Rows
-    """Their rough - error."""
-    uppers: Rows
-    tallies: Ints
-    """For each query: how many rows are waiting, and at how many to sift them next."""
-    batch: Ints
-    """Room for the rows about to be measured."""
-    crowded: Ints
-    """Room for the queries whose lists are due to be sifted."""
-    tile: Ints
-    pairs: Ints
-    """Room for those that a strip leaves: query * TILE_ROWS + row, and what the tile gave."""
-    bounds: Rows
-    """And for their lower and upper bounds."""
-    work: Ints
-    """Counts of rows REFINED and MEASURED."""
+    """The block's, shaped (axis, query)."""
+    reached: Ints
+    """For each strip, as bits, the queries of the squad for which its box is not out."""
+    strips: Ints
+    """For each slot."""
+    products: Ints
+    """Shaped (query, slot, row)."""
+    hits: Ints
+    """For each query, the rows still to consider: a slot, then a bit for each of its rows. The last line has all."""
+    counts: Ints
+    """How long each of those lines is."""
+    keys: Rows
+    """For one query's hits, shaped (hit, row). The least are the likeliest."""
+    least_keys: Rows
 
 
-def empty_screen(asked: Sketched, k: int) -> Screen:
-    count = padded(len(asked.full.cells), SQUAD)
-    places, room = aligned((BOX_AXES, count), np.float32), (count, 3 * k + _WAITING)
-    places[:, : len(asked.places)], places[:, len(asked.places) :] = asked.places.T, 0
-    terms = np.zeros((count, 3), np.float32)
-    terms[:, _LIMIT] = -np.inf
-    return Screen(
-        asked.full,
-        asked.short,
-        places,
-        radii=np.full(count, UNKNOWN, np.float32),
-        terms=terms,
-        waiting=np.empty(room, np.uint32),
-        lowers=np.empty(room, np.float32),
-        uppers=np.empty(room, np.float32),
-        tallies=np.zeros((count, 2), np.intp),
-        batch=np.empty(room[1], np.uint32),
-        crowded=np.empty(count + 1, np.intp),
-        tile=new_tile(),
-        pairs=np.empty((count * TILE_ROWS, 2), np.int32),
-        bounds=np.empty((count * TILE_ROWS, 2), np.float32),
-        work=np.zeros(2, np.int64),
+def empty_leg(places: Rows, queries: int, length: int) -> Leg:
+    across = aligned((BOX_AXES, queries), np.float32)
+    across[:, : len(places)], across[:, len(places) :] = places.T, 0
+    slots = length + 1  # so that the queries' products do not all compete for one set of the cache
+    return Leg(
+        across,
+        reached=np.empty(length, np.int64),
+        strips=np.empty(slots, np.intp),
+        products=aligned((TILE_QUERIES, slots, TILE_ROWS), np.int32),
+        hits=np.tile(np.arange(slots) << TILE_ROWS | _ALL_ROWS, (TILE_QUERIES + 1, 1)),
+        counts=np.empty(TILE_QUERIES + 1, np.intp),
+        keys=aligned((slots, TILE_ROWS), np.float32),
+        least_keys=aligned((1, slots * TILE_ROWS), np.float32),
     )
-
-
-@kernel
-def describe_strips(norm: Norm, sketched: Sketched, count: int, held: Held, first: int, last: int) -> None:
-    """Fill in the terms, facts and boxes of some strips, of which the first `count` positions are rows."""
-    for strip in range(first, last):
-        lowest, highest, largest = spread(np.float32(np.inf), BOX_AXES), spread(np.float32(-np.inf), BOX_AXES), 0.0
-        for row in range(TILE_ROWS):
-            position = strip * TILE_ROWS + row
-            sketch = np.int64(held.order[position])
-            store(held.facts, 4 * position, load(sketched.full.facts, 4 * sketch, 4))
-            error, square = sketched.short.facts[sketch, ERROR], sketched.short.facts[sketch, SQUARE]
-            floor = square * (1 - _TILT) - (error * error if norm.power == 2 else error) * (1 + _TILT)
-            held.terms[strip, _STEPS, row], held.terms[strip, _ERRORS, row] = sketched.short.facts[sketch, STEP], error
-            held.terms[strip, _FLOORS, row] = floor if position < count else np.inf
-            if len(held.boxes):
-                place, error = load(sketched.places, sketch * BOX_AXES, BOX_AXES), held.facts[position, ERROR]
-                lowest, highest = np.minimum(lowest, place), np.maximum(highest, place)
-                largest = error if error > largest else largest
-        if len(held.boxes):
-            store(held.boxes, (3 * strip + _LOWEST) * BOX_AXES, lowest)
-            store(held.boxes, (3 * strip + _HIGHEST) * BOX_AXES, highest)
-            held.boxes[strip, 2, 0] = largest
 
 
 @kernel
@@ -168,187 +97,120 @@ def scan(
     held: Held,
     visits: Ints,
     group: int,
-    screen: Screen,
+    leg: Leg,
+    waiting: Waiting,
     nearest: Nearest,
     budget: int,
 ) -> None:
     """Take each `group` of queries through the strips in its line of `visits`. Gives up past `budget` rows measured."""
-    k = nearest.k
+    for query in range(len(queries)):
+        open_list(norm, zoom, waiting, nearest, query)
     for first in range(0, len(queries), group):
-        last = first + group if first + group < len(queries) else len(queries)
+        last, length = first + group if first + group < len(queries) else len(queries), len(leg.reached)
+        # One more leg, with no strips, in which every query empties its list.
+        for start in range(0, visits.shape[1] + length, length):
+            strips = visits[first // group, start : start + length]
+            for tile in range(first, last, TILE_QUERIES):
+                members = TILE_QUERIES if tile + TILE_QUERIES < last else last - tile
+                _compare(packing, norm, held, strips, leg, waiting, tile, members)
+                opening = unfinished = leg.counts[TILE_QUERIES] > 0 or not len(strips)
+                while unfinished:
+                    pairs, unfinished = np.uint64(0), False
+                    for member in range(members):
+                        cutoff = _test(held, leg, waiting, tile + member, member, opening, nearest.k)
+                        pairs = _take(leg, waiting, tile + member, member, cutoff, pairs)
+                        unfinished |= leg.counts[member] > 0
+                    enlist(packing, norm, held, waiting, np.int64(pairs))
+                    for query in range(tile, tile + members):
+                        if not len(strips) or waiting.tallies[query, WAITS] >= waiting.tallies[query, DUE]:
+                            settle(norm, rows, queries, zoom, held, waiting, nearest, query, not len(strips))
+                    if waiting.work[MEASURED] > budget:
+                        return
+                    opening = False
         for query in range(first, last):
-            begin(nearest, query)
-            _shrink(norm, screen, query, _root(norm, nearest.limit) * zoom)
-            screen.tallies[query, _DUE] = due(0, k)
-        # One more round than there are strips, in which every query settles its list.
-        for visit in range(visits.shape[1] + 1):
-            ending, crowded = visit == visits.shape[1], last - first
-            if not ending:
-                line, following = visits[first // group], visit + (visit + 1 < visits.shape[1])
-                crowded = _screen_strip(packing, norm, held, screen, line[visit], line[following], first, last)
-            for turn in range(crowded):
-                query = first + turn if ending else screen.crowded[turn]
-                likely = np.float64(kth_bound(screen.uppers, query, screen.tallies[query, _WAITS], k))
-                farthest = likely + screen.full.facts[query, ERROR] + screen.full.facts[query, CLIPPED]
-                _shrink(norm, screen, query, farthest + _root(norm, nearest.floor) * zoom)
-                # First only drop rows; then measure the likeliest, whose real distances rule out more; then the rest.
-                for cutoff in (-np.inf, likely, np.inf):
-                    count = _sift(screen, held.row_ids, query, cutoff)
-                    if count:
-                        visit_rows(norm, rows, screen.batch, count, queries, query, nearest)
-                        kth = kth_bound(nearest.candidates, query, nearest.tallies[query, 0], k)
-                        _shrink(norm, screen, query, _root(norm, kth + nearest.floor) * zoom)
-                        screen.work[MEASURED] += count
-                    screen.tallies[query, _DUE] = due(screen.tallies[query, _WAITS], k)
-                    if cutoff < 0 and not ending and screen.tallies[query, _DUE] + TILE_ROWS <= screen.waiting.shape[1]:
-                        break
-                if ending:
-                    finish(nearest, query, query)
-                if screen.work[MEASURED] > budget:
-                    return
+            finish(nearest, query, query)
 
 
 @helper
-def _screen_strip(
-    packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, following: int, first: int, last: int
-) -> int:
-    """Put a strip's rows on the list of each query that cannot rule them out. Counts the lists that are now due."""
-    pairs, strips, fetched_rows = np.uint64(0), held.strips, 0
-    size = strips.words.shape[1] * TILE_ROWS
-    ahead, end = following * size, (following + 1) * size
-    for squad in range(first, last, SQUAD):
-        reached = _near_box(norm, held.boxes, strip, screen, squad) if len(held.boxes) else -1
-        reached &= (1 << (SQUAD if squad + SQUAD < last else last - squad)) - 1
-        while reached:
-            lane = first_lane(reached) & -TILE_QUERIES
-            reached &= ~(((1 << TILE_QUERIES) - 1) << lane)
-            compare_strip(packing, strips.words, strips.starts, strip, screen.short.words, squad + lane, screen.tile)
-            pairs, rows = _pass_tile(held, screen, strip, squad + lane, pairs)
-            # The next strip, and the full sketches that will be needed, arrive while other tiles are at work.
-            ahead = _fetch(strips.words, ahead, min(ahead + size // _TILES_PER_FETCH, end))
-            rows, fetched_rows = rows & ~fetched_rows if len(held.cells) else 0, rows | fetched_rows
-            while rows:
-                start = np.int64(held.order[strip * TILE_ROWS + first_lane(rows)]) * held.cells.shape[1]
-                _fetch(held.cells, start, start + held.cells.shape[1])
-                rows &= rows - 1
-    return _enlist(packing, norm, held, screen, strip, pairs)
+def _compare(
+    packing: Packing, norm: Norm, held: Held, strips: Ints, leg: Leg, waiting: Waiting, tile: int, members: int
+) -> None:
+    """Fill in the products of those strips whose boxes are not out for all of a tile's queries."""
+    for turn in range(0 if tile % SQUAD else len(strips)):
+        leg.reached[turn] = _near_box(norm, held.boxes[strips[turn]], leg, waiting, tile) if len(held.boxes) else -1
+    slots, asking = np.uint64(0), ((1 << members) - 1) << tile % SQUAD
+    for turn in range(len(strips)):
+        leg.strips[slots] = strips[turn]
+        slots += np.uint64(leg.reached[turn] & asking != 0)
+    leg.counts[TILE_QUERIES] = slots
+    words, starts = held.strips
+    for slot in range(np.int64(slots)):
+        compare_strip(packing, words, starts, leg.strips[slot], waiting.short.words, tile, leg.products, slot)
 
 
 @helper
-def _pass_tile(held: Held, screen: Screen, strip: int, first: int, pairs: np.uint64) -> tuple[np.uint64, int]:
-    """Add the tile's pairs that are not out to those so far. Gives their count, and the new ones' rows as bits."""
-    steps, errors, floors = _terms_of(held, strip)
-    rows = 0
-    # Two queries share a word of bits. Whether any is set is hard to foresee, so that is asked as seldom as may be.
-    for member in range(0, TILE_QUERIES, 2):
-        near = 0
-        for half in range(2):
-            terms = screen.terms[np.uint64(first + member + half)]
-            products = convert(load(screen.tile, (member + half) * TILE_ROWS, TILE_ROWS), np.float32) * steps
-            bounds = multiply_add(products, terms[_FACTOR], multiply_add(errors, terms[_RADIUS], floors))
-            near |= bits(bounds <= terms[_LIMIT]) << half * TILE_ROWS
-        rows |= (near | near >> TILE_ROWS) & (1 << TILE_ROWS) - 1
-        while near:
-            place = np.uint64(member * TILE_ROWS + first_lane(near))
-            screen.pairs[pairs, 0] = np.uint64(first * TILE_ROWS) + place
-            screen.pairs[pairs, 1] = screen.tile[place // np.uint64(TILE_ROWS), place % np.uint64(TILE_ROWS)]
-            pairs += np.uint64(1)
-            near &= near - 1
-    return pairs, rows
-
-
-@helper
-def _fetch(array: Ints, start: int, stop: int) -> int:
-    while start < stop:
-        prefetch(array, start)
-        start += CACHE_LINE // array.itemsize
-    return start
-
-
-@helper
-def _terms_of(held: Held, strip: int) -> tuple[Any, Any, Any]:
-    place = strip * 3 * TILE_ROWS
-    steps, errors = load(held.terms, place, TILE_ROWS), load(held.terms, place + _ERRORS * TILE_ROWS, TILE_ROWS)
-    return steps, errors, load(held.terms, place + _FLOORS * TILE_ROWS, TILE_ROWS)
-
-
-@helper
-def _near_box(norm: Norm, boxes: Rows, strip: int, screen: Screen, first: int) -> int:
-    """As bits, the queries from `first` on for which the strip's box is not out."""
+def _near_box(norm: Norm, box: Rows, leg: Leg, waiting: Waiting, first: int) -> int:
+    """As bits, the queries from `first` on for which a box is not out."""
     totals = zero = spread(np.float32(0), SQUAD)
-    limits = add_gap(norm, zero, load(screen.radii, first, SQUAD) + boxes[strip, 2, 0]) * (1 + _TILT)
+    limits = add_gap(norm, zero, load(waiting.radii, first, SQUAD) + box[WORST, 0]) * (1 + TILT)
     for axis in range(BOX_AXES):
-        places = load(screen.places, axis * screen.places.shape[1] + first, SQUAD)
-        inside = np.minimum(np.maximum(places, boxes[strip, _LOWEST, axis]), boxes[strip, _HIGHEST, axis])
-        totals = add_gap(norm, totals, inside - places)
+        places = load(leg.places, axis * leg.places.shape[1] + first, SQUAD)
+        totals = add_gap(norm, totals, np.minimum(np.maximum(places, box[LOWEST, axis]), box[HIGHEST, axis]) - places)
         if axis == _LEADING_AXES - 1 and not bits(totals <= limits):
             return 0
     return bits(totals <= limits)
 
 
 @helper
-def _enlist(packing: Packing, norm: Norm, held: Held, screen: Screen, strip: int, pairs: np.uint64) -> int:
-    """Bound each pair's distance by the full sketches, and list those not out. Counts the lists that become due."""
-    crowded, asked = np.uint64(0), screen.full.facts
-    # Where a pair is stored depends on its bounds, and later reads wait to learn that. So these are separate loops.
-    for pair in range(pairs):
-        query, lane = divmod(np.uint64(screen.pairs[pair, 0]), np.uint64(TILE_ROWS))
-        position, rough = np.uint64(strip * TILE_ROWS) + lane, np.float64(screen.pairs[pair, 1])
-        if len(held.cells):
-            biased = dot(packing, screen.full.cells, query, held.cells, held.order[position])
-            rough = np.float64(np.int32(biased - screen.full.biases[query]))
-        if norm.power == 2:
-            product = held.facts[position, STEP] * asked[query, STEP] * rough
-            rough = np.sqrt(np.float32(abs(held.facts[position, SQUARE] + asked[query, SQUARE] - 2 * product)))
-        screen.bounds[pair, 0] = rough - held.facts[position, ERROR]
-        screen.bounds[pair, 1] = rough + held.facts[position, ERROR] + held.facts[position, CLIPPED]
-    for pair in range(pairs):
-        query, lane = divmod(np.uint64(screen.pairs[pair, 0]), np.uint64(TILE_ROWS))
-        if screen.bounds[pair, 0] <= screen.radii[query]:
-            slot = np.uint64(screen.tallies[query, _WAITS])
-            screen.waiting[query, slot], screen.tallies[query, _WAITS] = (
-                np.uint64(strip * TILE_ROWS) + lane,
-                np.int64(slot) + 1,
-            )
-            screen.lowers[query, slot], screen.uppers[query, slot] = screen.bounds[pair, 0], screen.bounds[pair, 1]
-            screen.crowded[crowded] = query
-            crowded += np.uint64(np.int64(slot) + 1 == screen.tallies[query, _DUE])
-    screen.work[REFINED] += np.int64(pairs) if len(held.cells) else 0
-    return int(np.int64(crowded))
+def _test(held: Held, leg: Leg, waiting: Waiting, query: int, member: int, opening: bool, k: int) -> float:
+    """Keep a query's hits that are not out. Gives the key up to which to take them: at first, that of about k rows."""
+    line, hits, passing = TILE_QUERIES if opening else member, np.uint64(0), 0
+    factor, radius, limit = waiting.terms[query, FACTOR], waiting.terms[query, RADIUS], waiting.terms[query, LIMIT]
+    for hit in leg.hits[line, : leg.counts[line]]:
+        steps, errors, floors = terms_of(held, leg.strips[np.uint64(hit >> TILE_ROWS)])
+        products = load(leg.products[member], (hit >> TILE_ROWS) * TILE_ROWS, TILE_ROWS)
+        keys = multiply_add(convert(products, np.float32) * steps, factor, floors)
+        near = hit & bits(multiply_add(errors, radius, keys) <= limit)
+        store(leg.keys, np.int64(hits) * TILE_ROWS, keys)
+        leg.hits[member, hits] = hit & ~_ALL_ROWS | near
+        hits, passing = hits + np.uint64(near != 0), passing + count_bits(near)
+    leg.counts[member] = hits
+    if not opening or passing <= 2 * k + 2:
+        return np.inf
+    waiting.tallies[query, DUE] = 0
+    return _kth_key(leg, leg.counts[member], k)
 
 
 @helper
-def _root(norm: Norm, total: float) -> float:
-    return np.sqrt(total) if norm.power == 2 else total
+def _kth_key(leg: Leg, hits: int, k: int) -> float:
+    """Near the k-th least, going by the least of each of about 2k sets of keys."""
+    lines = 1 + 2 * k // TILE_ROWS
+    lines = lines if lines < hits else hits
+    for line in range(lines):
+        keys = load(leg.keys, line * TILE_ROWS, TILE_ROWS)
+        hit = line + lines
+        while hit < hits:
+            keys, hit = np.minimum(keys, load(leg.keys, hit * TILE_ROWS, TILE_ROWS)), hit + lines
+        store(leg.least_keys, line * TILE_ROWS, keys)
+    return kth_bound(leg.least_keys, 0, lines * TILE_ROWS, k)
 
 
 @helper
-def _shrink(norm: Norm, screen: Screen, query: int, bound: float) -> None:
-    """Take in a bound on the k-th distance."""
-    radius = (bound + screen.full.facts[query, ERROR]) * (1 + _TILT)
-    radius = screen.radii[query] = radius if radius < screen.radii[query] else screen.radii[query]
-    short = screen.short.facts
-    if norm.power == 2:
-        radius += short[query, ERROR] - screen.full.facts[query, ERROR]
-        screen.terms[query, _RADIUS], screen.terms[query, _FACTOR] = -2 * (1 + _TILT) * radius, -2 * short[query, STEP]
-        screen.terms[query, _LIMIT] = (1 + _TILT) * radius * radius - (1 - _TILT) * short[query, SQUARE]
-    else:
-        screen.terms[query, _FACTOR], screen.terms[query, _LIMIT] = 1 - _TILT, radius
-
-
-@helper
-def _sift(screen: Screen, row_ids: Ints, query: int, cutoff: float) -> int:
-    """Drop the waiting rows that are out. Move those surely within `cutoff` to the batch, and count them."""
-    kept = moved = np.uint64(0)
-    radius = screen.radii[query]
-    for slot in range(screen.tallies[query, _WAITS]):
-        position, lower, upper = screen.waiting[query, slot], screen.lowers[query, slot], screen.uppers[query, slot]
-        screen.waiting[query, kept], screen.batch[moved] = position, position
-        screen.lowers[query, kept], screen.uppers[query, kept] = lower, upper
-        near, sure = lower <= radius, upper <= cutoff
-        kept += np.uint64(near & ~sure)
-        moved += np.uint64(near & sure)
-    for slot in range(np.int64(moved)):
-        screen.batch[slot] = row_ids[screen.batch[slot]]
-    screen.tallies[query, _WAITS] = kept
-    return int(np.int64(moved))
+def _take(leg: Leg, waiting: Waiting, query: int, member: int, cutoff: float, pairs: np.uint64) -> np.uint64:
+    """Move a query's hits up to `cutoff` to the pairs, while its list has room for them. Counts the pairs so far."""
+    most, left = np.int64(pairs) + waiting.positions.shape[1] - waiting.tallies[query, WAITS] - TILE_ROWS, np.uint64(0)
+    for turn in range(leg.counts[member]):
+        hit = leg.hits[member, turn]
+        taken = hit & bits(load(leg.keys, turn * TILE_ROWS, TILE_ROWS) <= cutoff) if np.int64(pairs) <= most else 0
+        leg.hits[member, left] = hit ^ taken
+        left += np.uint64(hit & _ALL_ROWS != taken)
+        slot = np.uint64(hit >> TILE_ROWS)
+        while True:  # one is written even if there is none, which saves a branch that cannot be foreseen
+            row = first_lane(taken | 1 << TILE_ROWS - 1)
+            waiting.pairs[pairs, QUERY], waiting.pairs[pairs, POSITION] = query, leg.strips[slot] * TILE_ROWS + row
+            waiting.pairs[pairs, PRODUCT] = leg.products[member, slot, np.uint64(row)]
+            pairs, taken = pairs + np.uint64(taken != 0), taken & taken - 1
+            if not taken:
+                break
+    leg.counts[member] = left
+    return pairs

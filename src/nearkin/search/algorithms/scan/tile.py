@@ -170,9 +170,9 @@ class _Operands:
 
 @instruction
 def compare_strip(
-    _: Any, packing: Any, strips: Any, starts: Any, strip: Any, queries: Any, first: Any, out: Any
+    _: Any, packing: Any, strips: Any, starts: Any, strip: Any, queries: Any, first: Any, out: Any, slot: Any
 ) -> Any:
-    """out[query, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
+    """out[query, slot, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
 
     `strips` is shaped (strip, word, row), and `starts`, from which each run's sums begin, (strip, run, row).
     """
@@ -189,7 +189,7 @@ def compare_strip(
             rows = [builder.add(first_row, I64(vector * lanes)) for vector in range(2)]
             members = [builder.add(first_query, I64(query)) for query in range(_QUERIES_AT_ONCE)]
             pairs = [(query, vector) for query in range(_QUERIES_AT_ONCE) for vector in range(2)]
-            outs = [arrays.pointer(6, lanes, members[query], rows[vector]) for query, vector in pairs]
+            outs = [arrays.pointer(6, lanes, members[query], values[7], rows[vector]) for query, vector in pairs]
             for pointer in outs if in_runs else ():
                 builder.store(result(None), pointer, align=4)
             with _loop(builder, I64(0), runs) if in_runs else nullcontext(I64(0)) as run:
@@ -214,7 +214,7 @@ def compare_strip(
                         total = builder.add(kind.widen(builder, total), builder.load(pointer, align=4))
                     builder.store(builder.trunc(total, result), pointer, align=4)
 
-    return types.void(packing, strips, starts, types.intp, queries, types.intp, out), emit
+    return types.void(packing, strips, starts, types.intp, queries, types.intp, out, types.intp), emit
 
 
 @instruction
