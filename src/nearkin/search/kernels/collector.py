@@ -123,7 +123,7 @@ def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, s
 def _tighten(nearest: Nearest, line: int, query: int) -> None:
     count, width = nearest.tallies[line, 0], len(nearest.totals)
     reach = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack + nearest.floor
-    reach = nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
+    nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
     kept = np.uint64(0)
     for entry in range(count):
         total = nearest.candidates[line, entry]
@@ -132,12 +132,13 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
     count = int(np.int64(kept))
     nearest.tallies[line, 0] = count
     if due(count, nearest.k) > 2 * width + PANEL:
-        # Ties have filled the line. Keep only as many as the result can hold.
+        # Ties have filled the line. Keep only as many as the result can hold, and from now on take only nearer ones.
         finish(nearest, line, query)
         count = nearest.tallies[line, 0] = width
         for slot in range(width):
             nearest.candidates[line, slot] = nearest.totals[slot, query]
             nearest.candidate_rows[line, slot] = nearest.rows[slot, query]
+        nearest.reaches[line] = np.nextafter(nearest.totals[width - 1, query], -1.0)
     nearest.tallies[line, 1] = due(count, nearest.k)
 
 
