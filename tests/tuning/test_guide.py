@@ -34,6 +34,11 @@ def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
     each = [guide.scores(data.features, encoders, turn) for turn in range(len(fits))]
     assert guide.scores(data.features, encoders) == pytest.approx(np.mean(each, axis=0))
     assert guide.is_sound()
+    mean = guide.scores(data.features, encoders)
+    monkeypatch.setattr("nearkin.tuning.guide.kernels_are_loaded", lambda: True)
+    monkeypatch.setattr("nearkin.tuning.guide._COMPILED_CELLS", 10_000)
+    for turn, expected in [*enumerate(each), (None, mean)]:
+        assert np.array_equal(guide.scores(data.features, encoders, turn), expected)
 
 
 def test_no_rows_score_depends_on_its_own_or_its_groups_targets():

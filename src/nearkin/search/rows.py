@@ -1,12 +1,12 @@
 """Check what callers hand in, and bring it to the one layout that the algorithms read."""
 
-import sys
 from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.runtime import kernels_are_loaded
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.runtime.threads import run_all, spans
 
@@ -110,7 +110,7 @@ def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
 
 def unit_rows(table: NDArray[Any]) -> Floats:
     """Each row at length 1, but a row of zeros as it is."""
-    if table.size >= _COMPILED_CELLS and "nearkin.runtime.jit" in sys.modules:
+    if table.size >= _COMPILED_CELLS and kernels_are_loaded():
         from nearkin.search.kernels.unit import scaled_to_unit
 
         return scaled_to_unit(table)

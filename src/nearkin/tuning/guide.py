@@ -1,4 +1,4 @@
-"""A guide as it is stored and used: boosted trees as plain tables, which NumPy alone evaluates.
+"""A guide as it is stored and used: boosted trees as plain tables, which NumPy alone can evaluate.
 
 Each input is cut into at most 256 bins, so a split is a set of bins. A tree has at most 16 leaves, so a set of leaves
 is 16 bits. For each bin of each input, a table has the leaves of every tree that the bin leaves possible. A row's
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from nearkin.encode import Encoder, Features
 from nearkin.encode.block import Guided
+from nearkin.runtime import kernels_are_loaded
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import run_all, spans
 
@@ -24,6 +25,8 @@ MOST_INPUTS, MOST_TREES = 100, 4096
 
 # Rows times trees evaluated at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
 _BLOCK_CELLS = 1 << 18
+# Once Numba is loaded, so many are worth a kernel.
+_COMPILED_CELLS = 1 << 21
 # A category of fewer rows shares one bin with the unseen.
 _SMALLEST_CATEGORY = 5
 
@@ -99,38 +102,46 @@ class Guide:
 
     def scores(self, features: Features, encoders: tuple[Encoder, ...], fit: int | None = None) -> Floats:
         """Shaped (row, score): one fit's, or the mean of all."""
-        fits = slice(None) if fit is None else slice(fit, fit + 1)
-        values = self.values[fits]
-        tables = {at: table[:, fits].reshape(len(table), -1) for at, table in self._tables.items()}
-        bins = {at: self.inputs[at].bins(features, encoders).clip(max=len(tables[at]) - 1) for at in tables}
-        starts = np.arange(0, values.size, LEAVES).astype(np.uint16)
-        totals = np.empty((len(features), self.width))
+        values, (table, starts) = self.values if fit is None else self.values[fit : fit + 1], self._table
+        trees, first = values.size // LEAVES, (fit or 0) * values.size // LEAVES
+        lines, totals = np.empty((len(features), len(starts)), np.uint16), np.zeros((len(features), self.width), int)
+        for column, (at, start) in enumerate(starts.items()):
+            lines[:, column] = start + self.inputs[at].bins(features, encoders).clip(max=len(self.inputs[at].cuts) + 1)
 
         def add_up(span: slice) -> None:
-            possible = np.full((span.stop - span.start, len(starts)), 0xFFFF, np.uint16)
-            for at, table in tables.items():
-                possible &= table.take(bins[at][span], axis=0)
+            possible = np.full((span.stop - span.start, trees), 0xFFFF, np.uint16)
+            for column in lines[span].T:
+                possible &= table[column, first : first + trees]
             leaves = _lowest_bits().take(possible)
-            leaves += starts
+            leaves += np.arange(0, values.size, LEAVES).astype(np.uint16)
             totals[span] = values.take(leaves).reshape(-1, *values.shape[:3]).sum(axis=(1, 3), dtype=np.int32)
 
-        run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // len(starts)))
+        def add_up_compiled(span: slice) -> None:
+            from nearkin.tuning.leaves import add_leaves
+
+            add_leaves(table, first, lines[span], np.array(values, order="C"), np.empty(trees, np.uint16), totals[span])
+
+        if kernels_are_loaded() and len(features) * trees >= _COMPILED_CELLS:
+            run_all(add_up_compiled, spans(len(features), 1 + _COMPILED_CELLS // trees))
+        else:
+            run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // trees))
         return totals * (self.unit / len(values))
 
     @cached_property
-    def _tables(self) -> dict[int, NDArray[np.uint16]]:
-        """For each input that is tested, shaped (bin, fit, tree), with the bin of missing cells moved up to be last."""
-        fits, tables = len(self.values), {}
+    def _table(self) -> tuple[NDArray[np.uint16], dict[int, int]]:
+        """Shaped (line, tree), and where the lines of each tested input start: its bins, and last the missing cells."""
         tested, sides = self.tested.ravel(), self.sides.reshape(-1, 2)
+        tables: list[NDArray[np.uint16]] = []
+        starts: dict[int, int] = {}
         for at in np.unique(tested).tolist():
             splits, bins = np.flatnonzero(tested == at), np.append(np.arange(len(self.inputs[at].cuts) + 1), MISSING)
             left = np.unpackbits(self.goes_left.reshape(len(tested), -1)[splits], axis=1)[:, bins]
             possible = ~np.where(left, sides[splits, 1:], sides[splits, :1])
             trees, firsts = np.unique(splits // self.tested.shape[-1], return_index=True)
-            table = np.full((len(bins), self.values.size // LEAVES), 0xFFFF, np.uint16)
-            table[:, trees] = np.bitwise_and.reduceat(possible, firsts).T
-            tables[at] = table.reshape(len(bins), fits, -1)
-        return tables
+            starts[at] = sum(map(len, tables))
+            tables.append(np.full((len(bins), self.values.size // LEAVES), 0xFFFF, np.uint16))
+            tables[-1][:, trees] = np.bitwise_and.reduceat(possible, firsts).T
+        return np.vstack(tables), starts
 
     def is_sound(self) -> bool:
         trees, splits = self.values.shape[:3], self.tested.shape
