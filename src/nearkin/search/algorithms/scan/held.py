@@ -36,11 +36,11 @@ class Held(NamedTuple):
     """Shaped (strip, 3, axis): the LOWEST and HIGHEST places, and then the WORST error. Empty if there are none."""
     row_ids: Ints
     facts: Floats
-    """Of the full sketch at each position."""
+    """Of the full sketches."""
     cells: Ints
     """The full sketches, if the strips hold short ones. Otherwise empty."""
     order: Ints
-    """Which of those is at each position."""
+    """Which full sketch is at each position."""
 
 
 def hold(sketcher: Sketcher, rows: Rows, row_ids: Ints) -> Held:
@@ -56,7 +56,7 @@ def hold(sketcher: Sketcher, rows: Rows, row_ids: Ints) -> Held:
     terms = aligned((size, 3, TILE_ROWS), np.float32)
     boxes = aligned((size if len(sketched.places) else 0, 3, BOX_AXES), np.float32)
     cells = sketched.full.cells if sketcher.shortening else sketched.full.cells[:0].copy()
-    held = Held(strips, terms, boxes, row_ids[order], aligned((len(order), 4), np.float64), cells, order)
+    held = Held(strips, terms, boxes, row_ids[order], sketched.full.facts, cells, order)
     tasks = spans(size, _STRIPS_PER_TASK)
     run_all(lambda span: _describe(sketcher.norm, sketched, count, held, span.start, span.stop), tasks)
     return held
@@ -71,19 +71,18 @@ def terms_of(held: Held, strip: int) -> tuple[Any, Any, Any]:
 
 @kernel
 def _describe(norm: Norm, sketched: Sketched, count: int, held: Held, first: int, last: int) -> None:
-    """Fill in the terms, facts and boxes of some strips, of which the first `count` positions are rows."""
+    """Fill in the terms and boxes of some strips, of which the first `count` positions are rows."""
     for strip in range(first, last):
         lowest, highest, worst = spread(np.float32(np.inf), BOX_AXES), spread(np.float32(-np.inf), BOX_AXES), 0.0
         for row in range(TILE_ROWS):
             position = strip * TILE_ROWS + row
             sketch = np.int64(held.order[position])
-            store(held.facts, 4 * position, load(sketched.full.facts, 4 * sketch, 4))
             error, square = sketched.short.facts[sketch, ERROR], sketched.short.facts[sketch, SQUARE]
             floor = square * (1 - TILT) - (error * error if norm.power == 2 else error) * (1 + TILT)
             held.terms[strip, _STEPS, row], held.terms[strip, _ERRORS, row] = sketched.short.facts[sketch, STEP], error
             held.terms[strip, _FLOORS, row] = floor if position < count else np.inf
             if len(held.boxes):
-                place, error = load(sketched.places, sketch * BOX_AXES, BOX_AXES), held.facts[position, ERROR]
+                place, error = load(sketched.places, sketch * BOX_AXES, BOX_AXES), held.facts[sketch, ERROR]
                 lowest, highest = np.minimum(lowest, place), np.maximum(highest, place)
                 worst = error if error > worst else worst
         if len(held.boxes):

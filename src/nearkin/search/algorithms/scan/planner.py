@@ -89,8 +89,7 @@ class Planner:
             survey = Survey(self.points.metric.norm, sample, job.k / self.size)
             axes = self._axes(sample, max(self.shorts, default=0))
             coordinates = sample @ axes.T
-            # Both formulas were fitted to the counts of real searches, on real and generated data.
-            tiles = min(1, 1.25 * survey.passing(coordinates[:, :3]) ** 0.5 + 0.01)
+            tiles = survey.tiles(coordinates)
             left = {short: 2 * self.size * survey.passing(coordinates[:, :short]) + 25 * job.k for short in self.shorts}
         return [self._offer(Design(tiles, *pair), job.k, axes) for pair in [(0, 0), *left.items()]]
 

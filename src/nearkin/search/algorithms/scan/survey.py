@@ -4,6 +4,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
 from nearkin.search.algorithms.scan.quantize import Frame
+from nearkin.search.algorithms.scan.sketcher import BOX_AXES
 from nearkin.search.metrics import Norm
 
 # Sampled rows that stand in for queries, and the neighbor whose distance shows how fast rows thin out.
@@ -40,6 +41,13 @@ class Survey:
     def passing(self, coordinates: Rows) -> float:
         """The share of the rows that these few coordinates of the sample cannot rule out."""
         return float(np.mean(self._distances(coordinates) <= self.reaches))
+
+    def tiles(self, coordinates: Rows) -> float:
+        """The share of the tiles that boxes would leave. Both formulas were fitted to counts of real searches."""
+        # A box is narrow on the first few axes only. But clusters stay apart on all, by more than a box is wide.
+        distances = self._distances(coordinates[:, : BOX_AXES - 1])
+        same_cluster = float(np.mean(distances <= self.reaches + 1.5 * distances.min(axis=1, keepdims=True)))
+        return float(min(1, 1.25 * self.passing(coordinates[:, :3]) ** 0.5 + 0.01, 1.5 * same_cluster**0.5))
 
     def _distances(self, table: Rows) -> Rows:
         probes, others = table[:_PROBES], table[_PROBES:]

@@ -92,12 +92,11 @@ def enlist(packing: Packing, norm: Norm, held: Held, waiting: Waiting, count: in
             waiting.work[REFINED] += 1
     # Where a pair is stored depends on its bounds, and later reads wait to learn that. So these are separate loops.
     for pair in range(count):
-        query, position, rough = pairs[pair, QUERY], pairs[pair, POSITION], np.float64(np.int32(pairs[pair, PRODUCT]))
+        facts, own = held.facts[held.order[pairs[pair, POSITION]]], asked.facts[pairs[pair, QUERY]]
+        rough = np.float64(np.int32(pairs[pair, PRODUCT]))
         if norm.power == 2:
-            product = held.facts[position, STEP] * asked.facts[query, STEP] * rough
-            rough = np.sqrt(np.float32(abs(held.facts[position, SQUARE] + asked.facts[query, SQUARE] - 2 * product)))
-        waiting.bounds[pair, 0] = rough - held.facts[position, ERROR]
-        waiting.bounds[pair, 1] = rough + held.facts[position, ERROR] + held.facts[position, CLIPPED]
+            rough = np.sqrt(np.float32(abs(facts[SQUARE] + own[SQUARE] - 2 * (facts[STEP] * own[STEP] * rough))))
+        waiting.bounds[pair, 0], waiting.bounds[pair, 1] = rough - facts[ERROR], rough + facts[ERROR] + facts[CLIPPED]
     for pair in range(count):
         query = pairs[pair, QUERY]
         slot = np.uint64(waiting.tallies[query, WAITS])
