@@ -28,13 +28,10 @@ def serial_times(data, threads=4):
     times, waiting, call = {"shared": 0.0, "kernels": 0.0}, [], _Dispatcher.__call__
 
     class Idle:
-        def __init__(self, target):
-            pass
-
-        def start(self):
+        def __init__(self, errand):
             waiting.append(time.perf_counter())
 
-        def join(self):
+        def dismiss(self):
             start = waiting.pop()
             times["shared"] += 0 if waiting else time.perf_counter() - start
 
@@ -43,7 +40,7 @@ def serial_times(data, threads=4):
         times["kernels"] += time.perf_counter() - start if waiting else 0
         return result
 
-    with patch("nearkin.runtime.threads.threading.Thread", Idle), patch.object(_Dispatcher, "__call__", timed):
+    with patch("nearkin.runtime.threads._Worker.hire", Idle), patch.object(_Dispatcher, "__call__", timed):
         total = once(partial(ours, data, n_jobs=threads))
     return total, total - times["shared"], times["shared"] - times["kernels"]
 

@@ -1,5 +1,6 @@
 """The one place that says how Numba compiles and caches."""
 
+import gc
 import hashlib
 import logging
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
-from numba.core import codegen, config, event
+from numba.core import codegen, config, event, types
 from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
@@ -72,10 +73,18 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:
             disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+            collecting = gc.isenabled()
+            gc.disable()  # or a sixth of the time goes to it
             try:
                 return super().compile(signature)
             finally:
                 config.DISABLE_JIT = disabled
+                if collecting:
+                    gc.enable()
+
+    def get_call_template(self, kinds: Any, keywords: Any) -> Any:
+        # Or a helper is compiled once more for a variable's first value, such as 0.
+        return super().get_call_template(tuple(map(types.unliteral, kinds)), keywords)
 
 
 class _HelperCompiler(Compiler):  # type: ignore[misc]
@@ -89,6 +98,9 @@ class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Only ever linked into a kernel, which is optimized whole. So it has no address, nor a place for globals."""
 
     codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_functions(self, _: Any) -> None:
+        pass
 
     def _optimize_final_module(self) -> None:
         pass

@@ -193,6 +193,11 @@ def where(_: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @instruction
+def lane_at(_: Any, lanes: Any, position: Any) -> Any:
+    return lanes.dtype(lanes, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
+
+
+@instruction
 def least(_: Any, lanes: Any) -> Any:
     """The smallest value. No lane may be NaN."""
 
@@ -225,6 +230,17 @@ def bits(_: Any, flags: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(flags.count)), I64)
 
     return types.int64(flags), emit
+
+
+@instruction
+def has_any(_: Any, lanes: Any, mask: Any) -> Any:
+    """Which lanes of int32 have one of the mask's bits."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        common = builder.and_(values[0], broadcast(builder, builder.trunc(values[1], I32), lanes.count))
+        return builder.icmp_signed("!=", common, common.type(None))
+
+    return Lanes(types.boolean, lanes.count)(lanes, types.intp), emit
 
 
 @instruction

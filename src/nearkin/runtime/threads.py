@@ -1,6 +1,7 @@
 """Run blocks of work on several cores.
 
-Threads last for one call. No pool is left behind, so a fork, or many callers at once, has nothing to trip over.
+A call hires idle threads, or starts them, and has them to itself. So many callers at once have nothing to trip over.
+A thread that stays idle for a moment ends.
 """
 
 import os
@@ -8,13 +9,17 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
+
+# Seconds that an idle thread waits for more. A search has several steps, and starting one anew for each costs a tenth.
+_LINGER = 0.02
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -55,6 +60,14 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def shares(count: int, size: int, multiple: int = 1) -> list[slice]:
+    """Pieces of up to about `size`, and as many for each thread. A third of `size` is worth a thread."""
+    pieces = -(-3 * count // size)
+    threads = min(pieces, thread_count()) if pieces > 1 else 1
+    pieces = threads * -(-count // (size * threads)) or 1
+    return spans(count, multiple * -(-count // (pieces * multiple)) or 1)
+
+
 def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int | None = None) -> None:
     """Do every task, on this thread and `threads - 1` others. An error, or Ctrl-C, drops the tasks not yet begun."""
     waiting = deque(enumerate(tasks))
@@ -78,14 +91,53 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int 
                 failures[position if isinstance(failure, Exception) else -1] = failure
                 waiting.clear()
 
-    others = [threading.Thread(target=drain) for _ in range(threads - 1)]
-    try:
-        for other in others:
-            other.start()
+    with ExitStack() as hired:
+        for _ in range(threads - 1):
+            hired.callback(_Worker.hire(drain).dismiss)
+        hired.callback(waiting.clear)
         drain()
-    finally:
-        waiting.clear()
-    for other in others:
-        other.join()
     if failures:
         raise failures[min(failures)]
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.bell, self.busy = SimpleQueue[None](), threading.Lock()
+        self.errand: Callable[[], None] | None = None
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    @classmethod
+    def hire(cls, errand: Callable[[], None]) -> "_Worker":
+        try:
+            worker = _idle.pop()
+        except IndexError:
+            worker = cls()
+        worker.errand = errand
+        worker.bell.put(None)
+        return worker
+
+    def dismiss(self) -> None:
+        """Wait for the errand, if it has begun."""
+        self.errand = None
+        try:
+            with self.busy:
+                pass
+        finally:
+            _idle.append(self)
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self.bell.get(timeout=_LINGER)
+            except Empty:
+                with suppress(ValueError):  # it is hired
+                    return _idle.remove(self)
+            with self.busy:
+                if errand := self.errand:
+                    errand()
+                del errand  # it holds the caller's arrays
+
+
+_idle: list[_Worker] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
