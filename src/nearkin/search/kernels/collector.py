@@ -107,7 +107,7 @@ def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, s
         return
     count = np.uint64(nearest.tallies[line, 0])
     first = count
-    store(nearest.candidates, np.int64(line) * nearest.candidates.shape[1] + np.int64(count), totals)
+    store(nearest.candidates, line * nearest.candidates.shape[1] + np.int64(count), totals)
     while near:
         position = np.uint64(first_lane(near))
         nearest.candidates[line, count] = nearest.candidates[line, first + position]
@@ -147,7 +147,7 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
     """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
     count, width = nearest.tallies[line, 0], len(nearest.totals)
     for entry in range(0, count if nearest.sorts else 0, _RANKED):
-        totals = load(nearest.candidates, np.int64(line) * nearest.candidates.shape[1] + entry, _RANKED)
+        totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, _RANKED)
         store(nearest.ranks, entry, _count_at_most(nearest.candidates, line, count, totals))
         store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), _RANKED))
     nearest.rows[0, query] = 0
@@ -171,7 +171,7 @@ def kth_bound(values: Rows, line: int, count: int, k: int) -> float:
 
     Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
     """
-    tries = load(values, np.int64(line) * values.shape[1] + (count - _RANKED if count > _RANKED else 0), _RANKED)
+    tries = load(values, line * values.shape[1] + (count - _RANKED if count > _RANKED else 0), _RANKED)
     return least(
         where(spread(values.dtype.type(k), _RANKED) <= _count_at_most(values, line, count, tries), tries, np.inf)
     )

@@ -14,6 +14,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
 from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import bits, convert, first_lane, lane_at, least, load_first, spread
 from nearkin.runtime.threads import run_all, thread_count
 
 CELLS_PER_TASK = 1 << 24
@@ -21,6 +22,8 @@ CELLS_PER_TASK = 1 << 24
 
 # Rows sampled to choose a cut: an eighth of the part, within these limits. More give better cuts, at a slower build.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 8, 64
+# Columns that are compared at once.
+_COLUMNS = 8
 # A thread is worth starting for about this many narrow rows.
 _ROWS_PER_THREAD = 50_000
 # Rounds of quickselect that may go into one cut. Among equal values no number of them would be enough.
@@ -102,15 +105,18 @@ def _widest_column(rows: Rows, order: Ints, start: int, end: int) -> tuple[np.ui
     count = (end - start) // 8
     count = _FEWEST_SAMPLED if count < _FEWEST_SAMPLED else _MOST_SAMPLED if count > _MOST_SAMPLED else count
     step = (end - start) // count
-    axis, pivot, widest = 0, 0.0, -1.0
-    for column in range(rows.shape[1]):
-        origin = np.float64(rows[order[start], column])
-        total = squares = 0.0
+    axis, pivot, widest, width = 0, 0.0, -1.0, rows.shape[1]
+    for column in range(0, width, _COLUMNS):
+        place = np.int64(order[start]) * width + column
+        origin = convert(load_first(rows, place, width - column, _COLUMNS), np.float64)
+        totals = squares = spread(0.0, _COLUMNS)
         for sampled in range(1, count):
-            offset = rows[order[np.uint64(start + sampled * step)], column] - origin
-            total += offset
-            squares += offset * offset
-        variation = squares * count - total * total
-        if variation > widest:
-            axis, pivot, widest = column, origin + total / count, variation
+            place = np.int64(order[np.uint64(start + sampled * step)]) * width + column
+            offsets = convert(load_first(rows, place, width - column, _COLUMNS), np.float64) - origin
+            totals, squares = totals + offsets, squares + offsets * offsets
+        # Negated, and 0 where a sum has overflowed. Lanes past the last column are 0 too, but come last.
+        variations = np.minimum(totals * totals - squares * count, 0.0)
+        if -least(variations) > widest:
+            lane = first_lane(bits(variations <= least(variations)))
+            axis, pivot, widest = column + lane, lane_at(origin + totals / count, lane), -least(variations)
     return np.uint64(axis), pivot

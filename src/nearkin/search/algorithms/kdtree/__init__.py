@@ -6,6 +6,8 @@ first in a small tree, then in the real one.
 
 import math
 
+import numpy as np
+
 from nearkin.runtime.arrays import Ints
 from nearkin.search.algorithms.kdtree.build import build
 from nearkin.search.algorithms.kdtree.walk import WALKERS, Tree
@@ -32,7 +34,7 @@ def offers(points: Points, job: Job) -> list[Offer]:
 
     def walking(visits: float, k: int) -> float:
         """If a query's nodes and leaves overflow the cache, the next must fetch them again."""
-        fetched = row_bytes * (0.4 if visits * PANEL * row_bytes < _NEAR_CACHE else 1.0)
+        fetched = row_bytes * (0.25 if visits * PANEL * row_bytes < _NEAR_CACHE else 1.0)
         return visits * (25 + max(fetched, PANEL * width * gap_cost(norm))) + 18 * k
 
     def trial(row_ids: Ints, job: Job, k: int) -> tuple[Tree, float]:
@@ -41,10 +43,12 @@ def offers(points: Points, job: Job) -> list[Offer]:
         return tree, tree.visits(queries, collector(len(queries), WALKERS, Reach(k), k)) / len(queries)
 
     def build_small(job: Job) -> list[Offer]:
-        _, visits = trial(points.row_ids[::_TRIAL_SHRINK], job, 1 + job.k // _TRIAL_SHRINK)
+        tree, visits = trial(points.row_ids[::_TRIAL_SHRINK], job, 1 + job.k // _TRIAL_SHRINK)
         # The more ways the data spreads, the more a query visits, and the faster that grows with the tree. On real
-        # and generated data the growth was about 0.7 sqrt(visits). This errs low, for the real tree to check.
-        visits *= min(_TRIAL_SHRINK, 0.6 * math.sqrt(visits))
+        # and generated data the growth was about 0.7 sqrt(visits), but nearly the tree's own where a query sees most
+        # of it. This errs low, for the real tree to check.
+        seen = visits / (1 + np.count_nonzero(tree.nodes.children))
+        visits *= min(_TRIAL_SHRINK, max(0.6 * math.sqrt(visits), 0.75 * _TRIAL_SHRINK * seen))
         return [Offer(building, 0, walking(visits, job.k), build=build_whole)]
 
     def build_whole(job: Job) -> list[Offer]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, least, load
+from nearkin.runtime.lanes import aligned, least, load, prefetch
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search.kernels.collector import PANEL
 from nearkin.search.kernels.halving import CELLS_PER_TASK, order_by_halving, threads_worth
@@ -27,7 +27,7 @@ class Nodes(NamedTuple):
     order: Ints
     """Training rows, leaf after leaf."""
     children: Ints
-    """Shaped (node, child): a node's number, or below 0 a leaf, as `leaf_span` reads it."""
+    """FAN for each node: a node's number, or below 0 a leaf, as `leaf_span` reads it."""
     boxes: Rows
     """Shaped (node, column, lowest or highest, child). A missing child's box is infinitely far."""
     cells: Rows
@@ -44,13 +44,13 @@ def build(rows: Rows, row_ids: Ints) -> Nodes:
 
     children, extents = np.zeros((leaves, FAN), np.int64), np.empty((leaves, 3), np.intp)
     homes = np.empty(2 * leaves, np.intp)
-    count = _group(cut_sizes[edges], edges, children, extents, homes)
+    count = _group(cut_sizes[edges].astype(np.int64) << 32 | np.arange(leaves + 1), edges, children, extents, homes)
 
     boxes = aligned((count, width, 2, FAN), rows.dtype)
     boxes[:] = np.array([[np.inf], [-np.inf]])
     cells = np.empty(len(order) * width + PANEL, rows.dtype)
     cells[-PANEL:] = 0  # a short panel is read at full width
-    nodes = Nodes(order, children[:count].copy(), boxes, cells, int(extents[count - 1, 2]))
+    nodes = Nodes(order, children[:count].flatten(), boxes, cells, int(extents[count - 1, 2]))
     tasks = spans(leaves, min(-(-leaves // threads), 1 + CELLS_PER_TASK // (PANEL * width)))
     run_all(lambda span: _fill_leaves(rows, nodes, edges, homes, span.start, span.stop), tasks, threads)
     _enclose(boxes, homes[leaves:])
@@ -64,8 +64,8 @@ def leaf_span(child: int) -> tuple[int, int]:
 
 
 @kernel
-def _group(cut_sizes: Ints, edges: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
-    """Make nodes, level by level, and return how many. `cut_sizes` has the size of the cut before each leaf.
+def _group(cuts: Ints, edges: Ints, children: Ints, extents: Ints, homes: Ints) -> int:
+    """Make nodes, level by level, and return how many. `cuts` has the size of the cut before a leaf, then the leaf.
 
     A node's extent is its first leaf, the leaf after its last, and its level. `homes` receives the place in
     `children` of each leaf, and then of each node.
@@ -76,14 +76,13 @@ def _group(cut_sizes: Ints, edges: Ints, children: Ints, extents: Ints, homes: I
     while node < count:
         first, last = extents[node, 0], extents[node, 1]
         for taken in range(FAN - 1):
-            largest, size = first, np.uint32(_TWIG_ROWS if taken and last - first > FAN else 0)
-            for leaf in range(first + 1, last):
-                if cut_sizes[leaf] > size:
-                    largest, size = leaf, cut_sizes[leaf]
-            cut_sizes[largest] = 0
+            largest = (_TWIG_ROWS + 1 if taken and last - first > FAN else 0) << 32 | first
+            for leaf in range(np.uint64(first + 1), np.uint64(last)):
+                largest = cuts[leaf] if cuts[leaf] > largest else largest
+            cuts[largest & 0xFFFFFFFF] = 0
         child = 0
         for leaf in range(first + 1, last + 1):
-            if leaf < last and cut_sizes[leaf]:
+            if leaf < last and cuts[leaf]:
                 continue
             if leaf - first == 1:
                 children[node, child], homes[first] = ~(edges[first] << 32 | edges[leaf]), node * FAN + child
@@ -104,6 +103,9 @@ def _fill_leaves(rows: Rows, nodes: Nodes, edges: Ints, homes: Ints, first: int,
         start, stop = np.uint64(edges[leaf]), np.uint64(edges[leaf + 1])
         place = start * np.uint64(rows.shape[1])
         parent, child = homes[leaf] // FAN, homes[leaf] % FAN
+        for position in range(stop, np.uint64(edges[leaf + 2 if leaf + 1 < last else last])):
+            prefetch(rows, np.int64(nodes.order[position]) * rows.shape[1])
+            prefetch(rows, np.int64(nodes.order[position] + 1) * rows.shape[1] - 1)
         for column in range(rows.shape[1]):
             lowest = highest = rows[nodes.order[start], column]
             for position in range(start, stop):

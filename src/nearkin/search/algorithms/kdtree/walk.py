@@ -14,8 +14,8 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, convert, first_lane, least, load, spread, store
-from nearkin.runtime.threads import run_all, spans
+from nearkin.runtime.lanes import aligned, bits, convert, count_bits, first_lane, least, load, spread, store
+from nearkin.runtime.threads import run_all, shares
 from nearkin.search.algorithms.kdtree.build import FAN, Nodes, leaf_span
 from nearkin.search.job import Finder, Job
 from nearkin.search.kernels.collector import PANEL, Nearest, begin, collector, finish, offer, result
@@ -25,8 +25,9 @@ from nearkin.search.metrics import Norm, Reach
 # Queries are sorted by branch, down to branches of about this size, which then stay in cache while they are needed.
 _BRANCH_BYTES = 1 << 16
 _MOST_LEVELS = 5  # so that a branch's number fits 16 bits, which NumPy sorts in linear time
-_SORTED_CELLS = 1 << 15
-_ONE = np.uint64(1)
+_SORTED_CELLS = 1 << 18
+# Read from FAN - child on, this is infinite for that child alone.
+_VISITED = np.where(np.arange(2 * FAN) == FAN, np.inf, 0)
 
 WALKERS = 16
 """Queries under way. More would hide more waiting, and crowd the first-level cache."""
@@ -36,18 +37,14 @@ class Walkers(NamedTuple):
     """Each has a line here, as in the collector."""
 
     paths: Ints
-    """Shaped (line, depth): the nodes from the root down, and then the step just picked."""
+    """The nodes from the root down, and then the step just picked. The walkers' paths lie end to end."""
     bounds: Floats
-    """Shaped (line, depth, child): the totals of those nodes' children, infinite once visited."""
+    """For each of those nodes, its children's totals, which are infinite once visited."""
     totals: Floats
     """Room for those of a leaf's rows, for each line."""
     queries: Ints
-    depths: Ints
-    active: Ints
-    at_nodes: Ints
-    at_leaves: Ints
-    done: Ints
-    """These four are lists of lines."""
+    cursors: Ints
+    """Where in `paths` each is."""
 
 
 class Tree(Finder):
@@ -61,13 +58,21 @@ class Tree(Finder):
         branches = self.nodes.cells.nbytes / _BRANCH_BYTES
         if branches < FAN or job.count < branches:
             return None
-        levels, homes = min(_MOST_LEVELS, math.ceil(math.log(branches, FAN))), np.empty(job.count, np.uint16)
+        levels, homes = min(_MOST_LEVELS, math.ceil(math.log(branches, FAN))), np.zeros(job.count, np.uint16)
 
         def find_homes(span: slice) -> None:
             queries = job.batch(np.arange(span.start, span.stop)).queries
-            _descend(self.norm, self.nodes.boxes, self.nodes.children, queries, levels, homes[span])
+            _descend(
+                self.norm,
+                self.nodes.boxes,
+                self.nodes.children,
+                queries,
+                levels,
+                np.zeros(len(queries), np.intp),
+                homes[span],
+            )
 
-        run_all(find_homes, spans(job.count, max(self.block, _SORTED_CELLS // self.nodes.boxes.shape[1])))
+        run_all(find_homes, shares(job.count, 1 + _SORTED_CELLS // (8 + self.nodes.boxes.shape[1])))
         return np.argsort(homes, kind="stable")
 
     def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
@@ -77,99 +82,89 @@ class Tree(Finder):
 
     def visits(self, queries: Floats, nearest: Nearest) -> int:
         """Fill `nearest`, and count the nodes and leaves that it took."""
-        shape, lines = (WALKERS, self.nodes.height + 1), np.tile(np.arange(WALKERS, dtype=np.uint64), (6, 1))
-        tables = np.zeros(shape, np.int64), aligned((*shape, FAN), np.float64), aligned((WALKERS, PANEL), np.float64)
+        steps, lines = WALKERS * (self.nodes.height + 1), np.empty((2, WALKERS), np.uint32)
+        tables = np.zeros(steps, np.int64), aligned((steps, FAN), np.float64), aligned((WALKERS, PANEL), np.float64)
         return _walk(self.norm, self.nodes.cells, self.nodes, queries, nearest, Walkers(*tables, *lines))
 
 
 @kernel
 def _walk(norm: Norm, cells: Rows, nodes: Nodes, queries: Floats, nearest: Nearest, walkers: Walkers) -> int:
-    begun = visits = 0
-    active = at_nodes = at_leaves = np.uint64(0)
-    done = np.uint64(WALKERS)
+    """Sets of lines are held as bits."""
+    begun = visits = active = at_nodes = at_leaves = done = 0
     while True:
-        for turn in range(done):
-            line = walkers.done[turn]
-            if visits:
-                finish(nearest, line, walkers.queries[line])
+        idle = ~active & (1 << WALKERS) - 1
+        while idle:
+            line, idle = first_lane(idle), idle & idle - 1
+            if done >> line & 1:
+                finish(nearest, line, _at(walkers.queries, line))
             if begun < len(queries):
                 begin(nearest, line)
-                walkers.queries[line], walkers.depths[line], begun = begun, 0, begun + 1
-                walkers.active[active] = walkers.at_nodes[at_nodes] = line
-                active, at_nodes = active + _ONE, at_nodes + _ONE
+                walkers.queries[line], walkers.cursors[line], begun = begun, line * (nodes.height + 1), begun + 1
+                active, at_nodes = active | 1 << line, at_nodes | 1 << line
         if not active:
             return visits
-        for turn in range(at_nodes):
-            line = walkers.at_nodes[turn]
-            depth, query = walkers.depths[line], walkers.queries[line]
-            totals = _box_totals(norm, nodes.boxes, walkers.paths[line, depth], queries, query)
-            store(walkers.bounds, _place(walkers, line, depth), totals)
+        visits += count_bits(at_nodes | at_leaves)
+        while at_nodes:
+            line, at_nodes = first_lane(at_nodes), at_nodes & at_nodes - 1
+            cursor = _at(walkers.cursors, line)
+            totals = _box_totals(norm, nodes.boxes, walkers.paths[cursor], queries, _at(walkers.queries, line))
+            store(walkers.bounds, cursor * FAN, totals)
         _visit_leaves(norm, cells, nodes.order, queries, nearest, walkers, at_leaves)
-        visits += np.int64(at_nodes + at_leaves)
-        active, at_nodes, at_leaves, done = _pick_steps(nodes.children, nearest.reaches, walkers, active)
+        at_nodes, at_leaves, done = _pick_steps(nodes.children, nearest.reaches, walkers, active)
+        active &= ~done
 
 
 @helper
-def _pick_steps(children: Ints, reaches: Floats, walkers: Walkers, count: np.uint64) -> tuple[np.uint64, ...]:
-    """Send each active line to its node's nearest child that is within reach, or else up. Counts the four lists."""
-    active = at_nodes = at_leaves = done = np.uint64(0)
-    for turn in range(count):
-        line = walkers.active[turn]
-        depth = walkers.depths[line]
-        totals = load(walkers.bounds, _place(walkers, line, depth), FAN)
-        child, within = np.uint64(_nearest_lane(totals)), least(totals) <= reaches[line]
-        walkers.bounds[line, depth, child] = np.inf
-        step = walkers.paths[line, depth + _ONE] = children[np.uint64(walkers.paths[line, depth]), child]
-        down, over = np.uint64(within & (step >= 0)), np.uint64(~within & (depth == 0))
-        walkers.depths[line] = depth + down - np.uint64(~within)
-        # The line is written to every list and only some move on, so there is no branch to miss.
-        walkers.active[active] = walkers.at_nodes[at_nodes] = walkers.at_leaves[at_leaves] = walkers.done[done] = line
-        active, done = active + _ONE - over, done + over
-        at_nodes, at_leaves = at_nodes + down, at_leaves + np.uint64(within) - down
-    return active, at_nodes, at_leaves, done
+def _pick_steps(children: Ints, reaches: Floats, walkers: Walkers, lines: int) -> tuple[int, int, int]:
+    """Send each to its node's nearest child within reach, or else up. Gives those at nodes, at leaves, and done."""
+    at_nodes = at_leaves = done = 0
+    while lines:
+        line, lines = first_lane(lines), lines & lines - 1
+        cursor = _at(walkers.cursors, line)
+        totals, node = load(walkers.bounds, cursor * FAN, FAN), walkers.paths[cursor]
+        child, within = _nearest_lane(totals), least(totals) <= reaches[line]
+        store(walkers.bounds, cursor * FAN, np.maximum(totals, load(_VISITED, FAN - child, FAN)))
+        step = walkers.paths[cursor + 1] = children[np.uint64(node * FAN + child)]
+        down = within & (step >= 0)
+        walkers.cursors[line] = cursor + down - ~within
+        at_nodes, at_leaves = at_nodes | down << line, at_leaves | (within & ~down) << line
+        done |= (~within & (node == 0)) << line
+    return at_nodes, at_leaves, done
 
 
 @helper
 def _visit_leaves(
-    norm: Norm, cells: Rows, order: Ints, queries: Floats, nearest: Nearest, walkers: Walkers, count: np.uint64
+    norm: Norm, cells: Rows, order: Ints, queries: Floats, nearest: Nearest, walkers: Walkers, lines: int
 ) -> None:
-    fruitful = np.uint64(0)
-    for turn in range(count):
-        line = walkers.at_leaves[fruitful] = walkers.at_leaves[turn]
-        start, stop = leaf_span(walkers.paths[line, walkers.depths[line] + _ONE])
-        reach, query = nearest.reaches[line], walkers.queries[line]
+    fruitful = 0
+    while lines:
+        line, lines = first_lane(lines), lines & lines - 1
+        start, stop = leaf_span(walkers.paths[_at(walkers.cursors, line) + 1])
+        reach, query = nearest.reaches[line], _at(walkers.queries, line)
         totals = panel_totals(norm, cells, start * queries.shape[1], stop - start, queries, query, reach)
-        store(walkers.totals, np.int64(fruitful) * PANEL, totals)
-        fruitful += np.uint64(bits(totals <= reach) & ((1 << (stop - start)) - 1) != 0)
-    for turn in range(fruitful):
-        line = walkers.at_leaves[turn]
-        start, stop = leaf_span(walkers.paths[line, walkers.depths[line] + _ONE])
-        offer(
-            nearest,
-            line,
-            walkers.queries[line],
-            load(walkers.totals, np.int64(turn) * PANEL, PANEL),
-            order,
-            start,
-            stop,
-        )
+        store(walkers.totals, line * PANEL, totals)
+        fruitful |= (first_lane(bits(totals <= reach) | 1 << PANEL) < stop - start) << line
+    while fruitful:
+        line, fruitful = first_lane(fruitful), fruitful & fruitful - 1
+        start, stop = leaf_span(walkers.paths[_at(walkers.cursors, line) + 1])
+        totals = load(walkers.totals, line * PANEL, PANEL)
+        offer(nearest, line, _at(walkers.queries, line), totals, order, start, stop)
 
 
 @helper
-def _place(walkers: Walkers, line: np.uint64, depth: np.uint64) -> int:
-    return int(np.int64(line) * walkers.bounds.shape[1] + np.int64(depth)) * FAN
+def _at(unsigned: Ints, line: int) -> int:
+    """LLVM can see that this is not negative, and drops Numba's allowance for counting from the end."""
+    return int(np.int64(unsigned[line]))
 
 
 @kernel
-def _descend(norm: Norm, boxes: Rows, children: Ints, queries: Floats, levels: int, homes: Ints) -> None:
-    """Number each query's branch by the children taken on the way to it."""
-    for query in range(len(queries)):
-        node = home = 0
-        for _ in range(levels):
-            child = _nearest_lane(_box_totals(norm, boxes, node, queries, query))
-            target = children[np.uint64(node), np.uint64(child)]
-            node, home = target if target > 0 else node, home * FAN + child
-        homes[query] = home
+def _descend(norm: Norm, boxes: Rows, children: Ints, queries: Floats, levels: int, nodes: Ints, homes: Ints) -> None:
+    """Number each query's branch by the children taken on the way to it. `nodes` and `homes` come as zeros."""
+    for _ in range(levels):
+        for query in range(len(queries)):
+            child = _nearest_lane(_box_totals(norm, boxes, nodes[query], queries, query))
+            step = children[np.uint64(nodes[query] * FAN + child)]
+            nodes[query], homes[query] = step if step > 0 else nodes[query], homes[query] * FAN + child
 
 
 @helper
