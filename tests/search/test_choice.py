@@ -28,3 +28,9 @@ def test_wide_rows_are_projected_only_if_they_lie_near_a_few_axes():
     flat = rng.standard_normal((20_000, 24), np.float32) @ noise[:24] + 0.1 * noise
     assert chosen(flat, 5000).sketcher.shortening
     assert not chosen(noise, 1000).sketcher.placing
+
+
+def test_one_wide_column_does_not_defeat_the_manhattan_screen():
+    rng = np.random.default_rng(8)
+    rows = np.column_stack([rng.choice([-0.015, 0.015], (8000, 96)), 5 * rng.normal(size=8000)])
+    assert isinstance(chosen(rows, 4000, "manhattan", "brute"), Scan)

@@ -58,7 +58,9 @@ def test_a_sketch_is_within_its_error_of_its_row(packing, seed, make):
     sketcher, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing)
     sketches, width = sketcher(rows, row_ids).full, rows.shape[1]
     zoomed = (rows.astype(np.longdouble) - sketcher.frame.center[:width]) * sketcher.frame.zoom
-    away = np.linalg.norm(zoomed - unpacked(packing, sketches, width), sketcher.norm.power, axis=1)
+    cells = unpacked(packing, sketches, width + len(sketcher.frame.carriers))
+    np.add.at(cells.T, sketcher.frame.carriers, cells.T[width:].copy())
+    away = np.linalg.norm(zoomed - cells[:, :width], sketcher.norm.power, axis=1)
     assert ((away <= sketches.facts[:, ERROR] + sketches.facts[:, CLIPPED]) | (away > 2**40)).all()
 
 
@@ -99,3 +101,16 @@ def test_clumps_that_are_all_but_equally_far_are_told_apart(packing, boxes, shor
     sketcher.frame.center[:] = 0
     totals, _ = Scan(sketcher, *points).find(query, metric.reach(1), 8, 1)
     assert_array_equal(metric.finish(totals[:1]), oracle.neighbors(rows, query, 1, metric_of(packing))[0])
+
+
+@pytest.mark.parametrize("boxes", [False, True])
+@given(seed=st.integers(0, 2**32), wide=st.integers(1, 3), factor=st.sampled_from([5, 60, 1000]))
+@settings(max_examples=20)
+def test_wide_columns_carry_over_to_more_bytes_and_lose_no_neighbor(boxes, seed, wide, factor):
+    def make(rng, count):
+        table = rng.standard_t(4, (count, 120))
+        table[:, rng.choice(120, wide, replace=False)] *= 4 * factor
+        return table
+
+    assert len(sketcher_for(make(np.random.default_rng(seed), 700), GAPS)[0].frame.carriers)
+    check_screen(GAPS, boxes, 0, seed, make, 0)

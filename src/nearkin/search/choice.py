@@ -10,9 +10,6 @@ from nearkin.search.kernels.collector import PANEL
 from nearkin.search.once import OncePerQuery
 from nearkin.search.points.base import Points
 
-# Building is partly serial, and may turn out to have been for nothing.
-_CAUTION = 1.3
-
 
 class Chooser:
     def __init__(self, points: Points, algorithm: str) -> None:
@@ -32,4 +29,4 @@ class Chooser:
         return best._replace(finder=OncePerQuery(best.finder)) if self.points.copies and job.count > PANEL else best
 
     def _cost(self, offer: Offer) -> float:
-        return _CAUTION * offer.building + self.calls * offer.per_call + self.queries * offer.per_query
+        return offer.cost(self.calls, self.queries)

@@ -29,6 +29,10 @@ _OFTEN = 0.05
 _BLOCK_SLOTS = 1 << 17
 # Nanoseconds of work that pay for starting a thread, and the most in one block, since Ctrl-C waits for it.
 _THREAD_COST, _BLOCK_COST = 2e5, 2e8
+# And in one of the last blocks: less would even out the threads' ends, and spend more on Python.
+_LAST_BLOCK_COST = 4e6
+# Building is partly serial, and may turn out to have been for nothing.
+_CAUTION = 1.3
 # An algorithm that reads every row for a block wants at least this many queries to share that reading.
 _FEWEST_QUERIES = 32
 
@@ -61,6 +65,9 @@ class Offer(NamedTuple):
     finder: Finder | None = None
     build: Callable[["Job"], list["Offer"]] | None = None
     """If there is no finder yet: take the next step toward one, and offer again in the light of it."""
+
+    def cost(self, calls: float, queries: float) -> float:
+        return _CAUTION * self.building + calls * self.per_call + queries * self.per_query
 
 
 @dataclass(eq=False)
@@ -102,11 +109,10 @@ class Job:
         threads = 1 + int(cost * self.count / _THREAD_COST)
         threads = min(threads, thread_count()) if threads > 1 else 1
         most = min(offer.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // cost))
-        rounds = math.ceil(self.count / (most * threads))
-        # An odd number of cache lines a slot, or a query's slots would all compete for one set of the cache.
-        size = max(_FEWEST_QUERIES, 8 * math.ceil(self.count / (rounds * threads * 8))) | 8
         order = offer.finder.arrange(self)
-        blocks = _cut(np.arange(self.count) if order is None else order, size)
+        blocks = _tapering(
+            np.arange(self.count) if order is None else order, int(most), _LAST_BLOCK_COST / cost, threads
+        )
         # With fewer blocks than threads, the spare threads share each block's rows.
         inner = max(1, threads // len(blocks))
         run_all(lambda positions: self._search(positions, self._width, inner), blocks, threads)
@@ -168,6 +174,19 @@ class Job:
     def _hand_on(self, positions: Ints, distances: Floats, rows: Ints) -> None:
         self_rows = None if self.self_rows is None else self.self_rows[positions]
         self.consume(NeighborBlock(positions, rows, distances, self.points.copies, self_rows, self._offer is not None))
+
+
+def _tapering(positions: Ints, most: int, fewest: float, threads: int) -> list[Ints]:
+    """Blocks for each thread in turn, which shrink from `most` to `fewest` queries so that the threads end together."""
+    blocks: list[Ints] = []
+    while len(positions):
+        share = len(positions) / threads
+        size = share / math.ceil(share / min(most, share if threads == 1 or share < 2 * fewest else share / 2))
+        # An odd number of cache lines a slot, or a query's slots would all compete for one set of the cache.
+        size = max(_FEWEST_QUERIES, 8 * math.ceil(size / 8)) | 8
+        blocks += _cut(positions[: size * threads], size)
+        positions = positions[size * threads :]
+    return blocks
 
 
 def _cut(positions: Ints, size: int) -> list[Ints]:

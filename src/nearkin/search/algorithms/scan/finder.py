@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
-from nearkin.runtime.threads import run_all, spans
-from nearkin.search.algorithms.scan.held import hold
+from nearkin.runtime.threads import run_all, shares, spans
+from nearkin.search.algorithms.scan.held import HIGHEST, LOWEST, hold
 from nearkin.search.algorithms.scan.quantize import padded
-from nearkin.search.algorithms.scan.screen import SQUAD, empty_leg, scan
+from nearkin.search.algorithms.scan.screen import LEG, SQUAD, Route, empty_leg, scan
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched, Sketcher
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
 from nearkin.search.algorithms.scan.waiting import MEASURED, none_waiting
@@ -23,20 +23,20 @@ _GROUP = 4 * SQUAD
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 # Queries that are put in order together, which bounds the memory of their places.
 _MOST_ARRANGED = 1 << 18
-# A leg's strips should stay in the second-level cache, and a tile's products with them in the first.
-_LEG_BYTES, _SHORTEST_LEG, _LONGEST_LEG = 1 << 18, 4, 32
+# A leg's strips should stay in the second-level cache.
+_LEG_BYTES, _SHORTEST_LEG = 1 << 18, 4
 
 
 class Scan(Finder):
     def __init__(self, sketcher: Sketcher, rows: Rows, row_ids: Ints) -> None:
         self.sketcher, self.rows, self.held = sketcher, rows, hold(sketcher, rows, row_ids)
         strips, boxes = self.held.strips.words, self.held.boxes
-        self.centers = np.ascontiguousarray((boxes[:, 0] + boxes[:, 1]).T / 2)
+        self.centers = np.ascontiguousarray((boxes[:, LOWEST] + boxes[:, HIGHEST]).T / 2)
         self.center_squares = np.einsum("as,as->s", self.centers, self.centers)
         # In sorted data each strip can be nearer than the last, and none would be out.
         self.shuffled = np.random.default_rng(0).permutation(len(strips))[None]
         self.block = _BLOCK_BYTES // (strips[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
-        self.leg = min(_LONGEST_LEG, max(_SHORTEST_LEG, _LEG_BYTES // strips[0].nbytes))
+        self.leg = min(LEG, max(_SHORTEST_LEG, _LEG_BYTES // strips[0].nbytes))
 
     def arrange(self, job: Job) -> Ints | None:
         """Near queries together, since a tile is skipped only if all its queries can skip it."""
@@ -51,7 +51,7 @@ class Scan(Finder):
                 queries = job.batch(np.arange(start + span.start, start + span.stop)).queries
                 places[span] = _sketch(placer, queries).places[: len(queries)]
 
-            run_all(place, spans(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
+            run_all(place, shares(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
             order_by_halving(places, within := np.arange(len(places), dtype=np.uint32), TILE_QUERIES, TILE_QUERIES)
             order[part] = within + np.intp(part.start)
         return order
@@ -83,10 +83,9 @@ class Scan(Finder):
 
     def _scan(self, queries: Floats, asked: Sketched, visits: Ints, nearest: Nearest, budget: int = 1 << 62) -> Ints:
         sketcher, count = self.sketcher, padded(len(queries), SQUAD)
-        leg, waiting = empty_leg(asked.places, count, self.leg), none_waiting(asked, count, nearest.k)
-        group = _GROUP if len(asked.places) else count
-        arguments = self.rows, queries, sketcher.frame.zoom, self.held, visits, group, leg, waiting, nearest, budget
-        scan(sketcher.packing, sketcher.norm, *arguments)
+        leg, waiting = empty_leg(asked.places, count), none_waiting(asked, count, nearest.k)
+        route, zoom = Route(visits, _GROUP if len(asked.places) else count, self.leg), sketcher.frame.zoom
+        scan(sketcher.packing, sketcher.norm, self.rows, queries, zoom, self.held, route, leg, waiting, nearest, budget)
         return waiting.work
 
 

@@ -31,6 +31,8 @@ _FULL_RANK = 0.45
 _SMALL_CELLS = 1 << 22
 # A survey is serial, and may find nothing. So it must hope to gain this many times its cost.
 _RISK = 5
+# Where queries come a few at a time, the design suits one query for so many rows.
+_ROWS_PER_QUERY = 16
 
 
 class Design(NamedTuple):
@@ -58,10 +60,15 @@ class Planner:
 
     def offers(self, job: Job) -> list[Offer]:
         plain = [self._offer(Design(None), job.k, None)]
-        if self.finer and self.size * self.width < _SMALL_CELLS and self._lacks_structure():
-            # The wider such rows are, the more of them are about equally far.
+        if self.finer and self.size * self.width < _SMALL_CELLS:
+            # The wider that rows with no structure are, the more of them are about equally far.
             measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
-            plain = [self._offer(Design(None, measured=measured), job.k, None), *self._finer(Design(None), job.k, None)]
+            coarse, [fine] = (
+                self._offer(Design(None, measured=measured), job.k, None),
+                self._finer(Design(None), job.k, None),
+            )
+            if fine.per_query < coarse.per_query and self._lacks_structure():
+                plain = [coarse, fine]
         if self.size < _SURVEYED or self.width < _FEWEST_BOXED:
             return plain
         hoped = self._offer(Design(0.3, *self.shorts[:1]), job.k, None)
@@ -91,7 +98,10 @@ class Planner:
             coordinates = sample @ axes.T
             tiles = survey.tiles(coordinates)
             left = {short: 2 * self.size * survey.passing(coordinates[:, :short]) + 25 * job.k for short in self.shorts}
-        return [self._offer(Design(tiles, *pair), job.k, axes) for pair in [(0, 0), *left.items()]]
+        # Only one is offered. A trial often finds more work than a survey does, and the others would then look better.
+        queries = max(job.count, self.size // _ROWS_PER_QUERY)
+        offers = [self._offer(Design(tiles, *pair), job.k, axes) for pair in [(0, 0), *left.items()]]
+        return [min(offers, key=lambda offer: offer.cost(queries / job.count, queries))]
 
     def _build(self, design: Design, axes: Rows | None, job: Job) -> list[Offer]:
         searching = self._offer(design, job.k, axes).per_query * job.count
@@ -115,16 +125,16 @@ class Planner:
         size, width, column = self.size, self.width, column_cost(self.packing)
         sketching, pair = (
             30 + (0.3 + 100 * column / NARROWNESS) * width,
-            0.025 * NARROWNESS + (design.short or width) * column,
+            0.06 * NARROWNESS + (design.short or width) * column,
         )
         per_query = design.refined * (10 + 0.022 * width * NARROWNESS**0.7)
         per_query += (k + design.measured) * self.measuring
         if design.tiles is None:
-            building, per_query = size * sketching + 4e5, per_query + size * pair + 1000 + collecting(size, k)
+            building, per_query = size * sketching + 4e5, per_query + size * pair + 700 + 0.5 * collecting(size, k)
         else:
             sketching += 60 + width * column * (2 * BOX_AXES + design.short) + design.short
             building = size * sketching + 8e5 + 60 * design.short**2
-            per_query += size * (design.tiles * pair + 0.012 * NARROWNESS) + 400 + 0.8 * collecting(size, k)
+            per_query += size * (design.tiles * pair + 0.012 * NARROWNESS) + 300 + 0.4 * collecting(size, k)
         reading = 8 * size * pair * (design.tiles or 1)
         return Offer(building, reading, per_query + 2 * sketching, build=partial(self._build, design, axes))
 

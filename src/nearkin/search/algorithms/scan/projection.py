@@ -23,11 +23,9 @@ from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import add_up, aligned, convert, load, store
 from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Sketches, empty_sketches, plain_frame, quantize
 from nearkin.search.algorithms.scan.strips import Strips, strips_of
-from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip
+from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_strip
 from nearkin.search.metrics import L2
 
-# Rounds of subspace iteration: more would find the axes a little better.
-_ROUNDS = 2
 # LAPACK finds an eigenvalue to within about its size times the matrix's order times 2**-53. This is far more.
 _EIGENVALUE_MARGIN = 1 + 2.0**-30
 
@@ -47,14 +45,15 @@ def serial_blas() -> Iterator[None]:
 
 
 def principal_axes(sample: Rows, count: int) -> Rows:
-    """Nearly orthonormal, shaped (axis, column), and the one of most variance first."""
-    axes = sample[:count] if count < sample.shape[1] else np.eye(sample.shape[1], dtype=np.float32)
-    for _ in range(_ROUNDS):
-        axes = (axes @ sample.T) @ sample
-        variances, turn = np.linalg.eigh(axes.astype(np.float64) @ axes.T)
-        lengths = np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-300))
-        axes = ((turn / lengths).T[::-1] @ axes).astype(np.float32)
-    return axes
+    """Nearly orthonormal, shaped (axis, column), and the one of most variance first.
+
+    This is one round of subspace iteration. A second would rule out under a tenth more of the rows that are left.
+    """
+    axes = (sample[:count] @ sample.T) @ sample if count < sample.shape[1] else sample.T @ sample
+    variances, turn = np.linalg.eigh(axes.astype(np.float64) @ axes.T)
+    lengths = np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-300))
+    orthonormal: Rows = ((turn / lengths).T[::-1] @ axes).astype(np.float32)
+    return orthonormal
 
 
 def mixed(axes: Rows) -> Rows:
@@ -82,7 +81,7 @@ class Projection:
 
     def __call__(self, sketches: Sketches) -> Rows:
         out = np.empty((len(sketches.cells), len(self.scales)), np.float32)
-        room = aligned((TILE_QUERIES, 1, TILE_ROWS), np.int32), np.empty(TILE_QUERIES)
+        room = aligned((1, *PRODUCTS_SHAPE), np.int32), np.empty(TILE_QUERIES)
         _project(self.packing, self.strips, self.scales, sketches, self.width - 1, out, *room)
         return out[:, : self.width]
 

@@ -3,6 +3,9 @@
 A row is moved to the data's center and zoomed by a power of two, so that float32 can hold its square. For Euclidean
 distance its sketch is its own `step` times whole numbers, so an outlier coarsens no sketch but its own. For Manhattan
 distance the step is 1, and cells beyond a byte's range are clipped, which never moves two rows further apart.
+
+One wide column would leave the others no steps, so it may carry what is clipped over to more bytes. With three, 300 is
+127 + 127 + 46. Each part only rises as the cell does, so the gaps between two cells' parts add up to that between them.
 """
 
 from typing import Any, NamedTuple
@@ -36,13 +39,18 @@ _SUMMING = 1 + 2.0**-10
 # Rows sampled for the frame: more would shorten the sketches a little, and slow a small job.
 _SAMPLE, _SAMPLE_FOR_RANGE = 31, 256
 
+# Carriers may lengthen a sketch by a quarter, within these limits, if they make its steps so many times finer.
+_FEWEST_CARRIERS, _MOST_CARRIERS, _FINER = 8, 64, 4
+
 STEP, ERROR, CLIPPED, SQUARE = range(4)
 
 
 class Frame(NamedTuple):
     center: Floats
-    """Padded with zeros to whole chunks."""
+    """One for each of a sketch's columns, padded with zeros to whole chunks."""
     zoom: float
+    carriers: Ints
+    """For each column that a sketch has beyond the row's, the one that it carries on. Those of one are in a run."""
 
 
 class Sketches(NamedTuple):
@@ -67,23 +75,36 @@ def padded(count: int, multiple: int) -> int:
 
 
 def plain_frame(width: int) -> Frame:
-    return Frame(np.zeros(padded(width, PADDING)), 1.0)
+    return Frame(np.zeros(padded(width, PADDING)), 1.0, np.empty(0, np.intp))
 
 
 def frame_of(packing: Packing, rows: Rows) -> Frame:
     """From the medians of a sample, which outliers cannot drag away, or for clipping from its range."""
     count, width = _SAMPLE_FOR_RANGE if isinstance(packing, Gaps) else _SAMPLE, rows.shape[1]
     halves = np.sort(sample := rows[:: max(1, len(rows) // count)][:count].astype(np.float64) / 2, axis=0)
-    center = plain_frame(width).center
     if isinstance(packing, Gaps):
-        low, high = halves[len(halves) // 100], halves[-1 - len(halves) // 100]
-        zoom = _inverse_power_of_two(float((high - low).max()) / 127.75)
-        # Whole numbers then fall on steps, and lose nothing.
-        center[:width] = low + high - np.fmod(low + high, 1 / zoom) + 1 / zoom
-        return Frame(center, zoom)
-    center[:width] = 2 * halves[len(halves) // 2]
-    peaks = np.sort(np.abs(sample - center[:width] / 2).max(axis=1))
-    return Frame(center, _inverse_power_of_two(peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]))
+        return _frame_of_ranges(halves[len(halves) // 100], halves[-1 - len(halves) // 100])
+    frame = plain_frame(width)
+    frame.center[:width] = 2 * halves[len(halves) // 2]
+    peaks = np.sort(np.abs(sample - frame.center[:width] / 2).max(axis=1))
+    return frame._replace(zoom=_inverse_power_of_two(peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]))
+
+
+def _frame_of_ranges(low: Floats, high: Floats) -> Frame:
+    """From the halves of each column's ends."""
+    width, bytes_needed = len(low), (high - low) / 127.75
+    zoom, extra = _inverse_power_of_two(float(bytes_needed.max())), np.zeros(width, np.intp)
+    finer = zoom * _FINER
+    while (
+        0
+        < (more := (bytes_needed * finer).astype(np.intp)).sum()
+        <= np.clip(width // 4, _FEWEST_CARRIERS, _MOST_CARRIERS)
+    ):
+        zoom, extra, finer = finer, more, 2 * finer
+    center = plain_frame(width + int(extra.sum())).center
+    # Whole numbers then fall on steps, and lose nothing.
+    center[:width] = low + high - np.fmod(low + high, 1 / zoom) + 1 / zoom
+    return Frame(center, zoom, np.arange(width).repeat(extra))
 
 
 def _inverse_power_of_two(size: float) -> float:
@@ -98,43 +119,68 @@ def empty_sketches(packing: Packing, count: int, width: int) -> Sketches:
 
 def quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: Ints, out: Sketches) -> None:
     """Sketch rows[row_ids]."""
-    _quantize(packing, norm, frame, rows, row_ids, out, np.zeros(len(frame.center), np.float32))
+    _quantize(packing, norm, frame, rows, row_ids, out, np.zeros((TILE_QUERIES, len(frame.center)), np.float32))
 
 
 @kernel
 def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: Ints, out: Sketches, room: Rows) -> None:
-    width, zero = rows.shape[1], spread(np.float32(0), CHUNK)
+    """Each of a row's three steps waits long for the last, so several rows take each step together."""
+    for first in range(0, len(out.cells), len(room)):
+        for sketch in range(first, first + len(room)):
+            row = np.int64(row_ids[sketch if sketch < len(row_ids) else len(row_ids) - 1])
+            peak, length = _zoom(rows, row, frame, packing.run * 4 == CHUNK, room[sketch - first])
+            _carry(packing, frame.carriers, rows.shape[1], room[sketch - first])
+            out.facts[sketch, STEP] = _step(packing, rows.shape[1], peak, length) if norm.power == 2 else 1
+        for sketch in range(first, first + len(room)):
+            _round(packing, norm, room[sketch - first], out, sketch)
+        for sketch in range(first, first + len(room)):
+            facts = out.facts[sketch]
+            if norm.power == 2:
+                square = np.float64(np.int32(dot(packing, out.cells, sketch, out.cells, sketch) - out.biases[sketch]))
+                error = (np.sqrt(facts[ERROR]) + (np.sqrt(square) + 1) * _ROUNDING) * facts[STEP]
+                facts[ERROR], facts[SQUARE] = error if facts[STEP] else UNKNOWN, square * facts[STEP] * facts[STEP]
+            else:
+                facts[ERROR], facts[SQUARE] = facts[ERROR] + 128 * (rows.shape[1] + len(frame.carriers)) * _ROUNDING, 0
+
+
+@helper
+def _carry(packing: Packing, carriers: Ints, width: int, zoomed: Rows) -> None:
+    for extra in range(len(carriers)):
+        source = width + extra - 1 if extra and carriers[extra] == carriers[extra - 1] else carriers[extra]
+        cell, highest, lowest = zoomed[source], packing.largest, -packing.largest - 1
+        zoomed[source] = highest if cell > highest else lowest if cell < lowest else cell
+        zoomed[width + extra] = cell - zoomed[source]
+
+
+@helper
+def _step(packing: Packing, width: int, peak: float, length: float) -> float:
+    """The least that keeps a row's cells and sums in range, or 0 if it is too far out to sketch."""
     # Rounding adds at most half a step to each cell of a run, and so half a step * sqrt(columns) to its length.
     longest = (packing.longest - (width if width < 4 * packing.run else 4 * packing.run) ** 0.5 / 2) / _SUMMING
-    for sketch in range(len(out.cells)):
-        row = np.int64(row_ids[sketch if sketch < len(row_ids) else len(row_ids) - 1])
-        peak, length = _zoom(rows, row, frame, packing.run * 4 == CHUNK, room)
-        step, highest, lowest = 1.0, packing.largest, -packing.largest - 1
-        if norm.power == 2:
-            step = peak / packing.largest if peak / packing.largest > length / longest else length / longest
-            step = np.float64(np.float32(step if step > _SMALLEST_STEP else _SMALLEST_STEP))
-            lowest = -highest
-            if not peak <= _LARGEST_CELL:
-                step, highest, lowest = 1.0, 0.0, 0.0
-        missed = clipped = total = zero
-        for column in range(0, len(room), CHUNK):
-            inside = np.minimum(np.maximum(load(room, column, CHUNK) * (1 / step), lowest), highest)
-            whole = np.rint(inside)
-            missed, total = add_gap(norm, missed, inside - whole), total + whole
-            store(out.cells, sketch * out.cells.shape[1] + column, whole + packing.offset)
-        error = add_up(missed) * _SUMMING
-        if norm.power == 2:
-            out.biases[sketch] = packing.offset * add_up(convert(total, np.float64))
-            square = np.float64(np.int32(dot(packing, out.cells, sketch, out.cells, sketch) - out.biases[sketch]))
-            error = (np.sqrt(error) + (np.sqrt(square) + 1) * _ROUNDING) * step if highest else UNKNOWN
-            out.facts[sketch, CLIPPED], out.facts[sketch, SQUARE] = 0, square * step * step
-        else:
-            for column in range(0, width, CHUNK):
-                exact = load(room, column, CHUNK)
-                clipped = clipped + abs(exact - np.minimum(np.maximum(exact, lowest), highest))
-            error += 128 * width * _ROUNDING
-            out.facts[sketch, CLIPPED], out.facts[sketch, SQUARE] = add_up(clipped) * _SUMMING, 0
-        out.facts[sketch, STEP], out.facts[sketch, ERROR] = step, error
+    step = peak / packing.largest if peak / packing.largest > length / longest else length / longest
+    return np.float64(np.float32(step if step > _SMALLEST_STEP else _SMALLEST_STEP)) if peak <= _LARGEST_CELL else 0.0
+
+
+@helper
+def _round(packing: Packing, norm: Norm, zoomed: Rows, out: Sketches, sketch: int) -> None:
+    """Write a sketch's cells and bias, what was CLIPPED, and as its ERROR the total of what rounding missed."""
+    step = out.facts[sketch, STEP]
+    highest, scale = (packing.largest, 1 / step) if step else (0.0, 1.0)
+    lowest = -highest if norm.power == 2 else -highest - 1
+    missed = total = spread(np.float32(0), CHUNK)
+    for column in range(0, len(zoomed), CHUNK):
+        exact = load(zoomed, column, CHUNK) * scale
+        inside = np.minimum(np.maximum(exact, lowest), highest)
+        whole = np.rint(inside)
+        missed = add_gap(norm, missed, inside - whole)
+        # The cells add up to the bias. Manhattan distance has none, and is the only one to clip.
+        total = total + (whole if norm.power == 2 else abs(exact - inside))
+        store(out.cells, sketch * out.cells.shape[1] + column, whole + packing.offset)
+    out.facts[sketch, ERROR] = add_up(missed) * _SUMMING
+    if norm.power == 2:
+        out.facts[sketch, CLIPPED], out.biases[sketch] = 0, packing.offset * add_up(convert(total, np.float64))
+    else:
+        out.facts[sketch, CLIPPED] = add_up(total) * _SUMMING
 
 
 @helper

@@ -13,16 +13,27 @@ A tile of queries meets a whole leg of strips before any row is listed. Where ma
 first, and the radius that they prove rules out most of the others.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, convert, count_bits, first_lane, load, multiply_add, spread, store
+from nearkin.runtime.lanes import (
+    aligned,
+    bits,
+    convert,
+    count_bits,
+    first_lane,
+    has_any,
+    load,
+    multiply_add,
+    spread,
+    store,
+)
 from nearkin.search.algorithms.scan.held import HIGHEST, LOWEST, TILT, WORST, Held, terms_of
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES
-from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, compare_strip
+from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_strip
 from nearkin.search.algorithms.scan.waiting import (
     DUE,
     FACTOR,
@@ -45,45 +56,50 @@ from nearkin.search.metrics import Norm
 SQUAD = 32
 """Queries that are tested against a box at once."""
 
+LEG = 32
+"""The most strips in a leg."""
+
 # Most boxes are out after this many axes, so the others are not tested.
 _LEADING_AXES = 6
 
-_ALL_ROWS = (1 << TILE_ROWS) - 1
+
+class Route(NamedTuple):
+    """Each `group` of queries goes through the strips in its line of `visits`, in legs of `length`."""
+
+    visits: Ints
+    group: int
+    length: int
 
 
 class Leg(NamedTuple):
-    """Room for a tile of queries to meet some strips. Each that the boxes leave takes a slot."""
+    """Room for a tile of queries to meet some strips, which take a slot each. Sets are held as bits."""
 
     places: Rows
     """The block's, shaped (axis, query)."""
     reached: Ints
-    """For each strip, as bits, the queries of the squad for which its box is not out."""
-    strips: Ints
-    """For each slot."""
+    """For each slot, the queries of the squad that may need it."""
     products: Ints
-    """Shaped (query, slot, row)."""
-    hits: Ints
-    """For each query, the rows still to consider: a slot, then a bit for each of its rows. The last line has all."""
-    counts: Ints
-    """How long each of those lines is."""
+    """Shaped (slot, query, row)."""
+    slots: Ints
+    """For each of the tile's queries, the slots that it has yet to consider."""
+    rows: Ints
+    """And the rows in each of those, shaped (query, slot)."""
     keys: Rows
-    """For one query's hits, shaped (hit, row). The least are the likeliest."""
+    """For one query, shaped (slot, row). The least are the likeliest."""
     least_keys: Rows
 
 
-def empty_leg(places: Rows, queries: int, length: int) -> Leg:
+def empty_leg(places: Rows, queries: int) -> Leg:
     across = aligned((BOX_AXES, queries), np.float32)
     across[:, : len(places)], across[:, len(places) :] = places.T, 0
-    slots = length + 1  # so that the queries' products do not all compete for one set of the cache
     return Leg(
         across,
-        reached=np.empty(length, np.int64),
-        strips=np.empty(slots, np.intp),
-        products=aligned((TILE_QUERIES, slots, TILE_ROWS), np.int32),
-        hits=np.tile(np.arange(slots) << TILE_ROWS | _ALL_ROWS, (TILE_QUERIES + 1, 1)),
-        counts=np.empty(TILE_QUERIES + 1, np.intp),
-        keys=aligned((slots, TILE_ROWS), np.float32),
-        least_keys=aligned((1, slots * TILE_ROWS), np.float32),
+        reached=np.zeros(LEG, np.int32),
+        products=aligned((LEG, *PRODUCTS_SHAPE), np.int32),
+        slots=np.empty(TILE_QUERIES, np.int64),
+        rows=np.empty((TILE_QUERIES, LEG), np.int64),
+        keys=aligned((LEG, TILE_ROWS), np.float32),
+        least_keys=np.empty((1, LEG * TILE_ROWS), np.float32),
     )
 
 
@@ -95,32 +111,33 @@ def scan(
     queries: Floats,
     zoom: float,
     held: Held,
-    visits: Ints,
-    group: int,
+    route: Route,
     leg: Leg,
     waiting: Waiting,
     nearest: Nearest,
     budget: int,
 ) -> None:
-    """Take each `group` of queries through the strips in its line of `visits`. Gives up past `budget` rows measured."""
+    """Fill `nearest`, but give up past `budget` rows measured."""
+    visits, group, length = route
     for query in range(len(queries)):
         open_list(norm, zoom, waiting, nearest, query)
     for first in range(0, len(queries), group):
-        last, length = first + group if first + group < len(queries) else len(queries), len(leg.reached)
+        last = first + group if first + group < len(queries) else len(queries)
         # One more leg, with no strips, in which every query empties its list.
         for start in range(0, visits.shape[1] + length, length):
             strips = visits[first // group, start : start + length]
             for tile in range(first, last, TILE_QUERIES):
                 members = TILE_QUERIES if tile + TILE_QUERIES < last else last - tile
                 _compare(packing, norm, held, strips, leg, waiting, tile, members)
-                opening = unfinished = leg.counts[TILE_QUERIES] > 0 or not len(strips)
+                opening = unfinished = True
                 while unfinished:
                     pairs, unfinished = np.uint64(0), False
                     for member in range(members):
-                        cutoff = _test(held, leg, waiting, tile + member, member, opening, nearest.k)
-                        pairs = _take(leg, waiting, tile + member, member, cutoff, pairs)
-                        unfinished |= leg.counts[member] > 0
-                    enlist(packing, norm, held, waiting, np.int64(pairs))
+                        if leg.slots[member]:
+                            cutoff = _test(held, strips, leg, waiting, tile + member, member, opening, nearest.k)
+                            pairs = _take(strips, leg, waiting, tile + member, member, cutoff, pairs)
+                            unfinished |= leg.slots[member] != 0
+                    enlist(packing, norm, held, waiting, int(np.int64(pairs)))
                     for query in range(tile, tile + members):
                         if not len(strips) or waiting.tallies[query, WAITS] >= waiting.tallies[query, DUE]:
                             settle(norm, rows, queries, zoom, held, waiting, nearest, query, not len(strips))
@@ -135,17 +152,35 @@ def scan(
 def _compare(
     packing: Packing, norm: Norm, held: Held, strips: Ints, leg: Leg, waiting: Waiting, tile: int, members: int
 ) -> None:
-    """Fill in the products of those strips whose boxes are not out for all of a tile's queries."""
-    for turn in range(0 if tile % SQUAD else len(strips)):
-        leg.reached[turn] = _near_box(norm, held.boxes[strips[turn]], leg, waiting, tile) if len(held.boxes) else -1
-    slots, asking = np.uint64(0), ((1 << members) - 1) << tile % SQUAD
-    for turn in range(len(strips)):
-        leg.strips[slots] = strips[turn]
-        slots += np.uint64(leg.reached[turn] & asking != 0)
-    leg.counts[TILE_QUERIES] = slots
-    words, starts = held.strips
-    for slot in range(np.int64(slots)):
-        compare_strip(packing, words, starts, leg.strips[slot], waiting.short.words, tile, leg.products, slot)
+    """Fill in a tile's products, and each query's slots.
+
+    Where there are no boxes to say which queries need a strip, its products are tested while they are at hand.
+    """
+    needed = every = (1 << len(strips)) - 1
+    lane, (words, starts) = tile % SQUAD, held.strips
+    if len(held.boxes):
+        for slot in range(0 if lane else len(strips)):
+            leg.reached[slot] = _near_box(norm, held.boxes[strips[slot]], leg, waiting, tile)
+        needed &= bits(has_any(load(leg.reached, 0, LEG), (1 << members) - 1 << lane))
+    while needed:
+        slot, needed = first_lane(needed), needed & needed - 1
+        compare_strip(packing, words, starts, strips[slot], waiting.short.words, tile, leg.products, slot)
+        if not len(held.boxes):
+            terms, reached = terms_of(held, strips[slot]), 0
+            for member in range(TILE_QUERIES):
+                reached |= (_not_out(terms, leg, waiting, slot, tile + member, member)[0] != 0) << member
+            leg.reached[slot] = reached << lane
+    for member in range(members):
+        leg.slots[member] = every & bits(has_any(load(leg.reached, 0, LEG), 1 << lane + member))
+
+
+@helper
+def _not_out(terms: Any, leg: Leg, waiting: Waiting, slot: int, query: int, member: int) -> tuple[int, Any]:
+    """As bits, the rows of a slot that its short sketches cannot rule out. And their keys."""
+    (steps, errors, floors), own = terms, waiting.terms[np.uint64(query)]
+    products = load(leg.products, (slot * PRODUCTS_SHAPE[0] + member) * TILE_ROWS, TILE_ROWS)
+    keys = multiply_add(convert(products, np.float32) * steps, own[FACTOR], floors)
+    return bits(multiply_add(errors, own[RADIUS], keys) <= own[LIMIT]), keys
 
 
 @helper
@@ -162,55 +197,55 @@ def _near_box(norm: Norm, box: Rows, leg: Leg, waiting: Waiting, first: int) -> 
 
 
 @helper
-def _test(held: Held, leg: Leg, waiting: Waiting, query: int, member: int, opening: bool, k: int) -> float:
-    """Keep a query's hits that are not out. Gives the key up to which to take them: at first, that of about k rows."""
-    line, hits, passing = TILE_QUERIES if opening else member, np.uint64(0), 0
-    factor, radius, limit = waiting.terms[query, FACTOR], waiting.terms[query, RADIUS], waiting.terms[query, LIMIT]
-    for hit in leg.hits[line, : leg.counts[line]]:
-        steps, errors, floors = terms_of(held, leg.strips[np.uint64(hit >> TILE_ROWS)])
-        products = load(leg.products[member], (hit >> TILE_ROWS) * TILE_ROWS, TILE_ROWS)
-        keys = multiply_add(convert(products, np.float32) * steps, factor, floors)
-        near = hit & bits(multiply_add(errors, radius, keys) <= limit)
-        store(leg.keys, np.int64(hits) * TILE_ROWS, keys)
-        leg.hits[member, hits] = hit & ~_ALL_ROWS | near
-        hits, passing = hits + np.uint64(near != 0), passing + count_bits(near)
-    leg.counts[member] = hits
+def _test(
+    held: Held, strips: Ints, leg: Leg, waiting: Waiting, query: int, member: int, opening: bool, k: int
+) -> float:
+    """Keep a query's rows that are not out. Gives the key up to which to take them: at first, that of about k rows."""
+    slots, rows, kept, passing = leg.slots[member], leg.rows[member], 0, 0
+    while slots:
+        slot, slots = first_lane(slots), slots & slots - 1
+        near, keys = _not_out(terms_of(held, strips[slot]), leg, waiting, slot, query, member)
+        near &= -1 if opening else rows[slot]
+        store(leg.keys, slot * TILE_ROWS, keys)
+        rows[slot], kept, passing = near, kept | (near != 0) << slot, passing + count_bits(near)
+    leg.slots[member] = kept
     if not opening or passing <= 2 * k + 2:
         return np.inf
     waiting.tallies[query, DUE] = 0
-    return _kth_key(leg, leg.counts[member], k)
+    return _kth_key(leg, kept, k)
 
 
 @helper
-def _kth_key(leg: Leg, hits: int, k: int) -> float:
+def _kth_key(leg: Leg, slots: int, k: int) -> float:
     """Near the k-th least, going by the least of each of about 2k sets of keys."""
-    lines = 1 + 2 * k // TILE_ROWS
-    lines = lines if lines < hits else hits
-    for line in range(lines):
-        keys = load(leg.keys, line * TILE_ROWS, TILE_ROWS)
-        hit = line + lines
-        while hit < hits:
-            keys, hit = np.minimum(keys, load(leg.keys, hit * TILE_ROWS, TILE_ROWS)), hit + lines
-        store(leg.least_keys, line * TILE_ROWS, keys)
+    lines, each = 0, count_bits(slots) // (1 + 2 * k // TILE_ROWS)
+    while slots:
+        keys, taken = spread(np.float32(np.inf), TILE_ROWS), 0
+        while slots and (taken < each or not taken):
+            keys = np.minimum(keys, load(leg.keys, first_lane(slots) * TILE_ROWS, TILE_ROWS))
+            slots, taken = slots & slots - 1, taken + 1
+        store(leg.least_keys, lines * TILE_ROWS, keys)
+        lines += 1
     return kth_bound(leg.least_keys, 0, lines * TILE_ROWS, k)
 
 
 @helper
-def _take(leg: Leg, waiting: Waiting, query: int, member: int, cutoff: float, pairs: np.uint64) -> np.uint64:
-    """Move a query's hits up to `cutoff` to the pairs, while its list has room for them. Counts the pairs so far."""
-    most, left = np.int64(pairs) + waiting.positions.shape[1] - waiting.tallies[query, WAITS] - TILE_ROWS, np.uint64(0)
-    for turn in range(leg.counts[member]):
-        hit = leg.hits[member, turn]
-        taken = hit & bits(load(leg.keys, turn * TILE_ROWS, TILE_ROWS) <= cutoff) if np.int64(pairs) <= most else 0
-        leg.hits[member, left] = hit ^ taken
-        left += np.uint64(hit & _ALL_ROWS != taken)
-        slot = np.uint64(hit >> TILE_ROWS)
+def _take(
+    strips: Ints, leg: Leg, waiting: Waiting, query: int, member: int, cutoff: float, pairs: np.uint64
+) -> np.uint64:
+    """Move a query's rows up to `cutoff` to the pairs, while its list has room for them. Counts the pairs so far."""
+    most = np.int64(pairs) + waiting.positions.shape[1] - waiting.tallies[query, WAITS] - TILE_ROWS
+    slots, rows = leg.slots[member], leg.rows[member]
+    while slots and np.int64(pairs) <= most:
+        slot, slots = first_lane(slots), slots & slots - 1
+        taken = rows[slot] & bits(load(leg.keys, slot * TILE_ROWS, TILE_ROWS) <= cutoff)
+        rows[slot] ^= taken
+        leg.slots[member] ^= (rows[slot] == 0) << slot
         while True:  # one is written even if there is none, which saves a branch that cannot be foreseen
             row = first_lane(taken | 1 << TILE_ROWS - 1)
-            waiting.pairs[pairs, QUERY], waiting.pairs[pairs, POSITION] = query, leg.strips[slot] * TILE_ROWS + row
-            waiting.pairs[pairs, PRODUCT] = leg.products[member, slot, np.uint64(row)]
+            waiting.pairs[pairs, QUERY], waiting.pairs[pairs, POSITION] = query, strips[slot] * TILE_ROWS + row
+            waiting.pairs[pairs, PRODUCT] = leg.products[slot, member, row]
             pairs, taken = pairs + np.uint64(taken != 0), taken & taken - 1
             if not taken:
                 break
-    leg.counts[member] = left
     return pairs

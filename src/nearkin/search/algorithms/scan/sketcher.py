@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
-from nearkin.runtime.threads import run_all, spans
+from nearkin.runtime.threads import run_all, shares
 from nearkin.search.algorithms.scan.projection import Projection
 from nearkin.search.algorithms.scan.quantize import (
     ERROR,
     Frame,
     Sketches,
     empty_sketches,
-    padded,
     plain_frame,
     quantize,
 )
@@ -41,11 +40,11 @@ class Sketcher:
     norm: Norm
     frame: Frame
     placing: Projection | Ints | None = None
-    """What gives the places: a projection, or a list of the sketch's own columns."""
+    """What gives the places: a projection, or a list of the sketch's own columns, each with its carriers."""
     shortening: Projection | None = None
 
     def __call__(self, rows: Rows, row_ids: Ints) -> Sketched:
-        count, width = len(row_ids), rows.shape[1]
+        count, width = len(row_ids), rows.shape[1] + len(self.frame.carriers)
         full = empty_sketches(self.packing, count, width)
         short = empty_sketches(self.packing, count, self.shortening.width) if self.shortening else full
         places = np.zeros((0 if self.placing is None else len(full.cells), BOX_AXES), np.float32)
@@ -57,10 +56,12 @@ class Sketcher:
                 places[span] = self.placing(part)
             elif self.placing is not None:
                 places[span, : len(self.placing)] = part.cells.take(self.placing, axis=1)
+                for axis, extra in np.argwhere(self.placing[:, None] == self.frame.carriers):
+                    places[span, axis] += part.cells[:, rows.shape[1] + extra]
             if self.shortening:
                 frame, everyone = plain_frame(self.shortening.width), np.arange(len(part.cells), dtype=np.uint32)
                 quantize(self.packing, self.norm, frame, self.shortening(part), everyone, short.part(span))
                 short.facts[span, ERROR] += part.facts[:, ERROR]
 
-        run_all(sketch, spans(len(full.cells), padded(1 + _CELLS_PER_TASK // (width + 64), TILE_QUERIES)))
+        run_all(sketch, shares(len(full.cells), 1 + _CELLS_PER_TASK // (width + 64), TILE_QUERIES))
         return Sketched(full, short, places)

@@ -16,6 +16,9 @@ from nearkin.runtime.jit import PROCESSOR, processor_has
 from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instruction
 
 TILE_ROWS, TILE_QUERIES = 32, 8
+PRODUCTS_SHAPE = (TILE_QUERIES + 1, TILE_ROWS)
+"""Of a tile's results. The spare line spreads one query's, from many tiles, over the sets of the cache."""
+_STRIP_ENDS = {1: [TILE_ROWS], 2: [TILE_ROWS]}
 CHUNK = 32
 """Columns that are sketched at a time."""
 
@@ -149,10 +152,10 @@ def _loop(builder: Any, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
 
 
 class _Operands:
-    """The arrays that an instruction was given, by position."""
+    """The arrays that an instruction was given, by position. Knowing how their shapes end saves multiplying."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.types, self.values = context, builder, signature.args, values
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any, ends: dict[int, list[int]]) -> None:
+        self.context, self.builder, self.types, self.values, self.ends = context, builder, signature.args, values, ends
 
     def pointer(self, argument: int, count: int, *indices: Any) -> Any:
         place = I64(0)
@@ -165,14 +168,15 @@ class _Operands:
 
     def shape(self, argument: int) -> list[Any]:
         array = self.context.make_array(self.types[argument])(self.context, self.builder, self.values[argument])
-        return cgutils.unpack_tuple(self.builder, array.shape)
+        shape, end = cgutils.unpack_tuple(self.builder, array.shape), self.ends.get(argument, [])
+        return [*shape[: len(shape) - len(end)], *map(I64, end)]
 
 
 @instruction
 def compare_strip(
     _: Any, packing: Any, strips: Any, starts: Any, strip: Any, queries: Any, first: Any, out: Any, slot: Any
 ) -> Any:
-    """out[query, slot, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
+    """out[slot, query, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
 
     `strips` is shaped (strip, word, row), and `starts`, from which each run's sums begin, (strip, run, row).
     """
@@ -180,7 +184,7 @@ def compare_strip(
     in_runs, result = hasattr(kind, "widen"), ir.VectorType(I32, lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = _Operands(context, builder, signature, values)
+        arrays = _Operands(context, builder, signature, values, _STRIP_ENDS | {6: [*PRODUCTS_SHAPE]})
         words, runs = arrays.shape(1)[1], arrays.shape(2)[1]
         with (
             _loop(builder, I64(0), I64(TILE_ROWS), 2 * lanes) as first_row,
@@ -189,7 +193,7 @@ def compare_strip(
             rows = [builder.add(first_row, I64(vector * lanes)) for vector in range(2)]
             members = [builder.add(first_query, I64(query)) for query in range(_QUERIES_AT_ONCE)]
             pairs = [(query, vector) for query in range(_QUERIES_AT_ONCE) for vector in range(2)]
-            outs = [arrays.pointer(6, lanes, members[query], values[7], rows[vector]) for query, vector in pairs]
+            outs = [arrays.pointer(6, lanes, values[7], members[query], rows[vector]) for query, vector in pairs]
             for pointer in outs if in_runs else ():
                 builder.store(result(None), pointer, align=4)
             with _loop(builder, I64(0), runs) if in_runs else nullcontext(I64(0)) as run:
@@ -223,7 +227,7 @@ def cancel_offset(_: Any, packing: Any, strips: Any, starts: Any, strip: Any, wo
     kind, lanes = packing.instance_class, _BITS // 32
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = _Operands(context, builder, signature, values)
+        arrays = _Operands(context, builder, signature, values, _STRIP_ENDS)
         offsets = broadcast(builder, builder.trunc(builder.extract_value(values[0], 1), _I8), _BITS // 8)
         for row in map(I64, range(0, TILE_ROWS if kind in (Bytes, NarrowBytes) else 0, lanes)):
             held, start = (arrays.pointer(array, lanes, values[3], values[3 + array], row) for array in (1, 2))
@@ -243,7 +247,7 @@ def dot(_: Any, packing: Any, cells: Any, row: Any, stored: Any, other: Any) -> 
     kind, count, result = packing.instance_class, _BITS // cells.dtype.bitwidth, _vector(I32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arrays = _Operands(context, builder, signature, values)
+        arrays = _Operands(context, builder, signature, values, {})
         offset = builder.trunc(builder.extract_value(values[0], 1), ir.IntType(cells.dtype.bitwidth))
         total = cgutils.alloca_once_value(builder, result(None))
         with _loop(builder, I64(0), arrays.shape(1)[1], count) as column:

@@ -19,7 +19,7 @@ from nearkin.search.metrics import Norm
 # Room in a list beyond 3k. When it fills with rows that are not out, they are measured early.
 _ROOM = 256
 # A full sketch is fetched this many pairs before it is needed.
-_AHEAD = 4
+_AHEAD = 16
 
 RADIUS, LIMIT, FACTOR = range(3)
 WAITS, DUE = range(2)
@@ -44,8 +44,6 @@ class Waiting(NamedTuple):
     """For each query: how many rows are waiting, and at how many to settle them next."""
     pairs: Ints
     """Room for those about to be enlisted: QUERY, POSITION, and the PRODUCT that the tile gave."""
-    bounds: Rows
-    """And for their lower and upper bounds."""
     batch: Ints
     """Room for the rows about to be measured."""
     work: Ints
@@ -64,7 +62,6 @@ def none_waiting(asked: Sketched, count: int, k: int) -> Waiting:
         uppers=np.empty((count, room), np.float32),
         tallies=np.zeros((count, 2), np.intp),
         pairs=np.empty((TILE_QUERIES * room + 1, 3), np.uint32),
-        bounds=np.empty((TILE_QUERIES * room, 2), np.float32),
         batch=np.empty(room, np.uint32),
         work=np.zeros(2, np.int64),
     )
@@ -80,29 +77,40 @@ def open_list(norm: Norm, zoom: float, waiting: Waiting, nearest: Nearest, query
 @helper
 def enlist(packing: Packing, norm: Norm, held: Held, waiting: Waiting, count: int) -> None:
     """Bound the distance of the first `count` pairs by the full sketches, and list those that are not out."""
-    pairs, asked, width = waiting.pairs, waiting.full, held.cells.shape[1]
-    for pair in range(-_AHEAD, count if len(held.cells) and count else -_AHEAD):
-        if pair + _AHEAD < count:
-            start = np.int64(held.order[pairs[pair + _AHEAD, POSITION]]) * width
-            for cell in range(start, start + width, CACHE_LINE // held.cells.itemsize):
-                prefetch(held.cells, cell)
-        if pair >= 0:
-            query, sketch = pairs[pair, QUERY], held.order[pairs[pair, POSITION]]
-            pairs[pair, PRODUCT] = dot(packing, asked.cells, query, held.cells, sketch) - asked.biases[query]
-            waiting.work[REFINED] += 1
-    # Where a pair is stored depends on its bounds, and later reads wait to learn that. So these are separate loops.
-    for pair in range(count):
-        facts, own = held.facts[held.order[pairs[pair, POSITION]]], asked.facts[pairs[pair, QUERY]]
-        rough = np.float64(np.int32(pairs[pair, PRODUCT]))
+    pairs, asked = waiting.pairs, waiting.full
+    if len(held.cells):
+        _refine(packing, held, waiting, count)
+    for pair in range(np.uint64(count)):
+        query, position = pairs[pair, QUERY], pairs[pair, POSITION]
+        facts, own, rough = (
+            held.facts[held.order[position]],
+            asked.facts[query],
+            np.float64(np.int32(pairs[pair, PRODUCT])),
+        )
         if norm.power == 2:
             rough = np.sqrt(np.float32(abs(facts[SQUARE] + own[SQUARE] - 2 * (facts[STEP] * own[STEP] * rough))))
-        waiting.bounds[pair, 0], waiting.bounds[pair, 1] = rough - facts[ERROR], rough + facts[ERROR] + facts[CLIPPED]
+        lower = np.float32(rough - facts[ERROR])
+        if lower <= waiting.radii[query]:
+            slot = np.uint64(waiting.tallies[query, WAITS])
+            waiting.positions[query, slot], waiting.tallies[query, WAITS] = position, np.int64(slot) + 1
+            waiting.lowers[query, slot], waiting.uppers[query, slot] = lower, rough + facts[ERROR] + facts[CLIPPED]
+
+
+@helper
+def _refine(packing: Packing, held: Held, waiting: Waiting, count: int) -> None:
+    """Replace the products of short sketches by those of the full ones."""
+    pairs, width, line, fetched = waiting.pairs, held.cells.shape[1], CACHE_LINE // held.cells.itemsize, 0
     for pair in range(count):
-        query = pairs[pair, QUERY]
-        slot = np.uint64(waiting.tallies[query, WAITS])
-        waiting.positions[query, slot] = pairs[pair, POSITION]
-        waiting.lowers[query, slot], waiting.uppers[query, slot] = waiting.bounds[pair, 0], waiting.bounds[pair, 1]
-        waiting.tallies[query, WAITS] += waiting.bounds[pair, 0] <= waiting.radii[query]
+        while fetched < count and fetched < pair + _AHEAD:
+            sketch, cell, fetched = np.int64(held.order[pairs[np.uint64(fetched), POSITION]]), 0, fetched + 1
+            prefetch(held.facts, sketch * held.facts.shape[1])
+            while cell < width:
+                prefetch(held.cells, sketch * width + cell)
+                cell += line
+        query, position = pairs[pair, QUERY], pairs[pair, POSITION]
+        biased = dot(packing, waiting.full.cells, query, held.cells, held.order[position])
+        pairs[pair, PRODUCT] = biased - waiting.full.biases[query]
+    waiting.work[REFINED] += count
 
 
 @helper
