@@ -8,6 +8,8 @@ The margin: the estimate and the real total differ only by rounding. No term pas
 m = cells(query) + cells(row) + 8 roundings, and the terms' sizes add up to at most 2 alone(query) + 2 alone(row) +
 total. With u = 2**-53 the two differ, to first order, by at most 2mu (alone(query) + alone(row) + total). We allow
 four times that, and SMALLEST_TOTAL for terms that underflow.
+
+So an estimate bounds its total from both sides. Rows wait to be measured, and by then the upper bounds rule most out.
 """
 
 from typing import Any, NamedTuple
@@ -16,9 +18,18 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, first_lane, load, multiply_add, spread
+from nearkin.runtime.lanes import aligned, bits, first_lane, lane_at, load, multiply_add, spread
 from nearkin.search.job import Finder, Job, Offer
-from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish, offer
+from nearkin.search.kernels.collector import (
+    PANEL,
+    Nearest,
+    begin,
+    collect_in_parts,
+    collecting,
+    collector,
+    finish,
+    offer,
+)
 from nearkin.search.kernels.compressed import Compressed, sparse_total
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import L2, SMALLEST_TOTAL, LInf, Norm, Reach
@@ -26,6 +37,8 @@ from nearkin.search.points.base import Points
 from nearkin.search.points.sparse import SparsePoints
 
 _MARGIN = 2.0**-50
+# Pairs of a query and a row that may wait.
+_MOST_WAITING = 1 << 14
 
 
 class Panel(NamedTuple):
@@ -39,12 +52,18 @@ class Panel(NamedTuple):
     """For each query: a row is out if `alone(row) - shared` is above this."""
     hits: Ints
     """Those of one row's cells that are in the panel's columns."""
+    uppers: Nearest
+    """The least upper bounds so far."""
+    waiting: Ints
+    """Pairs: a row's position * PANEL + a query's lane."""
+    estimates: Floats
+    """Their `alone(row) - shared`."""
 
 
 def offers(points: Points, job: Job) -> list[Offer]:
     assert isinstance(points, SparsePoints)
     size, cells = len(points.row_ids), len(points.cells.values)
-    return [Offer(0, cells, (cells + 4 * size) / PANEL + 4 * collecting(size, job.k), SparseScan(points))]
+    return [Offer(0, cells, (cells + 4 * size) / PANEL + 2 * collecting(size, job.k), SparseScan(points))]
 
 
 class SparseScan(Finder):
@@ -63,7 +82,8 @@ class SparseScan(Finder):
 
         def fill(nearest: Nearest, share: slice) -> None:
             room = aligned((lines, PANEL), np.float64), np.empty(PANEL), np.empty(self.longest + 1, np.uint64)
-            panel = Panel(np.zeros(queries.shape[1], np.uint32), *room)
+            waiting = collector(PANEL, PANEL, reach, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
+            panel = Panel(np.zeros(queries.shape[1], np.uint32), *room, *waiting)
             squares = isinstance(self.norm, L2)
             _scan(self.norm, squares, points.cells, points.row_ids[share], asked, sizes, margin, panel, nearest)
 
@@ -88,7 +108,9 @@ def _scan(
         _spread_queries(queries, first, count, panel)
         for lane in range(count):
             begin(nearest, first + lane)
+            begin(panel.uppers, lane)
             panel.limits[lane] = _limit(nearest.reaches[first + lane], queries_alone[first + lane], margin)
+        pairs = 0
         for position in range(len(row_ids)):
             row = row_ids[position]
             estimates = spread(rows_alone[row] * (1 - margin), PANEL) - _shared(norm, squares, rows, row, panel)
@@ -96,15 +118,39 @@ def _scan(
             out = bits(load(panel.limits, 0, PANEL) < estimates) & bits(estimates < np.inf)
             near = ~out & ((1 << count) - 1)
             while near:
-                query = first + first_lane(near)
-                total = spread(sparse_total(norm, rows, row, queries, query), 1)
-                offer(nearest, query, query, total, row_ids, position, position + 1)
-                panel.limits[query - first] = _limit(nearest.reaches[query], queries_alone[query], margin)
-                near &= near - 1
+                lane, near = first_lane(near), near & near - 1
+                estimate, alone = lane_at(estimates, lane), queries_alone[first + lane]
+                panel.waiting[pairs], panel.estimates[pairs], pairs = position * PANEL + lane, estimate, pairs + 1
+                upper = (estimate + 2 * margin * rows_alone[row] + alone * (1 + margin) + SMALLEST_TOTAL) * (1 + margin)
+                if upper >= 0 and nearest.sorts:
+                    offer(panel.uppers, lane, lane, spread(upper, 1), row_ids, position, position + 1)
+                    panel.limits[lane] = min(panel.limits[lane], _limit(panel.uppers.reaches[lane], alone, margin))
+            if pairs + PANEL > len(panel.waiting) or position == len(row_ids) - 1:
+                _measure(norm, rows, row_ids, queries, first, panel, pairs, nearest)
+                pairs = 0
         for query in range(first, first + count):
             finish(nearest, query, query)
         for cell in range(queries.starts[first], queries.starts[first + count]):
             panel.lines[queries.columns[cell]] = 0
+
+
+@helper
+def _measure(
+    norm: Norm,
+    rows: Compressed,
+    row_ids: Ints,
+    queries: Compressed,
+    first: int,
+    panel: Panel,
+    pairs: int,
+    nearest: Nearest,
+) -> None:
+    """Those of the waiting pairs that are still not out."""
+    for pair in range(pairs):
+        position, lane = divmod(panel.waiting[pair], PANEL)
+        if not panel.limits[lane] < panel.estimates[pair] < np.inf:
+            total = spread(sparse_total(norm, rows, row_ids[position], queries, first + lane), 1)
+            offer(nearest, first + lane, first + lane, total, row_ids, position, position + 1)
 
 
 @helper
@@ -133,12 +179,19 @@ def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel)
         panel.hits[hits] = cell
         hits += np.uint64(panel.lines[rows.columns[cell]] != 0)
     shared = zero = spread(0.0, PANEL)
+    if squares:
+        for hit in range(hits):
+            asked, held = _hit(rows, panel, hit)
+            shared = multiply_add(asked, held, shared)
+        return shared * 2.0
     for hit in range(hits):
-        cell = panel.hits[hit]
-        asked, held = load(panel.values, np.int64(panel.lines[rows.columns[cell]]) * PANEL, PANEL), rows.values[cell]
-        if squares:
-            shared = multiply_add(asked, 2 * held, shared)
-        else:
-            terms = add_gap(norm, zero, asked) + add_gap(norm, 0.0, held) - add_gap(norm, zero, asked - held)
-            shared = shared + terms
+        asked, held = _hit(rows, panel, hit)
+        shared = shared + (add_gap(norm, zero, asked) + add_gap(norm, 0.0, held) - add_gap(norm, zero, asked - held))
     return shared
+
+
+@helper
+def _hit(rows: Compressed, panel: Panel, hit: int) -> tuple[Any, float]:
+    """The queries' values in a shared column, and the row's."""
+    cell = panel.hits[hit]
+    return load(panel.values, np.int64(panel.lines[rows.columns[cell]]) * PANEL, PANEL), rows.values[cell]
