@@ -1,5 +1,6 @@
 """Turn labels into class numbers, and check targets that are numbers and the weights of rows and classes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -13,7 +14,7 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 # From this many labels on, hashing beats sorting them.
 _HASH_FROM = 2000
-_HASH_BITS = 16
+_HASH_BITS, _MIXER = 16, np.uint64(0x9E3779B97F4A7C15)
 # One label in so many is an example for its bucket, and a thread looks up so many at a time.
 _SAMPLE_STEP, _PIECE = 13, 1 << 15
 
@@ -74,37 +75,38 @@ def _encode_small_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """Sort only one label from each hash bucket, and the few that differ from it."""
-    sample = values[::_SAMPLE_STEP].copy()
-    examples, used = np.zeros(1 << _HASH_BITS, values.dtype), _buckets(sample)
+    sample, bits = values[::_SAMPLE_STEP].copy(), min(_HASH_BITS, len(values).bit_length() - 2)
+    examples, used = np.zeros(1 << bits, values.dtype), np.zeros(1 << bits, bool)
     examples[0] = sample[0]  # a blank label falls in bucket 0, and must not match an example that nothing gave
-    examples[used] = sample
-    used, codes, pieces = np.flatnonzero(np.bincount(used)), np.empty(len(values), np.intp), spans(len(values), _PIECE)
-    found: list[Ints] = []
+    buckets = _buckets(sample, bits)
+    examples[buckets], used[buckets] = sample, True
+    codes, pieces, found = np.empty(len(values), np.intp), spans(len(values), _PIECE), []
 
     def look_up(span: slice) -> None:
-        codes[span], words = _buckets(values[span]), _words(values[span])
+        codes[span], words = _buckets(values[span], bits), _words(values[span])
         found.append(span.start + np.flatnonzero(_words(examples.take(codes[span])) != words) // words.shape[1])
 
     run_all(look_up, pieces)
-    strays = np.unique(np.concatenate(found))
+    strays, bucket_codes = np.concatenate(found), np.zeros(1 << bits, np.intp)
     classes, places = np.unique(np.concatenate([values[strays], examples[used]]), return_inverse=True)
-    bucket_codes = np.zeros(1 << _HASH_BITS, np.intp)
     bucket_codes[used] = places[len(strays) :]
-    run_all(lambda span: bucket_codes.take(codes[span], out=codes[span]), pieces)
+    run_all(lambda span: bucket_codes.take(codes[span], out=codes[span], mode="wrap"), pieces)
     codes[strays] = places[: len(strays)]
     return classes, codes
 
 
 def _words(values: NDArray[Any]) -> NDArray[Any]:
-    return values.view(np.uint32).reshape(len(values), -1) if values.dtype.kind == "U" else values[:, None]
+    return values.view(f"u{math.gcd(values.itemsize, 8)}").reshape(len(values), -1)
 
 
-def _buckets(values: NDArray[Any]) -> Ints:
-    hashes = np.zeros(len(values), np.uint32)
-    for column in _words(values).T:
-        hashes += column.astype(np.uint32)
-        hashes *= np.uint32(0x9E3779B1)
-    return hashes >> (32 - _HASH_BITS)
+def _buckets(values: NDArray[Any], bits: int) -> Ints:
+    first, *others = _words(values).T
+    hashes = np.multiply(first, _MIXER, dtype=np.uint64)
+    for column in others:
+        hashes += column
+        hashes *= _MIXER
+    hashes >>= np.uint64(64 - bits)
+    return hashes.view(np.int64)
 
 
 def class_names(classes: NDArray[Any]) -> list[Any]:
