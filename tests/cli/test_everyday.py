@@ -33,7 +33,10 @@ def test_an_estimate_is_written_as_the_columns_other_cells_are(run, folder, cell
     assert [bool(row["low"] and row["high"]) for row in filled] == [False, False, False, True]
 
 
-@pytest.mark.parametrize("command", ["classify {} --label sex", "estimate {} --target body_mass_g"])
+@pytest.mark.parametrize(
+    "command",
+    ["classify {} --label sex", "classify {} --min-confidence 0.8 --label sex", "estimate {} --target body_mass_g"],
+)
 def test_filling_in_again_does_not_learn_from_earlier_guesses(run, command):
     label, row = command.split()[-1], pl.int_range(pl.len())
     table = pl.read_csv("penguins.csv", infer_schema=False).with_columns(pl.when(row % 3 == 0).then(label))

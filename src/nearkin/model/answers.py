@@ -71,7 +71,9 @@ class Batches:
             empty = match_labels(column_of(table.cells, str(plan.label)), classes) == UNLABELED
         among_empty = pl.Series(np.where(empty, np.cumsum(empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
         answers = self._answers(replace(table, notes=()).take(np.flatnonzero(empty)))[among_empty]
-        return self._beside(fill_labels(table, plan, answers["prediction"]), answers.drop("prediction"))
+        # These columns are how a later fill knows the guesses, so a row that stays empty has none.
+        beside = [column.set(answers["prediction"].is_null(), None) for column in answers.drop("prediction")]
+        return self._beside(fill_labels(table, plan, answers["prediction"]), pl.DataFrame(beside))
 
     def _answers(self, batch: Table) -> pl.DataFrame:
         features = Features.read(self.core.plan, batch)
