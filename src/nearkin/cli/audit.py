@@ -4,10 +4,11 @@ import sys
 
 import polars as pl
 
-from nearkin.cli.screen import FIRST_ROW, note, show, working
+from nearkin.cli.screen import note, show, working
 from nearkin.cli.source import Output, Source, takes_source
 from nearkin.model.audit import ROWS_SHOWN, ClassAudit
 from nearkin.model.digits import rounded
+from nearkin.model.page import FIRST_ROW
 from nearkin.tables import write_table
 
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from nearkin.cli.screen import FIRST_ROW, note, show, show_json, working
+from nearkin.cli.screen import note, show, show_json, working
 from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
 from nearkin.model import Explanation, Model, is_model_file
 from nearkin.model.digits import figure
+from nearkin.model.page import FIRST_ROW
 from nearkin.tables import Table, read_batches
 from nearkin.tables.names import counted, name_key, quoted
 

@@ -21,9 +21,6 @@ from nearkin.model.page import Grid, Heading, Page, lines, percent, printable
 from nearkin.tables import Table, write_table
 from nearkin.tables.names import counted
 
-FIRST_ROW = 1
-"""The command counts rows as people do. The library counts from 0."""
-
 # Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
 _PATIENCE = 0.7
 _ROWS_ON_SCREEN = 100

@@ -6,10 +6,11 @@ from typing import Annotated
 import polars as pl
 import typer
 
-from nearkin.cli.screen import FIRST_ROW, deliver, note, show, working
+from nearkin.cli.screen import deliver, note, show, working
 from nearkin.cli.source import Output, Source, takes_source
 from nearkin.model import is_model_file
 from nearkin.model.lookalikes import Lookalikes
+from nearkin.model.page import FIRST_ROW
 from nearkin.tables import check_size, read_batches, read_training
 from nearkin.tables.names import counted
 from nearkin.tuning import Options

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from nearkin.cli.screen import FIRST_ROW, note, show, working
+from nearkin.cli.screen import note, show, working
 from nearkin.cli.source import DateOrder, Decimal, Encoding, Source, Threads
 from nearkin.model import Model, is_model_file
 from nearkin.model.core import Core
+from nearkin.model.page import FIRST_ROW
 from nearkin.model.update import update as update_core
 from nearkin.runtime.threads import limit_threads
 from nearkin.tables import check_output

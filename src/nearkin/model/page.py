@@ -11,6 +11,9 @@ from typing import Any, TypeAlias
 
 from nearkin.tables.names import counted
 
+FIRST_ROW = 1
+"""The command and the report count rows as people do. The library counts from 0."""
+
 # Control characters, and those that reorder a line, could make a cell rewrite the screen around it.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FIGURE = re.compile(r"[-+<>]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?|-")

@@ -17,12 +17,12 @@ from nearkin.model import Model
 from nearkin.model.core import Core
 from nearkin.model.digits import figure
 from nearkin.model.evaluation import ClassEvaluation
-from nearkin.model.page import Heading, percent_or_dash, printable
+from nearkin.model.page import FIRST_ROW, Heading, percent_or_dash, printable
 from nearkin.plot import canvas
 from nearkin.plot.confusion_table import ConfusionTable
 from nearkin.plot.model_data import ModelData
 from nearkin.plot.plane import Plane
-from nearkin.report.explorer import FIRST_ROW, explorer_data
+from nearkin.report.explorer import explorer_data
 from nearkin.runtime.threads import limit_threads
 from nearkin.tables.names import counted
 

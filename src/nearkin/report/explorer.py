@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.model.core import Core
 from nearkin.model.digits import figure
 from nearkin.model.explaining import explain_training_rows
-from nearkin.model.page import printable
+from nearkin.model.page import FIRST_ROW, printable
 from nearkin.plot.data import sample_rows
 from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import marker_path, marker_width
@@ -17,9 +17,6 @@ from nearkin.plot.text import shown
 from nearkin.report.columns import ZOOMS, page_column, page_columns, page_texts
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import spans
-
-FIRST_ROW = 1
-"""The page counts rows as the command does."""
 
 # Points that can be clicked. A browser would slow down under many more.
 _MOST_POINTS = 3000
