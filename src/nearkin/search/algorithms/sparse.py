@@ -21,7 +21,6 @@ from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, bits, first_lane, lane_at, load, multiply_add, spread
 from nearkin.search.job import Finder, Job, Offer
 from nearkin.search.kernels.collector import (
-    PANEL,
     Nearest,
     begin,
     collect_in_parts,
@@ -37,6 +36,8 @@ from nearkin.search.points.base import Points
 from nearkin.search.points.sparse import SparsePoints
 
 _MARGIN = 2.0**-50
+# Queries in a panel.
+_LANES = 32
 # Pairs of a query and a row that may wait.
 _MOST_WAITING = 1 << 14
 
@@ -55,7 +56,7 @@ class Panel(NamedTuple):
     uppers: Nearest
     """The least upper bounds so far."""
     waiting: Ints
-    """Pairs: a row's position * PANEL + a query's lane."""
+    """Pairs: a row's position * _LANES + a query's lane."""
     estimates: Floats
     """Their `alone(row) - shared`."""
 
@@ -63,11 +64,11 @@ class Panel(NamedTuple):
 def offers(points: Points, job: Job) -> list[Offer]:
     assert isinstance(points, SparsePoints)
     size, cells = len(points.row_ids), len(points.cells.values)
-    return [Offer(0, cells, (cells + 4 * size) / PANEL + 2 * collecting(size, job.k), SparseScan(points))]
+    return [Offer(0, cells, (cells + 4 * size) / _LANES + 2 * collecting(size, job.k), SparseScan(points))]
 
 
 class SparseScan(Finder):
-    block = 8 * PANEL
+    block = 8 * _LANES
 
     def __init__(self, points: SparsePoints) -> None:
         self.points, self.norm = points, points.metric.norm
@@ -77,12 +78,12 @@ class SparseScan(Finder):
         asked, points = Compressed.of(queries), self.points
         # The largest gap is not a sum, so no screen holds for it.
         margin = np.nan if isinstance(self.norm, LInf) else (self.longest + asked.longest() + 8) * _MARGIN
-        lines = 1 + min(PANEL * asked.longest(), queries.shape[1], len(asked.values))
+        lines = 1 + min(_LANES * asked.longest(), queries.shape[1], len(asked.values))
         sizes = self.alone, asked.from_origin(self.norm)
 
         def fill(nearest: Nearest, share: slice) -> None:
-            room = aligned((lines, PANEL), np.float64), np.empty(PANEL), np.empty(self.longest + 1, np.uint64)
-            waiting = collector(PANEL, PANEL, reach, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
+            room = aligned((lines, _LANES), np.float64), np.empty(_LANES), np.empty(self.longest + 1, np.uint64)
+            waiting = collector(_LANES, _LANES, reach, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
             panel = Panel(np.zeros(queries.shape[1], np.uint32), *room, *waiting)
             squares = isinstance(self.norm, L2)
             _scan(self.norm, squares, points.cells, points.row_ids[share], asked, sizes, margin, panel, nearest)
@@ -103,8 +104,8 @@ def _scan(
     nearest: Nearest,
 ) -> None:
     rows_alone, queries_alone = sizes
-    for first in range(0, len(queries_alone), PANEL):
-        count = min(PANEL, len(queries_alone) - first)
+    for first in range(0, len(queries_alone), _LANES):
+        count = min(_LANES, len(queries_alone) - first)
         _spread_queries(queries, first, count, panel)
         for lane in range(count):
             begin(nearest, first + lane)
@@ -113,19 +114,19 @@ def _scan(
         pairs = 0
         for position in range(len(row_ids)):
             row = row_ids[position]
-            estimates = spread(rows_alone[row] * (1 - margin), PANEL) - _shared(norm, squares, rows, row, panel)
+            estimates = spread(rows_alone[row] * (1 - margin), _LANES) - _shared(norm, squares, rows, row, panel)
             # An estimate that has overflowed proves nothing, and fails one of these tests.
-            out = bits(load(panel.limits, 0, PANEL) < estimates) & bits(estimates < np.inf)
+            out = bits(load(panel.limits, 0, _LANES) < estimates) & bits(estimates < np.inf)
             near = ~out & ((1 << count) - 1)
             while near:
                 lane, near = first_lane(near), near & near - 1
                 estimate, alone = lane_at(estimates, lane), queries_alone[first + lane]
-                panel.waiting[pairs], panel.estimates[pairs], pairs = position * PANEL + lane, estimate, pairs + 1
+                panel.waiting[pairs], panel.estimates[pairs], pairs = position * _LANES + lane, estimate, pairs + 1
                 upper = (estimate + 2 * margin * rows_alone[row] + alone * (1 + margin) + SMALLEST_TOTAL) * (1 + margin)
                 if upper >= 0 and nearest.sorts:
                     offer(panel.uppers, lane, lane, spread(upper, 1), row_ids, position, position + 1)
                     panel.limits[lane] = min(panel.limits[lane], _limit(panel.uppers.reaches[lane], alone, margin))
-            if pairs + PANEL > len(panel.waiting) or position == len(row_ids) - 1:
+            if pairs + _LANES > len(panel.waiting) or position == len(row_ids) - 1:
                 _measure(norm, rows, row_ids, queries, first, panel, pairs, nearest)
                 pairs = 0
         for query in range(first, first + count):
@@ -147,7 +148,7 @@ def _measure(
 ) -> None:
     """Those of the waiting pairs that are still not out."""
     for pair in range(pairs):
-        position, lane = divmod(panel.waiting[pair], PANEL)
+        position, lane = divmod(panel.waiting[pair], _LANES)
         if not panel.limits[lane] < panel.estimates[pair] < np.inf:
             total = spread(sparse_total(norm, rows, row_ids[position], queries, first + lane), 1)
             offer(nearest, first + lane, first + lane, total, row_ids, position, position + 1)
@@ -167,7 +168,7 @@ def _spread_queries(queries: Compressed, first: int, count: int, panel: Panel) -
             if not panel.lines[column]:
                 used += 1
                 panel.lines[column] = used
-                for other in range(PANEL):
+                for other in range(_LANES):
                     panel.values[used, other] = 0
             panel.values[panel.lines[column], lane] = queries.values[cell]
 
@@ -178,7 +179,7 @@ def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel)
     for cell in range(rows.starts[row], rows.starts[row + 1]):
         panel.hits[hits] = cell
         hits += np.uint64(panel.lines[rows.columns[cell]] != 0)
-    shared = zero = spread(0.0, PANEL)
+    shared = zero = spread(0.0, _LANES)
     if squares:
         for hit in range(hits):
             asked, held = _hit(rows, panel, hit)
@@ -194,4 +195,4 @@ def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel)
 def _hit(rows: Compressed, panel: Panel, hit: int) -> tuple[Any, float]:
     """The queries' values in a shared column, and the row's."""
     cell = panel.hits[hit]
-    return load(panel.values, np.int64(panel.lines[rows.columns[cell]]) * PANEL, PANEL), rows.values[cell]
+    return load(panel.values, np.int64(panel.lines[rows.columns[cell]]) * _LANES, _LANES), rows.values[cell]

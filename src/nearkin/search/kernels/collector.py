@@ -21,13 +21,13 @@ from nearkin.runtime.threads import run_all
 from nearkin.search.metrics import Reach
 from nearkin.search.pairwise import in_order
 
-PANEL = 32
-"""Most rows handled at once: enough sums in flight to hide an addition's latency."""
+_HAS_MASKS = processor_has("avx512f")
+PANEL = 32 if _HAS_MASKS else 16
+"""Most rows handled at once: enough vectors of sums to hide an addition's latency."""
 # Totals that are ranked at once. More would bound the k-th more closely, and take longer.
 _RANKED = 16
 # Sorting by ranks is quadratic, so NumPy is quicker beyond this many slots.
 _LONGEST_SORT = 256
-_HAS_MASKS = processor_has("avx512f")
 
 
 class Nearest(NamedTuple):

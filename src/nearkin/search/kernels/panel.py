@@ -58,4 +58,4 @@ def visit_rows(
 
 def gap_cost(norm: Norm) -> float:
     """Nanoseconds for one column of one row in a panel."""
-    return 10.0 if isinstance(norm, Lp) else 0.045
+    return 10.0 if isinstance(norm, Lp) else 1.44 / PANEL
