@@ -16,6 +16,7 @@ from nearkin.predict.verdict import Verdict
 from nearkin.predict.vote import ClassPoll, as_shares
 from nearkin.predict.weighting import Weighting, is_uniform
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.garbage import collection_paused
 from nearkin.search import DistanceFunction, Metric, NeighborBlock
 
 # Up to this many, listing every class's share in a verdict costs less than putting that off.
@@ -108,7 +109,8 @@ class Classifier(NeighborsBase[ClassPoll]):
             block = map(Verdict, labels, confidence.tolist(), listings, tally.tied.tolist(), neighbors)
             verdicts.update(zip(found.queries.tolist(), block, strict=True))
 
-        self._search(queries, k, keep, self_rows)
+        with collection_paused():
+            self._search(queries, k, keep, self_rows)
         return [verdicts[position] for position in range(len(verdicts))]
 
     @cached_property

@@ -1,6 +1,5 @@
 """The one place that says how Numba compiles and caches."""
 
-import gc
 import hashlib
 import logging
 from collections.abc import Callable
@@ -16,6 +15,8 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+from nearkin.runtime.garbage import collection_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -71,16 +72,12 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
     """Compiles even under NUMBA_DISABLE_JIT, which people set to debug their own code. Lanes cannot run as Python."""
 
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock:
+        with global_compiler_lock, collection_paused():
             disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
-            collecting = gc.isenabled()
-            gc.disable()  # or a sixth of the time goes to it
             try:
                 return super().compile(signature)
             finally:
                 config.DISABLE_JIT = disabled
-                if collecting:
-                    gc.enable()
 
     def get_call_template(self, kinds: Any, keywords: Any) -> Any:
         # Or a helper is compiled once more for a variable's first value, such as 0.
