@@ -2,11 +2,13 @@
 
 import io
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import matplotlib.figure
 import numpy as np
 import polars as pl
+from processes import python
 from race import best, milliseconds
 from sets import clustered, generated, uniform
 
@@ -59,12 +61,40 @@ def jobs(scale, folder):
     }
 
 
-def interfaces(_):
+def everyday_jobs(scale, folder):
+    frame, words = table(10_000 * scale).with_row_index("id"), np.random.default_rng(0).zipf(1.3, (10_000 * scale, 12))
+    model = nearkin.fit(frame, "label", id="id")
+    notes = [" ".join(f"w{word}" for word in row) for row in words + (frame["label"] == "low").to_numpy()[:, None]]
+    half, sheet, saved = (Path(folder, name) for name in ("half.csv", "half.xlsx", "model.nkin"))
+    frame.with_columns(pl.when(pl.col("id") % 2 == 0).then("label")).write_csv(half)
+    model.save(saved)
+
+    def command(*arguments):
+        return partial(python, "-m", "nearkin", *arguments)
+
+    return {
+        "`fit` to a number": lambda: nearkin.fit(frame, target="column_0", id="id"),
+        "`fit` with text": lambda: nearkin.fit(
+            frame.with_columns(notes=pl.Series(notes)), "label", text=["notes"], id="id"
+        ),
+        "`similar`": lambda: nearkin.similar(frame, id="id"),
+        "`Model.update` of 100 rows": lambda: model.update(add=frame[:100]),
+        "`nearkin update`": command("update", saved, "--remove", 7, "-o", Path(folder, "updated.nkin")),
+        "`nearkin similar`": command("similar", half, "--id", "id", "-o", Path(folder, "pairs.csv")),
+        "Filling in half the labels": command("classify", half, "--label", "label", "-o", Path(folder, "filled.csv")),
+        "The same, to xlsx": command("classify", half, "--label", "label", "-o", sheet),
+    }
+
+
+def at_two_sizes(title, make_jobs, _):
     with tempfile.TemporaryDirectory() as folder:
-        usual, larger = ({name: best(job, 0.3) for name, job in jobs(scale, folder).items()} for scale in (1, 10))
-    print("\n### Other interfaces\n\n| Work | ms | At ten times the size, ms |\n|---|--:|--:|")
+        usual, larger = ({name: best(job, 0.3) for name, job in make_jobs(scale, folder).items()} for scale in (1, 10))
+    print(f"\n### {title}\n\n| Work | ms | At ten times the size, ms |\n|---|--:|--:|")
     for name in usual:
         print(f"| {name} | {milliseconds(usual[name])} | {milliseconds(larger[name])} |")
 
 
-SECTIONS = {"interfaces": interfaces}
+SECTIONS = {
+    "interfaces": partial(at_two_sizes, "Other interfaces", jobs),
+    "everyday": partial(at_two_sizes, "Everyday jobs on 10,000 rows", everyday_jobs),
+}
