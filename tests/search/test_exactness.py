@@ -145,6 +145,14 @@ def test_thousands_of_distinct_rows_can_tie(algorithm):
     assert_same(search(rows, queries, 3, algorithm), oracle.neighbors(rows, queries, 3))
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_a_row_that_is_barely_nearer_is_found_after_ties_have_filled_the_slots(algorithm):
+    rows = np.column_stack([np.ones(3000), np.linspace(-0.5, 0.5, 3000)])
+    rows[-1, 0] = np.nextafter(1, 0)
+    found = Index(rows, Metric.named("chebyshev"), algorithm=algorithm).neighbors(np.zeros((1, 2)), 3)
+    assert_array_equal(found, oracle.neighbors(rows, np.zeros((1, 2)), 3, "chebyshev"))
+
+
 def test_queries_taken_in_tree_order_come_back_in_their_own():
     rng = np.random.default_rng(3)
     rows, queries = rng.normal(size=(30_000, 2)), rng.normal(size=(150, 2))

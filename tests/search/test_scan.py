@@ -36,8 +36,9 @@ def check_screen(packing, boxes, short, seed, make, exponent):
     rows, queries = table[:700], table[700:]
     queries[:8] = rows[:8]
     queries[8:16] += rng.normal(size=(8, rows.shape[1])) * np.abs(rows[0]).max() * np.logspace(-6, 12, 8)[:, None]
-    k = 1 + 3 * (seed % 2)
-    totals, _ = Scan(*sketcher_for(rows, packing, boxes, short)).find(queries, Metric.named(name).reach(k), 8, 1)
+    k, scan = (1, 4, 40)[seed % 3], Scan(*sketcher_for(rows, packing, boxes, short))
+    scan.leg = (scan.leg, 3)[seed % 2]
+    totals, _ = scan.find(queries, Metric.named(name).reach(k), k + 4, 1)
     assert_array_equal(Metric.named(name).finish(totals[:k].T), oracle.neighbors(rows, queries, k, name)[0])
 
 

@@ -197,29 +197,28 @@ def lane_at(_: Any, lanes: Any, position: Any) -> Any:
     return lanes.dtype(lanes, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
-@instruction
-def least(_: Any, lanes: Any) -> Any:
-    """The smallest value. No lane may be NaN."""
-
+def _reduction(lanes: Lanes, name: str, liberty: str, *initial: float) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        result = call_llvm(builder, f"vector.reduce.fmin.{suffix(values[0])}", values[0].type.element, *values)
-        result.fastmath.add("nnan")
+        element = values[0].type.element
+        result = call_llvm(
+            builder, f"vector.reduce.{name}.{suffix(values[0])}", element, *map(element, initial), *values
+        )
+        result.fastmath.add(liberty)
         return result
 
     return lanes.dtype(lanes), emit
+
+
+@instruction
+def least(_: Any, lanes: Any) -> Any:
+    """The smallest value. No lane may be NaN."""
+    return _reduction(lanes, "fmin", "nnan")
 
 
 @instruction
 def add_up(_: Any, lanes: Any) -> Any:
     """The sum, in any order: for bounds only, never for a distance."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        element = values[0].type.element
-        result = call_llvm(builder, f"vector.reduce.fadd.{suffix(values[0])}", element, element(-0.0), *values)
-        result.fastmath.add("reassoc")
-        return result
-
-    return lanes.dtype(lanes), emit
+    return _reduction(lanes, "fadd", "reassoc", -0.0)
 
 
 @instruction
