@@ -13,11 +13,13 @@ from nearkin.predict.poll import Poll
 from nearkin.predict.verdict import Neighbor
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.garbage import collection_paused
 from nearkin.runtime.threads import spans
 from nearkin.search import DistanceFunction, Index, Metric, NeighborBlock
 from nearkin.search.rows import TRAINING, as_table
 
 AnyPoll = TypeVar("AnyPoll", bound=Poll)
+Result = TypeVar("Result")
 Consumer: TypeAlias = Callable[[NeighborBlock], None]
 
 # Cells in one table of a block's vote, which bounds memory where classes or outputs are many.
@@ -133,6 +135,19 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         cast = votes[slot, query] if self._row_weights is None else votes[slot, query] * self._row_weights[rows]
         totals = np.einsum("sq,sq->q", votes, poll.slot_weights()[: len(votes)])
         return Voters(query, rows, found.distances[slot, query], cast, seated.sum(axis=0), totals)
+
+    def _one_for_each(
+        self, queries: Any, k: int, make: Callable[[NeighborBlock], Iterable[Result]], self_rows: Ints | None
+    ) -> list[Result]:
+        """The objects that `make` gives for each block's queries, in the caller's order."""
+        results: dict[int, Result] = {}
+
+        def keep(found: NeighborBlock) -> None:
+            results.update(zip(found.queries.tolist(), make(found), strict=True))
+
+        with collection_paused():
+            self._search(queries, k, keep, self_rows)
+        return [results[position] for position in range(len(results))]
 
     def _search(
         self, queries: Any, k: int, consume: Consumer, self_rows: Ints | None, compiled: Consumer | None = None

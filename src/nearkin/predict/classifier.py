@@ -16,7 +16,6 @@ from nearkin.predict.verdict import Verdict
 from nearkin.predict.vote import ClassPoll, as_shares
 from nearkin.predict.weighting import Weighting, is_uniform
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.garbage import collection_paused
 from nearkin.search import DistanceFunction, Metric, NeighborBlock
 
 # Up to this many, listing every class's share in a verdict costs less than putting that off.
@@ -90,10 +89,9 @@ class Classifier(NeighborsBase[ClassPoll]):
     def verdicts(
         self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
     ) -> list[Verdict]:
-        verdicts: dict[int, Verdict] = {}
         names = self._names
 
-        def keep(found: NeighborBlock) -> None:
+        def make(found: NeighborBlock) -> Iterable[Verdict]:
             poll = self._poll(found)
             tally, voters = poll.tally(k, weights), self._voters(found, poll, k, weights)
             neighbors = voters.as_neighbors([names[code] for code in self._small_codes[voters.rows].tolist()])
@@ -106,12 +104,9 @@ class Classifier(NeighborsBase[ClassPoll]):
                 confidence = shares.max(axis=0)
                 listings = map(partial(partial, _every_share, names), tally.classes.T, shares.T)
             labels = [names[winner] for winner in tally.winners.tolist()]
-            block = map(Verdict, labels, confidence.tolist(), listings, tally.tied.tolist(), neighbors)
-            verdicts.update(zip(found.queries.tolist(), block, strict=True))
+            return map(Verdict, labels, confidence.tolist(), listings, tally.tied.tolist(), neighbors)
 
-        with collection_paused():
-            self._search(queries, k, keep, self_rows)
-        return [verdicts[position] for position in range(len(verdicts))]
+        return self._one_for_each(queries, k, make, self_rows)
 
     @cached_property
     def _names(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """An index with numbers. The second step of its vote is a weighted mean."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,17 +91,14 @@ class Regressor(NeighborsBase[ValuePoll]):
         self, queries: Any, k: int, weights: Weighting = "uniform", *, self_rows: Ints | None = None
     ) -> list[Estimate]:
         """Each query's mean, with its voters."""
-        estimates: dict[int, Estimate] = {}
 
-        def keep(found: NeighborBlock) -> None:
+        def make(found: NeighborBlock) -> Iterable[Estimate]:
             poll = self._poll(found)
             voters = self._voters(found, poll, k, weights)
             neighbors = voters.as_neighbors(self.values[voters.rows].tolist())
-            block = map(Estimate, poll.mean(k, weights).tolist(), neighbors)
-            estimates.update(zip(found.queries.tolist(), block, strict=True))
+            return map(Estimate, poll.mean(k, weights).tolist(), neighbors)
 
-        self._search(queries, k, keep, self_rows)
-        return [estimates[position] for position in range(len(estimates))]
+        return self._one_for_each(queries, k, make, self_rows)
 
     def _cells_per_query(self, found: NeighborBlock) -> int:
         return len(found.rows) * self._sums.units.size
