@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
-from nearkin.runtime.threads import limit_threads, run_all, shares, thread_count
+from nearkin.runtime.threads import even_spans, limit_threads, run_all, thread_count
 
 
 def test_every_task_runs_once_and_idle_threads_end():
@@ -42,9 +42,9 @@ def test_a_forked_child_starts_threads_of_its_own():
 
 
 @given(count=st.integers(0, 500), size=st.integers(1, 100), multiple=st.integers(1, 8), threads=st.integers(1, 5))
-def test_shares_cover_the_range_in_pieces_of_about_the_size(count, size, multiple, threads):
+def test_even_spans_cover_the_range_in_pieces_of_about_the_size(count, size, multiple, threads):
     with limit_threads(threads):
-        pieces = shares(count, size, multiple)
+        pieces = even_spans(count, size, multiple)
     assert [place for piece in pieces for place in range(count)[piece]] == list(range(count))
     assert all(piece.start % multiple == 0 and piece.stop - piece.start < size + multiple for piece in pieces)
 

@@ -186,7 +186,7 @@ def _settings(settings: Settings, plan: Plan, target: Target, old_codes: Ints | 
     settings = replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
     if settings.estimator:
         return replace(settings, estimator=settings.estimator.allowing(target.values.min()))
-    # Old rates stay, so that other written do, unless classes have come or gone.
+    # Old rates stay, so that other answers do, unless classes have come or gone.
     old = settings.base_rates
     if old is None or old_codes is None or np.array_equal(old_codes, np.arange(len(old))):
         return settings

@@ -60,7 +60,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def shares(count: int, size: int, multiple: int = 1) -> list[slice]:
+def even_spans(count: int, size: int, multiple: int = 1) -> list[slice]:
     """Pieces of up to about `size`, and as many for each thread. A third of `size` is worth a thread."""
     pieces = -(-3 * count // size)
     threads = min(pieces, thread_count()) if pieces > 1 else 1

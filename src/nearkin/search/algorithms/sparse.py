@@ -123,6 +123,7 @@ def _scan(
                 estimate, alone = lane_at(estimates, lane), queries_alone[first + lane]
                 panel.waiting[pairs], panel.estimates[pairs], pairs = position * _LANES + lane, estimate, pairs + 1
                 upper = (estimate + 2 * margin * rows_alone[row] + alone * (1 + margin) + SMALLEST_TOTAL) * (1 + margin)
+                # An overflow bounds nothing. Nor does a collector that does not sort, whose last slot is arbitrary.
                 if upper >= 0 and nearest.sorts:
                     offer(panel.uppers, lane, lane, spread(upper, 1), row_ids, position, position + 1)
                     panel.limits[lane] = min(panel.limits[lane], _limit(panel.uppers.reaches[lane], alone, margin))

@@ -15,7 +15,7 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, bits, convert, count_bits, first_lane, least, load, spread, store
-from nearkin.runtime.threads import run_all, shares
+from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.kdtree.build import FAN, Nodes, leaf_span
 from nearkin.search.job import Finder, Job
 from nearkin.search.kernels.collector import PANEL, Nearest, begin, collector, finish, offer, result
@@ -62,17 +62,10 @@ class Tree(Finder):
 
         def find_homes(span: slice) -> None:
             queries = job.batch(np.arange(span.start, span.stop)).queries
-            _descend(
-                self.norm,
-                self.nodes.boxes,
-                self.nodes.children,
-                queries,
-                levels,
-                np.zeros(len(queries), np.intp),
-                homes[span],
-            )
+            roots = np.zeros(len(queries), np.intp)
+            _descend(self.norm, self.nodes.boxes, self.nodes.children, queries, levels, roots, homes[span])
 
-        run_all(find_homes, shares(job.count, 1 + _SORTED_CELLS // (8 + self.nodes.boxes.shape[1])))
+        run_all(find_homes, even_spans(job.count, 1 + _SORTED_CELLS // (8 + self.nodes.boxes.shape[1])))
         return np.argsort(homes, kind="stable")
 
     def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:

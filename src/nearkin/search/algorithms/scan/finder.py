@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
-from nearkin.runtime.threads import run_all, shares, spans
+from nearkin.runtime.threads import even_spans, run_all, spans
 from nearkin.search.algorithms.scan.held import HIGHEST, LOWEST, hold
 from nearkin.search.algorithms.scan.quantize import padded
 from nearkin.search.algorithms.scan.screen import LEG, SQUAD, Route, empty_leg, scan
@@ -51,7 +51,7 @@ class Scan(Finder):
                 queries = job.batch(np.arange(start + span.start, start + span.stop)).queries
                 places[span] = _sketch(placer, queries).places[: len(queries)]
 
-            run_all(place, shares(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
+            run_all(place, even_spans(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
             order_by_halving(places, within := np.arange(len(places), dtype=np.uint32), TILE_QUERIES, TILE_QUERIES)
             order[part] = within + np.intp(part.start)
         return order

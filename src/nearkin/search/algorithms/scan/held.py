@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, load, spread, store
-from nearkin.runtime.threads import run_all, shares
+from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.scan.quantize import ERROR, SQUARE, STEP, padded
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketched, Sketcher
 from nearkin.search.algorithms.scan.strips import Strips, strips_of
@@ -57,7 +57,7 @@ def hold(sketcher: Sketcher, rows: Rows, row_ids: Ints) -> Held:
     boxes = aligned((size if len(sketched.places) else 0, 3, BOX_AXES), np.float32)
     cells = sketched.full.cells if sketcher.shortening else sketched.full.cells[:0].copy()
     held = Held(strips, terms, boxes, row_ids[order], sketched.full.facts, cells, order)
-    tasks = shares(size, _STRIPS_PER_TASK)
+    tasks = even_spans(size, _STRIPS_PER_TASK)
     run_all(lambda span: _describe(sketcher.norm, sketched, count, held, span.start, span.stop), tasks)
     return held
 

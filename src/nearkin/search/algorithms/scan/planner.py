@@ -63,10 +63,8 @@ class Planner:
         if self.finer and self.size * self.width < _SMALL_CELLS:
             # The wider that rows with no structure are, the more of them are about equally far.
             measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
-            coarse, [fine] = (
-                self._offer(Design(None, measured=measured), job.k, None),
-                self._finer(Design(None), job.k, None),
-            )
+            coarse = self._offer(Design(None, measured=measured), job.k, None)
+            [fine] = self._finer(Design(None), job.k, None)
             if fine.per_query < coarse.per_query and self._lacks_structure():
                 plain = [coarse, fine]
         if self.size < _SURVEYED or self.width < _FEWEST_BOXED:
@@ -123,10 +121,8 @@ class Planner:
 
     def _offer(self, design: Design, k: int, axes: Rows | None) -> Offer:
         size, width, column = self.size, self.width, column_cost(self.packing)
-        sketching, pair = (
-            30 + (0.3 + 100 * column / NARROWNESS) * width,
-            0.06 * NARROWNESS + (design.short or width) * column,
-        )
+        sketching = 30 + (0.3 + 100 * column / NARROWNESS) * width
+        pair = 0.06 * NARROWNESS + (design.short or width) * column
         per_query = design.refined * (10 + 0.022 * width * NARROWNESS**0.7)
         per_query += (k + design.measured) * self.measuring
         if design.tiles is None:

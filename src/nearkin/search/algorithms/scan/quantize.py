@@ -94,12 +94,8 @@ def _frame_of_ranges(low: Floats, high: Floats) -> Frame:
     """From the halves of each column's ends."""
     width, bytes_needed = len(low), (high - low) / 127.75
     zoom, extra = _inverse_power_of_two(float(bytes_needed.max())), np.zeros(width, np.intp)
-    finer = zoom * _FINER
-    while (
-        0
-        < (more := (bytes_needed * finer).astype(np.intp)).sum()
-        <= np.clip(width // 4, _FEWEST_CARRIERS, _MOST_CARRIERS)
-    ):
+    finer, allowed = zoom * _FINER, np.clip(width // 4, _FEWEST_CARRIERS, _MOST_CARRIERS)
+    while 0 < (more := (bytes_needed * finer).astype(np.intp)).sum() <= allowed:
         zoom, extra, finer = finer, more, 2 * finer
     center = plain_frame(width + int(extra.sum())).center
     # Whole numbers then fall on steps, and lose nothing.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
-from nearkin.runtime.threads import run_all, shares
+from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.scan.projection import Projection
 from nearkin.search.algorithms.scan.quantize import (
     ERROR,
@@ -63,5 +63,5 @@ class Sketcher:
                 quantize(self.packing, self.norm, frame, self.shortening(part), everyone, short.part(span))
                 short.facts[span, ERROR] += part.facts[:, ERROR]
 
-        run_all(sketch, shares(len(full.cells), 1 + _CELLS_PER_TASK // (width + 64), TILE_QUERIES))
+        run_all(sketch, even_spans(len(full.cells), 1 + _CELLS_PER_TASK // (width + 64), TILE_QUERIES))
         return Sketched(full, short, places)

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import aligned
-from nearkin.runtime.threads import run_all, shares
+from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.scan.quantize import Sketches
 from nearkin.search.algorithms.scan.tile import TILE_ROWS, Packing, cancel_offset
 
@@ -26,7 +26,7 @@ def strips_of(packing: Packing, sketches: Sketches, order: Ints, width: int) -> 
     count, words = len(order) // TILE_ROWS, -(-width * sketches.cells.itemsize // sketches.words.itemsize)
     shapes = (count, words, TILE_ROWS), (count, -(-words // packing.run), TILE_ROWS)
     strips = Strips(*(aligned(shape, sketches.words.dtype) for shape in shapes))
-    tasks = shares(count, 1 + _WORDS_PER_TASK // (words * TILE_ROWS))
+    tasks = even_spans(count, 1 + _WORDS_PER_TASK // (words * TILE_ROWS))
     run_all(lambda span: _turn(packing, sketches.words, order, strips, span.start, span.stop), tasks)
     return strips
 

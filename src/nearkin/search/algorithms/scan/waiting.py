@@ -82,11 +82,8 @@ def enlist(packing: Packing, norm: Norm, held: Held, waiting: Waiting, count: in
         _refine(packing, held, waiting, count)
     for pair in range(np.uint64(count)):
         query, position = pairs[pair, QUERY], pairs[pair, POSITION]
-        facts, own, rough = (
-            held.facts[held.order[position]],
-            asked.facts[query],
-            np.float64(np.int32(pairs[pair, PRODUCT])),
-        )
+        facts, own = held.facts[held.order[position]], asked.facts[query]
+        rough = np.float64(np.int32(pairs[pair, PRODUCT]))
         if norm.power == 2:
             rough = np.sqrt(np.float32(abs(facts[SQUARE] + own[SQUARE] - 2 * (facts[STEP] * own[STEP] * rough))))
         lower = np.float32(rough - facts[ERROR])
