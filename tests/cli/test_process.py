@@ -11,7 +11,7 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 COMMAND = [sys.executable, "-m", "nearkin"]
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
 STREAM = ["classify", "six.csv", "-", "--label", "label", "-k", "3", "--plain"]
 # Long rows, so that a few fill more than one batch.
 ROW = b"0.2,0.4," + b"z" * 1000 + b"\n"
@@ -99,3 +99,18 @@ def test_a_write_that_fails_half_way_leaves_the_earlier_file_whole(folder, line)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "too large" in done.stderr
     assert (output.read_text(), set(folder.iterdir())) == ("earlier", before)
+
+
+def test_updates_of_one_file_take_turns(run):
+    run("fit penguins.csv --label species --plain -o m.nkin")
+    jobs = [subprocess.Popen([*COMMAND, "update", "m.nkin", "--remove", row, "-o", "m.nkin"], **PIPES) for row in "123"]
+    assert [job.communicate() and job.returncode for job in jobs] == [0, 0, 0]
+    assert "341 rows" in run("fit m.nkin -o copy.nkin").out
+
+
+def test_an_output_that_cannot_be_replaced_is_called_by_its_name(run, monkeypatch):
+    def refuse(source, target):
+        raise PermissionError(13, "Permission denied", str(source), None, str(target))
+
+    monkeypatch.setattr("pathlib.Path.replace", refuse)
+    assert "nearkin: out.csv: Permission denied" in run("classify six.csv two.csv --label label -o out.csv").err

@@ -225,3 +225,8 @@ def test_a_newer_file_asks_for_a_newer_version(saved):
 def test_a_table_is_not_a_model(examples):
     with pytest.raises(ValueError, match="not a nearkin model"):
         nearkin.load(examples / "penguins.csv")
+
+
+def test_weights_that_are_a_function_are_not_saved(six, tmp_path):
+    with pytest.raises(ValueError, match="holds no code"):
+        nearkin.fit(six, "label", weights=np.ones_like).save(tmp_path / "m.nkin")

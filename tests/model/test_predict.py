@@ -2,6 +2,7 @@ import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import oracle
@@ -253,3 +254,18 @@ def test_the_order_of_the_columns_changes_no_answer(penguins):
     for answer in ({"label": "species"}, {"target": "body_mass_g"}):
         first, second = (nearkin.fit(table, **answer).predict(new) for table in (penguins, penguins[:, ::-1]))
         assert first.equals(second)
+
+
+def test_a_metrics_other_name_gives_the_same_model():
+    rows = np.random.default_rng(0).normal(size=(1200, 4))
+    labels = rows[:, 0] * rows[:, 1] > 0
+    assert str(nearkin.fit(rows, labels, metric="l1").settings) == str(
+        nearkin.fit(rows, labels, metric="manhattan").settings
+    )
+
+
+def test_labels_that_would_be_ignored_are_refused(six):
+    model = nearkin.fit(six, "label")
+    for call in (partial(nearkin.fit, six, "label"), model.evaluate, partial(model.update, remove=0)):
+        with pytest.raises(ValueError, match="labels"):
+            call(labels=list("AABBBB"))

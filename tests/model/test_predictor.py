@@ -159,13 +159,15 @@ def test_base_rates_never_overturn_a_plain_vote():
     assert (accounts.answers.prediction == accounts.shares.argmax(axis=1)).all()
 
 
-@pytest.mark.parametrize("by", ["copies", "groups", "times"])
-def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by):
+@pytest.mark.parametrize("by", ["copies", "near copies", "groups", "times"])
+def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch):
+    if by != "near copies":
+        monkeypatch.setattr("nearkin.tuning.choose.near_copies", lambda data: None)
     rng = np.random.default_rng(0)
     cluster = np.arange(600) // 4
     features = rng.normal(size=(150, 3))[cluster] + (by != "copies") * rng.normal(size=(600, 3)) / 100
     data = dataset(features, np.zeros(3, bool), rng.integers(0, 2, 150)[cluster])
-    told = {"copies": {}, "groups": {"groups": cluster}, "times": {"times": cluster * 1.0}}[by]
+    told = {"groups": {"groups": cluster}, "times": {"times": cluster * 1.0}}.get(by, {})
     assert max(Predictor.fit(replace(data, **told), Options()).settings.accuracy_by_k.values()) < 0.7
     if told:
         assert max(Predictor.fit(data, Options()).settings.accuracy_by_k.values()) > 0.95

@@ -9,7 +9,6 @@ import pytest
 from texts import gibberish, payments
 
 import nearkin
-from nearkin.tables.schema.texts import MOST_CHARACTERS
 
 
 @pytest.fixture(scope="module")
@@ -145,15 +144,12 @@ def test_a_missing_text_is_nothing_to_compare(model):
     assert model.predict(new)["prediction"].is_null().to_list() == [True, True, True, False]
 
 
-def test_only_the_start_of_a_long_cell_is_compared_or_stored(tmp_path):
-    start = ("UBER TRIP " * MOST_CHARACTERS)[:MOST_CHARACTERS]
-    table = payments(100)
-    table[0, "description"] = start + "GREGGS BAKERY " * 100_000
-    model = nearkin.fit(table, "kind")
-    answers = model.predict({"description": [start, table[0, "description"]], "amount": [30, 30]})
-    assert answers.row(0) == answers.row(1)
-    model.save(tmp_path / "model.nkin")
-    assert (tmp_path / "model.nkin").stat().st_size < 500_000
+def test_all_of_a_long_cell_is_compared(tmp_path):
+    start, table = "UBER TRIP " * 300, payments(100)
+    table[0, "description"], table[1, "description"] = start + "GREGGS BAKERY", start + "TRAINLINE"
+    nearkin.fit(table, "kind").save(tmp_path / "model.nkin")
+    pairs = nearkin.load(tmp_path / "model.nkin").similar(table[1].with_columns(amount=table["amount"][0]), k=100)
+    assert pairs.filter(neighbor=0)["distance"].item() > 0
 
 
 def test_more_classes_than_scores():

@@ -125,3 +125,46 @@ def test_what_is_unclear_is_refused(tagged, tuned, six):
             tuned.update(**changes)
     with pytest.raises(ValueError, match="by its number"):
         nearkin.fit(six, "label").update(remove="r7")
+
+
+@pytest.mark.parametrize("scale", [None, "min-max", "robust", "none"])
+@pytest.mark.parametrize("rank", [0, 20, 40])
+def test_a_removed_number_is_in_no_encoder(scale, rank):
+    values = np.sort(np.random.default_rng(0).normal(size=41))
+    model = nearkin.fit({"x": values, "c": [*"ab" * 20, "a"]}, "c", scale=scale, k=3).update(remove=rank)
+    [encoder] = model.settings.space.encoders
+    ends = encoder.center + encoder.spread * np.array([0, 1, encoder.table[0, -1]])
+    assert not np.isclose([*encoder.knots, *ends], values[rank], rtol=1e-9).any()
+
+
+def test_removing_a_knot_moves_no_other_row(tagged, tuned):
+    heaviest = tagged.filter(pl.col("body_mass_g") == pl.col("body_mass_g").max())["tag"].item()
+    before, after = (model.similar(k=1) for model in (tuned, tuned.update(remove=heaviest)))
+    both = before.join(after, on=["id", "neighbor_id"])
+    assert len(both) > 335
+    assert both["distance"].to_numpy() == pytest.approx(both["distance_right"].to_numpy())
+
+
+@pytest.mark.parametrize(("typed", "rows"), [("7.0", 4), ("0102", 3), ("7.5", 4), ("x1", 4)])
+def test_an_added_id_changes_no_other(typed, rows):
+    model = nearkin.fit({"n": [2**60 + 1, 2**60 + 2, 102], "x": [1, 2, 4], "c": [*"aab"]}, "c", id="n", k=1)
+    ids = model.update(add={"n": typed, "x": 9, "c": "b"}).similar(k=1)["id"].cast(pl.String)
+    assert ids.n_unique() == len(ids) == rows
+    assert ids[:2].to_list() == [str(2**60 + 1), str(2**60 + 2)]
+
+
+def test_a_row_number_is_never_used_twice(six, tmp_path):
+    nearkin.fit(six, "label", k=1).update(remove=5).save(tmp_path / "m.nkin")
+    model = nearkin.load(tmp_path / "m.nkin").update(add={"x": 5, "y": 5, "label": "A"})
+    assert model.explain({"x": 5, "y": 5})[0].neighbors[0].row == 6
+
+
+def test_groups_are_stored_without_their_ids_and_an_added_row_joins_its_own():
+    def table(people):
+        return {"who": [f"person {n}" for n in people], "x": np.sin(np.arange(len(people))), "c": np.array(people) % 2}
+
+    model = nearkin.fit(table(np.arange(200) // 2), "c", group="who", plain=True)
+    assert model.core.data.groups.max() < 100 * 16
+    groups = model.update(add=table([7])).core.data.groups
+    assert groups[-1] == groups[14] == groups[15]
+    assert len(set(groups)) > 80

@@ -100,7 +100,7 @@ def test_a_stray_or_ambiguous_cell_is_an_error(values, message):
     [
         ("Id", np.arange(6), "an id"),
         ("customerID", RANDOM.integers(0, 10**8, ROWS), "an id"),
-        ("Sample Number", np.arange(ROWS) // 2, "an id"),
+        ("Sample Number", np.arange(ROWS) // 2, "an id that repeats"),
         ("Unnamed: 0", RANDOM.permutation(ROWS), "an id"),
         ("n", RANDOM.permutation(ROWS) + 1, "a row counter"),
         ("n", RANDOM.permutation(250)[:ROWS] + 5000, "a row counter"),

@@ -270,7 +270,7 @@ def test_a_last_row_with_only_a_name_is_a_row_and_a_skipped_note_is_named(save):
     people = "name,age\nAda,36\nMary Ann Evans,\n"
     assert len(read_table(save(people))) == 2
     table = read_table(save(people + "\nSource: the census\n"))
-    assert (len(table), table.notes) == (2, ("Skipped 1 line below the table, from 'Source: the census'.",))
+    assert (len(table), table.notes) == (2, ("Skipped 1 line below the table, from line 5.",))
 
 
 @pytest.mark.parametrize(

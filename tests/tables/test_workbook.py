@@ -44,7 +44,7 @@ def plan_of(values):
 def values_in(path):
     """Each column's cells with their types."""
     table = read_table(path)
-    return {column.name: list(table.originals.get(column.name, column)) for column in table.cells}
+    return {column.name: table.sheet_cells(column.name) for column in table.cells}
 
 
 @pytest.mark.parametrize("options", [{}, {"date_1904": True}, {"constant_memory": True}])
@@ -116,7 +116,7 @@ def test_a_text_files_numbers_and_dates_are_written_as_typed_cells(save, tmp_pat
     assert values_in(tmp_path / "out.xlsx") == {
         "n": [1234.5, "NA"],
         "share": [Percentage(0.05), Percentage(0.025)],
-        "day": [datetime(2024, 1, 31), datetime(2024, 2, 1, 6)],
+        "day": [date(2024, 1, 31), datetime(2024, 2, 1, 6)],
         "zip": ["02134", "90210"],
         "long": ["1234567890123456", "7"],
         "note": ["=1+1", "<r>12</r>"],

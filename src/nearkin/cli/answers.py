@@ -1,26 +1,17 @@
 """What classify and estimate do: answer a new table, or fill in the empty labels of their own."""
 
-import re
-from dataclasses import dataclass, replace
-from itertools import takewhile
+import sys
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-import polars as pl
 
 from nearkin.cli.screen import deliver, note, show, working
 from nearkin.cli.source import Source
 from nearkin.model import Model, is_model_file
 from nearkin.model.abstention import Abstention
 from nearkin.model.answers import Batches
-from nearkin.runtime.arrays import Flags
-from nearkin.tables import UNLABELED, Table, checked_batches, match_labels, read_batches, read_labeled
-from nearkin.tables.names import counted, listed
-from nearkin.tables.table import column_of
-
-# The columns that follow a prediction, with the suffix that they get where a name is taken.
-_BESIDE_A_CLASS = re.compile(r"confidence(_\d+)?|probability_.+")
-_BESIDE_A_NUMBER = re.compile(r"(low|high)(_\d+)?")
+from nearkin.tables import checked_batches, read_batches, read_labeled
+from nearkin.tables.files.write import left_behind
+from nearkin.tables.names import counted
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,7 @@ class Job:
             page = deliver(answered, self.output, answers=added, shares=shares)
         show(page)
         note(*answers.notes())
-        self._note_output(answers.rows)
+        self._note_output(answers, answers.rows)
 
     def _fill_in(self) -> None:
         source = self.source
@@ -60,7 +51,7 @@ class Job:
             raise ValueError(f"{source.path} is a saved model, so it has nothing to fill in. Name a NEW table too.")
         table = read_labeled(source.path, source.label or source.target, **source.reading)
         [table] = checked_batches([table], self.output, added=2 if self.numeric else 1)
-        model = self._model_of_typed_labels(table)
+        model = source.model(table)
         answers = Batches(model.core, self.abstention, self.probabilities)
         shares = self._share_columns(model)
         with working("Filling in"):
@@ -72,26 +63,7 @@ class Job:
             note(f"Filled in {answers.answered:,} of {counted(answers.rows, 'empty cell')} under {label}.")
         else:
             note(f"No {label} is empty, so nothing was filled in. To answer another table, name it as NEW.")
-        self._note_output(len(table))
-
-    def _model_of_typed_labels(self, table: Table) -> Model:
-        """A model that learnt from its own earlier guesses would find them all correct, and be far too sure."""
-        source, pattern = self.source, _BESIDE_A_NUMBER if self.numeric else _BESIDE_A_CLASS
-        label = source.label or source.target
-        earlier = list(takewhile(pattern.fullmatch, reversed(table.cells.columns)))[::-1]
-        claimed = {table.find(name) for name in (label, *(source.ignore or ()), *(source.use or ())) if name}
-        if label is None or not earlier or claimed.intersection(earlier):
-            return source.model(table)
-        guessed = ~np.all([_empty(table, name) for name in earlier], axis=0)
-        unlabeled = _empty(table, table.find(label))
-        # The user's own columns, such as a day's low and high, have values in rows to fill, or in all the others.
-        if (guessed & unlabeled).any() or (guessed | unlabeled).all() or not guessed.any():
-            return source.model(table)
-        note(
-            f"Did not learn from {counted(int(guessed.sum()), 'row')} filled in earlier, going by {listed(earlier)}. "
-            "To vouch for a row, clear its cells there; for all, name the columns in --ignore."
-        )
-        return replace(source, ignore=[*(source.ignore or ()), *earlier]).model(table.take(np.flatnonzero(~guessed)))
+        self._note_output(answers, len(table))
 
     def _share_columns(self, model: Model) -> int:
         """The confidence, and any probabilities."""
@@ -99,10 +71,8 @@ class Job:
             return 0
         return 1 + len(model.classes) if self.probabilities else 1
 
-    def _note_output(self, rows: int) -> None:
+    def _note_output(self, answers: Batches, rows: int) -> None:
+        if answers.last is not None and (self.output is not None or not sys.stdout.isatty()):
+            note(*left_behind(answers.last, self.output))
         if self.output is not None:
             note(f"Wrote {counted(rows, 'row')} to {self.output}.")
-
-
-def _empty(table: Table, column: str) -> Flags:
-    return match_labels(column_of(table.cells, column), pl.Series(dtype=pl.String)) == UNLABELED

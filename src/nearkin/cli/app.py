@@ -31,6 +31,14 @@ class _Command(TyperCommand):
         option.metavar = ""
         return option
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep only the last value of an option that takes one."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise typer.BadParameter("it takes one value, but was given twice", param_hint=option.opts[-1])
+        return super().parse_args(ctx, args)
+
 
 class _Group(TyperGroup):
     get_help_option = _Command.get_help_option

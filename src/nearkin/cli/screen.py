@@ -45,7 +45,11 @@ def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers
     rows: list[list[object]] = []
     count = 0
     for part in frames:
-        frame = part.cells if isinstance(part, Table) else part
+        frame = (
+            pl.DataFrame([column for column in part.cells if column.name not in part.hidden])
+            if isinstance(part, Table)
+            else part
+        )
         for row in frame.head(_ROWS_ON_SCREEN - len(rows)).iter_rows():
             split = len(row) - shares
             rows.append([*row[:split], *(None if share is None else percent(share) for share in row[split:])])

@@ -1,5 +1,6 @@
 """nearkin update"""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,8 @@ def update(
     source = Source(path, encoding=encoding, decimal=decimal, date_order=date_order)
     source.check_files(other=add)
     check_output(output, [add])
-    with limit_threads(threads):
+    # Updates of one file take turns, or the last to finish would undo the others.
+    with limit_threads(threads), _locked(output):
         model = source.model()
         with working("Updating"):
             table = None if add is None else source.read(add, model)
@@ -50,6 +52,13 @@ def update(
             Model(core).save(output)
     show(core.summary())
     note(*notes, *core.notes, f"Saved {output}.")
+
+
+def _locked(output: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    target = output.expanduser().resolve()
+    return FileLock(target.with_name(f".{target.name}.lock")) if target.is_file() else nullcontext()
 
 
 def _row(core: Core, name: str) -> str | int:

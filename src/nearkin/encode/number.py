@@ -1,7 +1,7 @@
 """The encoder of numbers, dates and booleans."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -64,6 +64,34 @@ class Number:
             for coordinate in range(1, len(out)):
                 out[coordinate] = np.interp(values, self.knots, self.table[coordinate, :-1])
         np.copyto(out, self.table[:, -1:], where=np.isnan(values))
+
+    def forgetting(self, removed: Floats, kept: Floats) -> Self:
+        """The encoder with none of the `removed` values in it. The nearest of the `kept` ones take their places.
+
+        The curves stay as they were at every kept value, so no training row moves against another.
+        """
+        kept = np.unique(kept[~np.isnan(kept)])
+        if not len(kept):
+            kept = np.zeros(1)
+
+        def neighbors(value: float) -> Floats:
+            """The kept values on either side of a removed one, or else the value itself."""
+            if not np.isclose(removed, value, rtol=1e-12, atol=1e-12 * self.spread).any():
+                return np.array([value])
+            above = int(np.searchsorted(kept, value))
+            return kept[max(above - 1, 0) : above + 1]
+
+        if len(self.knots):
+            knots = np.unique(np.concatenate([neighbors(knot) for knot in self.knots]))
+            table = [[*np.interp(knots, self.knots, curve[:-1]), curve[-1]] for curve in self.table]
+            return replace(self, knots=knots, table=np.array(table).reshape(self.width, len(knots) + 1))
+        # The center may be the smallest value or the median, and the spread may end at the largest.
+        old = [self.center, self.center + self.spread, *(self.center + self.spread * self.table[:, 0])]
+        center, end, *median = new = [float(neighbors(value)[0]) for value in old]
+        if new == old or (self.center, self.spread) == (0, 1):
+            return replace(self, table=np.reshape(median, (-1, 1))) if new != old else self
+        spread = end - center if end > center else 1.0
+        return replace(self, center=center, spread=spread, table=(np.reshape(median, (-1, 1)) - center) / spread)
 
     def is_sound(self) -> bool:
         shaped = self.knots.ndim == 1 and self.table.shape[1:] == (len(self.knots) + 1,)

@@ -55,6 +55,7 @@ class Batches:
     def __init__(self, core: Core, abstention: Abstention, probabilities: bool = False) -> None:
         self.core, self.abstention, self.probabilities = core, abstention, probabilities
         self.rows = self.answered = self._blank = self._declined = self._far = 0
+        self.last: Table | None = None
         self._notes: dict[str, None] = {}
         self._unseen: dict[str, list[str]] = {}
 
@@ -69,10 +70,17 @@ class Batches:
             empty = np.isnan(plan.targets(table))
         else:
             empty = match_labels(column_of(table.cells, str(plan.label)), classes) == UNLABELED
+        empty &= ~table.formulas(str(plan.label))
         among_empty = pl.Series(np.where(empty, np.cumsum(empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
         answers = self._answers(replace(table, notes=()).take(np.flatnonzero(empty)))[among_empty]
         # These columns are how a later fill knows the guesses, so a row that stays empty has none.
         beside = [column.set(answers["prediction"].is_null(), None) for column in answers.drop("prediction")]
+        cells = column_of(table.cells, str(plan.label))
+        held = table.sheet_cells(str(plan.label)) or cells.to_list()
+        replaced = (held[row] for row in answers["prediction"].is_not_null().arg_true())
+        if marks := [text for cell in replaced if cell is not None and cell == cell and (text := str(cell).strip())]:
+            note = f"Took {listed(sorted(set(marks)))} for empty, and filled in {counted(len(marks), 'such cell')}."
+            self._notes[note] = None
         return self._beside(fill_labels(table, plan, answers["prediction"]), pl.DataFrame(beside))
 
     def _answers(self, batch: Table) -> pl.DataFrame:
@@ -98,7 +106,10 @@ class Batches:
         free = {name: name + suffix for name in answers.columns}
         if suffix:
             self._notes[f"The answers are in {listed(list(free.values()))}: the usual names are taken."] = None
-        return replace(table, cells=table.cells.hstack(answers.rename(free)))
+        table = self.core.plan.for_writing(table)
+        kinds = {**table.kinds, **dict.fromkeys(free.values(), "code")}
+        self.last = replace(table, cells=table.cells.hstack(answers.rename(free)), kinds=kinds)
+        return self.last
 
     def notes(self) -> list[str]:
         notes = list(self._notes)

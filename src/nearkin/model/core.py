@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Flags, Ints
 from nearkin.tables import Plan, Table, read_targets
 from nearkin.tables.files.frames import to_series
+from nearkin.tables.guesses import earlier_answers
 from nearkin.tables.names import counted, quoted
-from nearkin.tables.schema.texts import MOST_CHARACTERS
 from nearkin.tables.table import column_of
 from nearkin.tuning import Dataset, Options, Settings
 
@@ -44,8 +45,8 @@ def kept_cells(plan: Plan, table: Table, features: Features) -> Table:
     """All that a model keeps of a table, which is no more of a text than is compared."""
     cells = shown_cells(plan, table, features)
     for column in plan.columns:
-        if column.kind == "text" and cells[column.name].dtype == pl.String:
-            texts = [text and text[:MOST_CHARACTERS] for text in cells[column.name]]
+        if column.kind == "text" and column.length and cells[column.name].dtype == pl.String:
+            texts = [text and text[: column.length] for text in cells[column.name]]
             cells[column.name] = pl.Series(texts, dtype=pl.String)
     if plan.id is not None and plan.id not in cells:
         cells[plan.id] = table.cells[plan.locate(table)[plan.id]]
@@ -79,6 +80,8 @@ class Core:
     predictor: Predictor
     balanced: bool = False
     """Whether the class weights were set to balance the classes, as that of a class added later then is."""
+    next_row: int = 0
+    """The first row number that has never been used, or 0 if an older format did not record it."""
 
     def __getstate__(self) -> dict[str, Any]:
         cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
@@ -105,6 +108,14 @@ class Core:
         for latitude, longitude in self.data.features.places.items():
             weights[longitude] = weights[latitude]  # which has the coordinates of both
         return dict(sorted(zip(self.plan.names, weights, strict=True), key=lambda pair: -pair[1]))
+
+    @property
+    def class_list(self) -> list[Any]:
+        """The classes as Python's values. Times get their offsets, since Python takes a repeated hour for one."""
+        labels = [] if self.classes is None else self.classes.to_list()
+        if isinstance(labels[0], datetime) and labels[0].tzinfo and len(set(labels)) < len(labels):
+            return [label.astimezone(timezone(label.utcoffset())) for label in labels]
+        return labels
 
     @property
     def label_noun(self) -> str:
@@ -134,7 +145,11 @@ class Core:
             raise ValueError(f"the model was given its {noun}s apart from its table, so give these rows' as labels=")
         if (column := self.plan.locate(table).get(name)) is None:
             raise ValueError(f"{table.name} has no column {quoted(name)}, so its rows have no {noun}")
-        return pl.Series(self.plan.targets(table)) if self.classes is None else column_of(table.cells, column)
+        table.require_values(column)
+        labels = pl.Series(self.plan.targets(table)) if self.classes is None else column_of(table.cells, column)
+        vouched = set(self.plan.header) - self.plan.set_aside.keys()
+        guessed = np.flatnonzero(earlier_answers(table, column, self.classes is None, vouched).guessed)
+        return labels.clone().scatter(guessed, np.nan if self.classes is None else None)
 
     def nothing_to_compare(self, features: Features) -> Flags:
         return nothing_to_compare(self.plan, self.settings.space, features)

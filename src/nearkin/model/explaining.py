@@ -49,7 +49,7 @@ def _explain(
     if core.classes is None:
         explainer = _NumberExplainer(accounts)
     else:
-        explainer = _ClassExplainer(accounts, core.classes.to_list(), core.settings.likeness)
+        explainer = _ClassExplainer(accounts, core.class_list, core.settings.likeness)
 
     def explain(row: int, subject: dict[str, Any]) -> Explanation:
         fields = {
@@ -132,13 +132,16 @@ def _voters(core: Core, accounts: Accounts, subjects: Features) -> list[tuple[Vo
     ids = [None] * len(table) if core.plan.id is None else table.cells[core.plan.id].to_list()
     adjusted = core.data.target.values[voters.rows] if accounts.adjusted is None else accounts.adjusted
 
+    labels = core.data.target.values[positions].tolist()
+    labels = labels if core.classes is None else list(map(core.class_list.__getitem__, labels))
+
     def each(written: list[Any]) -> Iterator[Any]:
         return map(written.__getitem__, which.tolist())
 
     listing = map(
         Voter,
         table.rows[which].tolist(),
-        each(core.labels(positions).to_list()),
+        each(labels),
         voters.distances.tolist(),
         voters.weights.tolist(),
         each(ids),

@@ -20,9 +20,10 @@ from nearkin.model.members import read_columns, require, write_columns
 from nearkin.model.predictor import Predictor
 from nearkin.model.records import restore, store
 from nearkin.tables import Table, atomic_write, limits, plan_from_json, plan_to_json, with_durations
+from nearkin.tables.schema.stored import with_cut_texts
 from nearkin.tuning import Classes, Dataset, Options, Settings
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 32 << 30
 
 _HEADER, _SEAL = "nearkin.json", "sha256.txt"
@@ -42,6 +43,8 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 
 def write_model(core: Core, path: str | os.PathLike[str]) -> None:
+    if callable(core.settings.weights):
+        raise ValueError("a model file holds no code, so a model whose weights are a function cannot be saved")
     cells, cell_types = write_columns(core.table.rows, core.table.cells.get_columns())
     members, types = {_HEADER: b"", "cells.csv": cells}, {"cells": cell_types}
     if core.classes is not None:
@@ -53,6 +56,7 @@ def write_model(core: Core, path: str | os.PathLike[str]) -> None:
         "plan": plan_to_json(core.plan),
         "types": types,
         "balanced": core.balanced,
+        "next_row": core.next_row,
         **{name: store(getattr(core, name), name, members) for name in _RECORDS},
     }
     members[_HEADER] = json.dumps(header, default=np.generic.item).encode()
@@ -73,7 +77,8 @@ def read_model(path: str | os.PathLike[str]) -> Core:
         header = json.loads(members[_HEADER])
         if header["format"] > FORMAT:
             raise _NewerFormatError
-        require(header["format"] in (1, FORMAT) and members.pop(_SEAL) == _checksum(members), "its checksum is wrong")
+        require(header["format"] in range(1, FORMAT + 1), "its format is unknown")
+        require(members.pop(_SEAL) == _checksum(members), "its checksum is wrong")
         return _core(header, members)
     except _NewerFormatError:
         raise ValueError(f"{path} was saved by a newer version of nearkin. Upgrade nearkin to open it.") from None
@@ -123,12 +128,14 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> Core:
     classes = _classes(header, members, data.target.count) if isinstance(data.target, Classes) else None
     require((classes is None and plan.label is not None) == (plan.target is not None), "the target is of another kind")
     require((plan.group is None, plan.time is None) == (data.groups is None, data.times is None), "a split is missing")
-    balanced = header.get("balanced") is True
-    return Core(Table(cells, rows, name), plan, classes, notes, options, Predictor(data, settings), balanced)
+    plan = with_cut_texts(plan) if header["format"] < 3 else plan
+    balanced, next_row = header.get("balanced") is True, header.get("next_row", 0)
+    require(type(next_row) is int and 0 <= next_row < 2**62, "the next row's number is wrong")
+    return Core(Table(cells, rows, name), plan, classes, notes, options, Predictor(data, settings), balanced, next_row)
 
 
 def _classes(header: dict[str, Any], members: dict[str, bytes], count: int) -> pl.Series:
     numbers, [classes] = read_columns(members["classes.csv"], header["types"]["classes"])
     require(len(classes) == count and np.array_equal(numbers, range(count)), "the labels and the classes differ")
-    require(len(set(classes.to_list()) - {None}) == count, "a class is repeated or empty")
+    require(classes.drop_nulls().n_unique() == count, "a class is repeated or empty")
     return classes

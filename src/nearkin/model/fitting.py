@@ -12,6 +12,8 @@ import polars as pl
 from nearkin.encode import Features
 from nearkin.model.core import Core, kept_cells
 from nearkin.model.dropping import fit_dropping_text
+from nearkin.model.groups import anonymous_groups
+from nearkin.model.leaks import Leads
 from nearkin.model.predictor import Predictor
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.arrays import Floats, Ints
@@ -20,6 +22,7 @@ from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.schema.selection import described
 from nearkin.tables.table import Columns
 from nearkin.tuning import Classes, Dataset, Numbers, Options
+from nearkin.tuning.synthetic import synthetic_rows
 
 # Up to this many different numbers may be grades, such as half stars or shoe sizes.
 _MOST_GRADES = 30
@@ -34,13 +37,44 @@ def fit_core(training: Training, options: Options, class_weight: ClassWeight, ca
     training = without_blank_rows(training)
     if training.labels is not None:
         training = replace(training, notes=training.notes + _check_labels(training, training.labels, categories))
+        training, class_weight = _without_synthetic_rows(training, class_weight)
     dataset = partial(_dataset, class_weight=class_weight)
     training, predictor = fit_dropping_text(training, options, dataset)
     if (left := without_blank_rows(training)) is not training:  # some rows had nothing but the text that was dropped
         training, predictor = left, Predictor.fit(dataset(left), options)
     table = kept_cells(training.plan, training.table, predictor.data.features)
     classes = None if training.labels is None else training.labels.classes
-    return Core(table, training.plan, classes, training.notes, options, predictor, isinstance(class_weight, str))
+    balanced = isinstance(class_weight, str)
+    core = Core(table, training.plan, classes, training.notes, options, predictor, balanced, training.rows_given)
+    return replace(core, notes=(*core.notes, *_learned_ids(core)))
+
+
+def _without_synthetic_rows(training: Training, class_weight: ClassWeight) -> tuple[Training, ClassWeight]:
+    """Oversampled rows go. Their classes weigh as much as with them, which is what oversampling is for."""
+    assert training.labels is not None
+    labels, synthetic = training.labels, synthetic_rows(_dataset(training, None))
+    if not synthetic.any():
+        return training, class_weight
+    if not isinstance(class_weight, str):
+        asked = _class_weights(labels, class_weight)
+        factors = np.bincount(labels.codes) / np.bincount(labels.codes[~synthetic]) * (1 if asked is None else asked)
+        class_weight = dict(zip(labels.classes.cast(pl.String), factors.tolist(), strict=True))
+    note = (
+        f"Set aside {counted(synthetic.sum(), 'row')} that lie between two others of their class, as SMOTE's do, since "
+        "they would flatter every score. The other rows of those classes count for them."
+    )
+    return replace(training.take(np.flatnonzero(~synthetic)), notes=(*training.notes, note)), class_weight
+
+
+def _learned_ids(core: Core) -> list[str]:
+    """A note on each column that seems to be a repeated id, and that counts for more than the average column."""
+    weights = core.column_weights
+    heavy = [name for name, weight in weights.items() if weight > 1]
+    return [
+        f"The model leans on {quoted(name)}, whose values look like repeated ids. If new rows will have other values "
+        "there, its answers will be too sure: name the column in --group."
+        for name, _ in (Leads(core).ids(heavy) if heavy and core.plan.time is None else ())
+    ]
 
 
 def _dataset(training: Training, class_weight: ClassWeight) -> Dataset:
@@ -51,7 +85,8 @@ def _dataset(training: Training, class_weight: ClassWeight) -> Dataset:
         target = Numbers(training.targets)
     else:
         raise ValueError("a number has no classes, so --target takes no --class-weight")
-    return Dataset(Features.of(training), target, training.groups, training.times)
+    features = Features.of(training)
+    return Dataset(features, target, anonymous_groups(training.groups, features), training.times)
 
 
 def without_blank_rows(training: Training) -> Training:

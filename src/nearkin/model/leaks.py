@@ -1,6 +1,6 @@
 """Columns that may make a score look better than it is. These are only leads, which `scoring` puts to the test."""
 
-import re
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -9,17 +9,18 @@ from nearkin.encode.features import BLOCK_KINDS
 from nearkin.model.core import Core
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import Column
-from nearkin.tables.schema.identifiers import is_named_as_id, is_whole, words_of
+from nearkin.tables.schema.identifiers import are_years, is_named_as_id, is_named_as_subject, is_whole, words_of
 from nearkin.tuning.order import shuffled
 
 # Leads of each kind that are followed. Each costs a cross-validation.
 _MOST_LEADS = 2
-_SUBJECT = re.compile(
-    "(animal|client|customer|household|participant|patient|person|speaker|student|subject|user|writer)( name| number)?"
-)
 # These look like ids, but new rows come from the same areas.
 _AREAS = {"postal", "postcode", "zip", "zipcode"}
 _TIMES = {"date", "datetime", "timestamp"}
+_PERIODS = {"year", "yr", "season", "quarter", "month", "week", "day", "period", "wave", "time", "t"}
+# In a panel, this share of the periods have equally many rows, or this share of the rows are their subject's only one
+# in their period. Subjects must then have a row in the second share of the periods.
+_BALANCED, _FEWEST_OBSERVED = 0.9, 0.4
 # With fewer different values, a column is a list of kinds or of seasons, whatever its name.
 _FEWEST_VALUES = 10
 # The share of the table that a row's id may hold on average, if the column is not named as an id: when its values are
@@ -41,15 +42,17 @@ class Leads:
         self.core, self.features = core, core.data.features
         self.order = shuffled(core.data)
 
-    def ids(self) -> list[tuple[str, Ints]]:
+    def ids(self, among: Collection[str] | None = None) -> list[tuple[str, Ints]]:
         """The columns that seem to name something with several rows, each with its rows' groups."""
         plan = self.core.plan
         found = [
             (contrast, column.name, values)
             for column, values in zip(plan.columns, self.features.values.T, strict=True)
+            if among is None or column.name in among
             if column.kind in ("category", "number") and (contrast := self._as_id(column, values)) is not None
         ]
-        if plan.id is not None and plan.id not in plan.names:
+        if among is None and plan.id not in (None, plan.group, *plan.names):
+            assert plan.id is not None
             codes: dict[object, int] = {}
             cells = self.core.table.cells[plan.id].to_list()
             values = np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells])
@@ -62,7 +65,7 @@ class Leads:
         """The columns of dates, heaviest first."""
         plan, found = self.core.plan, {}
         for column, values in zip(plan.columns, self.features.values.T, strict=True):
-            if column.kind == "date" or (column.kind == "number" and _TIMES & set(words_of(column.name)[-1:])):
+            if column.kind == "date" or (column.kind == "number" and self._counts_time(column.name, values)):
                 known = values[~np.isnan(values)]
                 if len(known) >= _FEWEST_TIMES * len(values) and len(np.unique(known)) >= _FEWEST_VALUES:
                     found[column.name] = values
@@ -79,6 +82,27 @@ class Leads:
                 found.append((self._contrast(ranked[:-1], ranked[1:]), names[at], at))
         return [at for contrast, _, at in sorted(found)[:_MOST_LEADS] if contrast < _NEARLY_SAME]
 
+    def _counts_time(self, name: str, values: Floats) -> bool:
+        """Whether numbers are named as dates, or are the years or periods at which the same subjects were observed.
+
+        A year of building or of birth is no time in that sense: new rows will have the old years.
+        """
+        words = set(words_of(name))
+        if _TIMES.intersection(words_of(name)[-1:]):
+            return True
+        known = values[~np.isnan(values)]
+        if not len(known) or not is_whole(known) or not (words & _PERIODS or are_years(known.min(), known.max())):
+            return False
+        _, periods, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        if np.mean(sizes == np.median(sizes)) > _BALANCED:
+            return True
+        for subjects in self.features.values.T:
+            distinct, codes = np.unique(subjects, return_inverse=True)
+            is_dense = len(values) >= _FEWEST_OBSERVED * len(distinct) * len(sizes)
+            if is_dense and len(np.unique(codes * len(sizes) + periods)) > _BALANCED * len(values):
+                return True
+        return False
+
     def _as_id(self, column: Column, values: Floats) -> float | None:
         """The contrast among the rows of one id, or None if the column is no repeated id."""
         words, present = words_of(column.name), ~np.isnan(values)
@@ -91,7 +115,7 @@ class Leads:
             return None
         same = values[rows[:-1]] == values[rows[1:]]
         within = self._contrast(rows[:-1][same], rows[1:][same])
-        if is_named_as_id(column.name) or _SUBJECT.fullmatch(" ".join(words)):
+        if is_named_as_id(column.name) or is_named_as_subject(column.name):
             return within
         is_code = all(any(map(str.isdigit, name)) for name in column.categories)
         if sizes @ sizes / len(rows) ** 2 > (_LARGEST_CODE if is_code else _LARGEST_NAME):

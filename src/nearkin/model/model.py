@@ -99,6 +99,8 @@ class Model:
         """
         with limit_threads(self.threads):
             if test is None:
+                if labels is not None:
+                    raise ValueError("labels= are those of a test table, so give one")
                 return cross_validate(self.core)
             return score_test(self.core, _read(test, self.core.plan, reading), labels)
 
@@ -116,6 +118,8 @@ class Model:
         `remove` takes ids, or row positions if the model has no id. An added row replaces the one that has its id.
         `labels` are the added rows' classes or numbers, if they have no column of them.
         """
+        if add is None and labels is not None:
+            raise ValueError("labels= are those of the rows to add, so give add= too")
         if isinstance(remove, str) or not isinstance(remove, Iterable):
             remove = [] if remove is None else [remove]
         with limit_threads(self.threads):

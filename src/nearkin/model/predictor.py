@@ -17,6 +17,7 @@ from nearkin.search import TOLERANCE, Metric
 from nearkin.search.index import check_k
 from nearkin.search.rows import unit_rows
 from nearkin.tuning import Classes, Dataset, Options, Settings, tune
+from nearkin.tuning.calibration import REACH_PERCENTILE, REACH_ROWS
 from nearkin.tuning.order import shuffled
 from nearkin.tuning.settings import reordered
 from nearkin.tuning.voting import Ballot, GuidedClassifier, calibrated
@@ -26,9 +27,6 @@ Subjects: TypeAlias = Features | Ints
 
 # Coordinates made at a time. Categories can make many from one column; fewer would give the search too small a job.
 _COORDINATES = 1 << 23
-# Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
-_REACH_ROWS = 1000
-_REACH_PERCENTILE = 99
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,10 +135,12 @@ class Predictor:
     @cached_property
     def reach(self) -> float:
         """The distance within which nearly every training row has another."""
+        if self.settings.reach is not None:
+            return self.settings.reach
         if self.voting.index.size == 1:
             return 0.0
-        nearest = self.neighbors(shuffled(self.data, self._order)[:_REACH_ROWS], 1)[0]
-        return float(np.percentile(nearest, _REACH_PERCENTILE, method="higher"))
+        nearest = self.neighbors(shuffled(self.data, self._order)[:REACH_ROWS], 1)[0]
+        return float(np.percentile(nearest, REACH_PERCENTILE, method="higher"))
 
     def as_learnt(self, features: Features) -> tuple[Features, Floats | None]:
         """New rows projected, and their guide scores. A copy of a training row takes that row's, so it lies on it."""

@@ -81,7 +81,7 @@ class ClassScorecard(Scorecard):
 
     def evaluation(self, core: Core, notes: list[str], unseen: dict[Any, int]) -> ClassEvaluation:
         assert core.classes is not None
-        labels, right = core.classes.to_list(), self.truth == self.prediction
+        labels, right = core.class_list, self.truth == self.prediction
         sizes, guesses, hits = (
             np.bincount(part, minlength=len(labels)).tolist()
             for part in (self.truth, self.prediction, self.truth[right])

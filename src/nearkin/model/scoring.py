@@ -23,6 +23,8 @@ from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
 from nearkin.tables.names import counted, listed, quoted
 from nearkin.tuning import Dataset, splits
 from nearkin.tuning.copies import copies as find_copies
+from nearkin.tuning.near_copies import near_copies
+from nearkin.tuning.order import shuffled
 
 # A stricter score leads if it is worse by this many standard errors, and by this share of a blind guess's error.
 # The second leaves room for its folds, which have fewer or less varied rows to learn from.
@@ -31,15 +33,25 @@ _STANDARD_ERRORS, _WORTH_TELLING = 2, 0.05
 
 def cross_validate(core: Core) -> Evaluation:
     data, copies = core.data, find_copies(core.data)
-    way = CrossValidation.of(data, core.options.k or 1, copies, core.plan.group, core.plan.time)
+    order = shuffled(data)
+    related = near_copies(data.take(order))
+    units = copies if related is None else splits.merged_groups(copies, related[np.argsort(order)])
+    way = CrossValidation.of(data, core.options.k or 1, units, core.plan.group, core.plan.time)
     card, notes = way.run(data, core.options), []
-    if way.group is None and way.time is None and (worse := _worse_ways(core, copies, way, card)):
+    named_group = way.group is not None and way.group not in core.plan.set_aside
+    if not named_group and way.time is None and (worse := _worse_ways(core, units, way, card)):
         notes = [_when_each_applies(other, strict, card) for other, strict in worse]
         way, card = worse[0]
-    if count := int((copies != np.arange(len(data))).sum()):
+    exact = len(data) - len(np.unique(copies))
+    if exact:
         notes.append(
-            f"{counted(count, 'row')} {'is a copy of another' if count == 1 else 'are copies of others'}. "
+            f"{counted(exact, 'row')} {'is a copy of another' if exact == 1 else 'are copies of others'}. "
             "Copies were held out together, so that no row vouches for itself."
+        )
+    if way.group is None and (near := len(data) - len(np.unique(units)) - exact):
+        notes.append(
+            f"{counted(near, 'row')} nearly repeat others, as altered copies or one subject's records do. They were "
+            "held out together, so the scores are for rows that have no such relative in the table."
         )
     notes += _giveaways(core, card, lambda column: way.run(_only(data, column), core.options))
     return card.evaluation(core, notes, {})
@@ -51,8 +63,8 @@ def _worse_ways(
     """Hold rows out by each column that looks like an id or a date. Returns those that score worse, worst first."""
     data, leads, worse = core.data, Leads(core), []
     stricter: list[tuple[Dataset, str | None, str | None]]
-    stricter = [(replace(data, groups=groups), name, None) for name, groups in leads.ids()]
-    stricter += [(replace(data, times=times), None, name) for name, times in leads.times()]
+    stricter = [(replace(data, groups=splits.merged_groups(ids, data.groups)), name, None) for name, ids in leads.ids()]
+    stricter += [(replace(data, times=times), usual_way.group, name) for name, times in leads.times()]
     for marked, group, time in stricter:
         with suppress(splits.TooFewRows):
             way = CrossValidation.of(marked, core.options.k or 1, copies, group, time)
@@ -73,7 +85,7 @@ def _is_worse(strict: Scorecard, usual: Scorecard, usual_clusters: Ints) -> bool
 
 
 def _when_each_applies(way: CrossValidation, strict: Scorecard, usual: Scorecard) -> str:
-    if way.group is not None:
+    if way.time is None:
         name = quoted(way.group)
         return (
             f"Rows with the same {name} vouch for each other. For a {name} that is not in the table, expect "

@@ -1,6 +1,8 @@
 """Add, correct and remove training rows. Nothing is tuned again, so every other row stays where it was."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.encode import Category, Features
+from nearkin.encode import Category, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
 from nearkin.model.core import Core, kept_cells, left_out
+from nearkin.model.groups import groups_after_update
 from nearkin.model.members import as_text
 from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Flags, Floats, Ints
@@ -22,6 +25,8 @@ from nearkin.tables.schema.labels import read_labels
 from nearkin.tables.table import column_of
 from nearkin.tuning import Classes, Dataset, Numbers, Settings
 from nearkin.tuning.targets import Target
+
+_WHOLE = re.compile(r"([-+]?[0-9]{1,40})(?:\.0*)?")
 
 
 def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tuple[Core, list[str]]:
@@ -44,29 +49,35 @@ def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tup
 
     classes, old_codes, target = _target(core, kept, labels)
     old, (features, scores) = core.data.take(kept), core.predictor.as_learnt(features)
+    features = old.features.join(features)
     data = Dataset(
-        old.features.join(features),
+        features,
         target,
-        _chained(old.groups, groups),
+        groups_after_update(old.groups, groups, features),
         _chained(old.times, times),
         _chained(old.guide_scores, scores),
     )
     # The earlier notes go, since they may quote a row that is now removed.
     new = counted(len(added) - replaced.sum(), "row")
     note = f"Added {new}, replaced {replaced.sum():,} and removed {gone.sum():,}, without tuning again."
+    next_row = max(core.next_row, int(core.table.rows[-1]) + 1)
+    settings = _forgetting(core.settings, core.data.features.take(gone | replaced), features)
     return replace(
         core,
-        table=_table(core, kept, added),
+        next_row=next_row + len(added),
+        table=_table(core, kept, added, next_row),
         plan=_without_unused_categories(plan, data.features.values),
         classes=classes,
         notes=(note,),
-        predictor=Predictor(data, _settings(core.settings, plan, target, old_codes)),
+        predictor=Predictor(data, _settings(settings, plan, target, old_codes)),
     ), notes
 
 
-def _keys(ids: pl.Series) -> list[str]:
-    """Ids as text, in which 7, 7.0 and " 7" are the same. A missing one is empty."""
-    keys = (plain(str(cell)) if cell is not None and cell == cell else "" for cell in ids.to_list())
+def _keys(ids: Iterable[Any], numeric: bool) -> list[str]:
+    """Ids as text, in which 7, 7.0 and " 7" are the same, and so is 007 if they are `numeric`. A missing one is ""."""
+    keys = (plain(str(cell)) if cell is not None and cell == cell else "" for cell in ids)
+    if numeric:
+        return [str(int(whole[1])) if (whole := _WHOLE.fullmatch(key)) else key for key in keys]
     return [squeezed(key) if key.endswith(".0") else key for key in keys]
 
 
@@ -80,7 +91,8 @@ def _named(core: Core, remove: list[Any]) -> Flags:
             raise ValueError(f"the model has no id column, so name a row to remove by its number, not {quoted(odd[0])}")
         gone[core.positions(remove)] = True
         return gone
-    keys, wanted = _keys(column_of(core.table.cells, core.plan.id)), _keys(pl.Series(remove, dtype=pl.Object))
+    ids = column_of(core.table.cells, core.plan.id)
+    keys, wanted = (_keys(some, ids.dtype.is_numeric()) for some in (ids, remove))
     known = set(keys) - {""}
     if unknown := [key for key in wanted if key not in known]:
         raise ValueError(f"the model has no row whose {core.plan.id} is {listed(unknown)}")
@@ -91,7 +103,8 @@ def _replaced(core: Core, added: Table, gone: Flags) -> Flags:
     """The rows whose id comes again in the added ones."""
     if core.plan.id is None or not len(added):
         return np.zeros_like(gone)
-    old, new = (_keys(column_of(table.cells, core.plan.id)) for table in (core.table, added))
+    numeric = core.table.cells[core.plan.id].dtype.is_numeric()
+    old, new = (_keys(column_of(table.cells, core.plan.id), numeric) for table in (core.table, added))
     coming = Counter(filter(None, new))
     replaced = np.fromiter(map(coming.__contains__, old), bool, len(old)) & ~gone
     for counts, where, advice in (
@@ -145,24 +158,44 @@ def _chained(old: NDArray[Any] | None, new: NDArray[Any] | None) -> Any:
     return None if old is None or new is None else np.concatenate([old, new])
 
 
-def _table(core: Core, kept: Ints, added: Table) -> Table:
-    """The added rows are numbered on from the model's last."""
+def _table(core: Core, kept: Ints, added: Table, next_row: int) -> Table:
     old = core.table.take(kept)
     cells = {name: _joined(column_of(old.cells, name), column_of(added.cells, name)) for name in old.cells.columns}
-    rows = np.concatenate([old.rows, core.table.rows[-1] + 1 + np.arange(len(added))])
+    rows = np.concatenate([old.rows, next_row + np.arange(len(added))])
     return Table(pl.DataFrame(cells), rows, old.name)
 
 
 def _joined(old: pl.Series, new: pl.Series) -> pl.Series:
-    """In the old cells' type if that loses nothing, or else as floats or as text."""
+    """In the old cells' type if that changes no value, or else as floats, or else as text."""
     if old.dtype == new.dtype or new.null_count() == len(new):
         return old.clone().append(new.cast(old.dtype))
     if old.dtype.is_numeric() and (new.dtype.is_numeric() or new.dtype == pl.String):
+        # Through text, which unlike a float holds any whole number.
+        texts = pl.Series([key or None for key in _keys(new, numeric=True)], dtype=pl.String)
         for dtype in (old.dtype, pl.Float64()):
-            cast = new.cast(dtype, strict=False)
-            if cast.null_count() == new.null_count() and (new.dtype == pl.String or cast.to_list() == new.to_list()):
-                return old.cast(dtype).append(cast)
+            joined = old.cast(dtype).append(texts.cast(dtype, strict=False))
+            if all(map(_is_same_number, joined, [*old, *texts])):
+                return joined
     return as_text(old).append(as_text(new))
+
+
+def _is_same_number(cast: Any, given: Any) -> bool:
+    if cast is None or given is None:
+        return cast is given
+    if isinstance(given, str):
+        return bool(cast == (int(given) if _WHOLE.fullmatch(given) else float(given)))
+    return bool(cast == given or cast != cast)
+
+
+def _forgetting(settings: Settings, removed: Features, kept: Features) -> Settings:
+    """Without any number that only a removed row had."""
+    encoders = (
+        encoder.forgetting(np.setdiff1d(removed.column(at), kept.column(at)), kept.column(at))
+        if isinstance(encoder, Number) and len(removed)
+        else encoder
+        for at, encoder in enumerate(settings.space.encoders)
+    )
+    return replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
 
 
 def _with_categories(plan: Plan, table: Table) -> Plan:

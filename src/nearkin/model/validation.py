@@ -29,7 +29,7 @@ class CrossValidation:
     @classmethod
     def of(cls, data: Dataset, k: int, copies: Ints, group: str | None, time: str | None) -> Self:
         """By the groups or the times of `data`, which come from the columns named."""
-        folds, clusters = splits.folds(data, k), copies if data.groups is None else data.groups
+        folds, clusters = splits.folds(data, k, copies), splits.merged_groups(copies, data.groups)
         if data.times is not None:
             times = np.sort(np.concatenate([data.times[scored] for _, scored in folds]))
             stretches = np.searchsorted(times, data.times) * _STRETCHES // len(times)

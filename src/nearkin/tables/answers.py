@@ -34,7 +34,8 @@ class Answers:
 
 def with_labels(table: Table, name: str | None, apart: Any, *, literal: bool) -> tuple[Table, Answers]:
     """The rows that have a label, and those labels. They are in the column `name`, or else are given `apart`."""
-    labels, label_notes = read_labels(_cells(table, name, apart), literal=literal)
+    declared = table.categories.get(name, ()) if name else ()
+    labels, label_notes = read_labels(_cells(table, name, apart), literal=literal, declared=declared)
     answered = labels.codes != UNLABELED
     table, notes = _keep(table, answered, "label", name)
     return table, Answers(replace(labels, codes=labels.codes[answered]), notes=(*notes, *label_notes))
@@ -77,9 +78,10 @@ def _cells(table: Table, label: str | None, apart: Any) -> pl.Series:
         return cells
     if f"{label} (2)" in table.cells.columns:
         raise ValueError(f"{table.name} has two columns called {quoted(label)}. Rename the one that is no label.")
+    table.require_values(label)
     cells = column_of(table.cells, label)
     # A sheet's labels are text, as they are in its export.
-    return cells.cast(pl.String) if table.is_sheet and cells.dtype != pl.Duration else cells
+    return cells.cast(pl.String) if table.sheet and cells.dtype != pl.Duration else cells
 
 
 def _read_target(table: Table, name: str | None, cells: pl.Series, compared: list[str]) -> tuple[Column, Floats]:

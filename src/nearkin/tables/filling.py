@@ -1,6 +1,7 @@
 """Putting answers into a table's empty labels, with every other cell left as it was."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from nearkin.tables.files.values import Percentage, as_written
 from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.parsing.spellings import as_text, is_text
 from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.identifiers import is_whole
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, column_of
 
@@ -20,22 +22,30 @@ def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
     The answers are written as the column's other cells are: in their type, or with their decimal mark and unit.
     """
     assert plan.label is not None
-    cells, originals = column_of(table.cells, plan.label), dict(table.originals)
+    cells, typed = column_of(table.cells, plan.label), table.sheet_cells(plan.label)
     rows = np.flatnonzero(answers.is_not_null().to_numpy())
-    given = answers.alias("").gather(rows)
+    given, mark = answers.alias("").gather(rows), _decimal_mark(plan)
     if plan.target is None:
-        sources = _rows_holding(cells, given)
         order = np.arange(len(cells))
-        order[rows] = sources
+        order[rows] = _rows_holding(cells, given)
         filled = cells.gather(order)  # each is a copy of a cell that holds the class, whatever its type
-        typed = [originals[plan.label][row] for row in sources] if plan.label in originals else []
+        typed = typed and [typed[row] for row in order]
     else:
-        filled = _with_estimates(cells, rows, given.to_list(), plan.target)
-        typed = [_in_a_sheet(value, plan.target) for value in given] if plan.label in originals else []
-    if plan.label in originals:
-        changed = dict(zip(rows.tolist(), typed, strict=True))
-        originals[plan.label] = [changed.get(row, value) for row, value in enumerate(originals[plan.label])]
-    return replace(table, cells=pl.DataFrame(table.cells.to_dict() | {plan.label: filled}), originals=originals)
+        target = replace(plan.target, decimal=mark)
+        filled = _with_estimates(cells, rows, given.to_list(), target)
+        for row, estimate in zip(rows.tolist(), given, strict=True) if typed else ():
+            typed[row] = _in_a_sheet(estimate, target, cells.dtype)  # type: ignore[index]
+    if table.sheet and typed:
+        columns = list(table.sheet.columns)
+        columns[table.cells.get_column_index(plan.label)] = typed
+        table = replace(table, sheet=replace(table.sheet, columns=columns))
+    is_comma = mark == "," and table.separator is not None
+    return replace(table, cells=pl.DataFrame(table.cells.to_dict() | {plan.label: filled}), decimal_comma=is_comma)
+
+
+def _decimal_mark(plan: Plan) -> str:
+    """The target's own or, if its numbers are all whole, that of the other columns."""
+    return (plan.target and plan.target.decimal) or plan.decimal or "."
 
 
 def _rows_holding(cells: pl.Series, labels: pl.Series) -> list[int]:
@@ -48,15 +58,23 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target
         return as_text(cells).clone().scatter(rows, [_as_text(value, target) for value in estimates])
     if cells.dtype == pl.Duration:
         return cells.clone().scatter(rows, pl.Series(map(to_timedelta, estimates), dtype=cells.dtype))
+    if cells.dtype.is_decimal():
+        return cells.clone().scatter(rows, pl.Series(estimates, dtype=pl.Float64).cast(cells.dtype))
+    # Whole numbers become floats only for an estimate with a fraction, and only if floats hold them all.
+    if cells.dtype.is_integer() and (is_whole(np.array(estimates)) or (cells.cast(pl.Float64).abs() >= 2**53).any()):
+        return cells.clone().scatter(rows, pl.Series(list(map(round, estimates)), dtype=cells.dtype))
     # Widening a float32 would write the user's 0.1 as 0.10000000149.
     return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).clone().scatter(rows, estimates)
 
 
 def _as_text(estimate: float, target: Column) -> str:
-    return f"{as_written(estimate)}".replace(".", target.decimal or ".") + target.unit
+    digits = f"{estimate:.0f}" if estimate.is_integer() else f"{as_written(estimate)}"
+    return digits.replace(".", target.decimal or ".") + target.unit
 
 
-def _in_a_sheet(estimate: float, target: Column) -> float | str | Percentage:
+def _in_a_sheet(estimate: float, target: Column, dtype: pl.DataType) -> Any:
     if target.unit == "%":
         return Percentage(estimate / 100)
+    if dtype == pl.Duration:
+        return to_timedelta(estimate)
     return _as_text(estimate, target) if target.unit else estimate

@@ -121,10 +121,9 @@ def _with_names(table: Table, plan: Plan | None) -> Table:
     if plan is None or table.named:
         return table
     names, notes = {ours: name for name, ours in plan.locate(table).items()}, table.notes
-    originals = {names[ours]: values for ours, values in table.originals.items()}
     if plan.named and table.lines is not None and len(table) and table.rows[0] == 0:
         notes += (f"{table.name} has no header, so its columns are taken in the order of the training table.",)
-    return replace(table, cells=table.cells.rename(names), named=True, notes=notes, originals=originals)
+    return replace(table, cells=table.cells.rename(names), named=True, notes=notes)
 
 
 def _batches(

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.runtime.arrays import Ints
+from nearkin.runtime.arrays import Flags, Ints
 from nearkin.tables.names import counted, find_column, quoted
+from nearkin.tables.sheet import ADVICE, Formula, Sheet
 
 Columns = Iterable[str | int] | str | int | None
 """How an option names columns: several, one or none."""
@@ -29,12 +30,15 @@ class Table:
         partial: True for values typed by hand, where a column that is left out is a missing cell.
         lines: For a file, each row's line number or its row number in the sheet.
         separator: For a text file, what stands between its cells.
-        is_sheet: True for a workbook, where a cell that shows 24% holds 0.24.
-        originals: For a workbook, the typed values behind each column of text, by the rows' positions.
-        categories: The columns that the source declares to be categories.
+        header: For a file, the names as written, which may be padded, empty or repeated.
+        sheet: For a workbook, what else its cells hold.
+        categories: The columns that the source declares to be categories, with any values that it declares.
+        date_formats: The columns that the source declares to be dates, each with its `strptime` format.
         decimal: The decimal mark that the user named, if any.
         date_order: The order of day and month that the user named, if any.
         conventions: Each compared column's decimal mark or date order, once the whole source has settled it.
+        kinds: For writing it out, what a model takes columns for: "number", "date", or "code" to keep the spelling.
+        decimal_comma: Whether floats are to be written out with one.
     """
 
     cells: pl.DataFrame
@@ -45,12 +49,15 @@ class Table:
     partial: bool = False
     lines: NDArray[np.int64] | None = None
     separator: str | None = None
-    is_sheet: bool = False
-    originals: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    categories: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
+    sheet: Sheet | None = None
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    date_formats: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None
     conventions: Mapping[str, str | None] | None = None
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    decimal_comma: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,6 +86,32 @@ class Table:
         # Column by column, which unlike gathering a frame works after a fork.
         cells = pl.DataFrame({column.name: column.alias("").gather(indices) for column in self.cells})
         return replace(self, cells=cells, rows=self.rows[indices], lines=lines)
+
+    @property
+    def written_names(self) -> list[str]:
+        """The header as it came, and then the names of any columns that were added."""
+        return [*self.header, *self.cells.columns[len(self.header) :]]
+
+    @property
+    def hidden(self) -> list[str]:
+        """The columns that a workbook hides."""
+        return [self.cells.columns[at] for at in sorted(self.sheet.hidden_columns)] if self.sheet else []
+
+    def sheet_cells(self, name: str) -> list[Any] | None:
+        """A workbook's column, with each cell in its own type."""
+        if self.sheet is None or (position := self.cells.get_column_index(name)) >= len(self.sheet.columns):
+            return None
+        return list(map(self.sheet.columns[position].__getitem__, self.rows.tolist()))
+
+    def formulas(self, name: str) -> Flags:
+        """Which cells of a column are formulas with no saved value."""
+        cells = self.sheet_cells(name) if self.sheet and self.cells[name].has_nulls() else None
+        return np.array([isinstance(cell, Formula) for cell in cells], bool) if cells else np.zeros(len(self), bool)
+
+    def require_values(self, name: str) -> None:
+        """Refuse a column that is needed, and that holds nothing but such formulas."""
+        if self.sheet and self.cells[name].null_count() == len(self) and self.formulas(name).any():
+            raise ValueError(f"{self.name}: column {quoted(name)} holds formulas with no saved value. {ADVICE}")
 
     def place(self, index: int, column: str) -> str:
         """Where a cell is, for a message."""

@@ -1,6 +1,7 @@
 """From a table to all that a model learns from: the plan, the features, and the labels or numbers to predict."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
@@ -11,18 +12,26 @@ from nearkin.runtime.arrays import Floats
 from nearkin.tables.answers import Answers, with_labels, with_targets
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
-from nearkin.tables.names import listed, quoted
+from nearkin.tables.guesses import earlier_answers
+from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.identifiers import is_named_as_id, is_named_as_subject
 from nearkin.tables.schema.labels import Labels
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
-from nearkin.tables.schema.survey import AN_ID, Finding
+from nearkin.tables.schema.survey import EMPTY, Finding
 from nearkin.tables.table import Columns, Table, column_of
 
+HIDDEN, FORMULAS, EARLIER_ANSWER = "hidden in the sheet", "formulas with no saved value", "an earlier answer"
+REPEATED_ID = "an id that repeats"
+
+# Ids that repeat in up to this share of the rows are slips.
 _SHARE_OF_SLIPS = 0.1
+# With fewer values, or more rows to each, a column such as store_id lists kinds that new rows will have too.
+_FEWEST_IDS, _MOST_ROWS_OF_AN_ID = 10, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +49,8 @@ class Training:
     targets: Floats | None = None
     groups: NDArray[np.int64] | None = None
     times: Floats | None = None
+    rows_given: int = 0
+    """How many rows the table had, before any were set aside."""
 
     def take(self, indices: NDArray[np.intp]) -> Self:
         """The rows at `indices`. A class that loses all its rows is still listed."""
@@ -92,6 +103,8 @@ def read_training(
         text: Columns to compare as text, whether or not that helps.
         find_text: False to compare no other column as text, unless there is nothing else.
     """
+    if label is not None and labels is not None:
+        raise ValueError("the labels were given twice: give either label or labels")
     if frames.is_column(label):
         label, labels = None, label  # as in scikit-learn's fit(X, y)
     if frames.is_column(target):
@@ -108,9 +121,13 @@ def read_training(
         raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
     roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers, "text": text})
     roles = {name: "ignore" for name in (id, group) if name is not None} | roles
-    names = [name for name in table.cells.columns if name != label and roles.get(name) != "ignore"]
+    rows_given, claimed = len(table), {label, time, *roles}
+    table, unasked = _without_guesses(table, label, is_number, roles)
+    unasked |= {name: HIDDEN for name in table.hidden if name not in claimed}
+    names = [name for name in table.cells.columns if name not in (label, *unasked) and roles.get(name) != "ignore"]
     if not names:
         advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
+        advice += f" Name one in --use: {described(unasked)}." * bool(unasked)
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
     check_calendar(table, [*names, *filter(None, (label, id, group, time))])
 
@@ -121,6 +138,13 @@ def read_training(
         table, answers = with_labels(table, label, apart, literal=label is None or roles.get(label) == "categories")
 
     findings, set_aside = select_columns(table, names, roles, answers.values, find_text=find_text)
+    set_aside |= {name: FORMULAS for name, why in set_aside.items() if why == EMPTY and table.formulas(name).any()}
+    if answers.values is not None and group is None and time is None:
+        candidates = [name for name in names if name not in roles] + [id] * (id not in (None, *names))
+        only = [name for name in names if name not in set_aside]
+        if group := _repeated_id(table, [name for name in candidates if name and [name] != only]):
+            set_aside[group] = REPEATED_ID
+    set_aside |= unasked
     used = {name: finding for name, finding in findings.items() if name not in set_aside}
     columns = tuple(finding.column for finding in used.values() if finding.column)
     marks = {column.decimal for column in columns} - {None}
@@ -141,7 +165,7 @@ def read_training(
     features = np.ascontiguousarray(np.array([finding.values for finding in used.values()]).T)
     notes = (*table.notes, *answers.notes, *_column_notes(table, plan, used))
     return Training(
-        table, plan, features, answers.labels, notes, answers.targets, plan.groups(table), plan.times(table)
+        table, plan, features, answers.labels, notes, answers.targets, plan.groups(table), plan.times(table), rows_given
     )
 
 
@@ -150,19 +174,42 @@ def _column_notes(table: Table, plan: Plan, used: dict[str, Finding]) -> Iterato
         yield f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers."
     if plan.set_aside:
         yield f"Set aside {described(plan.set_aside)}. To compare one anyway, name it in --use."
-    ids = [name for name, why in plan.set_aside.items() if why == AN_ID]
-    if plan.group is None and (recurring := [name for name in ids if _recurs(table, name)]):
+    if plan.group in plan.set_aside:
         yield (
-            f"The ids in {listed(recurring)} repeat. If rows that share one are related, name it in --group: "
-            "otherwise they vouch for each other, and scores flatter."
+            f"Rows with the same {quoted(plan.group)} are held out together in tuning and scoring, as with --group, "
+            "so the model is for ids that it has not met."
         )
 
 
-def _recurs(table: Table, name: str) -> bool:
-    """Whether a column's values repeat more than a few slips would explain."""
-    ids = Spellings(column_of(table.cells, name))
-    counts = ids.counts[[bool(text) for text in ids.written]]
-    return bool(counts.sum() - len(counts) > max(1, _SHARE_OF_SLIPS * counts.sum()))
+def _without_guesses(
+    table: Table, label: str | None, is_number: bool, vouched: Collection[str]
+) -> tuple[Table, dict[str, str]]:
+    """The rows that nearkin did not fill in, and the columns that it added, each with that reason."""
+    if label is None:
+        return table, {}
+    earlier = earlier_answers(table, label, is_number, vouched)
+    if count := int(earlier.guessed.sum()):
+        note = (
+            f"Did not learn from {counted(count, 'row')} filled in earlier, going by {listed(earlier.columns)}. "
+            "To vouch for a row, clear its cells there; for all, name the columns in --ignore."
+        )
+        table = replace(table, notes=(*table.notes, note)).take(np.flatnonzero(~earlier.guessed))
+    return table, dict.fromkeys(earlier.columns, EARLIER_ANSWER)
+
+
+def _repeated_id(table: Table, names: list[str]) -> str | None:
+    """The column, if any, that is named as an id and that gives each id a few rows, as a person's visits do."""
+    found = []
+    for name in names:
+        if is_named_as_id(name) or is_named_as_subject(name):
+            ids = Spellings(column_of(table.cells, name))
+            counts = ids.counts[[key is not None for key in ids.keys]]
+            repeats = counts.sum() - len(counts) > max(1, _SHARE_OF_SLIPS * len(table))
+            is_small = is_named_as_subject(name) or counts.sum() <= _MOST_ROWS_OF_AN_ID * len(counts)
+            is_whole = not any(re.fullmatch(r"-?\d*[.,]\d+", key or "") for key in ids.keys)
+            if repeats and is_small and is_whole and len(counts) >= _FEWEST_IDS:
+                found.append((is_named_as_subject(name), len(counts), name))
+    return max(found)[2] if found else None
 
 
 def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:

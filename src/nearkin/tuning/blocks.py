@@ -4,9 +4,7 @@ Text and embeddings get a linear guide. Each training row is scored by a fit tha
 new row like it would, and its own label plays no part. A new row is scored by the mean of those fits.
 """
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +17,7 @@ from nearkin.encode.hashing import scramble
 from nearkin.encode.linear import Linear
 from nearkin.encode.terms import Vocabulary, count_terms
 from nearkin.runtime.arrays import Ints
+from nearkin.runtime.native import serial_blas, serial_sklearn
 from nearkin.runtime.threads import run_all, spans, thread_count
 from nearkin.tuning import splits
 from nearkin.tuning.dataset import Dataset
@@ -47,8 +46,6 @@ _SIGNIFICANCE, _OBVIOUS = 2.6, 4
 _TINY_TABLE_BAR = 0.3
 # Bins along each axis, to group rows by where a block puts them.
 _BINS = 6
-
-_BLAS_LOCK = threading.Lock()
 
 
 def fit_blocks(data: Dataset, options: Options) -> tuple[Dataset, Blocks]:
@@ -120,7 +117,7 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
         width, counts = _WIDTH if guided else _UNGUIDED_WIDTH, count_terms(cells)
         vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (width + outputs.shape[1]))
         by_hash, inputs = vocabulary.weigh(counts)
-        with _one_blas_thread():
+        with serial_sklearn(), serial_blas():
             block = Text.fit(vocabulary, inputs, width)
         sampled = block.project_terms(by_hash, inputs)
     else:
@@ -185,17 +182,9 @@ def _cross_fit(
         guides[fold] = Linear.ridge(inputs[known], outputs[known])
         scores[scored] = guides[fold].apply(inputs[scored])
 
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+
     threads = thread_count()
-    with _one_blas_thread():
+    with serial_blas():
         run_all(fit, range(len(folds)), threads)
     return [guides[fold] for fold in range(len(folds))], scores
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """BLAS rounds differently for each number of threads. The limit is the process's, so fits take turns."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
-
-    with _BLAS_LOCK, threadpool_limits(1, "blas"):
-        yield

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.encode import Space
 from nearkin.encode.block import Guided
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.threads import run_all
+from nearkin.runtime.native import serial_sklearn
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.guide import BINS, LEAVES, MISSING, MOST_INPUTS, Guide, Input
 from nearkin.tuning.order import sample_rows
@@ -79,18 +79,11 @@ def _sources(data: Dataset, space: Space) -> list[tuple[int, int | None]]:
 
 def _boost(fits: list["_Fit"]) -> int:
     """Add rounds while the held-out rows gain by them. Returns the best number, which is 0 if they hardly gain."""
-    from threadpoolctl import ThreadpoolController
-
-    pools, rounds = ThreadpoolController(), _FIRST_ROUNDS
-    most = min(_MOST_ROUNDS, _MOST_TREES // fits[0].width // _STEP * _STEP)
-
-    def grow(fit: _Fit) -> None:
-        # Sums over several threads round differently for each number of them.
-        with pools.limit(limits=1, user_api="openmp"):
-            fit.grow(rounds)
-
+    rounds, most = _FIRST_ROUNDS, min(_MOST_ROUNDS, _MOST_TREES // fits[0].width // _STEP * _STEP)
     while True:
-        run_all(grow, fits)
+        for fit in fits:
+            with serial_sklearn():
+                fit.grow(rounds)
         losses = np.sum([fit.losses for fit in fits], axis=0)
         best = int(losses.argmin()) * _STEP
         if rounds == most or best < 0.8 * rounds:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.runtime.arrays import Floats
+from nearkin.search import Index, Metric
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import Estimator
 from nearkin.tuning.settings import LEARNED, Options, Settings
@@ -13,6 +14,8 @@ from nearkin.tuning.targets import Classes, Numbers
 from nearkin.tuning.trials import Rule, Trial, affordable, held_out_means, run_trials
 
 COVERAGE = 0.9
+# Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
+REACH_ROWS, REACH_PERCENTILE = 1000, 99
 # A held-out row is scored by one fit of the guide, and a new row by the mean of all, which errs less. On twelve tables
 # that made ranges hold about this much more often than they were set to.
 _SMOOTHER_GUIDE = 0.015
@@ -50,6 +53,18 @@ def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule
     coverage += min(_FLATTERED_ROWS / len(data), _MOST_FLATTERED) * (settings.scale == LEARNED)
     scores = None if scores is None else scores[holdout.rows]
     return estimator.with_ranges(means, scores, values[holdout.rows], coverage)
+
+
+def held_out_reach(settings: Settings, data: Dataset) -> float | None:
+    """The distance within which nearly every row has another from outside its own group."""
+    holdout, points = Holdout.of(replace(data, times=None)).some(REACH_ROWS), settings.space.transform(data.features)
+    if not len(holdout.rows):
+        return None
+    if data.guide_scores is not None and not settings.estimator:
+        points = np.hstack([points, data.guide_scores])
+    metric = Metric.named(settings.metric)
+    nearest = [Index(points[known], metric).neighbors(asked, 1)[0] for known, asked, *_ in holdout.searches(points)]
+    return float(np.percentile(np.vstack(nearest), REACH_PERCENTILE, method="higher"))
 
 
 def base_rates(target: Classes, options: Options) -> Floats:

@@ -11,13 +11,14 @@ from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.index import check_k
 from nearkin.tuning.blocks import Blocks, fit_blocks
 from nearkin.tuning.boosting import fit_guide
-from nearkin.tuning.calibration import base_rates, calibrate
+from nearkin.tuning.calibration import base_rates, calibrate, held_out_reach
 from nearkin.tuning.dataset import Dataset
 from nearkin.tuning.estimating import Estimator, tempered
 from nearkin.tuning.learning import learned_spaces
+from nearkin.tuning.near_copies import near_copies
 from nearkin.tuning.order import column_order, sample_rows, shuffled
 from nearkin.tuning.settings import LEARNED, Options, Settings
-from nearkin.tuning.splits import Holdout
+from nearkin.tuning.splits import Holdout, merged_groups
 from nearkin.tuning.targets import Classes, Numbers
 from nearkin.tuning.trials import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_rule
 
@@ -50,9 +51,13 @@ def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
     ordered = data.take(rows)
     features = ordered.features.select(columns.tolist())
     np.add(features.values, 0.0, out=features.values)  # -0 would make copies differ
-    ordered, blocks = fit_blocks(Dataset(features, ordered.target.anonymous(), ordered.groups, ordered.times), options)
+    ordered = Dataset(features, ordered.target.anonymous(), ordered.groups, ordered.times)
+    if (related := near_copies(ordered)) is not None:
+        ordered = replace(ordered, groups=merged_groups(related, ordered.groups))
+    ordered, blocks = fit_blocks(ordered, options)
     ordered, settings = _tune(ordered, options, blocks)
-
+    if ordered.groups is not None:
+        settings = replace(settings, reach=held_out_reach(settings, ordered))
     settings, back = settings.with_columns_at(columns), np.argsort(rows)
     if isinstance(data.target, Classes):
         settings = replace(settings, base_rates=base_rates(data.target, options))

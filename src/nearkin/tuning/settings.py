@@ -18,6 +18,8 @@ from nearkin.tuning.targets import Classes
 LEARNED = "learned"
 """The scale of a space whose column weights were learnt."""
 
+_SYNONYMS = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "minkowski": "euclidean"}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -33,6 +35,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.metric is not None:
             Metric.named(self.metric)
+            object.__setattr__(self, "metric", _SYNONYMS.get(self.metric, self.metric))
         if self.scale is not None and self.scale not in SCALES:
             raise ValueError(f"unknown scale {self.scale!r}: use one of {', '.join(SCALES)}")
         is_uniform(self.weights)  # which refuses an unknown name
@@ -63,6 +66,9 @@ class Settings:
     """A class's probability is `(1 - base_weight) * share of the vote + base_weight * base rate`."""
     estimator: Estimator | None = field(default=None, repr=False)
     """For a number, how the voters' numbers become an estimate and a range."""
+
+    reach: float | None = field(default=None, repr=False)
+    """Where rows are related, the distance within which nearly all have an unrelated one."""
 
     def __str__(self) -> str:
         scaling = "no" if self.scale == "none" else self.scale

@@ -26,14 +26,14 @@ class TooFewRows(ValueError):
     """No row can be held out."""
 
 
-def folds(data: Dataset, k: int) -> list[Fold]:
-    """The turns of a cross-validation, each with at least k known rows."""
+def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
+    """The turns of a cross-validation, each with at least k known rows. `copied` is equal for copies of one row."""
     rows = len(data)
     if rows <= k:
         raise TooFewRows(
             f"with {counted(rows, 'row')} and k = {k}, none can be held out: add rows, or give a test table"
         )
-    order, units = shuffled(data), _units(copies(data), data.groups)
+    order, units = shuffled(data), merged_groups(copies(data) if copied is None else copied, data.groups)
     masks: Iterator[tuple[Flags, Flags]]
     if data.times is None:
         count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
@@ -68,10 +68,10 @@ def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, F
     later = dated[dated > dated[:1].sum()]
     starts = np.unique(dated[positions].clip(later[0])) if len(later) else later
     # A group may be there at all times, so each turn scores only some of the groups.
-    turns = None if data.groups is None else _deal(units, order, np.zeros_like(units)) % min(len(starts) + 1, _FOLDS)
+    turns = _deal(units, order, np.zeros_like(units)) % min(len(starts) + 1, _FOLDS)
     for turn, (start, stop) in enumerate(zip(starts, [*starts[1:], np.inf], strict=False)):
         scored, before = (times >= start) & (times < stop), times < start
-        if turns is not None and np.isin(units[before], units[scored]).mean() > 1 / 2:
+        if np.isin(units[before], units[scored]).mean() > 1 / 2:
             scored &= turns == turn
         yield before & ~np.isin(units, units[scored]), scored
 
@@ -81,7 +81,7 @@ def cross_fitting_turns(data: Dataset, count: int) -> Ints:
     hashes = row_hashes(data.features.values)
     if data.groups is None and data.times is None:
         return (hashes % np.uint64(count)).astype(np.intp)
-    units = _units(hashes.view(np.intp) if data.groups is None else copies(data), data.groups)
+    units = merged_groups(hashes.view(np.intp) if data.groups is None else copies(data), data.groups)
     which = np.unique(units, return_inverse=True)[1]
     keys = np.zeros(which.max() + 1, np.uint64)
     np.add.at(keys, which, scramble(hashes))
@@ -100,19 +100,23 @@ def cross_fitting_folds(data: Dataset, count: int = 4) -> list[Fold]:
     return [(np.flatnonzero(turns != turn), np.flatnonzero(turns == turn)) for turn in range(count)]
 
 
-def _units(copied: Ints, groups: Ints | None) -> Ints:
-    """Equal for rows that a chain of copies and groups joins."""
-    if groups is None:
-        return copied
-    links = [np.unique(codes, return_inverse=True)[1] for codes in (copied, groups)]
-    units, before = links[1], links[1][:0]
-    while not np.array_equal(units, before):
-        before = units
-        for link in links:
-            lowest = np.full(link.max() + 1, len(units))
-            np.minimum.at(lowest, link, units)
-            units = lowest[link]
-    return units
+def merged_groups(first: Ints, second: Ints | None) -> Ints:
+    """Equal for rows that a chain of groups of either kind joins."""
+    if second is None:
+        return first
+    rows = np.arange(len(first))
+    leaders = [np.unique(codes, return_index=True, return_inverse=True) for codes in (first, second)]
+    return connected_components(len(rows), np.tile(rows, 2), np.concatenate([at[which] for _, at, which in leaders]))
+
+
+def connected_components(count: int, starts: Ints, ends: Ints) -> Ints:
+    """For each of `count` rows, the first row that a chain of links joins it to. SciPy's takes too long to import."""
+    roots = np.arange(count)
+    while not np.array_equal(*(pair := (roots[starts], roots[ends]))):
+        np.minimum.at(roots, np.maximum(*pair), np.minimum(*pair))
+        while not np.array_equal(roots, higher := roots[roots]):
+            roots = higher
+    return roots
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,13 +58,15 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     blocks = read_records(text, stream, separator, name, dialect.rewrite)
     first = next((block for block in blocks if not block.blank().all()), None)
     filled = np.arange(0) if first is None else np.flatnonzero(~first.blank())
-    rows = [] if first is None else _head(first.keep(~first.blank()), separator, name)
+    written = [] if first is None else _head(first.keep(~first.blank()), separator, name)
+    rows = [[cell.strip() for cell in row] for row in written]
     if first is None or not any(map(any, rows)):
         raise ValueError(f"{name} is empty")
     header = Header(distinct_names(dialect.names), 0, True) if dialect.names else find_header(rows, expected)
     start = filled[header.start - 1] + 1 if header.named and header.start else filled[header.start]
-    body = _Body(len(header.names), separator, name)
-    table = Table(pl.DataFrame(), np.arange(0), name, header.notes, header.named, categories=dialect.categories)
+    body = _Body(len(header.names), separator, name, [row[0] for row in rows[header.start :] if len(row) > 1])
+    table = Table(pl.DataFrame(), np.arange(0), name, header.notes, header.named, header=header.as_written(written))
+    table = replace(table, categories=dialect.categories, date_formats=dialect.date_formats)
     for block in chain([first.keep(np.arange(len(first)) >= start)], blocks):
         records = body.rows(block)
         cells = _cells(records, header.names, separator)
@@ -114,7 +116,7 @@ def _dialect(text: str, expected: Expected) -> Dialect:
 
 def _head(records: Records, separator: str, name: str) -> TextRows:
     limits.check(name, int(records.widths[:HEAD_ROWS].max()), limits.MAX_COLUMNS, "columns")
-    return [[cell.strip() for cell in row] for row in islice(records.cells(separator), HEAD_ROWS)]
+    return list(islice(records.cells(separator), HEAD_ROWS))
 
 
 class _Body:
@@ -124,10 +126,10 @@ class _Body:
     lines, comments, and notes of one cell that follow a blank line and end the file.
     """
 
-    def __init__(self, width: int, separator: str, name: str) -> None:
-        self.width, self.separator, self.name = width, separator, name
+    def __init__(self, width: int, separator: str, name: str, first_column: list[str]) -> None:
+        self.width, self.separator, self.name, self.first_column = width, separator, name, first_column
         self.comments = 0
-        self.closing: list[tuple[int, str]] = []
+        self.closing: list[int] = []
         self.after_blank = False
 
     def rows(self, records: Records) -> Records:
@@ -142,20 +144,20 @@ class _Body:
             line, text = int(records.lines[index]), records.text(index)
             if short[index] and _REMARK.match(text):
                 self.comments += 1
-            elif records.widths[index] == 1 and (self.closing or (blank[index] and is_note(text))):
-                self.closing.append((line, text))
+            elif records.widths[index] == 1 and (self.closing or (blank[index] and is_note(text, self.first_column))):
+                self.closing.append(line)
             else:
                 raise self._refusal(line, records.widths[index])
         if self.closing:
-            rows_follow = (~short & (extents > 0) & (records.lines > self.closing[0][0])).any()
+            rows_follow = (~short & (extents > 0) & (records.lines > self.closing[0])).any()
             if rows_follow or len(self.closing) > MOST_NOTES:
-                raise self._refusal(self.closing[0][0], 1)
+                raise self._refusal(self.closing[0], 1)
         self.after_blank = bool(blank[-1])
         return records.keep(~short)
 
     def notes(self) -> tuple[str, ...]:
         notes = [f"Skipped {counted(self.comments, 'comment line')}."] if self.comments else []
-        return (*notes, skipped_notes(len(self.closing), self.closing[0][1])) if self.closing else tuple(notes)
+        return (*notes, skipped_notes(len(self.closing), self.closing[0])) if self.closing else tuple(notes)
 
     def _refusal(self, line: int, cells: int) -> ValueError:
         if cells < self.width:

@@ -1,7 +1,7 @@
 """What people leave below a table: a row of totals, notes, and rows of bare separators."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,16 +20,27 @@ MOST_NOTES = 20
 # A row of totals is checked against this many rows above it.
 _ROWS_TO_ADD = 100
 FOOTER_ROWS = MOST_NOTES + _ROWS_TO_ADD + 2
-_NOTE = re.compile(r"[^\W\d]{2}.*:(?: |$)|\S+ +\S+ +\S|\*")
+_MARKED_NOTE = re.compile(r"[^\W\d]{2}\S*(?: +\S+)?:(?: |$)|\*")
+_PHRASE = re.compile(r"[^\W\d]{2}.*:(?: |$)|\S+ +\S+ +\S")
+# A column in which over this share of the cells are phrases holds text, so one more phrase is a row.
+_SHARE_OF_PHRASES = 0.1
 
 
-def is_note(text: str) -> bool:
-    """Whether text reads as a note, not as a value: "Source: ...", "* estimated", or three words or more."""
-    return _NOTE.match(text.strip()) is not None
+def is_note(text: str, above: Sequence[str | None]) -> bool:
+    """Whether text reads as a note in a way that the cells `above` it do not.
+
+    A note is such as "Source: ..." or "* estimated", or has three words or more.
+    """
+    cells = [cell.strip() for cell in above if cell]
+    if _MARKED_NOTE.match(text.strip()) and not any(map(_MARKED_NOTE.match, cells)):
+        return True
+    phrases = sum(_PHRASE.match(cell) is not None for cell in cells)
+    return _PHRASE.match(text.strip()) is not None and phrases <= _SHARE_OF_PHRASES * len(cells)
 
 
-def skipped_notes(count: int, first: str) -> str:
-    return f"Skipped {counted(count, 'line')} below the table, from {quoted(first.strip())}."
+def skipped_notes(count: int, line: int) -> str:
+    """It quotes nothing, since it is saved with the model, and the text may be a cell of an ignored column."""
+    return f"Skipped {counted(count, 'line')} below the table, from line {line}."
 
 
 def without_footer(batches: Iterable[Table], categories: Iterable[str]) -> Iterator[Table]:
@@ -52,7 +63,8 @@ def _trimmed(table: Table, totals: set[str]) -> Table:
     cells, notes = table.cells, list(table.notes)
     end = _data_rows(cells)
     if remarks := _note_rows(table, end, totals):
-        notes.append(skipped_notes(len(remarks), cells[remarks[0], 0]))
+        assert table.lines is not None
+        notes.append(skipped_notes(len(remarks), table.lines[remarks[0]]))
         end = _data_rows(cells.slice(0, remarks[0]))
     if word := _total_word(cells.slice(0, end), totals):
         notes.append(f"Skipped the last row, {quoted(word)}.")
@@ -78,7 +90,7 @@ def _note_rows(table: Table, end: int, totals: set[str]) -> list[int]:
     for index, row in enumerate(lone):
         above = table.cells.slice(0, _data_rows(table.cells.slice(0, row)))
         apart = len(above) and (table.lines[row] - table.lines[len(above) - 1] > 1 or _total_word(above, totals))
-        if apart and is_note(table.cells[row, 0]):
+        if apart and is_note(table.cells[row, 0], above.to_series(0).tail(_ROWS_TO_ADD).to_list()):
             return lone[index:]
     return []
 

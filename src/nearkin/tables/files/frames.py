@@ -79,13 +79,13 @@ def _is_one_row(source: Mapping[Any, Any], embeddings: Sequence[str]) -> bool:
     return any(isinstance(item, Real) and item == item for values in lists for item in values)
 
 
-def _declared(source: Any) -> tuple[str, ...]:
+def _declared(source: Any) -> dict[str, tuple[str, ...]]:
     """The columns that a frame declares to be categories."""
     if isinstance(source, pl.DataFrame):
-        return tuple(name for name, dtype in source.schema.items() if dtype in (pl.Categorical, pl.Enum))
+        return {name: () for name, dtype in source.schema.items() if dtype in (pl.Categorical, pl.Enum)}
     if _is_pandas(source) and source.ndim == 2:
-        return tuple(str(name) for name, kind in source.dtypes.items() if kind == "category")
-    return ()
+        return {str(name): () for name, kind in source.dtypes.items() if kind == "category"}
+    return {}
 
 
 def to_series(values: Any, *, vectors: bool = False) -> pl.Series:

@@ -54,6 +54,15 @@ class Header:
     start: int
     named: bool
     notes: tuple[str, ...] = ()
+    row: int | None = None
+    """The index of the row that has the names."""
+
+    def as_written(self, rows: TextRows) -> tuple[str, ...]:
+        """The names, given the first rows untrimmed. R leaves the first one out."""
+        cells = [] if self.row is None else rows[self.row]
+        if cells and cells[0].strip() and not self.names[0]:
+            cells = ["", *cells]
+        return tuple(cells[: len(self.names)])
 
 
 def find_header(rows: TextRows, expected: Expected) -> Header:
@@ -72,7 +81,7 @@ def find_header(rows: TextRows, expected: Expected) -> Header:
     if len(below) > 1 and rows[start] is below[0] and _is_units(below[0], below[1:]):
         notes.append("Skipped a line of units below the header.")
         start += 1
-    return Header(distinct_names(header[:width]), start, True, tuple(notes))
+    return Header(distinct_names(header[:width]), start, True, tuple(notes), top)
 
 
 def _is_quantity(cell: str) -> bool:

@@ -27,7 +27,7 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
     target = target.resolve()
     draft = target.with_name(f".nearkin-{os.urandom(8).hex()}.tmp")
     try:
-        with _open_draft(draft, path, target.stat().st_mode & 0o777 if target.exists() else 0o666) as file:
+        with _open_draft(draft, target.stat().st_mode & 0o777 if target.exists() else 0o666) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -36,20 +36,21 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
         with suppress(FileNotFoundError):
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if os.fspath(draft) in map(str, (error.filename, error.filename2)):  # a name that the user has never seen
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
-def _open_draft(draft: Path, path: Destination, mode: int) -> IO[bytes]:
+def _open_draft(draft: Path, mode: int) -> IO[bytes]:
     """A new file that, from its first byte, is no more readable than `mode`."""
     if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
         with suppress(OSError):  # not every file system has nameless files
             return os.fdopen(os.open(draft.parent, os.O_TMPFILE | os.O_RDWR, mode), "w+b")
-    try:
-        return open(draft, "x+b", opener=partial(os.open, mode=mode))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    return open(draft, "x+b", opener=partial(os.open, mode=mode))
 
 
 def _name_draft(file: IO[bytes], draft: Path) -> None:

@@ -1,6 +1,7 @@
 """Parquet files, in batches of typed cells."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -16,6 +17,7 @@ from nearkin.tables.table import Table
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 1 << 17, 1 << 22, 32 << 20
 _FIRST_ROWS = 1 << 12
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_environment_lock = threading.Lock()
 
 
 def read_parquet(file: IO[bytes], name: str, *, whole: bool) -> Iterator[tuple[Table, float]]:
@@ -61,10 +63,11 @@ def _bytes(column: pl.Expr, dtype: pl.DataType) -> list[pl.Expr]:
 @contextmanager
 def _allowing_offsets() -> Iterator[None]:
     """Without this switch, Polars panics at a time zone such as +05:30."""
-    is_ours = _ANY_ZONE not in os.environ
-    os.environ.setdefault(_ANY_ZONE, "1")
-    try:
-        yield
-    finally:
-        if is_ours:
-            os.environ.pop(_ANY_ZONE, None)
+    with _environment_lock:
+        is_ours = _ANY_ZONE not in os.environ
+        os.environ.setdefault(_ANY_ZONE, "1")
+        try:
+            yield
+        finally:
+            if is_ours:
+                del os.environ[_ANY_ZONE]

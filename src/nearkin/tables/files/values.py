@@ -11,6 +11,9 @@ import polars as pl
 
 from nearkin.tables.parsing.spellings import duration_text
 
+LARGEST_WHOLE = 10**15
+"""A sheet keeps 15 digits."""
+
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 

@@ -16,9 +16,11 @@ import polars as pl
 
 from nearkin.tables import limits
 from nearkin.tables.files.output import Destination, atomic_write
+from nearkin.tables.files.values import as_written
 from nearkin.tables.names import listed, quoted
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import is_text
+from nearkin.tables.sheet import NoValue
 from nearkin.tables.table import Table, column_of
 
 Batch = pl.DataFrame | Table
@@ -99,7 +101,7 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
 
             write_sheet(_fitting_a_sheet(tables, path, 0), file)
         elif separator is None:
-            _write_parquet((table.cells for table in tables), file)
+            _write_parquet(map(_all_cells, tables), file)
         elif os.fspath(path).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
                 _write_delimited(tables, packed, separator)
@@ -109,16 +111,34 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
 
 def _write_delimited(tables: Iterable[Table], file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
     for index, table in enumerate(tables):
-        frame = _lists_as_text(table.cells)
+        frame = _lists_as_text(_all_cells(table))
         _refuse_nested(frame, "CSV and TSV")
         check_calendar(table, frame.columns)
-        names = pl.DataFrame([frame.columns], orient="row")
+        names = pl.DataFrame([[name or None for name in table.written_names]], orient="row")
         for part in [frame] if index else [names, frame]:
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.
             text = io.BytesIO()
-            _escaped(part).write_csv(text, separator=separator, include_header=False)
+            _escaped(part).write_csv(text, separator=separator, include_header=False, decimal_comma=table.decimal_comma)
             file.write(_for_terminal(text.getvalue()) if file.isatty() else text.getbuffer())
     file.flush()
+
+
+def _all_cells(table: Table) -> pl.DataFrame:
+    """With a workbook's errors and formulas, which make their columns text."""
+    columns = table.cells.to_dict()
+    for name in columns if table.sheet else ():
+        if any(isinstance(cell, NoValue) for cell in table.sheet_cells(name) or ()):
+            columns[name] = pl.Series(list(map(as_written, table.sheet_cells(name) or ())), dtype=pl.String)
+    return pl.DataFrame(columns)
+
+
+def left_behind(table: Table, path: Destination | None) -> list[str]:
+    """A note on what a workbook has that the table will lack, once it is written to `path`."""
+    if table.sheet is None:
+        return []
+    hides = (table.sheet.hidden_columns or table.sheet.hidden_rows) and not _is_sheet(path)
+    lost = [*table.sheet.left_behind, *["the hiding of rows and columns"] * bool(hides)]
+    return [f"Not carried over from {table.name}: {'; '.join(lost)}."]
 
 
 def _lists_as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -3,15 +3,17 @@
 The XML is read here because the quick libraries drop formats and merged cells, and allocate a sheet's whole rectangle.
 """
 
+import posixpath
 import re
 import zipfile
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from functools import cache, partial
+from datetime import date, datetime, time
+from functools import partial
 from typing import IO, Any
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
 import numpy as np
@@ -19,21 +21,27 @@ import polars as pl
 
 from nearkin.tables import limits
 from nearkin.tables.files.footer import FOOTER_ROWS, without_footer
+from nearkin.tables.files.formulas import Addresses, column_number, filled_down
 from nearkin.tables.files.header import HEAD_ROWS, Expected, TextRows, find_header
-from nearkin.tables.files.values import Percentage, as_written, from_objects
-from nearkin.tables.names import counted, distinct_names, quoted
+from nearkin.tables.files.values import LARGEST_WHOLE, Percentage, as_written, from_objects
+from nearkin.tables.names import counted, distinct_names, listed, quoted
 from nearkin.tables.parsing.dates import to_timedelta
+from nearkin.tables.sheet import ADVICE, ErrorCell, Formula, NoValue, Sheet
 from nearkin.tables.table import Table
 
+# From 27 to 58 they are East Asian, and from 59 Thai.
 _BUILT_IN_FORMATS = {
-    **dict.fromkeys([9, 10], "0%"),
-    **dict.fromkeys([*range(14, 18), 22, *range(27, 32), 36, *range(50, 59)], "d"),
-    **dict.fromkeys([*range(18, 22), *range(32, 36), 45, 47], "h"),
-    46: "[h]",
+    **dict.fromkeys([9, 10, 67, 68], "0%"),
+    **dict.fromkeys([*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59), *range(71, 75), 77, 81], "d"),
+    **dict.fromkeys([*range(18, 22), 32, 33, 45, 47, 75, 76, 78, 80], "h"),
+    **dict.fromkeys([46, 79], "[h]"),
 }
 # The parts of a number format that are shown as they stand, or that set a color or a locale.
 _DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]')
-_ESCAPE = re.compile("_x([0-9A-CE-F][0-9A-F]{3})_")
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
+_TRUE = ("1", "true")
+# A number that is shown as a time, and that is more days than this, has a date. With fewer it is a duration.
+_LONGEST_DURATION = 366
 
 
 @dataclass
@@ -43,10 +51,14 @@ class _Sheet:
     lines: list[int] = field(default_factory=list)
     columns: dict[int, list[Any]] = field(default_factory=dict)
     merged: list[str] = field(default_factory=list)
+    hidden_lines: set[int] = field(default_factory=set)
+    hidden_columns: list[range] = field(default_factory=list)
+    computed: int = 0
+    """How many formulas have a saved value."""
 
-    def texts(self, start: int, stop: int) -> TextRows:
-        columns = (column[start:stop] for _, column in sorted(self.columns.items()))
-        return [[(as_written(cell) or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+    def texts(self, start: int, stop: int, trim: Callable[[str], str] = str.strip) -> TextRows:
+        columns = (_compared(column[start:stop]) for _, column in sorted(self.columns.items()))
+        return [[trim(as_written(cell) or "") for cell in row] for row in zip(*columns, strict=True)]
 
     def fill_merged(self, *, across_from: int) -> None:
         """Give a merged cell's value to all that it covers. A title or a note, which starts a row, is not repeated."""
@@ -67,7 +79,8 @@ def read_workbook(file: IO[bytes], name: str, expected: Expected) -> Table:
             size = sum(member.file_size for member in archive.infolist())
             limits.check(name, size, limits.MAX_WORKBOOK_BYTES, "bytes when unpacked")
             book = _Book(archive, name)
-            heads = {title: head for title in book.sheets if (head := book.read(title, HEAD_ROWS).texts(0, HEAD_ROWS))}
+            tops = {title: book.read(title, HEAD_ROWS).texts(0, HEAD_ROWS) for title in book.sheets}
+            heads = {title: head for title, head in tops.items() if any(map(any, head))}
             if not heads:
                 raise ValueError(f"{name} is empty")
 
@@ -76,7 +89,7 @@ def read_workbook(file: IO[bytes], name: str, expected: Expected) -> Table:
                 return matches, len(heads[title][0]) > 1, 0 if matches else size
 
             title = max(heads, key=merit)
-            table = _table(book.read(title), name, expected)
+            table = _table(book, book.read(title), expected)
     except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, RuntimeError, EOFError) as error:
         if str(error).startswith(name):
             raise
@@ -84,7 +97,7 @@ def read_workbook(file: IO[bytes], name: str, expected: Expected) -> Table:
     return replace(table, notes=(f"Read the sheet {quoted(title)}.",) * (len(heads) > 1) + table.notes)
 
 
-def _table(sheet: _Sheet, name: str, expected: Expected) -> Table:
+def _table(book: "_Book", sheet: _Sheet, expected: Expected) -> Table:
     height = len(sheet.lines)
     sheet.fill_merged(across_from=height)
     header = find_header(sheet.texts(0, HEAD_ROWS), expected)
@@ -93,8 +106,10 @@ def _table(sheet: _Sheet, name: str, expected: Expected) -> Table:
     lines, last = np.array(sheet.lines, np.int64), max(header.start, height - FOOTER_ROWS)
     tail = pl.DataFrame(sheet.texts(last, height), dict.fromkeys(names, pl.String), orient="row")
     [kept] = without_footer([Table(tail, lines[last:], lines=lines[last:])], expected.categories)
-    rows = slice(header.start, last + len(kept))
-    lines, notes = lines[rows], header.notes + kept.notes
+    # To the footer's rules, a row of formulas or errors looks empty.
+    end = height if all(cell is None for cell in _after(sheet, last + len(kept))) else last + len(kept)
+    rows = slice(header.start, end)
+    lines, notes = lines[rows], header.notes + kept.notes * (end < height)
     columns = [column[rows] for _, column in sorted(sheet.columns.items())]
     if gaps := int((np.diff(lines) - 1).sum()):
         if len(columns) == 1:
@@ -103,13 +118,43 @@ def _table(sheet: _Sheet, name: str, expected: Expected) -> Table:
             columns = [list(map(filled.get, lines.tolist()))]
         else:
             notes += (f"Skipped {counted(gaps, 'empty row')}.",)
-    cells = pl.DataFrame(dict(zip(names, map(from_objects, columns), strict=True)))
-    originals = {
-        name: values for name, values, dtype in zip(names, columns, cells.dtypes, strict=True) if dtype == pl.String
+    header_line = 0 if header.row is None else sheet.lines[header.row]
+    addresses = Addresses([header_line, *lines.tolist()], sorted(sheet.columns), book.defined_names)
+    columns = [[addresses.moved(cell) if isinstance(cell, Formula) else cell for cell in cells] for cells in columns]
+    formulas = [[cell for cell in cells if isinstance(cell, Formula)] for cells in columns]
+    if count := sum(map(len, formulas)):
+        where = listed([name for name, some in zip(names, formulas, strict=True) if some])
+        notes += (f"Took {counted(count, 'formula')} with no saved value for missing, in {where}. {ADVICE}",)
+    unportable = sum(not formula.portable for some in formulas for formula in some)
+    left_behind = {
+        "styles, comments and charts": True,
+        counted(book.sheet_count - 1, "other sheet"): book.sheet_count - 1,
+        "the lines above and below the table": header.start > header.named or end < height,
+        f"{counted(sheet.computed, 'formula')}, whose values are kept": sheet.computed,
+        f"cells outside the table, so {counted(unportable, 'formula')} that use them became text": unportable,
     }
-    return Table(
-        cells, np.arange(len(cells)), name, notes, header.named, lines=lines, is_sheet=True, originals=originals
+    hidden = (
+        at for at, column in enumerate(sorted(sheet.columns)) if any(column in run for run in sheet.hidden_columns)
     )
+    details = Sheet(
+        columns,
+        frozenset(hidden),
+        frozenset(np.flatnonzero(np.isin(lines, list(sheet.hidden_lines))).tolist()),
+        tuple(what for what, present in left_behind.items() if present),
+    )
+    cells = pl.DataFrame({name: from_objects(_compared(cells)) for name, cells in zip(names, columns, strict=True)})
+    written = header.as_written(sheet.texts(0, header.start, trim=str))
+    return Table(
+        cells, np.arange(len(cells)), book.name, notes, header.named, lines=lines, header=written, sheet=details
+    )
+
+
+def _after(sheet: _Sheet, start: int) -> Iterator[Any]:
+    return (cell for column in sheet.columns.values() for cell in _compared(column[start:]))
+
+
+def _compared(cells: list[Any]) -> list[Any]:
+    return [None if isinstance(cell, NoValue) else cell for cell in cells]
 
 
 class _Book:
@@ -117,20 +162,23 @@ class _Book:
 
     def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
         self.archive, self.name = archive, name
-        if "xl/workbook.xml" not in archive.namelist():
+        self.members = {_part_key(member): member for member in archive.namelist()}
+        path = next((path for kind, path in self._links("").values() if kind == "officeDocument"), None)
+        book = Element("") if path is None else self._tree(path)
+        if path is None or not book.tag.endswith("}workbook"):
             raise ValueError(f"{name} is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
-        book, links = self._tree("xl/workbook.xml"), self._tree("xl/_rels/workbook.xml.rels")
-        paths = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/") for link in links}
-        parts = {link.get("Type", "").rpartition("/")[2]: paths[link.get("Id")] for link in links}
+        links = self._links(path)
+        parts, self.sheet_count = dict(links.values()), len(book.findall("{*}sheets/*"))
+        self.defined_names = {item.get("name", "").upper() for item in book.iterfind("{*}definedNames/*")}
         self.sheets = {
-            sheet.get("name", ""): paths[link]
+            _unescaped(sheet.get("name", "")): links[link][1]
             for sheet in book.iterfind("{*}sheets/*")
             for key, link in sheet.items()
             if key.endswith("}id") and sheet.get("state", "visible") == "visible"
         }
         strings = self._elements(parts["sharedStrings"], "}si") if "sharedStrings" in parts else ()
         self.strings = [_rich_text(item) for item in strings]
-        in_1904 = any(item.get("date1904") in ("1", "true") for item in book.iterfind("{*}workbookPr"))
+        in_1904 = any(item.get("date1904") in _TRUE for item in book.iterfind("{*}workbookPr"))
         styles = self._tree(parts["styles"]) if "styles" in parts else Element("")
         codes = {str(number): code for number, code in _BUILT_IN_FORMATS.items()}
         codes |= {item.attrib["numFmtId"]: item.attrib["formatCode"] for item in styles.iterfind("{*}numFmts/*")}
@@ -139,14 +187,28 @@ class _Book:
 
     def read(self, title: str, most_rows: int = limits.MAX_ROWS) -> _Sheet:
         sheet, line = _Sheet(), 0
-        for row in self._elements(self.sheets[title], ("}row", "}mergeCell")):
+        shared: dict[str | None, tuple[str, int, int]] = {}
+        for row in self._elements(self.sheets[title], ("}row", "}mergeCell", "}col")):
+            if row.tag.endswith("}col"):
+                if row.get("hidden") in _TRUE or float(row.get("width", 1)) == 0:
+                    sheet.hidden_columns.append(range(int(row.attrib["min"]), int(row.attrib["max"]) + 1))
+                continue
             if area := row.get("ref"):
                 sheet.merged.append(area)
                 continue
             line, column, index, is_filled = max(line + 1, int(row.get("r", 0))), 0, len(sheet.lines), False
+            if row.get("hidden") in _TRUE:
+                sheet.hidden_lines.add(line)
             for cell in row:
-                column = max(column + 1, _column(cell.get("r", "").rstrip("0123456789")))
-                if (value := self._value(cell)) is not None:
+                column = max(column + 1, column_number(cell.get("r", "").rstrip("0123456789")))
+                value = self._value(cell)
+                if len(cell) and cell[0].tag.endswith("}f"):
+                    formula = _formula(cell[0], line, column, shared)
+                    if value is None and not (cell.get("t") == "str" and len(cell) > 1):  # whose value is ""
+                        value = formula
+                    else:
+                        sheet.computed += 1
+                if value is not None:
                     values = sheet.columns.setdefault(column, [])
                     values += [None] * (index - len(values)) + [value]
                     is_filled = True
@@ -162,7 +224,7 @@ class _Book:
 
     def _value(self, cell: Element) -> Any:
         kind = cell.get("t", "n")
-        if not len(cell) or kind == "e":
+        if not len(cell):
             return None
         text = cell[-1].text if cell[-1].tag.endswith("}v") else cell.findtext("{*}v")
         if kind == "inlineStr":
@@ -170,10 +232,27 @@ class _Book:
         elif text and kind == "n":
             return self.readers.get(cell.get("s", "0"), _number)(float(text))
         elif text and kind == "b":
-            return text in ("1", "true")
+            return text in _TRUE
+        elif text and kind == "e":
+            return ErrorCell(text)
+        elif text and kind == "d":
+            return _iso_moment(text)
+        elif text and kind == "str":
+            text = _unescaped(text)
         elif text and kind == "s":
             text = self.strings[int(text)]
         return text if text and not text.isspace() else None
+
+    def _links(self, source: str) -> dict[str | None, tuple[str, str]]:
+        """The kind and the member of each part that the part `source` refers to, or with "" the package does."""
+        folder, file = posixpath.split(_part_key(source))
+        listing = self.members.get(posixpath.join(folder, "_rels", f"{file}.rels"))
+        links = {}
+        for link in () if listing is None else self._tree(listing):
+            target = _part_key(posixpath.join("/", folder, link.get("Target", "").replace("\\", "/")))
+            if target in self.members:
+                links[link.get("Id")] = link.get("Type", "").rpartition("/")[2], self.members[target]
+        return links
 
     def _tree(self, path: str) -> Element:
         with self.archive.open(path) as file:
@@ -187,20 +266,36 @@ class _Book:
                     element.clear()
 
 
+def _part_key(path: str) -> str:
+    """A part's name, which is the same in any case and with either slash."""
+    return posixpath.normpath("/" + unquote(path).replace("\\", "/")).lstrip("/").lower()
+
+
+def _formula(element: Element, line: int, column: int, shared: dict[str | None, tuple[str, int, int]]) -> Formula:
+    """A formula that was filled down is written out only once. `shared` has those met so far, with their cells."""
+    text = element.text or ""
+    if element.get("t") == "shared":
+        text, first_line, first_column = shared.setdefault(element.get("si"), (text, line, column))
+        text = filled_down(text, line - first_line, column - first_column)
+    return Formula(f"={text}", portable=element.get("t", "shared") in ("normal", "shared"))
+
+
 def _rich_text(item: Element) -> str:
     """The text of a string's runs, without any guide to its pronunciation."""
     runs = (run.text if run.tag.endswith("}t") else run.findtext("{*}t") for run in item if run.tag[-4:] != "}rPh")
-    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), "".join(filter(None, runs)))
+    return _unescaped("".join(filter(None, runs)))
 
 
-@cache
-def _column(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:3])))
+def _unescaped(text: str) -> str:
+    if "_x" not in text:
+        return text
+    units = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)  # an emoji takes two
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _address(cell: str) -> tuple[int, int]:
     letters = cell.rstrip("0123456789")
-    return _column(letters), int(cell[len(letters) :])
+    return column_number(letters), int(cell[len(letters) :])
 
 
 def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:
@@ -217,16 +312,24 @@ def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:
 
 
 def _number(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if number.is_integer() and abs(number) < LARGEST_WHOLE else number
 
 
 def _moment(kind: str, in_1904: bool, days: float) -> Any:
     try:
         span = to_timedelta(days)
-        if kind == "duration":
+        if kind == "duration" or (kind == "time" and (days < 0 or 1 <= days < _LONGEST_DURATION)):
             return span
         # Excel counts a 29 February in 1900, so earlier days have numbers that are one less.
         moment = (datetime(1904, 1, 1) if in_1904 else datetime(1899, 12, 31 if days < 60 else 30)) + span
     except OverflowError:
         return days
-    return moment.time() if kind == "time" else moment.date() if days.is_integer() else moment
+    if days < 1 and (kind == "time" or days > 0):
+        return moment.time()
+    return moment.date() if days.is_integer() else moment
+
+
+def _iso_moment(text: str) -> Any:
+    """A cell that holds its date or time as ISO 8601 text."""
+    text = text.removesuffix("Z")
+    return (time if ":" in text[:4] else datetime if ":" in text else date).fromisoformat(text)

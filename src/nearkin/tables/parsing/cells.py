@@ -13,9 +13,16 @@ import polars as pl
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import quoted
 from nearkin.tables.parsing.conventions import ADVICE, CHOICES
-from nearkin.tables.parsing.dates import DateReadings, iso_days, parse_date, parse_duration, typed_days
+from nearkin.tables.parsing.dates import (
+    DateReadings,
+    iso_days,
+    parse_date,
+    parse_declared_date,
+    parse_duration,
+    typed_days,
+)
 from nearkin.tables.parsing.numbers import NumberReadings, parse_number
-from nearkin.tables.parsing.spellings import NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
+from nearkin.tables.parsing.spellings import MISSING, NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
 from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
 
@@ -172,9 +179,9 @@ class Cells:
     def codes(self, categories: Mapping[str, int]) -> Floats:
         """Each cell's code among `categories`, or UNSEEN if it is none of them."""
         codes = self._by_key(lambda key: categories.get(key, UNSEEN))
-        if "na" in categories:
-            is_na = np.array([text == "na" for text in self.spellings.normalized], bool)
-            codes[is_na[self.spellings.codes]] = categories["na"]
+        for marker in filter(categories.__contains__, MISSING):  # a category such as NA, for Namibia
+            is_marker = np.array([text == marker for text in self.spellings.normalized], bool)
+            codes[is_marker[self.spellings.codes]] = categories[marker]
         return codes
 
     def checked(self, reading: Reading, kind: str, advice: str = "") -> Floats:
@@ -201,6 +208,9 @@ class Cells:
 
     @cached_property
     def _dates(self) -> tuple[_Remainder, list[DateReadings]]:
+        if declared := self.table.date_formats.get(self.name):
+            rest = _Remainder(self, np.full(len(self.quick), np.nan))
+            return rest, [parse_declared_date(text.strip(), declared) for text in rest.spellings.written]
         quick = iso_days(self.written) if worth_a_query(len(self.quick)) else np.full(len(self.quick), np.nan)
         rest = _Remainder(self, quick)
         return rest, [parse_date(text) for text in rest.spellings.normalized]

@@ -72,7 +72,7 @@ class Evidence:
     def add(self, table: Table, name: str) -> Self:
         """Count the cells of one more batch."""
         cells = column_of(table.cells, name)
-        if not is_text(cells.dtype):
+        if not is_text(cells.dtype) or name in table.date_formats:
             return self
         candidates, patterns = _PATTERNS[self.kind]
         cells = cells.cast(pl.String)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -12,10 +12,16 @@ import polars as pl
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.table import Table, column_of
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_DAY_NAMES = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_MONTHS = [name[:3] for name in _MONTH_NAMES]
+# A name in full, or cut short after three letters or more.
+_MONTH, _WEEKDAY = (
+    f"(?:{'|'.join(name[:end] for name in names for end in range(len(name), 2, -1))})"
+    for names in (_MONTH_NAMES, _DAY_NAMES)
+)
 _DATE = (
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?:{_WEEKDAY},? )?"
     rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.] ?| )"
     rf"(?P<second>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/.,] ?| )(?P<third>[0-9]{{4}}|[0-9]{{1,2}})"
 )
@@ -59,10 +65,21 @@ def parse_date(text: str) -> DateReadings:
     return DateReadings(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
 
 
+def parse_declared_date(text: str, declared: str) -> DateReadings:
+    """Read text by a `strptime` format."""
+    try:
+        moment = datetime.strptime(text, declared)
+    except ValueError:
+        return DateReadings()
+    span = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+    days = span.days + (span % timedelta(1)) / timedelta(1)
+    return DateReadings(days, days)
+
+
 def is_local_date(text: str) -> bool:
-    """Whether trimmed, lower-case text has a day, a month and a year, and no offset from UTC."""
+    """Whether trimmed, lower-case text has a day, a month and a year, no offset from UTC, and no microseconds."""
     parts = _MOMENT.fullmatch(text)
-    return bool(parts and parts["first"] and not parts["zone"])
+    return bool(parts and parts["first"] and not parts["zone"] and not _microseconds(parts) % 1000)
 
 
 def parse_duration(text: str) -> float:
@@ -91,14 +108,13 @@ def iso_days(text: pl.Series) -> Floats:
     )
 
 
-def typed_days(column: pl.Series) -> Floats:
+def typed_days(column: pl.Series, *, floor: bool = False) -> Floats:
     """A column of one of Polars' temporal types, in days."""
     ticks = 1 if column.dtype == pl.Date else _TICKS_A_DAY[getattr(column.dtype, "time_unit", "ns")]
-    present = column.is_not_null().to_numpy()
     # Whole days are split off first, so that a moment is the same number whether it came typed or as text.
     whole, part = np.divmod(column.drop_nulls().to_physical().to_numpy().astype(np.int64), ticks)
     days = np.full(len(column), np.nan)
-    days[present] = whole + part / ticks
+    days[column.is_not_null().to_numpy()] = whole if floor else whole + part / ticks
     return days
 
 
@@ -115,11 +131,11 @@ def check_calendar(table: Table, names: Iterable[str]) -> None:
 
 def _is_off_the_calendar(column: pl.Series) -> Flags:
     """Which cells of a temporal type have no date, time or duration to show for their number."""
-    days = typed_days(column)
+    days = typed_days(column, floor=True)  # as a float, the last moment of a day can round up to the next
     if column.dtype == pl.Duration:
         return np.abs(days) >= timedelta.max.days
     first, last = (0, 0) if column.dtype == pl.Time else (date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH)
-    return (np.floor(days) < first) | (np.floor(days) > last)
+    return (days < first) | (days > last)
 
 
 def _microseconds(parts: re.Match[str]) -> int:

@@ -35,7 +35,7 @@ class Column:
         decimal: The decimal mark that the training table wrote them with, if it showed one.
         duration: Whether they are durations, in days.
         forced: Whether the user asked for this text, so that it counts whether or not it helps.
-        length: How many numbers each list of an embedding has.
+        length: How many numbers each list of an embedding has, or how much of a text is compared, if not all.
         longitude: The column that goes with this latitude.
     """
 
@@ -76,6 +76,7 @@ class Column:
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""
+        cells.table.require_values(cells.name)
         if self.is_wide:
             return digests(self.read_wide(cells.table, cells.name))
         self._check_type(cells)
@@ -97,7 +98,8 @@ class Column:
 
     def read_wide(self, table: Table, name: str) -> NDArray[Any]:
         """The texts or the vectors in the column that `table` calls `name`."""
-        return read_embeddings(table, name, self.length) if self.kind == "embedding" else read_texts(table, name)
+        table.require_values(name)
+        return (read_embeddings if self.kind == "embedding" else read_texts)(table, name, self.length)
 
     def _check_type(self, cells: Cells) -> None:
         """A typed date or duration would pass for a number of days, so it is refused where it has no place."""
@@ -112,7 +114,7 @@ class Column:
     def _numbers(self, cells: Cells) -> Floats:
         """One value is 0.24 in a frame and 24% in a spreadsheet, so two tables may differ by a factor of 100."""
         reading = cells.numbers(self.unit)
-        may_be_fractions = self.fractions or (self.fractions is None and cells.table.is_sheet)
+        may_be_fractions = self.fractions or (self.fractions is None and cells.table.sheet is not None)
         if may_be_fractions and not self.unit and (marked := cells.followed_by("%")).any():
             # Under a name such as "rate %", the training table's 0.24 may have meant 0.24% or 24%.
             cells.checked(replace(reading, stray=np.zeros_like(marked), ambiguous=marked & ~reading.stray), "fraction")

@@ -14,6 +14,10 @@ from nearkin.runtime.arrays import Floats
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid"}
 _SAVED_INDEX_NAMES = {"unnamed0", "indexlevel0", "rowname", "rownames"}
+_SUBJECT = re.compile(
+    "(animal|client|customer|household|participant|patient|person|speaker|student|subject|user|writer)"
+    " ?(name|number|no|id)?"
+)
 _INDEX_NAMES = {"index", "idx", "row", "no", "nr", "key", "serial", "obs"}
 # "Sample number" is an id and "Reynolds number" is not, so it is the word before that decides.
 _NUMBER_WORDS = {"number", "num", "no", "nr", "code", "key"}
@@ -56,6 +60,15 @@ def is_named_as_index(name: str) -> bool:
     return "".join(words_of(name)) in _INDEX_NAMES
 
 
+def is_named_as_subject(name: str) -> bool:
+    """Whether a column's name says that it tells people or animals apart."""
+    return _SUBJECT.fullmatch(" ".join(words_of(name))) is not None
+
+
+def are_years(low: float, high: float) -> bool:
+    return bool(_YEARS[0] <= low and high <= _YEARS[1])
+
+
 def is_whole(values: Floats) -> bool:
     return bool((values == np.rint(values)).all())
 
@@ -65,8 +78,7 @@ def is_counter(values: Floats, low: float, high: float) -> bool:
     enough = _COUNTER_ROWS if low in (0, 1) else _OFFSET_COUNTER_ROWS
     if len(values) < enough or not len(values) - 1 <= high - low < 2 * len(values):
         return False
-    years = _YEARS[0] <= low and high <= _YEARS[1]
-    return not years and is_whole(values) and len(np.unique(values)) == len(values)
+    return not are_years(low, high) and is_whole(values) and len(np.unique(values)) == len(values)
 
 
 def is_loose_counter(values: Floats) -> bool:
@@ -75,7 +87,7 @@ def is_loose_counter(values: Floats) -> bool:
     if len(present) < max(_COUNTER_ROWS, 0.9 * len(values)) or not is_whole(present):
         return False
     rows, low, high = len(present), present.min(), present.max()
-    if (low >= 10 and rows < _OFFSET_COUNTER_ROWS) or low < 0 or (_YEARS[0] <= low and high <= _YEARS[1]):
+    if (low >= 10 and rows < _OFFSET_COUNTER_ROWS) or low < 0 or are_years(low, high):
         return False
     by_chance, repeats = rows**2 / (2 * (high - low + 1)), rows - len(np.unique(present))
     return bool(by_chance >= _REPEATS_BY_CHANCE and repeats <= max(1, _SHARE_OF_REPEATS * min(by_chance, rows)))

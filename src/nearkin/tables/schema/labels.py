@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,10 @@ class Labels:
     codes: NDArray[np.intp]
 
 
-def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, list[str]]:
+def read_labels(cells: pl.Series, *, literal: bool = False, declared: Sequence[str] = ()) -> tuple[Labels, list[str]]:
     """The labels in a column, with code UNLABELED for a row that has none, and notes for the user.
 
-    With `literal`, only an empty cell has no label.
+    With `literal`, only an empty cell has no label. Whatever the file has `declared` is a class.
     """
     spellings = _spellings(cells)
     limits.check("the label column", len(spellings.written), limits.MAX_CLASSES, "classes")
@@ -42,6 +43,7 @@ def read_labels(cells: pl.Series, *, literal: bool = False) -> tuple[Labels, lis
     others = set(keys) - markers - DASHES
     if not literal and len(others) > 1 and all(any(map(str.isalnum, key)) for key in others):
         markers |= DASHES
+    markers -= set(map(_key, declared))
     forms: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
         if key not in markers:
@@ -86,9 +88,14 @@ def _typed(cells: pl.Series, codes: NDArray[np.intp], count: int) -> Labels:
     labeled = np.flatnonzero(codes != UNLABELED)
     examples = np.empty(count, np.intp)
     examples[codes[labeled]] = labeled
-    order = np.argsort(np.array(cells.gather(examples).to_list(), object))
+    order = np.argsort(np.array(_sortable(cells.gather(examples)).to_list(), object))
     codes[labeled] = np.argsort(order)[codes[labeled]]
     return Labels(cells.gather(examples[order]), codes)
+
+
+def _sortable(cells: pl.Series) -> pl.Series:
+    """Python orders zoned times by the clock, on which an hour can come twice."""
+    return cells.to_physical() if cells.dtype.is_temporal() else cells
 
 
 def _notes(forms: dict[str, Counter[str]], chosen: dict[str, str]) -> list[str]:

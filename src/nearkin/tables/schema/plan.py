@@ -34,7 +34,7 @@ class Plan:
         named: False if the table had no header.
         decimal: Its decimal mark, for a column that shows none in either table.
         target: How the label column is read, if it holds the numbers to estimate.
-        group: The column whose rows are held out together, if the user chose one.
+        group: The column whose rows are held out together. If it is in `set_aside` too, we chose it.
         time: The column that puts the rows in order of time, if the user chose one.
         time_column: How that column is read.
     """
@@ -118,7 +118,10 @@ class Plan:
         """A digest of each row's group, if the plan has a column for it. A row with none is grouped with its copies."""
         if self.group is None:
             return None
-        names = Spellings(column_of(table.cells, self._find(self.group, table)))
+        if self.group in self.set_aside and self.group not in self.locate(table):  # the user never asked for it
+            names = Spellings(pl.Series([None] * len(table), dtype=pl.String))
+        else:
+            names = Spellings(column_of(table.cells, self._find(self.group, table)))
         groups = np.array([_digest((key or "").encode()) for key in names.keys], np.int64)[names.codes]
         if len(alone := np.flatnonzero(groups == _digest(b""))):
             groups[alone] = [_digest(np.sort(row).tobytes()) for row in self.features(table)[alone]]
@@ -155,6 +158,18 @@ class Plan:
     @cached_property
     def _conventions(self) -> dict[str, str | None]:
         return {column.name: column.convention for column in (self.time_column, self.target, *self.columns) if column}
+
+    def for_writing(self, table: Table) -> Table:
+        """`table`, marked with what each column is, so that a workbook gets numbers typed and codes as spelled."""
+        kinds: dict[str | None, str] = dict.fromkeys([self.label, self.id, self.group], "code")
+        for column in filter(None, (self.time_column, self.target, *self.columns)):
+            kinds[column.name] = column.written_as if column.written_as in CHOICES else "code"
+        found, conventions = self.locate(table), table.conventions or self._conventions
+        return replace(
+            table,
+            kinds={theirs: kinds[name] for name, theirs in found.items() if name in kinds},
+            conventions={theirs: conventions[name] for name, theirs in found.items() if name in conventions},
+        )
 
     def cells(self, table: Table) -> pl.DataFrame:
         """The compared columns of `table` as written, under the plan's names and in its order."""

@@ -44,6 +44,8 @@ def select_columns(
         if len(reasons) == len(findings):
             reasons = {name: why for name, why in reasons.items() if why != doubtful}
     if len(reasons) == len(findings):
+        for name in names:
+            table.require_values(name)
         raise ValueError(f"{table.name} has no column to compare: {described(reasons)}. Name one in --use.")
     return findings | _places({name: findings[name] for name in findings if name not in reasons}, roles), reasons
 

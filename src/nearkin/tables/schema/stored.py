@@ -11,6 +11,7 @@ from nearkin.tables.schema.column import Column, Kind
 from nearkin.tables.schema.plan import Plan
 
 _DECIMAL_MARKS = (None, *CHOICES["number"])
+_FORMAT_2_CHARACTERS = 2000
 
 
 def plan_to_json(plan: Plan) -> dict[str, Any]:
@@ -37,6 +38,12 @@ def with_durations(plan: Plan, cells: pl.DataFrame) -> Plan:
     """The plan of a format 1 model, which does not say which of its training `cells` were durations."""
     durations = {name for name, dtype in cells.schema.items() if dtype == pl.Duration}
     return replace(plan, columns=tuple(replace(column, duration=column.name in durations) for column in plan.columns))
+
+
+def with_cut_texts(plan: Plan) -> Plan:
+    """The plan of a format 2 model, which holds only the start of each text, and so must compare no more."""
+    columns = (replace(each, length=_FORMAT_2_CHARACTERS) if each.kind == "text" else each for each in plan.columns)
+    return replace(plan, columns=tuple(columns))
 
 
 def _column_from_json(item: dict[str, Any]) -> Column:
@@ -73,7 +80,7 @@ def _is_sound_column(column: Column) -> bool:
         and _are_names(column.categories)
         and bool(column.categories) == (column.kind == "category")
         and type(column.length) is int
-        and (column.length > 0 if column.kind == "embedding" else column.length == 0)
+        and (column.length > 0 if column.kind == "embedding" else column.length == 0 or column.kind == "text")
         and (column.longitude is None or column.kind == "latitude")
     )
 

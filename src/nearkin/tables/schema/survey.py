@@ -14,7 +14,15 @@ from nearkin.tables.parsing.cells import Cells, Reading
 from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.dates import parse_date
 from nearkin.tables.parsing.numbers import parse_number
-from nearkin.tables.parsing.spellings import SAMPLE_SIZE, TRUTH, Spellings, is_comparable, is_text, sample_spellings
+from nearkin.tables.parsing.spellings import (
+    MISSING,
+    SAMPLE_SIZE,
+    TRUTH,
+    Spellings,
+    is_comparable,
+    is_text,
+    sample_spellings,
+)
 from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
 from nearkin.tables.schema.column import Column
@@ -78,6 +86,8 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_
         return _finding(Column(cells.name, "boolean" if cells.dtype == pl.Boolean else "date"), cells.quick)
     if cells.dtype == pl.Duration:
         return _finding(Column(cells.name, "number", duration=True), cells.quick)
+    if kind is None and cells.name in cells.table.date_formats:
+        return _finding(Column(cells.name, "date"), cells.checked(cells.dates(), "date in the declared format"))
     if kind is None and cells.name in cells.table.categories and np.isfinite(cells.quick).any():
         return _categories(cells)
     named = None if kind or wanted else _by_name(cells)
@@ -177,6 +187,11 @@ def _finding(column: Column, values: Floats) -> Finding:
 
 def _category_names(cells: Cells) -> set[str]:
     names = {key for key in cells.spellings.keys if key is not None}
+    names |= (
+        {text.casefold() for text in cells.table.categories.get(cells.name, ())}
+        & {*cells.spellings.normalized}
+        & MISSING
+    )
     return names | {"na"} if cells.spellings.na_is_a_code() else names
 
 

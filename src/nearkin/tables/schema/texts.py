@@ -15,8 +15,8 @@ from nearkin.tables.parsing.spellings import MISSING, SAMPLE_SIZE, as_text, is_c
 from nearkin.tables.schema.identifiers import words_of
 from nearkin.tables.table import Table, column_of
 
-MOST_CHARACTERS = 2_000
-"""How much of a cell is compared. More would suit long documents, and slow every fit on them."""
+# How much of a cell shows what kind of column it is in.
+_EXAMINED_CHARACTERS = 2_000
 
 UNSPACED = "\u2600-\u27bf\u2e80-\u2fff\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff"
 """Chinese, Japanese, Korean and emoji, in which one character says about as much as a word."""
@@ -37,14 +37,14 @@ _ONE_WORD, _PHRASE_WORDS, _SENTENCE_WORDS = 0.8, 1.6, 4
 _OFTEN_UNSEEN = 0.05
 
 
-def read_texts(table: Table, name: str) -> NDArray[Any]:
-    """Each cell as it is compared: cut to length, plain and in lower case. A missing cell is ""."""
+def read_texts(table: Table, name: str, length: int = 0) -> NDArray[Any]:
+    """Each cell as it is compared: cut to any `length`, plain and in lower case. A missing cell is ""."""
     cells = column_of(table.cells, name)
     if not is_comparable(cells.dtype):
         raise ValueError(f"{table.name}: column {quoted(name)} holds {cells.dtype}, not text")
     texts = np.empty(len(cells), object)
     for row, cell in enumerate(as_text(cells)):
-        text = " ".join(plain((cell or "")[:MOST_CHARACTERS]).casefold().split())[:MOST_CHARACTERS]
+        text = " ".join(plain((cell or "")[: length or None]).casefold().split())[: length or None]
         texts[row] = "" if text in MISSING else text
     return texts
 
@@ -62,7 +62,7 @@ def digests(cells: NDArray[Any]) -> Floats:
 
 def are_references(values: Iterable[str]) -> bool:
     """Whether many values differ in nothing but their digits and punctuation, as INV-0017 and INV-0018 do."""
-    shapes = {tuple(_SHAPE.findall(value[:MOST_CHARACTERS])) for value in values}
+    shapes = {tuple(_SHAPE.findall(value[:_EXAMINED_CHARACTERS])) for value in values}
     return len(shapes - {()}) < 2
 
 
@@ -72,7 +72,7 @@ def are_messy(counts: Mapping[str, int], name: str) -> bool:
     if are_references(sample):
         return False
     # Such as full-time and One_Story are one word each.
-    joined = (re.sub("[-_]", "", value[:MOST_CHARACTERS]) for value in sample)
+    joined = (re.sub("[-_]", "", value[:_EXAMINED_CHARACTERS]) for value in sample)
     words = np.mean([sum(map(_is_a_word, WORD.findall(value))) for value in joined])
     if not _TEXT_NAMES.isdisjoint(words_of(name)) and words >= _PHRASE_WORDS:
         return True

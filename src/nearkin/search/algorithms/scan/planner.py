@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.runtime.arrays import Rows
+from nearkin.runtime.native import serial_blas
 from nearkin.search.algorithms.scan.finder import Scan
-from nearkin.search.algorithms.scan.projection import Projection, mixed, principal_axes, serial_blas
+from nearkin.search.algorithms.scan.projection import Projection, mixed, principal_axes
 from nearkin.search.algorithms.scan.quantize import Frame, frame_of
 from nearkin.search.algorithms.scan.sketcher import BOX_AXES, Sketcher
 from nearkin.search.algorithms.scan.survey import Survey, effective_rank, zoomed_sample

@@ -9,14 +9,7 @@ So (Bx, r(x)) serves, however poorly B was chosen. Here B is the sketches of the
 singular value, so Bx is a product of integers and has no error to speak of.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
@@ -28,20 +21,6 @@ from nearkin.search.metrics import L2
 
 # LAPACK finds an eigenvalue to within about its size times the matrix's order times 2**-53. This is far more.
 _EIGENVALUE_MARGIN = 1 + 2.0**-30
-
-_blas_lock = threading.Lock()
-
-
-@cache
-def _pools() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS threads spin for a while after their work, on the cores that the search is about to need."""
-    with _blas_lock, _pools().limit(limits=1):
-        yield
 
 
 def principal_axes(sample: Rows, count: int) -> Rows:

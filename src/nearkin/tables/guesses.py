@@ -1,0 +1,92 @@
+"""Recognize nearkin's own earlier answers in a table. A model that learned from them would find them all correct.
+
+A filled-in row is known by the columns written beside it: `confidence`, or `low` and `high`. They are empty in the rows
+whose labels are the user's.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nearkin.runtime.arrays import Flags, Floats
+from nearkin.tables.names import name_key
+from nearkin.tables.parsing.cells import Cells
+from nearkin.tables.schema.labels import UNLABELED, match_labels
+from nearkin.tables.table import Table, column_of
+
+_FIRST_COLUMN = re.compile(r"(confidence|low)(\d*)")
+# Rows that have a confidence and no label may be guesses that the user cleared, up to this share of those with one.
+_MOST_CLEARED = 0.1
+# From this many rows, round numbers throughout show that the column is the user's.
+_ROWS_TO_JUDGE_DIGITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierAnswers:
+    columns: list[str]
+    """Those that nearkin added."""
+    guessed: Flags
+    """The rows whose label nearkin filled in."""
+
+
+def earlier_answers(table: Table, label: str, is_number: bool, vouched: Collection[str]) -> EarlierAnswers:
+    """Columns in `vouched` are the user's own, whatever they look like."""
+    names, keys = table.cells.columns, list(map(name_key, table.cells.columns))
+    columns, guessed = list[str](), np.zeros(len(table), bool)
+    for at, key in enumerate(keys):
+        if not (first := _FIRST_COLUMN.fullmatch(key)):
+            continue
+        is_range = first[1] == "low"
+        own = names[at : at + 1 + is_range]
+        if (is_range and keys[at + 1 : at + 2] != [f"high{first[2]}"]) or not {label, *vouched}.isdisjoint(own):
+            continue
+        if (sizes := _sizes(table, own)) is None:
+            continue
+        if at and keys[at - 1] == f"prediction{first[2]}":  # an answered NEW, whose labels are still the user's
+            own += [names[at - 1]] * (names[at - 1] not in (label, *vouched))
+        elif not _marks_guesses(sizes, _is_labeled(table, label)):
+            continue
+        elif is_range == is_number:
+            guessed |= ~np.isnan(sizes)
+        columns += own
+    if columns:
+        columns += [name for name in names if name.startswith("probability_") and name not in (label, *vouched)]
+    return EarlierAnswers(columns, guessed)
+
+
+def _sizes(table: Table, names: list[str]) -> Floats | None:
+    """Each row's confidence, or the width of its range; or None if the columns hold anything else."""
+    readings = [Cells.of(table, name, None).numbers("%") for name in names]
+    if any(reading.stray.any() for reading in readings):
+        return None
+    if len(names) == 2:
+        return None if (readings[1].values < readings[0].values).any() else readings[1].values - readings[0].values
+    for mark in ".,":  # a confidence is under 1, so its mark is never one of thousands
+        cells = Cells.of(table, names[0], mark)
+        shares = cells.numbers("%").values / np.where(cells.followed_by("%"), 100, 1)
+        if not ((shares <= 0) | (shares > 1)).any():
+            return shares
+    return None
+
+
+def _is_labeled(table: Table, label: str) -> Flags:
+    cells = column_of(table.cells, label)
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+        return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_not_null().to_numpy()
+    return match_labels(cells, pl.Series(dtype=pl.String)) != UNLABELED
+
+
+def _marks_guesses(sizes: Floats, labeled: Flags) -> bool:
+    """The user's own columns, such as a day's low and high, have values in the rows to fill, or in all the others."""
+    marked = ~np.isnan(sizes)
+    if (marked & ~labeled).sum() > _MOST_CLEARED * marked.sum() or not (labeled & ~marked).any():
+        return False
+    if 2 * marked.sum() <= labeled.sum() or marked.sum() < _ROWS_TO_JUDGE_DIGITS:
+        return True
+    # Or they lack a few cells. Ours are then told by their four digits, since a false alarm would cost most rows.
+    sizes = sizes[sizes > 0]
+    digits = sizes / 10.0 ** (np.floor(np.log10(sizes)) - 2)
+    return bool(2 * np.count_nonzero(np.abs(digits - digits.round()) > 1e-3) >= len(sizes))
