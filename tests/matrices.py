@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from nearkin import tuning
+from nearkin.data import Classes, Dataset, Numbers
 from nearkin.encode import Features
+from nearkin.fitted import Options
+from nearkin.model.storage.codec import restore, store
+from nearkin.tables import Plan
+from nearkin.tuning import tune as tuning
 
 
 def mixed(rows, seed=0):
@@ -20,13 +24,11 @@ def mixed(rows, seed=0):
 def dataset(values, categorical, labels):
     features = Features(values, tuple(np.where(categorical, "category", "number").tolist()))
     numbers = labels.dtype.kind == "f"
-    return tuning.Dataset(
-        features, tuning.Numbers(labels) if numbers else tuning.Classes(labels, int(labels.max()) + 1)
-    )
+    return Dataset(features, Numbers(labels) if numbers else Classes(labels, int(labels.max()) + 1))
 
 
 def tune(values, categorical, labels, **options):
-    return tuning.tune(dataset(values, categorical, labels), tuning.Options(**options))[1]
+    return tuning.tune(dataset(values, categorical, labels), Options(**options))[1]
 
 
 def interacting(rows, seed=0):
@@ -41,3 +43,11 @@ def interacting(rows, seed=0):
 
 def place(space, values):
     return space.transform(Features(values, ()))
+
+
+def plan_to_json(plan):
+    return store(plan, "plan", {})
+
+
+def plan_from_json(data):
+    return restore(Plan, data, "plan", {})

@@ -19,6 +19,8 @@ import nearkin.dask
 from nearkin.dask.shard import Shard
 from nearkin.search import Metric
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 X, Q = rng.integers(4, size=(600, 3)).astype(float), rng.integers(4, size=(90, 3)) + rng.integers(2, size=(90, 1)) / 2
 y = np.array(["ant", "bee", "cat"])[rng.choice(3, 600, p=[0.6, 0.3, 0.1])]
@@ -129,8 +131,8 @@ def test_what_a_shard_sends_does_not_grow_with_ties():
     corners = np.vstack([np.eye(200), -np.eye(200)])
     shard = Shard(0, Metric.named("l2"), "auto")
     shard.fit_classes(corners, np.arange(400) % 2, None, class_weight=None)
-    poll = shard.poll(np.zeros((1, 200)), k=5)
-    assert poll.counts.tolist() == [[200], [200]]
+    neighborhood = shard.neighborhood(np.zeros((1, 200)), k=5)
+    assert neighborhood.counts.tolist() == [[200], [200]]
 
 
 @pytest.mark.parametrize(

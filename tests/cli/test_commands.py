@@ -62,7 +62,7 @@ def test_many_batches_give_the_answers_of_one_and_each_note_once(run, folder, mo
     whole = run("classify penguins.csv new.csv --label species --plain")
     table = nearkin.tables.read_table("new.csv")
     batches = [table.take(table.rows[start : start + 50]) for start in range(0, len(table), 50)]
-    monkeypatch.setattr("nearkin.cli.answers.read_batches", lambda *_, **__: iter(batches))
+    monkeypatch.setattr("nearkin.cli.predict.read_batches", lambda *_, **__: iter(batches))
     assert run("classify penguins.csv new.csv --label species --plain") == whole
     assert whole.err.count("No training row has 'Mars' for island") == 1
 

@@ -129,7 +129,7 @@ def test_update_rewrites_a_model_in_place_or_not_at_all(run, folder):
     assert (folder / "m.nkin").read_bytes() == before
     assert "Added 1 row, replaced 0 and removed 1" in run("update m.nkin --add add.csv --remove 6 -o m.nkin").err
     assert records(run("classify m.nkin two.csv").out)[0]["prediction"] == "C"
-    assert "no labelled row 6" in run("explain m.nkin --row 6").err
+    assert "no labeled row 6" in run("explain m.nkin --row 6").err
 
 
 @pytest.mark.parametrize("options", ["--group year --class-weight balanced", "--time year"])

@@ -22,6 +22,8 @@ from nearkin import (
     TableRegressor,
 )
 
+pytestmark = pytest.mark.slow
+
 NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would take several of the k seats"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": NOT_A_REPEAT,

@@ -6,7 +6,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from nearkin import KNeighborsClassifier
-from nearkin.estimators.threads import threads_for
+from nearkin.estimators.base import threads_for
 from nearkin.runtime.threads import thread_count
 from nearkin.search import Index
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
-from nearkin.model import auditing
+from nearkin.model.analysis import audit as auditing
 
 
 @pytest.mark.parametrize("seed", range(5))

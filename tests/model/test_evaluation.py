@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import nearkin
-from nearkin.model import scorecard
-from nearkin.tuning import splits
+from nearkin.data import splits
+from nearkin.model.analysis import held_out as scorecard
 
 
 def test_scores_on_a_test_table_are_those_of_scikit_learn():
@@ -81,7 +81,7 @@ def test_a_class_that_is_never_predicted_is_named_until_it_is_given_weight():
     labels = np.where(random.random(1000) < 0.04 + 0.06 * (rows[:, 0] > 0), "fraud", "sale")
     (note,) = nearkin.fit(rows, labels=labels, k=25, plain=True).evaluate().notes
     assert note.startswith("'fraud' is never predicted")
-    assert "--class-weight balanced" in note
+    assert 'class_weight="balanced"' in note
     assert nearkin.fit(rows, labels=labels, k=25, plain=True, class_weight="balanced").evaluate().notes == ()
 
 
@@ -98,7 +98,7 @@ def test_each_fold_is_answered_as_by_a_model_that_never_saw_it(penguins):
     table = penguins.with_columns(nest=pl.Series([f"n{number}" for number in random.geometric(0.1, len(penguins))]))
     model = nearkin.fit(table, label="species", categories="nest")
     scored, done = model.evaluate().probabilities, 0
-    for known, held_out in splits.folds(model.core.data, 1)[:2]:
+    for known, held_out in splits.folds(model.state.data, 1)[:2]:
         stranger = nearkin.fit(table[known], label="species", categories="nest")
         expected = stranger.predict(table[held_out], probabilities=True)[:, 2:].to_numpy()
         assert np.array_equal(scored[done : (done := done + len(held_out))], expected)

@@ -56,7 +56,7 @@ def test_a_training_row_is_left_out_of_its_own_vote_but_its_copy_is_not():
     for verdict, outcome in zip(model.explain_rows(range(1, 31)), expected, strict=True):
         assert verdict.label == outcome.label
         assert [voter.row - 1 for voter in verdict.neighbors] == [row for row, _ in outcome.voters]
-    with pytest.raises(ValueError, match="no labelled training row at position 0"):
+    with pytest.raises(ValueError, match="no labeled training row at position 0"):
         model.explain_rows([0])
 
 
@@ -102,7 +102,7 @@ def test_an_estimate_can_be_declined_but_has_no_confidence(penguins):
     assert model.predict(new, max_distance=9).null_count().row(0) == (2, 2, 2)
     assert ["I don't know" in repr(account) for account in model.explain(new, max_distance=9)] == [True, True, False]
     for option in ({"min_confidence": 0.5}, {"probabilities": True}):
-        with pytest.raises(ValueError, match=r"min-confidence|no probabilities"):
+        with pytest.raises(ValueError, match=r"min_confidence|no probabilities"):
             model.predict(new, **option)
 
 

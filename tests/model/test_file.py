@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
-from nearkin.model import file as model_file
+from nearkin.model.storage import archive as model_file
 
 # Never write this file again: it stands for the models that users have saved. It was fitted to every fourth row of
 # examples/penguins.csv, with an id, a date and a boolean column made up.
@@ -88,7 +88,7 @@ def test_a_file_of_classes_in_the_second_format_opens_whole():
     voter = verdict.neighbors[0]
     assert (verdict.label, voter.id, voter.cells["note"]) == ("low", "r288", "glad still")
     assert (verdict.confidence, voter.distance, voter.kilometers) == pytest.approx((0.61715, 3.85836, 357.11), rel=1e-4)
-    assert (model.core.plan.group, model.core.balanced) == ("who", True)
+    assert (model.state.plan.group, model.state.balanced) == ("who", True)
     assert model.update(remove="r288").explain_rows([0])[0].column_shares["(guide)"] > 0
 
 
@@ -98,7 +98,7 @@ def test_a_file_of_a_number_in_the_second_format_opens_whole():
     voter = account.neighbors[0]
     assert (account.prediction, account.low, account.high) == pytest.approx((45.747031, 36.256288, 57.537693))
     assert (voter.distance, voter.adjusted) == pytest.approx((1.0074627, 51.264150))
-    assert (voter.id, voter.cells["day"], model.core.plan.time) == ("r461", 164, "day")
+    assert (voter.id, voter.cells["day"], model.state.plan.time) == ("r461", 164, "day")
 
 
 def test_a_first_format_model_keeps_its_answers_when_saved_again(penguins, tmp_path):
@@ -166,7 +166,7 @@ def test_a_changed_byte_is_refused_or_changes_nothing(saved, data):
 
 def test_an_edit_is_caught_by_the_checksum_alone(saved):
     edit = {FEATURES: array(np.flipud)}
-    assert nearkin.load(rewritten(saved, edit)).core.data.features.values.shape == (344, 7)
+    assert nearkin.load(rewritten(saved, edit)).state.data.features.values.shape == (344, 7)
     with pytest.raises(ValueError, match="is damaged"):
         nearkin.load(rewritten(saved, edit, seal=False))
 
@@ -230,3 +230,10 @@ def test_a_table_is_not_a_model(examples):
 def test_weights_that_are_a_function_are_not_saved(six, tmp_path):
     with pytest.raises(ValueError, match="holds no code"):
         nearkin.fit(six, "label", weights=np.ones_like).save(tmp_path / "m.nkin")
+
+
+def test_a_vote_by_likeness_is_as_it_was_saved():
+    model = nearkin.load(FORMAT_1.with_name("format-2-likeness.nkin"))
+    answers = model.predict({"a": [0.2, 0.5, 0.9, 0.45], "b": [0.9, 0.4, 0.25, 0.45], "c": [0.1, 0.6, 0.3, 0.83]})
+    assert (model.settings.likeness, answers["prediction"].to_list()) == (0.35, [*"pppq"])
+    assert answers["confidence"].to_list() == pytest.approx([0.646756154, 0.678427573, 0.812512392, 0.649360044])

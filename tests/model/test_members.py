@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 from polars.testing.parametric import series
 
-from nearkin.model.members import read_columns, write_columns
+from nearkin.model.storage.members import read_columns, write_columns
 
 
 def there_and_back(column):

@@ -55,7 +55,7 @@ def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
     x, y = plain.settings.space.encoders
     space = Space((x, replace(y, table=y.table[:0])), np.array([2.0, 0.0]))
     model = nearkin.Model(
-        replace(plain.core, predictor=predictor.Predictor(plain.core.data, replace(plain.settings, space=space)))
+        replace(plain.state, predictor=predictor.Predictor.of(plain.state.data, replace(plain.settings, space=space)))
     )
     assert model.predict({"y": 1.0}).rows() == [(None, None)]
     assert model.predict({"x": 1.0})["prediction"].item() == "A"
@@ -189,7 +189,7 @@ def test_a_training_row_with_no_values_has_no_vote(six):
 
 def test_labels_given_apart_keep_every_class():
     model = nearkin.fit([[None], [None], [1.5], [4.0]], labels=["a", "b", "b", "c"])
-    assert (model.classes.to_list(), model.core.table.rows.tolist()) == (["a", "b", "c"], [0, 2, 3])
+    assert (model.classes.to_list(), model.state.table.rows.tolist()) == (["a", "b", "c"], [0, 2, 3])
 
 
 def test_fit_takes_rows_and_labels_as_scikit_learn_does(six):
@@ -269,3 +269,9 @@ def test_labels_that_would_be_ignored_are_refused(six):
     for call in (partial(nearkin.fit, six, "label"), model.evaluate, partial(model.update, remove=0)):
         with pytest.raises(ValueError, match="labels"):
             call(labels=list("AABBBB"))
+
+
+def test_python_is_told_of_keywords_and_not_options(six):
+    with pytest.raises(ValueError, match=r"name the label column with label=: "):
+        nearkin.fit(six)
+    assert "name it in use=." in nearkin.fit(six | {"same": [1] * 6}, "label").notes[0]

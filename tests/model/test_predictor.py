@@ -6,10 +6,11 @@ import oracle
 import pytest
 from matrices import dataset, interacting
 
+from nearkin.fitted import Options, Settings
 from nearkin.model.predictor import Predictor
-from nearkin.model.records import restore, store
+from nearkin.model.storage.codec import restore, store
 from nearkin.runtime.threads import limit_threads
-from nearkin.tuning import Options, Settings, boosting
+from nearkin.tuning import boosting
 
 TRAIN = 1200
 KINDS = pytest.mark.parametrize("kind", ["classes", "numbers", "prices"])
@@ -61,9 +62,9 @@ def test_order_and_threads_change_no_answer(kind):
 def test_stored_settings_answer_the_same(kind):
     predictor, new = fitted(kind), table(kind, 50, 1).features
     settings = restore(Settings, store(predictor.settings, "", members := {}), "", members)
-    assert (Predictor(predictor.data, settings).answer(new).prediction == predictor.answer(new).prediction).all()
+    assert (Predictor.of(predictor.data, settings).answer(new).prediction == predictor.answer(new).prediction).all()
     with pytest.raises(ValueError, match="another table"):
-        Predictor(replace(predictor.data, guide_scores=None), settings)
+        Predictor.of(replace(predictor.data, guide_scores=None), settings)
 
 
 @KINDS
@@ -74,7 +75,7 @@ def test_a_training_row_asked_about_again_lies_on_itself(kind):
 @pytest.mark.parametrize("kind", ["numbers", "prices"])
 def test_an_estimate_is_the_mean_of_its_adjusted_voters(kind):
     for subjects in (table(kind, 30, 1).features, np.arange(30)):
-        accounts = fitted(kind).accounts(subjects)
+        accounts = fitted(kind).explain(subjects)
         voters = accounts.voters
         means = np.bincount(voters.queries, voters.weights * accounts.adjusted) / voters.totals
         assert means == pytest.approx(accounts.answers.prediction)
@@ -97,7 +98,7 @@ def test_ranges_hold_nine_in_ten_and_are_narrower_where_rows_agree(kind, options
 def test_a_target_that_is_never_negative_gets_no_negative_estimate():
     data = table("numbers", 700)
     predictor = Predictor.fit(replace(data, target=replace(data.target, values=data.target.values.clip(0))), Options())
-    accounts = predictor.accounts(table("numbers", 300, 1).features)
+    accounts = predictor.explain(table("numbers", 300, 1).features)
     voters = accounts.voters
     assert accounts.answers.low.min() == accounts.answers.prediction.min() == 0
     means = np.bincount(voters.queries, voters.weights * accounts.adjusted) / voters.totals
@@ -126,9 +127,9 @@ def test_the_guided_vote_is_the_naive_one(weights):
     data = data.take(np.r_[:300, :40])  # with copies, which tie
     data = replace(data, target=replace(data.target, weights=weights))
     settings = replace(fitted("classes").settings, k=20, likeness=0.35)
-    predictor = Predictor(data, settings)
+    predictor = Predictor.of(data, settings)
     places, labels, rows = predictor.voting.index.rows, data.target.values, np.arange(0, 340, 17)
-    accounts, of_class = predictor.accounts(rows), data.target.row_weights
+    accounts, of_class = predictor.explain(rows), data.target.row_weights
     for at, row in enumerate(rows):
         away, alike = (oracle.distances(part, part[row], "manhattan") for part in (places, places[:, :-1]))
         votes = (oracle.weigh(away, 20, curve, leave_out=row) for curve in ("uniform", "gaussian"))
@@ -154,7 +155,7 @@ def test_confidence_is_how_often_the_answer_is_right():
 def test_base_rates_never_overturn_a_plain_vote():
     rng = np.random.default_rng(0)
     data = dataset(rng.normal(size=(400, 2)), np.zeros(2, bool), (rng.random(400) < 0.2) * 1)
-    accounts = Predictor.fit(data, Options(plain=True)).accounts(np.arange(400))
+    accounts = Predictor.fit(data, Options(plain=True)).explain(np.arange(400))
     assert accounts.answers.prediction.any()
     assert (accounts.answers.prediction == accounts.shares.argmax(axis=1)).all()
 
@@ -162,7 +163,7 @@ def test_base_rates_never_overturn_a_plain_vote():
 @pytest.mark.parametrize("by", ["copies", "near copies", "groups", "times"])
 def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch):
     if by != "near copies":
-        monkeypatch.setattr("nearkin.tuning.choose.near_copies", lambda data: None)
+        monkeypatch.setattr("nearkin.tuning.tune.near_copies", lambda data: None)
     rng = np.random.default_rng(0)
     cluster = np.arange(600) // 4
     features = rng.normal(size=(150, 3))[cluster] + (by != "copies") * rng.normal(size=(600, 3)) / 100
@@ -174,8 +175,8 @@ def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch)
 
 
 def test_k_suits_the_whole_table_and_not_its_sample(monkeypatch):
-    monkeypatch.setattr("nearkin.tuning.choose._SAMPLE_ROWS", 150)
-    monkeypatch.setattr("nearkin.tuning.choose.fit_guide", lambda *_: None)
+    monkeypatch.setattr("nearkin.tuning.tune._SAMPLE_ROWS", 150)
+    monkeypatch.setattr("nearkin.tuning.tune.fit_guide", lambda *_: None)
     rng = np.random.default_rng(0)
     features = rng.uniform(0, 30, (6000, 1))
     data = dataset(features, [False], np.sin(features[:, 0]) + rng.normal(size=6000) / 2)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearkin
-from nearkin.tuning.splits import connected_components
+from nearkin.data.splits import connected_components
 
 
 @pytest.fixture

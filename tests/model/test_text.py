@@ -103,9 +103,9 @@ def test_a_row_is_as_far_from_its_voters_in_any_batch(model, monkeypatch):
 
 
 def test_a_table_larger_than_the_sample_is_placed_whole(monkeypatch):
-    monkeypatch.setattr("nearkin.tuning.blocks._ROWS", 60)
+    monkeypatch.setattr("nearkin.tuning.text._ROWS", 60)
     model = nearkin.fit(payments(200), "kind")
-    assert model.core.data.features.projected[0].any(axis=1).all()
+    assert model.state.data.features.projected[0].any(axis=1).all()
     assert accuracy(model, payments(100, seed=1)) > 0.95
 
 

@@ -104,7 +104,7 @@ def test_numbers_and_groups_can_be_updated(tagged):
     model = nearkin.fit(tagged, target="body_mass_g", id="tag", group="year", k=1, plain=True)
     model = model.update(add=tagged[:1].with_columns(body_mass_g=9999))
     assert model.predict(tagged[:1])["prediction"].item() == pytest.approx(9999)
-    assert len(set(model.core.data.groups)) == 3
+    assert len(set(model.state.data.groups)) == 3
 
 
 def test_a_row_with_no_label_is_counted_and_replaces_nothing(tagged, tuned):
@@ -164,7 +164,7 @@ def test_groups_are_stored_without_their_ids_and_an_added_row_joins_its_own():
         return {"who": [f"person {n}" for n in people], "x": np.sin(np.arange(len(people))), "c": np.array(people) % 2}
 
     model = nearkin.fit(table(np.arange(200) // 2), "c", group="who", plain=True)
-    assert model.core.data.groups.max() < 100 * 16
-    groups = model.update(add=table([7])).core.data.groups
+    assert model.state.data.groups.max() < 100 * 16
+    groups = model.update(add=table([7])).state.data.groups
     assert groups[-1] == groups[14] == groups[15]
     assert len(set(groups)) > 80

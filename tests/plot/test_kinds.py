@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 
 import nearkin
 from nearkin import plot
-from nearkin.plot.bands import Bands
+from nearkin.plot.palette import Bands
 
 
 def series(ax):
@@ -66,7 +66,7 @@ def test_a_regressors_regions_and_verdict_are_its_own():
 
 
 def test_a_place_has_longitude_across_at_a_true_aspect(houses):
-    frame = houses.core.table.cells
+    frame = houses.state.table.cells
     for data, how in [
         (houses, ()),
         (houses, (None, None)),

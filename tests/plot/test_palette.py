@@ -32,17 +32,9 @@ def test_colors_differ_from_each_other_and_the_page_for_every_reader(vision):
 
 @pytest.mark.parametrize("count", [2, 11, 12, 26, 133, 246, 264])
 def test_no_two_classes_look_alike(count):
-    rng = np.random.default_rng(count)
-    assert len(set(class_styles(rng.integers(0, 50, count), rng.random((count, 2))))) == count
+    assert len(set(class_styles(count))) == count
 
 
 def test_a_few_classes_differ_in_both_color_and_marker():
-    colors, markers, _ = zip(*class_styles(np.ones(11, int), np.zeros((11, 2))), strict=True)
+    colors, markers, _ = zip(*class_styles(11), strict=True)
     assert len(set(colors)) == len(set(markers)) == 11
-
-
-def test_neighboring_classes_get_different_colors():
-    places = np.random.default_rng(0).permutation(26)
-    chosen = class_styles(np.arange(26), np.column_stack([places, np.zeros(26)]))
-    along = np.array([chosen[code].color for code in np.argsort(places)])
-    assert (along[1:] != along[:-1]).all()

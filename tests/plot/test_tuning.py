@@ -27,7 +27,7 @@ def test_always_guessing_counts_class_weights_as_the_curve_does():
 def test_a_number_has_its_error_against_k(houses):
     curve, _, guess = plot.accuracy_by_k(houses).lines
     assert dict(zip(*curve.get_data(), strict=True)) == houses.settings.error_by_k
-    assert guess.get_ydata()[0] == houses.core.data.target.values.std()
+    assert guess.get_ydata()[0] == houses.state.data.target.values.std()
 
 
 def test_column_weights_run_from_the_heaviest(penguins, is_whole):

@@ -169,7 +169,7 @@ def test_mistakes_are_named(six, penguins):
         (lambda: plot.regions(penguins, x="year", y="year"), "two different columns"),
         (lambda: plot.verdict(verdict, (0, 0), rows[::-1], labels[::-1]), "not what voted"),
         (lambda: plot.verdict(knn, (0, 0, 0), rows, labels), "one row of 2 values"),
-        (lambda: plot.verdict(penguins, penguins.core.table.cells.head(2)), "must be one row"),
+        (lambda: plot.verdict(penguins, penguins.state.table.cells.head(2)), "must be one row"),
         (lambda: plot.verdict(penguins, {"island": "Atlantis"}), "no vote to draw"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -67,7 +67,7 @@ def test_ties_among_copies_take_a_few_slots_and_little_memory(algorithm):
     rng = np.random.default_rng(1)
     rows, labels = rng.normal(size=(10, 4))[rng.integers(0, 10, 200_000)], rng.integers(0, 3, 200_000)
     classifier, slots = Classifier(rows, labels, algorithm=algorithm), []
-    classifier.polls(rows, 5, lambda _, poll: slots.append(len(poll.counts)))
+    classifier.neighborhoods(rows, 5, lambda _, neighborhood: slots.append(len(neighborhood.counts)))
     assert max(slots) <= 2 * 3
     peaks = []
     for queries in (rows[:100_000], rows):
@@ -91,7 +91,7 @@ def test_no_queries_give_no_answers():
 def test_many_classes_come_in_small_blocks():
     rows = np.random.default_rng(2).normal(size=(20_000, 2))
     classifier, sizes = Classifier(rows, np.arange(len(rows))), []
-    classifier.polls(rows[:3000], 1, lambda positions, _: sizes.append(len(positions)))
+    classifier.neighborhoods(rows[:3000], 1, lambda positions, _: sizes.append(len(positions)))
     assert sum(sizes) == 3000
     assert max(sizes) * len(rows) * 8 < 20e6
     assert_array_equal(classifier.predict(rows[:3000], 1), np.arange(3000))
@@ -99,8 +99,8 @@ def test_many_classes_come_in_small_blocks():
 
 def test_zeros_of_either_sign_are_copies():
     rows, slots = np.round(np.random.default_rng(3).normal(0, 0.01, (5000, 24))), []
-    Classifier(rows, np.zeros(5000), algorithm="brute").polls(
-        rows[:9], 5, lambda _, poll: slots.append(len(poll.counts))
+    Classifier(rows, np.zeros(5000), algorithm="brute").neighborhoods(
+        rows[:9], 5, lambda _, neighborhood: slots.append(len(neighborhood.counts))
     )
     assert slots == [1]
 

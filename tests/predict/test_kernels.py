@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nearkin.predict.classifier import Classifier
-from nearkin.predict.poll import Poll
+from nearkin.predict.neighborhood import Neighborhood
 from nearkin.predict.regressor import Regressor
 from nearkin.predict.weighting import NAMES
 
@@ -34,7 +34,7 @@ def test_both_forms_agree_to_the_bit(seed, levels, n_classes, k, weights, class_
         means = Regressor(rows, values, algorithm=algorithm).decide(*question)
         return classifier.probabilities(*question), classifier.predict(*question), *classifier.decide(*question), *means
 
-    with patch.object(Poll, "weigh", side_effect=AssertionError("NumPy counted the vote")):
+    with patch.object(Neighborhood, "weigh", side_effect=AssertionError("NumPy counted the vote")):
         compiled = answers("kd_tree")
     for ours, expected in zip(compiled, answers("pairwise"), strict=True):
         assert_array_equal(ours, expected, strict=True)

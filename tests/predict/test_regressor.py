@@ -69,10 +69,10 @@ def test_one_search_can_be_averaged_for_every_smaller_k():
     regressor = Regressor(rng.integers(0, 4, (200, 3)), rng.normal(size=200), algorithm="kd_tree")
     means = np.empty((12, 200))
 
-    def average(positions, poll):
-        means[:, positions] = [poll.mean(k, "gaussian") for k in range(1, 13)]
+    def average(positions, neighborhood):
+        means[:, positions] = [neighborhood.mean(k, "gaussian") for k in range(1, 13)]
 
-    regressor.polls(None, 12, average)
+    regressor.neighborhoods(None, 12, average)
     assert_array_equal(means, [regressor.predict(None, k, "gaussian") for k in range(1, 13)])
 
 
@@ -81,7 +81,7 @@ def test_copies_with_different_values_take_one_slot_and_little_memory():
     points = rng.integers(0, 10, 200_000)
     rows, values = rng.normal(size=(10, 4))[points], rng.normal(size=200_000)
     regressor, slots = Regressor(rows, values, algorithm="kd_tree"), []
-    regressor.polls(rows[:999], 5, lambda _, poll: slots.append(len(poll.counts)))
+    regressor.neighborhoods(rows[:999], 5, lambda _, neighborhood: slots.append(len(neighborhood.counts)))
     assert max(slots) <= 6
     regressor.predict(rows[:9], 5)
     tracemalloc.start()

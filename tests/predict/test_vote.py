@@ -99,10 +99,10 @@ def test_one_search_can_be_counted_for_every_smaller_k():
     rows, labels = rng.integers(0, 4, (200, 3)), rng.integers(0, 3, 200)
     classifier, winners = Classifier(rows, labels, algorithm="kd_tree"), np.empty((12, 200), int)
 
-    def count(positions, poll):
-        winners[:, positions] = [poll.tally(k).winners for k in range(1, 13)]
+    def count(positions, neighborhood):
+        winners[:, positions] = [neighborhood.tally(k).winners for k in range(1, 13)]
 
-    classifier.polls(None, 12, count)
+    classifier.neighborhoods(None, 12, count)
     assert_array_equal(winners, [classifier.predict(None, k) for k in range(1, 13)])
 
 

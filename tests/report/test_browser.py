@@ -22,7 +22,10 @@ OFFLINE_CHROMIUM = ["--disable-background-networking", "--disable-component-upda
 OFFLINE_FIREFOX = {"network.dns.disabled": True, "network.connectivity-service.enabled": False}
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 667}
 
-pytestmark = pytest.mark.skipif(not (CHROMIUM or FIREFOX), reason="there is no Chromium on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (CHROMIUM or FIREFOX), reason="there is no Chromium on the PATH"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +132,7 @@ def test_the_box_finds_ids_text_and_row_numbers(tab):
     tab.fill("#find", "puffin")
     assert tab.inner_text("#matches") == "No row matches."
     assert find(tab, "2") == 2
-    assert "No row that the model learnt from" in tab.inner_text("#verdict")
+    assert "No row that the model learned from" in tab.inner_text("#verdict")
 
 
 def test_pointing_reads_the_top_row_and_clicks_step_through_the_rest(tab, penguins):

@@ -18,7 +18,7 @@ def data_of(page):
 def test_it_says_what_was_read_and_how_well_the_model_does(model, page):
     assert f'id="accuracy">{model.evaluate().accuracy:.1%}<' in page
     assert re.search(r"<td>study</td>\s*<td></td><td[^>]*>set aside: \w", page)
-    assert "343 labelled rows" in page
+    assert "343 labeled rows" in page
     assert 'id="sample"' not in page
 
 

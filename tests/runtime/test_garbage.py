@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from nearkin.runtime.garbage import collection_paused
+from nearkin.runtime.process import collection_paused
 
 
 def test_pauses_that_overlap_or_fail_leave_the_collector_running():

@@ -2,14 +2,14 @@ import numpy as np
 
 from nearkin.search import Index, Metric
 from nearkin.search.algorithms.kdtree import Tree
-from nearkin.search.algorithms.scan.finder import Scan
+from nearkin.search.algorithms.scan.searcher import Scan
 from nearkin.search.algorithms.sweep import Sweep
 
 
 def chosen(rows, count, metric="euclidean", algorithm="auto"):
     index = Index(rows, Metric.named(metric), algorithm=algorithm)
     index.neighbors(rows[:count] + 0.01, 5)
-    return next(offer.finder for offer in index._chooser.offers if offer.finder)
+    return next(estimate.searcher for estimate in index._chooser.cost_estimates if estimate.searcher)
 
 
 def test_the_algorithm_is_chosen_from_the_data_and_not_its_width():
@@ -26,8 +26,8 @@ def test_wide_rows_are_projected_only_if_they_lie_near_a_few_axes():
     rng = np.random.default_rng(7)
     noise = rng.standard_normal((20_000, 400), np.float32)
     flat = rng.standard_normal((20_000, 24), np.float32) @ noise[:24] + 0.1 * noise
-    assert chosen(flat, 5000).sketcher.shortening
-    assert not chosen(noise, 1000).sketcher.placing
+    assert chosen(flat, 5000).encoder.shortening
+    assert not chosen(noise, 1000).encoder.placing
 
 
 def test_one_wide_column_does_not_defeat_the_manhattan_screen():

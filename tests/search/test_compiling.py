@@ -11,13 +11,15 @@ import pytest
 
 import nearkin
 
+pytestmark = pytest.mark.slow
+
 TESTS = Path(__file__).parent.parent
 ONE_KERNEL = """
 import logging, numpy as np
 from nearkin.search.algorithms.sweep import Sweep
-from nearkin.search.metrics import L1, Reach
+from nearkin.search.metrics import L1, SearchBound
 logging.basicConfig(level=logging.INFO, stream=__import__("sys").stdout)
-print(Sweep(L1(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), Reach(1), 8, 1)[0][0, 0])
+print(Sweep(L1(), np.ones((1, 1)), np.zeros(1, np.uint32)).find(np.zeros((1, 1)), SearchBound(1), 8, 1)[0][0, 0])
 """
 EVERY_KERNEL = """
 import awkward, numpy as np, oracle

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nearkin.search import Metric
-from nearkin.search.algorithms.scan.finder import Scan
 from nearkin.search.algorithms.scan.planner import Planner
 from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, STEP
+from nearkin.search.algorithms.scan.searcher import Scan
 from nearkin.search.algorithms.scan.tile import GAPS, PRODUCTS
 from nearkin.search.points.dense import DensePoints
 
@@ -27,7 +27,7 @@ def metric_of(packing):
 
 def sketcher_for(rows, packing, boxes=False, short=0):
     points = DensePoints(rows, None, Metric.named(metric_of(packing)))
-    return Planner(points, (packing,)).sketcher(boxes, short), points.rows, points.row_ids
+    return Planner(points, (packing,)).encoder(boxes, short), points.rows, points.row_ids
 
 
 def check_screen(packing, boxes, short, seed, make, exponent):
@@ -38,7 +38,7 @@ def check_screen(packing, boxes, short, seed, make, exponent):
     queries[8:16] += rng.normal(size=(8, rows.shape[1])) * np.abs(rows[0]).max() * np.logspace(-6, 12, 8)[:, None]
     k, scan = (1, 4, 40)[seed % 3], Scan(*sketcher_for(rows, packing, boxes, short))
     scan.leg = (scan.leg, 3)[seed % 2]
-    totals, _ = scan.find(queries, Metric.named(name).reach(k), k + 4, 1)
+    totals, _ = scan.find(queries, Metric.named(name).bound(k), k + 4, 1)
     assert_array_equal(Metric.named(name).finish(totals[:k].T), oracle.neighbors(rows, queries, k, name)[0])
 
 
@@ -49,32 +49,32 @@ def test_no_screen_loses_a_neighbor(packing, boxes, short, seed, make, exponent)
     check_screen(packing, boxes, short, seed, make, exponent)
 
 
-def unpacked(packing, sketches, width):
-    return (sketches.cells[:, :width].astype(np.longdouble) - packing.offset) * sketches.facts[:, STEP, None]
+def unpacked(packing, codes, width):
+    return (codes.cells[:, :width].astype(np.longdouble) - packing.offset) * codes.stats[:, STEP, None]
 
 
 @pytest.mark.parametrize("packing", PACKINGS)
 @given(**tables)
 def test_a_sketch_is_within_its_error_of_its_row(packing, seed, make):
-    sketcher, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing)
-    sketches, width = sketcher(rows, row_ids).full, rows.shape[1]
-    zoomed = (rows.astype(np.longdouble) - sketcher.frame.center[:width]) * sketcher.frame.zoom
-    cells = unpacked(packing, sketches, width + len(sketcher.frame.carriers))
-    np.add.at(cells.T, sketcher.frame.carriers, cells.T[width:].copy())
-    away = np.linalg.norm(zoomed - cells[:, :width], sketcher.norm.power, axis=1)
-    assert ((away <= sketches.facts[:, ERROR] + sketches.facts[:, CLIPPED]) | (away > 2**40)).all()
+    encoder, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing)
+    codes, width = encoder(rows, row_ids).full, rows.shape[1]
+    scaled = (rows.astype(np.longdouble) - encoder.scaling.center[:width]) * encoder.scaling.scale
+    cells = unpacked(packing, codes, width + len(encoder.scaling.overflow))
+    np.add.at(cells.T, encoder.scaling.overflow, cells.T[width:].copy())
+    away = np.linalg.norm(scaled - cells[:, :width], encoder.norm.power, axis=1)
+    assert ((away <= codes.stats[:, ERROR] + codes.stats[:, CLIPPED]) | (away > 2**40)).all()
 
 
 @pytest.mark.parametrize("packing", PRODUCTS)
 @given(**tables)
 def test_a_projection_moves_no_two_sketches_apart(packing, seed, make):
-    sketcher, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing, True, 32)
-    sketches = sketcher(rows, row_ids).full
-    full = unpacked(packing, sketches, rows.shape[1])
+    encoder, rows, row_ids = sketcher_for(make(np.random.default_rng(seed), 64), packing, True, 32)
+    codes = encoder(rows, row_ids).full
+    full = unpacked(packing, codes, rows.shape[1])
     rounding = np.linalg.norm(full, axis=1) * 2.0**-21
-    for projection in (sketcher.placing, sketcher.shortening):
+    for projection in (encoder.placing, encoder.shortening):
         before, after = (
-            np.linalg.norm(table[:, None] - table, axis=2) for table in (full, projection(sketches).astype(float))
+            np.linalg.norm(table[:, None] - table, axis=2) for table in (full, projection(codes).astype(float))
         )
         assert (after <= before + rounding + rounding[:, None]).all()
 
@@ -85,7 +85,7 @@ def test_sums_do_not_overflow_on_rows_at_the_ends_of_the_range(packing, width):
     rng = np.random.default_rng(0)
     rows = rng.choice([-1.0, 1.0], (90, 1)) * (1 + 0.01 * rng.random((90, width)))
     rows[::3] *= 0.001  # which puts the center between the others
-    totals, _ = Scan(*sketcher_for(rows, packing)).find(rows[:9] * 1.001, Metric.named("l2").reach(3), 8, 1)
+    totals, _ = Scan(*sketcher_for(rows, packing)).find(rows[:9] * 1.001, Metric.named("l2").bound(3), 8, 1)
     assert_array_equal(np.sqrt(totals[:3].T), oracle.neighbors(rows, rows[:9] * 1.001, 3)[0])
 
 
@@ -93,14 +93,14 @@ def test_sums_do_not_overflow_on_rows_at_the_ends_of_the_range(packing, width):
 @given(seed=st.integers(0, 2**32))
 @settings(max_examples=15)
 def test_clumps_that_are_all_but_equally_far_are_told_apart(packing, boxes, short, seed):
-    """Each clump fills a strip, so its box is a point, and only the errors keep the nearest from being ruled out."""
+    """Each clump fills a panel, so its box is a point, and only the errors keep the nearest from being ruled out."""
     rng, metric = np.random.default_rng(seed), Metric.named(metric_of(packing))
     clumps = rng.normal(size=(40, 5))
     clumps *= (1 + 1e-7 * rng.random((40, 1))) / np.linalg.norm(clumps, metric.norm.power, axis=1, keepdims=True)
     rows, query = clumps.repeat(32, axis=0), np.zeros((1, 5))
-    sketcher, *points = sketcher_for(rows, packing, boxes, short)
-    sketcher.frame.center[:] = 0
-    totals, _ = Scan(sketcher, *points).find(query, metric.reach(1), 8, 1)
+    encoder, *points = sketcher_for(rows, packing, boxes, short)
+    encoder.scaling.center[:] = 0
+    totals, _ = Scan(encoder, *points).find(query, metric.bound(1), 8, 1)
     assert_array_equal(metric.finish(totals[:1]), oracle.neighbors(rows, query, 1, metric_of(packing))[0])
 
 
@@ -113,5 +113,5 @@ def test_wide_columns_carry_over_to_more_bytes_and_lose_no_neighbor(boxes, seed,
         table[:, rng.choice(120, wide, replace=False)] *= 4 * factor
         return table
 
-    assert len(sketcher_for(make(np.random.default_rng(seed), 700), GAPS)[0].frame.carriers)
+    assert len(sketcher_for(make(np.random.default_rng(seed), 700), GAPS)[0].scaling.overflow)
     check_screen(GAPS, boxes, 0, seed, make, 0)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from matrices import plan_from_json, plan_to_json
 from texts import gibberish, payments
 
-from nearkin.tables import plan_from_json, plan_to_json, read_table, read_training
+from nearkin.tables import read_table, read_training
 
 ROWS = 300
 NUMBERS = np.random.default_rng(0).uniform(-80, 80, (4, ROWS))

@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matrices import plan_from_json, plan_to_json
 
-from nearkin.tables import plan_from_json, plan_to_json, read_table, read_training
+from nearkin.tables import read_table, read_training
 from nearkin.tables.pool import LONG_COLUMN
 
 RANDOM = np.random.default_rng(0)
@@ -238,12 +239,12 @@ def test_editing_an_array_afterwards_changes_nothing():
 def test_a_plan_survives_json_and_a_damaged_one_is_refused(plan):
     data = json.loads(json.dumps(plan_to_json(plan)))
     assert plan_from_json(data) == plan
-    column = data["columns"][1]
-    damage = [{"columns": []}, {"header": 3}, {"label": "z"}, {"set_aside": []}, {"extra": 1}, {"decimal": ";"}]
-    damage += [{"columns": [column | edit]} for edit in ({"kind": "x"}, {"categories": ["a", "a"]}, {"unit": 1})]
-    for edit in damage:
-        with pytest.raises(ValueError, match="damaged"):
-            plan_from_json(data | edit)
+    column = data["Plan"]["columns"][1]["Column"]
+    damage = [{"columns": []}, {"header": 3}, {"label": "z"}, {"set_aside": {}}, {"decimal": ";"}]
+    edits = ({"kind": "x"}, {"categories": ["a", "a"]}, {"unit": 1})
+    for edit in [*damage, *({"columns": [{"Column": column | edit}]} for edit in edits)]:
+        with pytest.raises(ValueError, match="plan"):
+            plan_from_json({"Plan": data["Plan"] | edit})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

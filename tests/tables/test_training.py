@@ -4,16 +4,14 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from matrices import plan_from_json, plan_to_json
 
 from nearkin.tables import (
     fill_labels,
-    plan_from_json,
-    plan_to_json,
     read_labeled,
     read_table,
     read_targets,
     read_training,
-    with_durations,
     write_table,
 )
 
@@ -79,7 +77,7 @@ def test_a_target_is_read_as_any_number_and_rows_without_one_are_counted(save):
     ],
 )
 def test_a_target_that_is_no_number_is_refused(targets, message):
-    for options in ({"target": "y"}, {"targets": targets, "ignore": "y"}):
+    for options in ({"target": "y"}, {"target": targets, "ignore": "y"}):
         with pytest.raises(ValueError, match=message):
             read_training({"x": [1, 2, 4], "y": targets}, **options)
 
@@ -107,7 +105,6 @@ def test_a_duration_and_a_plain_number_are_never_confused():
     timed, counted = (read_training(table, labeled=False).plan for table in (waits, {"wait": [6, 30]}))
     for table in (waits, {"wait": ["6:00", "1 day, 6:00:00"]}, {"wait": np.array([6, 30], "m8[h]")}):
         assert timed.features(read_table(table)).tolist() == [[0.25], [1.25]]
-    assert with_durations(counted, pl.DataFrame(waits)).features(read_table(waits)).tolist() == [[0.25], [1.25]]
     for plan, table in ((timed, {"wait": [6]}), (counted, waits)):
         with pytest.raises(ValueError, match="wait"):
             plan.features(read_table(table))

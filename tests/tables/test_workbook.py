@@ -5,13 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+from matrices import plan_from_json, plan_to_json
 
 from nearkin.tables import (
     checked_batches,
     fill_labels,
     limits,
-    plan_from_json,
-    plan_to_json,
     read_batches,
     read_labeled,
     read_table,
@@ -76,7 +75,7 @@ def test_a_typed_number_among_text_has_one_reading(sheet):
 def test_percentages_follow_the_scale_of_the_training_table(sheet):
     path = sheet([("x",), (0.25,), (1.5,)], "0%")
     first_format = plan_to_json(plan_of([0.5, 7.5]))
-    del first_format["columns"][0]["decimal"]
+    first_format["Plan"]["columns"][0]["Column"]["fractions"] = None
     for plan, values in [
         (plan_of(["5%", "80%"]), [25, 150]),
         (plan_of([0.05, 0.8]), [0.25, 1.5]),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from matrices import dataset, interacting
 
+from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
 from nearkin.tuning import boosting
-from nearkin.tuning.splits import cross_fitting_turns
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +26,7 @@ def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
     features, categorical, signal = interacting(600)
     data = dataset(features, categorical, np.searchsorted(cuts, signal) if cuts else signal)
     (guide, scores), encoders = guided(data)
-    turns = cross_fitting_turns(data, len(fits))
+    turns = cross_fitting_codes(data, len(fits))
     for turn, fit in enumerate(fits):
         theirs = (fit.model.decision_function if cuts else fit.model.predict)(fit.held_out[0])
         # Only a constant is left out.
@@ -35,8 +35,8 @@ def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
     assert guide.scores(data.features, encoders) == pytest.approx(np.mean(each, axis=0))
     assert guide.is_sound()
     mean = guide.scores(data.features, encoders)
-    monkeypatch.setattr("nearkin.tuning.guide.kernels_are_loaded", lambda: True)
-    monkeypatch.setattr("nearkin.tuning.guide._COMPILED_CELLS", 10_000)
+    monkeypatch.setattr("nearkin.fitted.trees.kernels_are_loaded", lambda: True)
+    monkeypatch.setattr("nearkin.fitted.trees._COMPILED_CELLS", 10_000)
     for turn, expected in [*enumerate(each), (None, mean)]:
         assert np.array_equal(guide.scores(data.features, encoders, turn), expected)
 

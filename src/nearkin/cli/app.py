@@ -9,16 +9,13 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
-from nearkin.cli.audit import audit
-from nearkin.cli.classify import classify, estimate
-from nearkin.cli.evaluate import evaluate
 from nearkin.cli.explain import explain
-from nearkin.cli.fit import fit
-from nearkin.cli.plot import plot
-from nearkin.cli.report import report
+from nearkin.cli.figures import plot, report
+from nearkin.cli.models import fit, update
+from nearkin.cli.predict import classify, estimate
+from nearkin.cli.scores import audit, evaluate
 from nearkin.cli.screen import note, showing_logs
 from nearkin.cli.similar import similar
-from nearkin.cli.update import update
 
 # As a shell reports a process that wrote to a closed pipe.
 _PIPE_CLOSED = 141

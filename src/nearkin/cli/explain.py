@@ -9,11 +9,12 @@ import typer
 
 from nearkin.cli.screen import note, show, show_json, working
 from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
+from nearkin.display.messages import counted, quoted
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import FIRST_ROW
 from nearkin.model import Explanation, Model, is_model_file
-from nearkin.model.digits import figure
-from nearkin.model.page import FIRST_ROW
 from nearkin.tables import Table, read_batches
-from nearkin.tables.names import counted, name_key, quoted
+from nearkin.tables.names import name_key
 
 New = Annotated[str | None, typer.Argument(metavar="NEW", help="A table that holds the subject.")]
 Row = Annotated[
@@ -43,8 +44,7 @@ def explain(
     source.check_files(other=new)
     verdict = subject.explain(source, source.model(), min_confidence, max_distance)
     if as_json:
-        voters = [vars(voter) | {"row": voter.row + FIRST_ROW} for voter in verdict.neighbors]
-        show_json({name: value for name, value in vars(verdict).items() if name != "features"} | {"neighbors": voters})
+        show_json(verdict)
     else:
         show(verdict.page(FIRST_ROW))
 
@@ -66,23 +66,27 @@ class Subject:
     def explain(
         self, source: Source, model: Model, min_confidence: float = 0, max_distance: float | None = None
     ) -> Explanation:
-        """The verdict on the subject. A labelled row of SOURCE is left out of its own vote."""
+        """The verdict on the subject. A labeled row of SOURCE is left out of its own vote."""
         limits: dict[str, Any] = {"min_confidence": min_confidence, "max_distance": max_distance}
         with working("Finding the voters"):
-            if self.new is None and self.row is not None and (row := self.row - FIRST_ROW) in model.core.table.rows:
-                label = model.core.labels(model.core.positions([row])).item()
-                has = f"has the value {figure(label, 0)}" if model.classes is None else f"is labelled {quoted(label)}"
+            if self.new is None and self.row is not None and (row := self.row - FIRST_ROW) in model.state.table.rows:
+                label = model.state.labels(model.state.positions([row])).item()
+                has = (
+                    f"has the value {format_number(label, 0)}"
+                    if model.classes is None
+                    else f"is labeled {quoted(label)}"
+                )
                 note(f"Row {self.row} {has}. It takes no part in its own vote.")
                 return model.explain_rows([row], **limits)[0]
             return model.explain(self._read(source, model), **limits)[0]
 
     def _read(self, source: Source, model: Model) -> Table:
-        """A subject that the model has not learnt from, as a table of one row."""
+        """A subject that the model has not learned from, as a table of one row."""
         if self.values:
             return source.read(_typed(self.values), model)
         if self.new is None and (source.path == "-" or is_model_file(source.path)):
-            raise ValueError(f"{source.name} has no labelled row {self.row}")
-        table = _pick(read_batches(self.new or source.path, model.core.plan, **source.reading), self.row)
+            raise ValueError(f"{source.name} has no labeled row {self.row}")
+        table = _pick(read_batches(self.new or source.path, model.state.plan, **source.reading), self.row)
         if self.new is not None:  # the notes on SOURCE have been given
             note(*table.notes)
         return table

@@ -3,7 +3,6 @@
 import io
 import json
 import logging
-import math
 import shutil
 import sys
 import threading
@@ -16,10 +15,10 @@ from typing import Any, TextIO
 import polars as pl
 import typer
 
-from nearkin.model import TableWarning
-from nearkin.model.page import Grid, Heading, Page, lines, percent, printable
+from nearkin.display.messages import IN_COMMAND, counted
+from nearkin.display.pages import Grid, Heading, Page, lines, percent, printable
+from nearkin.model import TableWarning, as_json
 from nearkin.tables import Table, write_table
-from nearkin.tables.names import counted
 
 # Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
 _PATIENCE = 0.7
@@ -59,16 +58,7 @@ def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers
 
 
 def show_json(data: Any) -> None:
-    """Print data as JSON. Dates and the like become text."""
-    print(json.dumps(_json_safe(data), indent=2, default=str))
-
-
-def _json_safe(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {str(key): _json_safe(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_json_safe(value) for value in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
+    print(json.dumps(as_json(data), indent=2))
 
 
 def note(*messages: str) -> None:
@@ -90,13 +80,14 @@ class _Notes(logging.Handler):
 def showing_logs() -> Iterator[None]:
     """Pass on what the library says it is doing, such as compiling. Commands print a table's notes themselves."""
     logger, handler = logging.getLogger("nearkin"), _Notes()
-    level = logger.level
+    level, outside = logger.level, IN_COMMAND.set(True)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings(action="ignore", category=TableWarning):
             yield
     finally:
+        IN_COMMAND.reset(outside)
         logger.removeHandler(handler)
         logger.setLevel(level)
 

@@ -8,12 +8,11 @@ import typer
 
 from nearkin.cli.screen import deliver, note, show, working
 from nearkin.cli.source import Output, Source, takes_source
-from nearkin.model import is_model_file
-from nearkin.model.lookalikes import Lookalikes
-from nearkin.model.page import FIRST_ROW
+from nearkin.display.messages import counted
+from nearkin.display.pages import FIRST_ROW
+from nearkin.fitted import Options
+from nearkin.model import SimilarRows, is_model_file
 from nearkin.tables import check_size, read_batches, read_training
-from nearkin.tables.names import counted
-from nearkin.tuning import Options
 
 _DIGITS = 6
 
@@ -29,13 +28,13 @@ def similar(
 ) -> None:
     """List each row's most similar rows in SOURCE, which needs no label.
 
-    Every column counts alike. With --label, --target or a saved model, the distance is the one that is learnt.
+    Every column counts alike. With --label, --target or a saved model, the distance is the one that is learned.
 
     nearkin similar penguins.csv -k 3
     nearkin similar customers.csv best.csv --id customer -o lookalikes.csv
     """
     source.check_files(output, new)
-    among, count = _lookalikes(source), 0
+    among, count = _similar_rows(source), 0
     notes: dict[str, None] = {}  # each once, in order
     if new is None:
         check_size(output, len(among.table) * min(k, len(among.table) - 1), 1)
@@ -58,14 +57,14 @@ def similar(
         note(f"Wrote {counted(count, 'pair')} to {output}.")
 
 
-def _lookalikes(source: Source) -> Lookalikes:
+def _similar_rows(source: Source) -> SimilarRows:
     if source.label is not None or source.target is not None or is_model_file(source.path):
-        return Lookalikes.of_model(source.model().core)
+        return SimilarRows.of_model(source.model().state)
     given = source.given
     if unused := [name for name in ("weights", "class_weight", "group", "time") if name in given]:
         raise ValueError(f"--{unused[0].replace('_', '-')} does nothing without --label or --target")
     options = Options(**{name: given.pop(name) for name in ("metric", "scale", "plain") if name in given})
     with working(f"Reading {source.name}"):
-        among = Lookalikes.of_table(read_training(source.path, labeled=False, **given), options)
+        among = SimilarRows.of_table(read_training(source.path, labeled=False, **given), options)
     note(*among.notes)
     return among

@@ -10,12 +10,13 @@ from typing import Annotated, Any
 import typer
 
 from nearkin.cli.screen import note, working
+from nearkin.display.messages import quoted
 from nearkin.encode import SCALES
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import ReadOptions, Table, check_output, check_table_name, read_table
-from nearkin.tables.names import match_names, quoted
+from nearkin.tables import ReadOptions, Table, check_output, check_table_name, file_options, read_table
+from nearkin.tables.names import match_names
 
 
 def _reading(description: str, metavar: str = "COLUMN", *names: str) -> Any:
@@ -45,19 +46,13 @@ Output = Annotated[
         "-o", "--output", metavar="FILE", callback=_table_name, help="Write to a .csv, .tsv, .xlsx or .parquet file."
     ),
 ]
-Test = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Score on this labelled table, not by cross-validation.")
-]
-Encoding = Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")]
-Decimal = Annotated[str | None, _reading("The decimal mark, . or a comma, if the cells leave it open.", "MARK")]
-DateOrder = Annotated[str | None, _reading("dmy or mdy, if the dates leave it open.", "ORDER")]
-Threads = Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")]
+Test = Annotated[str | None, typer.Option(metavar="FILE", help="Score on this labeled table, not by cross-validation.")]
 AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A labelled table and how to fit to it, or a saved model. The options are named as `nearkin.fit` names them."""
+    """A labeled table and how to fit to it, or a saved model. The options are named as `nearkin.fit` names them."""
 
     path: Annotated[str, typer.Argument(metavar="SOURCE", help="A table (- for standard input), or a saved model.")]
     label: Annotated[str | None, _reading("The column of classes: a name, a position from 1, or 'last'.")] = None
@@ -70,20 +65,22 @@ class Source:
     categories: Annotated[list[str] | None, _reading("Read a column as categories.")] = None
     numbers: Annotated[list[str] | None, _reading("Read a column as numbers.")] = None
     text: Annotated[list[str] | None, _reading("Compare a column as text, whether or not that helps.")] = None
-    encoding: Encoding = None
-    decimal: Decimal = None
-    date_order: DateOrder = None
+    encoding: Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark, . or a comma, if the cells leave it open.", "MARK")] = (
+        None
+    )
+    date_order: Annotated[str | None, _reading("dmy or mdy, if the dates leave it open.", "ORDER")] = None
     k: Annotated[int | None, _setting("How many neighbors vote.", "K", "-k", "--k")] = None
     metric: Annotated[str | None, _setting("euclidean, manhattan, chebyshev or cosine.", "NAME")] = None
     weights: Annotated[str | None, _setting(f"How distance counts in a vote: {', '.join(WEIGHTINGS)}.", "NAME")] = None
     scale: Annotated[
-        str | None, _setting(f"One of {', '.join(SCALES)}, in place of learnt column weights.", "NAME")
+        str | None, _setting(f"One of {', '.join(SCALES)}, in place of learned column weights.", "NAME")
     ] = None
     plain: Annotated[bool, _setting("Plain kNN: tune nothing, and count every column alike.", "", "--plain")] = False
     class_weight: Annotated[
         list[str] | None, _setting("balanced, or a class's weight, such as bad=5. Repeat for more.", "WEIGHT")
     ] = None
-    threads: Threads = None
+    threads: Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")] = None
 
     @property
     def name(self) -> str:
@@ -92,7 +89,7 @@ class Source:
     @property
     def reading(self) -> ReadOptions:
         """The options that hold for every table of the command."""
-        return {"encoding": self.encoding, "decimal": self.decimal, "date_order": self.date_order}
+        return file_options(vars(self))
 
     @property
     def given(self) -> dict[str, Any]:
@@ -115,7 +112,7 @@ class Source:
         with working(f"Opening {self.path}"):
             model = load(self.path)
         # How to read a file may be meant for another table, and to repeat a column's role does no harm.
-        plan = model.core.plan
+        plan = model.state.plan
         roles = {"target" if model.classes is None else "label": plan.label, "id": plan.id}
         roles |= {"group": plan.group, "time": plan.time}
         for name, value in self.given.items():
@@ -128,7 +125,7 @@ class Source:
 
     def read(self, other: Any, model: Model) -> Table:
         """Another table of the command. The user is told what was done to read it."""
-        table = read_table(other, model.core.plan, **self.reading)
+        table = read_table(other, model.state.plan, **self.reading)
         note(*table.notes)
         return table
 
@@ -156,14 +153,16 @@ def _class_weight(typed: list[str]) -> str | dict[str, float]:
     return weights
 
 
-def takes_source(command: Callable[..., None]) -> Callable[..., None]:
+def takes_source(command: Callable[..., None], *, saved: bool = False) -> Callable[..., None]:
     """Give a command, whose first parameter is a `Source`, that class's argument and options in its place.
 
-    A parameter of the command's own hides the option of that name.
+    A parameter of the command's own hides the option of that name. If the source is always a `saved` model, only the
+    options for reading other tables are offered.
     """
     _, *own = inspect.signature(command).parameters.values()
     hidden = {parameter.name for parameter in own}
     shared = [parameter for name, parameter in inspect.signature(Source).parameters.items() if name not in hidden]
+    shared = [each for each in shared if not saved or each.name in ("path", "threads", *ReadOptions.__annotations__)]
 
     @wraps(command)
     def run(**values: Any) -> None:

@@ -1,4 +1,4 @@
-"""The classifier and the regressor: each adds its targets to the shards, and its last step to the merged polls."""
+"""The classifier and the regressor: each adds its targets to the shards, and decides from the merged neighbors."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,14 +12,14 @@ from sklearn import neighbors
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.dask.chunks import aligned, stacked
-from nearkin.dask.merging import merge_polls
+from nearkin.dask.merging import merge_neighborhoods
 from nearkin.dask.shard import Shard
 from nearkin.dask.sharded import ShardedEstimator
 from nearkin.estimators.classifier import ClassifierParameters
 from nearkin.estimators.targets import require_discrete
 from nearkin.predict.labels import class_factors, encode_labels
-from nearkin.predict.regressor import ValuePoll
-from nearkin.predict.vote import ClassPoll
+from nearkin.predict.regressor import ValueNeighborhood
+from nearkin.predict.vote import ClassNeighborhood
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Floats
 
@@ -49,25 +49,27 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters):
 
     def predict(self, X: Any) -> da.Array:
         """Labels shaped (n_queries,)."""
-        polls = self._polls(X)
+        neighborhoods = self._neighborhoods(X)
         decide = partial(_winners, self.classes_, self._class_weights, self.n_neighbors, self.weights)
-        return stacked(polls, decide, (), self.classes_.dtype)
+        return stacked(neighborhoods, decide, (), self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> da.Array:
         """Shares of the vote, shaped (n_queries, n_classes)."""
-        polls = self._polls(X)
+        neighborhoods = self._neighborhoods(X)
         decide = partial(_shares, self._class_weights, self.n_neighbors, self.weights)
-        return stacked(polls, decide, self.classes_.shape, np.float64)
+        return stacked(neighborhoods, decide, self.classes_.shape, np.float64)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, worked out on the cluster."""
         predictions, truth, weights = self._scored(X, y, sample_weight)
         return float(da.average(predictions == truth, weights=weights))
 
-    def _polls(self, X: Any) -> list[tuple[Any, Any]]:
+    def _neighborhoods(self, X: Any) -> list[tuple[Any, Any]]:
         check_is_fitted(self)
-        questions = [partial(Shard.class_poll, codes=codes, n_classes=len(self.classes_)) for codes in self._codes]
-        return self._ask(X, self.n_neighbors, questions, merge_polls)
+        questions = [
+            partial(Shard.class_neighborhood, codes=codes, n_classes=len(self.classes_)) for codes in self._codes
+        ]
+        return self._ask(X, self.n_neighbors, questions, merge_neighborhoods)
 
 
 class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # type: ignore[misc]
@@ -84,9 +86,9 @@ class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # t
     def predict(self, X: Any) -> da.Array:
         """Means shaped (n_queries,), or (n_queries, n_outputs)."""
         check_is_fitted(self)
-        polls = self._ask(X, self.n_neighbors, [Shard.poll] * len(self._shards), merge_polls)
-        mean = partial(ValuePoll.mean, k=self.n_neighbors, weights=self.weights)
-        return stacked(polls, mean, self._shape, np.float64)
+        neighborhoods = self._ask(X, self.n_neighbors, [Shard.neighborhood] * len(self._shards), merge_neighborhoods)
+        mean = partial(ValueNeighborhood.mean, k=self.n_neighbors, weights=self.weights)
+        return stacked(neighborhoods, mean, self._shape, np.float64)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs and worked out on the cluster."""
@@ -97,9 +99,11 @@ class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # t
         return float(np.mean(np.where(variance > 0, 1 - error / np.where(variance > 0, variance, 1), error == 0)))
 
 
-def _winners(classes: NDArray[Any], class_weights: Floats | None, k: int, weights: Weighting, poll: ClassPoll) -> Any:
-    return classes.take(replace(poll, class_weights=class_weights).tally(k, weights).winners)
+def _winners(
+    classes: NDArray[Any], class_weights: Floats | None, k: int, weights: Weighting, neighborhood: ClassNeighborhood
+) -> Any:
+    return classes.take(replace(neighborhood, class_weights=class_weights).tally(k, weights).winners)
 
 
-def _shares(class_weights: Floats | None, k: int, weights: Weighting, poll: ClassPoll) -> Floats:
-    return replace(poll, class_weights=class_weights).tally(k, weights).probabilities()
+def _shares(class_weights: Floats | None, k: int, weights: Weighting, neighborhood: ClassNeighborhood) -> Floats:
+    return replace(neighborhood, class_weights=class_weights).tally(k, weights).probabilities()

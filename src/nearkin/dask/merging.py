@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.predict.poll import Poll, pool_ties
+from nearkin.predict.neighborhood import Neighborhood, pool_ties
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import TOLERANCE
 
-# Slots beyond k that a poll may carry before its ties are pooled. Pooling costs a sort, and slots cost traffic.
+# Slots beyond k that a neighborhood may carry before its ties are pooled. Pooling costs a sort, and slots cost traffic.
 _SPARE_SLOTS = 8
 
 
@@ -25,45 +25,50 @@ def merge_neighbors(lists: Sequence[tuple[Floats, Ints]], k: int) -> tuple[Float
     return np.take_along_axis(distances, nearest, axis=1), np.take_along_axis(rows, nearest, axis=1)
 
 
-def merge_polls(polls: Sequence[Poll], k: int) -> Poll:
-    """Join polls of the same queries over different training rows."""
-    arrays = {name: np.concatenate([getattr(poll, name) for poll in polls]) for name in _slot_arrays(polls[0])}
-    return trimmed(_sorted(polls[0], arrays), k)
+def merge_neighborhoods(neighborhoods: Sequence[Neighborhood], k: int) -> Neighborhood:
+    """Join neighborhoods of the same queries over different training rows."""
+    arrays = {
+        name: np.concatenate([getattr(neighborhood, name) for neighborhood in neighborhoods])
+        for name in _slot_arrays(neighborhoods[0])
+    }
+    return trimmed(_sorted(neighborhoods[0], arrays), k)
 
 
-def trimmed(poll: Poll, k: int) -> Poll:
-    """The same poll in few slots, however many rows tie."""
-    seats = min(k, int(poll.counts.sum(axis=0).min()))
-    needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
+def trimmed(neighborhood: Neighborhood, k: int) -> Neighborhood:
+    """The same neighborhood in few slots, however many rows tie."""
+    seats = min(k, int(neighborhood.counts.sum(axis=0).min()))
+    needed = neighborhood.distances <= neighborhood.kth_distance(seats) * (1 + TOLERANCE)
     if np.count_nonzero(needed.any(axis=1)) > k + _SPARE_SLOTS:
-        arrays = _slot_arrays(poll)
+        arrays = _slot_arrays(neighborhood)
         for name in arrays.keys() - {"distances", "classes"}:
-            arrays[name] = pool_ties(arrays[name], poll.distances, arrays.get("classes"))
-        arrays["distances"] = np.where(arrays["counts"] > 0, poll.distances, np.inf)
-        poll = _sorted(poll, arrays)
-        needed = poll.distances <= poll.kth_distance(seats) * (1 + TOLERANCE)
+            arrays[name] = pool_ties(arrays[name], neighborhood.distances, arrays.get("classes"))
+        arrays["distances"] = np.where(arrays["counts"] > 0, neighborhood.distances, np.inf)
+        neighborhood = _sorted(neighborhood, arrays)
+        needed = neighborhood.distances <= neighborhood.kth_distance(seats) * (1 + TOLERANCE)
     slots = np.count_nonzero(needed.any(axis=1))
-    return replace(poll, **{name: array[:slots].copy() for name, array in _slot_arrays(poll).items()})
+    return replace(neighborhood, **{name: array[:slots].copy() for name, array in _slot_arrays(neighborhood).items()})
 
 
-def join_blocks(pieces: Sequence[tuple[Ints, Poll]], count: int) -> Poll:
-    """One poll from those of blocks of queries, each given with its queries' positions."""
-    first, slots = pieces[0][1], max(len(poll.distances) for _, poll in pieces)
+def join_blocks(pieces: Sequence[tuple[Ints, Neighborhood]], count: int) -> Neighborhood:
+    """One neighborhood from those of blocks of queries, each given with its queries' positions."""
+    first, slots = pieces[0][1], max(len(neighborhood.distances) for _, neighborhood in pieces)
     arrays = {
         name: np.zeros((slots, count, *array.shape[2:]), array.dtype) for name, array in _slot_arrays(first).items()
     }
     arrays["distances"].fill(np.inf)
-    for positions, poll in pieces:
-        for name, array in _slot_arrays(poll).items():
+    for positions, neighborhood in pieces:
+        for name, array in _slot_arrays(neighborhood).items():
             arrays[name][: len(array), positions] = array
     return replace(first, **arrays)
 
 
-def _slot_arrays(poll: Poll) -> dict[str, Any]:
+def _slot_arrays(neighborhood: Neighborhood) -> dict[str, Any]:
     """The fields that are shaped (slot, query, ...)."""
-    return {field.name: array for field in fields(poll) if np.ndim(array := getattr(poll, field.name)) > 1}
+    return {
+        field.name: array for field in fields(neighborhood) if np.ndim(array := getattr(neighborhood, field.name)) > 1
+    }
 
 
-def _sorted(like: Poll, arrays: dict[str, Any]) -> Poll:
+def _sorted(like: Neighborhood, arrays: dict[str, Any]) -> Neighborhood:
     order = arrays["distances"].argsort(axis=0, kind="stable"), np.arange(like.distances.shape[1])
     return replace(like, **{name: array[order] for name, array in arrays.items()})

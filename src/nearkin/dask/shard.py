@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from nearkin.dask.merging import join_blocks, trimmed
-from nearkin.estimators.inputs import query_rows, training_rows
+from nearkin.estimators.metrics import query_rows, training_rows
 from nearkin.predict.base import NeighborsBase
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.labels import checked_weights, encode_labels
-from nearkin.predict.poll import Poll
+from nearkin.predict.neighborhood import Neighborhood
 from nearkin.predict.regressor import Regressor
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Metric
@@ -60,20 +60,20 @@ class Shard:
         distances, rows = self._predictor.index.neighbors(query_rows(queries, self.metric), min(k, self.size))
         return distances, rows + self.start
 
-    def poll(self, queries: Any, *, k: int) -> Any:
+    def neighborhood(self, queries: Any, *, k: int) -> Any:
         """Who may vote from this shard."""
-        pieces: list[tuple[Ints, Poll]] = []
+        pieces: list[tuple[Ints, Neighborhood]] = []
 
-        def keep(positions: Ints, poll: Poll) -> None:
-            pieces.append((positions, trimmed(poll, k)))
+        def keep(positions: Ints, neighborhood: Neighborhood) -> None:
+            pieces.append((positions, trimmed(neighborhood, k)))
 
-        self._predictor.polls(query_rows(queries, self.metric), min(k, self.size), keep)
+        self._predictor.neighborhoods(query_rows(queries, self.metric), min(k, self.size), keep)
         return join_blocks(pieces, queries.shape[0])
 
-    def class_poll(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Any:
+    def class_neighborhood(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Any:
         """The same, with classes numbered in the whole. `codes` gives that number for each of its own."""
-        poll = self.poll(queries, k=k)
-        return replace(poll, classes=codes[poll.classes], n_classes=n_classes, class_weights=None)
+        neighborhood = self.neighborhood(queries, k=k)
+        return replace(neighborhood, classes=codes[neighborhood.classes], n_classes=n_classes, class_weights=None)
 
     def _fit(self, kind: Callable[..., NeighborsBase[Any]], rows: Any, targets: Any, **options: Any) -> None:
         rows, metric = training_rows(rows, self.metric)

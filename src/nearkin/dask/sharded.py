@@ -15,9 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearkin.dask.chunks import aligned, as_chunked_rows, row_chunks, stacked, with_sizes
 from nearkin.dask.merging import merge_neighbors
 from nearkin.dask.shard import Shard
-from nearkin.estimators.base import NeighborsEstimator
-from nearkin.estimators.threads import threads_for
-from nearkin.predict.poll import Poll
+from nearkin.estimators.base import NeighborsEstimator, threads_for
+from nearkin.predict.neighborhood import Neighborhood
 from nearkin.runtime.threads import limit_threads, spans
 from nearkin.search.index import check_k
 from nearkin.search.rows import NEW, TRAINING
@@ -28,7 +27,7 @@ _FAN_IN = 8
 _CHUNK_QUERIES = 1 << 17
 
 # Dask goes by sizes when it places tasks and spills their results.
-sizeof.register(Poll, lambda poll: sizeof(vars(poll)))
+sizeof.register(Neighborhood, lambda neighborhood: sizeof(vars(neighborhood)))
 
 
 class ShardSummary(NamedTuple):

@@ -12,5 +12,3 @@ from nearkin.encode.number import SCALES, Number
 from nearkin.encode.place import Place
 from nearkin.encode.space import Encoder, Space
 from nearkin.encode.text import Text
-
-__all__ = ["SCALES", "Block", "Category", "Embedding", "Encoder", "Features", "Number", "Place", "Space", "Text"]

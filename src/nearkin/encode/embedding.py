@@ -13,8 +13,6 @@ from nearkin.runtime.arrays import Floats, Rows
 
 # Scores are kept in half precision. Only a vector far outside the data reaches this, and its own view says how far.
 _LARGEST_SCORE = 1e4
-# With this multiple of the weight learnt for the scores, sentence embeddings did better on every split tried.
-_SCORE_BOOST = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +45,6 @@ class Embedding(Guided):
     def coordinates(self, features: Features, column: int) -> Rows:
         vectors = features.wide[column]
         return np.hstack([np.where(np.isnan(vectors), self.center, vectors), super().coordinates(features, column)])
-
-    def weighted(self, weights: Floats, power: float) -> Self:
-        return super().weighted(weights * [1, _SCORE_BOOST], power)
 
     def suits(self, features: Features, column: int) -> bool:
         widths = [*features.wide[column].shape[1:], features.projected[column].shape[1]]

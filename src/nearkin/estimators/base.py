@@ -1,19 +1,19 @@
 """What the drop-ins for `sklearn.neighbors` share: their parameters, their input, their threads and `kneighbors`."""
 
+import os
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.estimators.inputs import query_rows, training_rows
-from nearkin.estimators.metrics import effective_metric, search_metric
-from nearkin.estimators.threads import threads_for
+from nearkin.estimators.metrics import effective_metric, query_rows, search_metric, training_rows
 from nearkin.predict.weighting import is_uniform
-from nearkin.runtime.threads import limit_threads
+from nearkin.runtime.threads import limit_threads, thread_count
 from nearkin.search import Index, as_rows
 from nearkin.search.external import Precomputed
 from nearkin.search.rows import NEW, TRAINING, check_cells
@@ -98,3 +98,18 @@ class IndexEstimator(NeighborsEstimator):
         if self.metric == "precomputed" and issparse(X) and X.format in ("bsr", "dia", "dok"):
             raise TypeError(f"the {X.format} format is not supported due to its handling of explicit zeros: use CSR")
         return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False)
+
+
+def threads_for(n_jobs: int | None) -> int:
+    """A positive `n_jobs` stands. None or -1 is every core that we may use, -2 all but one, and so on."""
+    backend, configured = get_active_backend()
+    if n_jobs is None:
+        n_jobs = configured or -1
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if n_jobs > 0:
+        return int(n_jobs)
+    # joblib tells a worker process its share of the cores through OpenMP. A worker thread is told nothing.
+    if backend.nesting_level and "OMP_NUM_THREADS" not in os.environ:
+        return 1
+    return max(1, thread_count() + 1 + int(n_jobs))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearkin.display.messages import errors_for_caller
+from nearkin.estimators.base import threads_for
 from nearkin.estimators.targets import as_targets, require_discrete
-from nearkin.estimators.threads import threads_for
 from nearkin.predict.labels import ClassWeight, class_factors, encode_labels
 from nearkin.runtime.arrays import Floats
 from nearkin.runtime.threads import limit_threads
@@ -57,13 +58,13 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         from nearkin.tables import read_table
 
         check_is_fitted(self, "model_")
-        core = self.model_.core
-        with self._limited():
+        state = self.model_.state
+        with self._limited(), errors_for_caller():
             rows = self._table(X, fitting=False)
-            table = read_table(rows, core.plan, decimal=self.decimal, date_order=self.date_order)
-            features = Features.read(core.plan, table)
-            with core.locating_faults(table, features):
-                return core.predictor.answer(features, probabilities)
+            table = read_table(rows, state.plan, decimal=self.decimal, date_order=self.date_order)
+            features = Features.read(state.plan, table)
+            with state.locating_faults(table, features):
+                return state.predictor.answer(features, probabilities)
 
     def _limited(self) -> AbstractContextManager[None]:
         return limit_threads(threads_for(None) if self.threads is None else self.threads)

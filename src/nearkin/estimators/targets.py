@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.labels import checked_weights, class_factors, encode_labels, label_array
-from nearkin.predict.vote import ClassPoll
+from nearkin.predict.vote import ClassNeighborhood
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Floats, Ints
 
@@ -78,27 +78,27 @@ class Outputs:
         """Labels shaped (query, output)."""
         winners = np.empty((len(self.classes), classifier.index.count(queries)), np.intp)
 
-        def keep(positions: Ints, poll: ClassPoll) -> None:
-            winners[:, positions] = [each.tally(k, weights).winners for each in self._polls(poll)]
+        def keep(positions: Ints, neighborhood: ClassNeighborhood) -> None:
+            winners[:, positions] = [each.tally(k, weights).winners for each in self._neighborhoods(neighborhood)]
 
-        classifier.polls(queries, k, keep)
+        classifier.neighborhoods(queries, k, keep)
         return np.column_stack([classes[codes] for classes, codes in zip(self.classes, winners, strict=True)])
 
     def probabilities(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> list[Floats]:
         """For each output, shares shaped (query, class)."""
         shares = [np.empty((classifier.index.count(queries), len(classes))) for classes in self.classes]
 
-        def keep(positions: Ints, poll: ClassPoll) -> None:
-            for table, each in zip(shares, self._polls(poll), strict=True):
+        def keep(positions: Ints, neighborhood: ClassNeighborhood) -> None:
+            for table, each in zip(shares, self._neighborhoods(neighborhood), strict=True):
                 table[positions] = each.tally(k, weights).probabilities()
 
-        classifier.polls(queries, k, keep)
+        classifier.neighborhoods(queries, k, keep)
         return shares
 
-    def _polls(self, poll: ClassPoll) -> list[ClassPoll]:
+    def _neighborhoods(self, neighborhood: ClassNeighborhood) -> list[ClassNeighborhood]:
         """One for each output. Class weights are by combination, so they are applied while the slots are too."""
-        poll = replace(poll, masses=poll.slot_weights(), class_weights=None)
+        neighborhood = replace(neighborhood, masses=neighborhood.slot_weights(), class_weights=None)
         return [
-            replace(poll, classes=codes[poll.classes], n_classes=len(classes))
+            replace(neighborhood, classes=codes[neighborhood.classes], n_classes=len(classes))
             for classes, codes in zip(self.classes, self.combinations.T, strict=True)
         ]

@@ -1,33 +1,18 @@
-"""The table model. `model` is the facade, and `core` what it holds: a `predictor`, and the names to answer in.
+"""The table model. The layers above use only the names imported here.
 
-Between them, each job has its modules. `fitting`, `dropping` and `update` make a core. `answers`, `abstention` and
-`lookalikes` ask it. `explaining`, `auditing` and `scoring` produce an `explanation`, an `audit` and an `evaluation`,
-which print through `page` and `digits`. Below `scoring` are `leaks`, `validation`, `scorecard` and `measures`, and
-below the model's `file` are `format1`, `records` and `members`.
+`model` is the facade, and `state` is what it holds: a `predictor`, which works on numbers, and the table's names and
+`columns`. `fitting` and `update` make a state. `answers`, `similar_rows` and the `analysis` package query one, and
+`storage` saves it.
 """
 
-from nearkin.model.audit import Audit, ClassAudit, NumberAudit
-from nearkin.model.evaluation import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
-from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, Voter
-from nearkin.model.file import is_model_file
+from nearkin.model.analysis.audit import ROWS_SHOWN, Audit, ClassAudit, NumberAudit
+from nearkin.model.analysis.explain import explain_training_rows
+from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
+from nearkin.model.analysis.verdicts import ClassExplanation, Explanation, NumberExplanation, Voter
+from nearkin.model.answers import Abstention, Batches
 from nearkin.model.model import Model, TableWarning, fit, load, similar
-
-__all__ = [
-    "Audit",
-    "ClassAudit",
-    "ClassEvaluation",
-    "ClassExplanation",
-    "ClassScore",
-    "Evaluation",
-    "Explanation",
-    "Model",
-    "NumberAudit",
-    "NumberEvaluation",
-    "NumberExplanation",
-    "TableWarning",
-    "Voter",
-    "fit",
-    "is_model_file",
-    "load",
-    "similar",
-]
+from nearkin.model.similar_rows import SimilarRows
+from nearkin.model.state import State
+from nearkin.model.storage.archive import is_model_file
+from nearkin.model.storage.json_keys import as_json
+from nearkin.model.update import update as update_state

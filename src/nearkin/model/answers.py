@@ -1,59 +1,91 @@
-"""A table's answers as a frame, and, for one that arrives in batches, what its owner should be told."""
+"""A table's answers as a frame, when to withhold one, and the notes on a table that arrives in batches."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import counted, listed
+from nearkin.display.numbers import rounded
 from nearkin.encode import Features
-from nearkin.model.abstention import Abstention
-from nearkin.model.core import Core
-from nearkin.model.digits import rounded
+from nearkin.model.state import State
 from nearkin.runtime.arrays import Floats
+from nearkin.search import TOLERANCE
 from nearkin.tables import UNLABELED, Table, fill_labels, match_labels
-from nearkin.tables.names import counted, listed
 from nearkin.tables.table import column_of
 
 # Unseen categories named for each column. Remembering them all would let memory grow with the table.
 _EXAMPLES = 3
 
 
+@dataclass(frozen=True)
+class Abstention:
+    """The user's limits. The tests take one number or an array."""
+
+    min_confidence: float = 0
+    max_distance: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:
+            raise ValueError(f"the minimum confidence is a share from 0 to 1, such as 0.8, not {self.min_confidence:g}")
+        if self.max_distance is not None and not self.max_distance >= 0:
+            raise ValueError(f"the maximum distance must be 0 or more, not {self.max_distance:g}")
+
+    def check(self, classes: bool) -> None:
+        if self.min_confidence and not classes:
+            raise ValueError("an estimate has a range, not a confidence, so it takes no --min-confidence")
+
+    def unsure(self, confidence: Any) -> Any:
+        return confidence < self.min_confidence * (1 - TOLERANCE)
+
+    def far(self, nearest: Any) -> Any:
+        return self.max_distance is not None and nearest > self.max_distance * (1 + TOLERANCE)
+
+    def reason(self, confidence: float, nearest: float) -> str | None:
+        """Why a row gets no answer, if it gets none."""
+        if self.far(nearest):
+            return f"the nearest training row is {nearest:.4g} away, over the maximum of {self.max_distance:g}"
+        if self.unsure(confidence):
+            return f"the confidence is {confidence:.4g}, under the minimum of {self.min_confidence:g}"
+        return None
+
+
 def answer(
-    core: Core, table: Table, features: Features, abstention: Abstention, probabilities: bool
+    state: State, table: Table, features: Features, abstention: Abstention, probabilities: bool
 ) -> tuple[dict[str, Floats], Floats]:
     """The columns of `Model.predict`, with a class as its code and NaN for null; and each row's nearest distance."""
-    abstention.check(core.classes is not None)
-    if probabilities and core.classes is None:
+    abstention.check(state.classes is not None)
+    if probabilities and state.classes is None:
         raise ValueError("a model of a number has no probabilities: low and high say how sure it is")
-    blank = core.nothing_to_compare(features)
-    with core.locating_faults(table, features):
-        answers = core.predictor.answer(features.take(~blank) if blank.any() else features, probabilities)
+    blank = state.nothing_to_compare(features)
+    with state.locating_faults(table, features):
+        answers = state.predictor.answer(features.take(~blank) if blank.any() else features, probabilities)
     declined, parts = abstention.far(answers.nearest), dict[str, Any]()
-    if core.classes is None:
+    if state.classes is None:
         parts = {name: np.where(declined, np.nan, getattr(answers, name)) for name in ("prediction", "low", "high")}
     else:
         declined = declined | abstention.unsure(answers.confidence)
         parts = {"prediction": np.where(declined, np.nan, answers.prediction), "confidence": answers.confidence}
         if answers.probabilities is not None and probabilities:
-            parts |= zip((f"probability_{label}" for label in core.classes), answers.probabilities.T, strict=True)
+            parts |= zip((f"probability_{label}" for label in state.classes), answers.probabilities.T, strict=True)
     columns = np.full((len(parts) + 1, len(features)), np.nan)
     columns[:, ~blank] = [*parts.values(), answers.nearest]
     return dict(zip(parts, columns, strict=False)), columns[-1]
 
 
-def as_frame(core: Core, columns: dict[str, Floats]) -> pl.DataFrame:
+def as_frame(state: State, columns: dict[str, Floats]) -> pl.DataFrame:
     series = {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
-    if core.classes is not None:
-        series["prediction"] = core.classes.gather(series["prediction"].cast(pl.UInt32))
+    if state.classes is not None:
+        series["prediction"] = state.classes.gather(series["prediction"].cast(pl.UInt32))
     return pl.DataFrame(series)
 
 
 class Batches:
     """One pass over one table."""
 
-    def __init__(self, core: Core, abstention: Abstention, probabilities: bool = False) -> None:
-        self.core, self.abstention, self.probabilities = core, abstention, probabilities
+    def __init__(self, state: State, abstention: Abstention, probabilities: bool = False) -> None:
+        self.state, self.abstention, self.probabilities = state, abstention, probabilities
         self.rows = self.answered = self._blank = self._declined = self._far = 0
         self.last: Table | None = None
         self._notes: dict[str, None] = {}
@@ -65,7 +97,7 @@ class Batches:
 
     def fill(self, table: Table) -> Table:
         """The model's own table, with its empty labels filled in. Only those rows get a confidence or a range."""
-        plan, classes = self.core.plan, self.core.classes
+        plan, classes = self.state.plan, self.state.classes
         if classes is None:
             empty = np.isnan(plan.targets(table))
         else:
@@ -84,18 +116,18 @@ class Batches:
         return self._beside(fill_labels(table, plan, answers["prediction"]), pl.DataFrame(beside))
 
     def _answers(self, batch: Table) -> pl.DataFrame:
-        features = Features.read(self.core.plan, batch)
-        columns, nearest = answer(self.core, batch, features, self.abstention, self.probabilities)
+        features = Features.read(self.state.plan, batch)
+        columns, nearest = answer(self.state, batch, features, self.abstention, self.probabilities)
         blank, answered = np.isnan(nearest), ~np.isnan(columns["prediction"])
         self.rows += len(batch)
         self.answered += int(answered.sum())
         self._blank += int(blank.sum())
         self._declined += int((~answered & ~blank).sum())
-        self._far += int((nearest[answered] > self.core.predictor.reach).sum())
+        self._far += int((nearest[answered] > self.state.predictor.reach).sum())
         self._notes.update(dict.fromkeys(batch.notes))
-        for column, values in self.core.plan.unseen(batch, features.values).items():
+        for column, values in self.state.plan.unseen(batch, features.values).items():
             self._unseen[column] = list(dict.fromkeys([*self._unseen.get(column, []), *values]))[: _EXAMPLES + 1]
-        return as_frame(self.core, _rounded(columns))
+        return as_frame(self.state, _rounded(columns))
 
     def _beside(self, table: Table, answers: pl.DataFrame) -> Table:
         """The answers get names that leave the table's own columns alone, should it hold earlier answers."""
@@ -106,7 +138,7 @@ class Batches:
         free = {name: name + suffix for name in answers.columns}
         if suffix:
             self._notes[f"The answers are in {listed(list(free.values()))}: the usual names are taken."] = None
-        table = self.core.plan.for_writing(table)
+        table = self.state.plan.for_writing(table)
         kinds = {**table.kinds, **dict.fromkeys(free.values(), "code")}
         self.last = replace(table, cells=table.cells.hstack(answers.rename(free)), kinds=kinds)
         return self.last
@@ -119,12 +151,12 @@ class Batches:
         if self._blank:
             notes.append(f"No prediction for {counted(self._blank, 'row')} with no value to compare.")
         if self._declined:
-            limits = "limit on distance" if self.core.classes is None else "limits on confidence or distance"
+            limits = "limit on distance" if self.state.classes is None else "limits on confidence or distance"
             notes.append(f"No prediction for {counted(self._declined, 'row')} outside the {limits}.")
         if self._far:
             notes.append(
                 f"Far from the training rows: {self._far:,} of {counted(self.rows, 'row')}, where about 1 in 100 is "
-                f"usual. --max-distance {self.core.predictor.reach:.3g} leaves such rows unanswered."
+                f"usual. --max-distance {self.state.predictor.reach:.3g} leaves such rows unanswered."
             )
         return notes
 

@@ -1,6 +1,6 @@
-"""From a table that has been read to a fitted core, with the checks that its rows and labels must pass."""
+"""From a table that has been read to a fitted state, with the checks that its rows and labels must pass."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin.data import Classes, Dataset, Numbers
+from nearkin.data.groups import anonymous_groups
+from nearkin.data.oversampling import synthetic_rows
+from nearkin.display.messages import counted, listed, quoted
 from nearkin.encode import Features
-from nearkin.model.core import Core, kept_cells
-from nearkin.model.dropping import fit_dropping_text
-from nearkin.model.groups import anonymous_groups
-from nearkin.model.leaks import Leads
+from nearkin.fitted import Options
+from nearkin.model.analysis.leakage import LeakageCandidates
 from nearkin.model.predictor import Predictor
+from nearkin.model.state import State, kept_cells
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import Labels, Training, match_labels
-from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.schema.selection import described
 from nearkin.tables.table import Columns
-from nearkin.tuning import Classes, Dataset, Numbers, Options
-from nearkin.tuning.synthetic import synthetic_rows
+from nearkin.tuning.text import useless_text
 
 # Up to this many different numbers may be grades, such as half stars or shoe sizes.
 _MOST_GRADES = 30
@@ -31,9 +32,10 @@ _NUMERIC_SHARE = 0.9
 # With less than this share of its rows left to compare, a model would speak for a remnant of the table.
 _LEAST_LEFT = 0.1
 _HEAVIEST = 1e9
+_USELESS = "text that does not help"
 
 
-def fit_core(training: Training, options: Options, class_weight: ClassWeight, categories: Columns) -> Core:
+def fit_state(training: Training, options: Options, class_weight: ClassWeight, categories: Columns) -> State:
     training = without_blank_rows(training)
     if training.labels is not None:
         training = replace(training, notes=training.notes + _check_labels(training, training.labels, categories))
@@ -45,8 +47,8 @@ def fit_core(training: Training, options: Options, class_weight: ClassWeight, ca
     table = kept_cells(training.plan, training.table, predictor.data.features)
     classes = None if training.labels is None else training.labels.classes
     balanced = isinstance(class_weight, str)
-    core = Core(table, training.plan, classes, training.notes, options, predictor, balanced, training.rows_given)
-    return replace(core, notes=(*core.notes, *_learned_ids(core)))
+    state = State(table, training.plan, classes, training.notes, options, predictor, balanced, training.rows_given)
+    return replace(state, notes=(*state.notes, *_learned_ids(state)))
 
 
 def _without_synthetic_rows(training: Training, class_weight: ClassWeight) -> tuple[Training, ClassWeight]:
@@ -66,14 +68,14 @@ def _without_synthetic_rows(training: Training, class_weight: ClassWeight) -> tu
     return replace(training.take(np.flatnonzero(~synthetic)), notes=(*training.notes, note)), class_weight
 
 
-def _learned_ids(core: Core) -> list[str]:
+def _learned_ids(state: State) -> list[str]:
     """A note on each column that seems to be a repeated id, and that counts for more than the average column."""
-    weights = core.column_weights
+    weights = state.column_weights
     heavy = [name for name, weight in weights.items() if weight > 1]
     return [
         f"The model leans on {quoted(name)}, whose values look like repeated ids. If new rows will have other values "
         "there, its answers will be too sure: name the column in --group."
-        for name, _ in (Leads(core).ids(heavy) if heavy and core.plan.time is None else ())
+        for name, _ in (LeakageCandidates(state).ids(heavy) if heavy and state.plan.time is None else ())
     ]
 
 
@@ -168,3 +170,31 @@ def _as_numbers(classes: list[Any]) -> Floats:
     texts = pl.Series([str(label).replace(",", ".") for label in classes])
     numbers = np.array(texts.cast(pl.Float64, strict=False).to_list(), np.float64)
     return np.sort(numbers[np.isfinite(numbers)])
+
+
+def fit_dropping_text(
+    training: Training, options: Options, dataset: Callable[[Training], Dataset]
+) -> tuple[Training, Predictor]:
+    """A predictor, and the training table that it was fitted to: just as if useless text had been ignored."""
+    data, dropped = dataset(training), []
+    useless = useless_text(data, options)
+    while True:
+        if useless:
+            dropped += [training.plan.names[column] for column in useless]
+            training = _without(training, useless)
+            data = dataset(training)
+        predictor = Predictor.fit(data, options)
+        weights = predictor.settings.space.column_weights
+        if not (useless := [column for column in data.features.optional_text if not weights[column]]):
+            break
+    notes = [f"Set aside {listed(dropped)} ({_USELESS}). To compare one anyway, name it in --text."] * bool(dropped)
+    if kept := [column.name for column in training.plan.columns if column.kind == "text"]:
+        notes.append(f"Compared {listed(kept)} as text, which a saved model or a report will contain.")
+    return replace(training, notes=(*training.notes, *notes)), predictor
+
+
+def _without(training: Training, columns: list[int]) -> Training:
+    plan = training.plan
+    kept = tuple(column for at, column in enumerate(plan.columns) if at not in columns)
+    plan = replace(plan, columns=kept, set_aside=plan.set_aside | {plan.names[at]: _USELESS for at in columns})
+    return replace(training, plan=plan, features=np.delete(training.features, columns, axis=1))

@@ -1,33 +1,32 @@
-"""What users call: a labelled table, ready to answer for others."""
+"""What users call: a labeled table, ready to answer for others."""
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Unpack
 
 import polars as pl
 
+from nearkin.display.messages import errors_for_caller, for_caller
+from nearkin.display.pages import as_html, lines
 from nearkin.encode import Features
-from nearkin.model.abstention import Abstention
-from nearkin.model.answers import answer, as_frame
-from nearkin.model.audit import Audit
-from nearkin.model.auditing import audit
-from nearkin.model.core import Core
-from nearkin.model.evaluation import Evaluation
-from nearkin.model.explaining import explain_new, explain_training_rows
-from nearkin.model.explanation import Explanation
-from nearkin.model.file import read_model, write_model
-from nearkin.model.fitting import fit_core
-from nearkin.model.lookalikes import Lookalikes
-from nearkin.model.page import as_html, lines
-from nearkin.model.scoring import cross_validate, score_test
+from nearkin.fitted import Options
+from nearkin.model.analysis.audit import Audit, audit
+from nearkin.model.analysis.evaluate import cross_validate, score_test
+from nearkin.model.analysis.explain import explain_new, explain_training_rows
+from nearkin.model.analysis.scores import Evaluation
+from nearkin.model.analysis.verdicts import Explanation
+from nearkin.model.answers import Abstention, answer, as_frame
+from nearkin.model.fitting import fit_state
+from nearkin.model.similar_rows import SimilarRows
+from nearkin.model.state import State
+from nearkin.model.storage.archive import read_model, write_model
 from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import Plan, ReadOptions, Table, read_table, read_training
+from nearkin.tables import Plan, ReadOptions, Table, TableOptions, file_options, read_table, read_training
 from nearkin.tables.pool import require_pool
-from nearkin.tables.table import Columns
-from nearkin.tuning import Options
 
 
 class TableWarning(UserWarning):
@@ -41,14 +40,14 @@ class Model:
     dict of values for one row. `reading` is any of `encoding`, `decimal` and `date_order`, as for `fit`.
     """
 
-    def __init__(self, core: Core, threads: int | None = None) -> None:
-        self.core, self.threads = core, threads
-        self.classes, self.settings, self.notes = core.classes, core.settings, core.notes
+    def __init__(self, state: State, threads: int | None = None) -> None:
+        self.state, self.threads = state, threads
+        self.classes, self.settings, self.notes = state.classes, state.settings, tuple(map(for_caller, state.notes))
 
     @property
     def column_weights(self) -> dict[str, float]:
         """How much each column counts, heaviest first."""
-        return self.core.column_weights
+        return self.state.column_weights
 
     def predict(
         self,
@@ -65,55 +64,59 @@ class Model:
         compare, if the confidence is under `min_confidence`, or if no training row is within `max_distance`.
         """
         abstention = Abstention(min_confidence, max_distance)
-        with limit_threads(self.threads):
-            table = _read(new, self.core.plan, reading)
-            columns, _ = answer(self.core, table, Features.read(self.core.plan, table), abstention, probabilities)
-        return as_frame(self.core, columns)
+        with _public_call(self.threads):
+            table = _read(new, self.state.plan, reading)
+            columns, _ = answer(self.state, table, Features.read(self.state.plan, table), abstention, probabilities)
+        return as_frame(self.state, columns)
 
     def explain(
         self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
     ) -> list[Explanation]:
         """The answer for each row of `new`, with its voters as they were written."""
-        with limit_threads(self.threads):
-            return explain_new(self.core, _read(new, self.core.plan, reading), Abstention(min_confidence, max_distance))
+        with _public_call(self.threads):
+            return explain_new(
+                self.state, _read(new, self.state.plan, reading), Abstention(min_confidence, max_distance)
+            )
 
     def explain_rows(
         self, rows: Iterable[int], *, min_confidence: float = 0, max_distance: float | None = None
     ) -> list[Explanation]:
         """What the other training rows say of each of these, which are numbered as `Neighbor.row` is."""
-        with limit_threads(self.threads):
-            return explain_training_rows(self.core, self.core.positions(rows), Abstention(min_confidence, max_distance))
+        with _public_call(self.threads):
+            return explain_training_rows(
+                self.state, self.state.positions(rows), Abstention(min_confidence, max_distance)
+            )
 
     def similar(self, new: Any = None, k: int = 5, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
-        """As `nearkin.similar`, by the distance that the model learnt."""
-        with limit_threads(self.threads):
-            table = None if new is None else _read(new, self.core.plan, reading)
-            pairs, notes = Lookalikes.of_model(self.core).pairs(table, k)
+        """As `nearkin.similar`, by the distance that the model learned."""
+        with _public_call(self.threads):
+            table = None if new is None else _read(new, self.state.plan, reading)
+            pairs, notes = SimilarRows.of_model(self.state).pairs(table, k)
         _warn(notes)
         return pairs
 
     def evaluate(self, test: Any = None, *, labels: Any = None, **reading: Unpack[ReadOptions]) -> Evaluation:
-        """Score the model on a labelled `test` table, or else by cross-validation, tuning afresh in each fold.
+        """Score the model on a labeled `test` table, or else by cross-validation, tuning afresh in each fold.
 
         `labels` are the test's classes or numbers, if it has no column of them.
         """
-        with limit_threads(self.threads):
+        with _public_call(self.threads):
             if test is None:
                 if labels is not None:
                     raise ValueError("labels= are those of a test table, so give one")
-                return cross_validate(self.core)
-            return score_test(self.core, _read(test, self.core.plan, reading), labels)
+                return cross_validate(self.state)
+            return score_test(self.state, _read(test, self.state.plan, reading), labels)
 
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
         require_pool("the training table")
-        with limit_threads(self.threads):
-            return audit(self.core)
+        with _public_call(self.threads):
+            return audit(self.state)
 
     def update(
         self, add: Any = None, remove: Any = (), *, labels: Any = None, **reading: Unpack[ReadOptions]
     ) -> "Model":
-        """A new model with the rows of the labelled table `add`, and without those in `remove`. Nothing is tuned.
+        """A new model with the rows of the labeled table `add`, and without those in `remove`. Nothing is tuned.
 
         `remove` takes ids, or row positions if the model has no id. An added row replaces the one that has its id.
         `labels` are the added rows' classes or numbers, if they have no column of them.
@@ -122,22 +125,22 @@ class Model:
             raise ValueError("labels= are those of the rows to add, so give add= too")
         if isinstance(remove, str) or not isinstance(remove, Iterable):
             remove = [] if remove is None else [remove]
-        with limit_threads(self.threads):
-            table = None if add is None else _read(add, self.core.plan, reading)
-            core, notes = update(self.core, table, labels, list(remove))
+        with _public_call(self.threads):
+            table = None if add is None else _read(add, self.state.plan, reading)
+            state, notes = update(self.state, table, labels, list(remove))
         _warn(notes)
-        return Model(core, self.threads)
+        return Model(state, self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which contains the compared columns of every training row."""
         require_pool("the training table")
-        write_model(self.core, path)
+        write_model(self.state, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.core, self.threads)
+        return Model, (self.state, self.threads)
 
     def __repr__(self) -> str:
-        return "\n".join(lines([*self.core.summary(), *self.notes]))
+        return "\n".join(lines([*self.state.summary(), *self.notes]))
 
     _repr_html_ = as_html
 
@@ -154,18 +157,12 @@ def fit(
     scale: str | None = None,
     plain: bool = False,
     class_weight: ClassWeight = None,
-    id: str | int | None = None,
     group: str | int | None = None,
     time: str | int | None = None,
-    ignore: Columns = (),
-    use: Columns = (),
-    categories: Columns = (),
-    numbers: Columns = (),
-    text: Columns = (),
     threads: int | None = None,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[TableOptions],
 ) -> Model:
-    """Learn from a labelled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
+    """Learn from a labeled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
 
     `label` names the column of classes, or `labels` gives them apart from the table, as `fit(X, y)` does too. For a
     number, `target` names its column or gives its values.
@@ -178,20 +175,20 @@ def fit(
     aside. `categories`, `numbers` and `text` say how to read a column, and `encoding`, `decimal` and `date_order` how
     to read a file. `threads` holds for the model's methods too.
     """
-    options = Options(k, metric, weights, scale, bool(plain))
-    roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
-    # Only tuning can tell whether text helps.
-    roles |= {"group": group, "time": time, "text": text, "find_text": not (plain or scale)}
-    with limit_threads(threads):
-        training = read_training(table, label, labels=labels, target=target, **roles, **_known(reading))
+    options, reading = Options(k, metric, weights, scale, bool(plain)), _known(reading, TableOptions)
+    with _public_call(threads):
+        find_text = not (plain or scale)  # only tuning can tell whether text helps
+        training = read_training(
+            table, label, labels=labels, target=target, group=group, time=time, find_text=find_text, **reading
+        )
         _warn(training.table.notes)
-        return Model(fit_core(training, options, class_weight, categories), threads)
+        return Model(fit_state(training, options, class_weight, reading.get("categories")), threads)
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
     """Open a saved model. The file is data only: nothing in it is run."""
     require_pool(os.fspath(path))
-    with limit_threads(threads):
+    with _public_call(threads):
         return Model(read_model(path), threads)
 
 
@@ -202,14 +199,8 @@ def similar(
     *,
     metric: str | None = None,
     scale: str | None = None,
-    id: str | int | None = None,
-    ignore: Columns = (),
-    use: Columns = (),
-    categories: Columns = (),
-    numbers: Columns = (),
-    text: Columns = (),
     threads: int | None = None,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[TableOptions],
 ) -> pl.DataFrame:
     """The k rows of `table` nearest to each row of `new`, or without it, to each of its own. No label is needed.
 
@@ -217,12 +208,17 @@ def similar(
     `id` is named. Every column counts alike. The keywords are those of `fit`.
     """
     options = Options(metric=metric, scale=scale)
-    roles: dict[str, Any] = {"id": id, "ignore": ignore, "use": use, "categories": categories, "numbers": numbers}
-    with limit_threads(threads):
-        among = Lookalikes.of_table(read_training(table, labeled=False, text=text, **roles, **_known(reading)), options)
-        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, reading), k)
+    with _public_call(threads):
+        among = SimilarRows.of_table(read_training(table, labeled=False, **_known(reading, TableOptions)), options)
+        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k)
     _warn([*among.notes, *notes])
     return pairs
+
+
+@contextmanager
+def _public_call(threads: int | None) -> Iterator[None]:
+    with limit_threads(threads), errors_for_caller():
+        yield
 
 
 def _read(source: Any, plan: Plan, reading: ReadOptions) -> Table:
@@ -231,12 +227,12 @@ def _read(source: Any, plan: Plan, reading: ReadOptions) -> Table:
     return table
 
 
-def _known(reading: ReadOptions) -> ReadOptions:
-    if unknown := [name for name in reading if name not in ReadOptions.__annotations__]:
+def _known(reading: Any, kind: type = ReadOptions) -> Any:
+    if unknown := [name for name in reading if name not in kind.__annotations__]:
         raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     return reading
 
 
 def _warn(notes: Sequence[str], depth: int = 0) -> None:
     for note in notes:
-        warnings.warn(note, TableWarning, stacklevel=3 + depth)
+        warnings.warn(for_caller(note), TableWarning, stacklevel=3 + depth)

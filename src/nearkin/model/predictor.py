@@ -1,14 +1,20 @@
 """Training rows placed in their tuned space. The model and each fold of its evaluation answer through one of these."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.data import Classes, Dataset
+from nearkin.data.order import shuffled
 from nearkin.encode import Features
 from nearkin.encode.hashing import Hashes, row_hashes
+from nearkin.fitted import Options, Settings
+from nearkin.fitted.class_vote import GuidedClassifier, GuidedNeighborhood, calibrated
+from nearkin.fitted.settings import REACH_PERCENTILE, REACH_ROWS, reordered
 from nearkin.predict.base import Voters
 from nearkin.predict.regressor import Regressor
 from nearkin.runtime.arrays import Flags, Floats, Ints
@@ -16,11 +22,7 @@ from nearkin.runtime.threads import spans
 from nearkin.search import TOLERANCE, Metric
 from nearkin.search.index import check_k
 from nearkin.search.rows import unit_rows
-from nearkin.tuning import Classes, Dataset, Options, Settings, tune
-from nearkin.tuning.calibration import REACH_PERCENTILE, REACH_ROWS
-from nearkin.tuning.order import shuffled
-from nearkin.tuning.settings import reordered
-from nearkin.tuning.voting import Ballot, GuidedClassifier, calibrated
+from nearkin.tuning.tune import tune
 
 Subjects: TypeAlias = Features | Ints
 """New rows, or the positions of training rows, each of which is left out of its own vote."""
@@ -44,7 +46,7 @@ class Answers:
 
 
 @dataclass(frozen=True, eq=False)
-class Accounts:
+class Explained:
     """Answers, with all that went into them."""
 
     answers: Answers
@@ -54,10 +56,8 @@ class Accounts:
     tied: Flags | None = None
     shares: Floats | None = None
     """Shaped (subject, class): the vote, before the base rates join it."""
-    base_weight: float = 0.0
-    base_rates: Floats | None = None
     adjusted: Floats | None = None
-    """With a guide, each voter's number as it counts."""
+    """Each voter's number as it counts, after any adjustment by the guide."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,10 @@ class _Query:
     count: int
 
 
-class Predictor:
+class Predictor(ABC):
     """Takes features, and answers in numbers, class codes and positions among the training rows. It knows no names."""
+
+    voting: GuidedClassifier | Regressor
 
     def __init__(self, data: Dataset, settings: Settings) -> None:
         check_k(settings.k, len(data), leave_one_out=False)
@@ -82,50 +84,33 @@ class Predictor:
         space, order = settings.space, settings.column_order
         self._order = np.arange(len(space.encoders)) if order is None else order
         self._space = reordered(space, self._order)
-        self._guide_width = settings.guide.width if settings.guide and not settings.estimator else 0
-        points = self._points(data.features, data.guide_scores)
-        self.voting: GuidedClassifier | Regressor
-        if isinstance(data.target, Classes):
-            self.voting = GuidedClassifier(points, data.target, settings.metric, self._guide_width)
-        else:
-            assert settings.estimator
-            terms = settings.estimator.terms(data.target.values, data.guide_scores)
-            self.voting = Regressor(points, terms, metric=settings.metric)
 
-    @classmethod
-    def fit(cls, data: Dataset, options: Options) -> Self:
-        return cls(*tune(data, options))
+    @staticmethod
+    def of(data: Dataset, settings: Settings) -> "Predictor":
+        return (ClassPredictor if isinstance(data.target, Classes) else NumberPredictor)(data, settings)
+
+    @staticmethod
+    def fit(data: Dataset, options: Options) -> "Predictor":
+        return Predictor.of(*tune(data, options))
 
     def answer(self, subjects: Subjects, probabilities: bool = False) -> Answers:
         """Every row is answered, even one with no values."""
-        classes = self.data.target.count if isinstance(self.data.target, Classes) else 0
+        classes = 0 if self.settings.base_rates is None else len(self.settings.base_rates)
         pieces = spans(len(subjects), 1 + _COORDINATES // (len(self._space.sources) + classes)) or [slice(0)]
         parts = []
         for piece in pieces:
             query = self._query(subjects.take(piece) if isinstance(subjects, Features) else subjects[piece])
-            answers = self._vote(query)[0] if classes else self._estimate(query)[0]
+            answers = self._answer(query)
             parts.append(answers if probabilities else replace(answers, probabilities=None))
         columns = ([getattr(part, column.name) for part in parts] for column in fields(Answers))
         return Answers(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
 
-    def accounts(self, subjects: Subjects, most: int | None = None) -> Accounts:
+    @abstractmethod
+    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
         """Only each subject's nearest `most` voters are listed."""
-        query, settings = self._query(subjects), self.settings
-        if isinstance(self.voting, Regressor):
-            assert settings.estimator
-            answers, means = self._estimate(query)
-            voters = self.voting.voters(query.points, query.k, settings.weights, self_rows=query.self_rows, most=most)
-            adjusted, asked = None, voters.queries
-            if query.scores is not None:
-                adjusted = settings.estimator.adjusted(
-                    self.voting.values[voters.rows], means[asked], query.scores[asked]
-                )
-            return Accounts(answers, voters, self._column_shares(query, voters), adjusted=adjusted)
-        blocks: list[tuple[Ints, Voters]] = []
-        answers, shares, tied = self._vote(query, blocks, most)
-        voters = Voters.join(blocks)
-        rates = np.zeros(shares.shape[1]) if settings.base_rates is None else settings.base_rates
-        return Accounts(answers, voters, self._column_shares(query, voters), tied, shares, settings.base_weight, rates)
+
+    @abstractmethod
+    def _answer(self, query: _Query) -> Answers: ...
 
     def neighbors(self, subjects: Subjects, k: int) -> tuple[Floats, Ints]:
         """The distances and the positions of each subject's nearest rows."""
@@ -142,7 +127,7 @@ class Predictor:
         nearest = self.neighbors(shuffled(self.data, self._order)[:REACH_ROWS], 1)[0]
         return float(np.percentile(nearest, REACH_PERCENTILE, method="higher"))
 
-    def as_learnt(self, features: Features) -> tuple[Features, Floats | None]:
+    def as_learned(self, features: Features) -> tuple[Features, Floats | None]:
         """New rows projected, and their guide scores. A copy of a training row takes that row's, so it lies on it."""
         space, guide, known = self.settings.space, self.settings.guide, self.data
         if not (guide or known.features.projected):
@@ -164,7 +149,7 @@ class Predictor:
 
     def _query(self, subjects: Subjects) -> _Query:
         if isinstance(subjects, Features):
-            features, scores = self.as_learnt(subjects)
+            features, scores = self.as_learned(subjects)
             return _Query(self._points(features, scores), None, scores, self.settings.k, len(subjects))
         scores = None if self.data.guide_scores is None else self.data.guide_scores[subjects]
         return _Query(None, subjects, scores, max(1, min(self.settings.k, self.voting.index.size - 1)), len(subjects))
@@ -178,55 +163,13 @@ class Predictor:
 
     def _points(self, features: Features, scores: Floats | None) -> Floats:
         points = self._space.transform(features.select(self._order.tolist()))
-        return np.hstack([points, scores]) if self._guide_width and scores is not None else points
-
-    def _estimate(self, query: _Query) -> tuple[Answers, Floats]:
-        assert isinstance(self.voting, Regressor)
-        assert self.settings.estimator
-        means, nearest = self.voting.decide(query.points, query.k, self.settings.weights, self_rows=query.self_rows)
-        estimates, low, high = self.settings.estimator.estimate(means, query.scores)
-        return Answers(estimates, nearest, low=low, high=high), means
-
-    def _vote(
-        self, query: _Query, voters: list[tuple[Ints, Voters]] | None = None, most: int | None = None
-    ) -> tuple[Answers, Floats, Flags]:
-        """Answers and shares of the vote. If `voters` is given, it is filled, and ties are marked."""
-        voting, settings, target = self.voting, self.settings, self.data.target
-        assert isinstance(voting, GuidedClassifier)
-        assert isinstance(target, Classes)
-        winners, nearest, tied = np.empty(query.count, np.intp), np.empty(query.count), np.zeros(query.count, bool)
-        present = np.empty((query.count, len(voting.classes)))
-
-        def keep(positions: Ints, chosen: Ints, distances: Floats, shares: Floats) -> None:
-            winners[positions], nearest[positions], present[positions] = chosen, distances, shares
-
-        def count(ballot: Ballot) -> None:
-            poll, weights = ballot.counted(query.k, settings.weights, settings.likeness)
-            tally, positions = poll.tally(query.k, weights), ballot.found.queries
-            keep(positions, tally.winners, poll.kth_distance(1), tally.probabilities())
-            if voters is not None:
-                tied[positions] = tally.tied
-                voters.append((positions, voting.voters_of(ballot, poll, query.k, weights, most)))
-
-        if settings.likeness or voters is not None:
-            voting.ballots(query.points, query.k, count, query.self_rows)
-        else:
-            voting.outcomes(query.points, query.k, settings.weights, query.self_rows, keep)
-        shares = np.zeros((query.count, target.count))
-        shares[:, voting.classes] = present
-        probabilities, likeliest = calibrated(
-            shares, voting.classes[winners], settings.base_weight, settings.base_rates
-        )
-        confidence = probabilities[np.arange(query.count), likeliest]
-        if tied.any():  # the base rates may have settled it
-            tied &= (probabilities >= confidence[:, None] * (1 - TOLERANCE)).sum(axis=1) > 1
-        return Answers(likeliest, nearest, confidence, probabilities), shares, tied
+        return np.hstack([points, scores]) if self.settings.guide_coordinates and scores is not None else points
 
     def _column_shares(self, query: _Query, voters: Voters) -> Floats:
         known, columns = self.voting.index.rows, len(self._order)
         subjects = known[query.self_rows] if query.points is None else query.points
-        sources = np.append(self._order[self._space.sources], np.full(self._guide_width, columns))
-        parts = np.zeros((query.count, columns + (self._guide_width > 0)))
+        sources = np.append(self._order[self._space.sources], np.full(self.settings.guide_coordinates, columns))
+        parts = np.zeros((query.count, columns + (self.settings.guide_coordinates > 0)))
         for span in spans(len(voters.rows), 1 + _COORDINATES // 8 // len(sources)):
             pair = known[voters.rows[span]], subjects[voters.queries[span]]
             if self.metric.cosine:
@@ -238,3 +181,83 @@ class Predictor:
             np.add.at(parts, (asked[:, None], sources), np.add.reduceat(self.metric.norm.add(0, gaps), firsts))
         totals = parts.sum(axis=1, keepdims=True)
         return parts / np.where(totals > 0, totals, 1)
+
+
+class ClassPredictor(Predictor):
+    voting: GuidedClassifier
+
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        super().__init__(data, settings)
+        assert isinstance(data.target, Classes)
+        points, self._class_count = self._points(data.features, data.guide_scores), data.target.count
+        self.voting = GuidedClassifier(points, data.target, settings.metric, settings.guide_coordinates)
+
+    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
+        query, blocks = self._query(subjects), list[tuple[Ints, Voters]]()
+        answers, shares, tied = self._vote(query, blocks, most)
+        voters = Voters.join(blocks)
+        return Explained(answers, voters, self._column_shares(query, voters), tied, shares)
+
+    def _answer(self, query: _Query) -> Answers:
+        return self._vote(query)[0]
+
+    def _vote(
+        self, query: _Query, voters: list[tuple[Ints, Voters]] | None = None, most: int | None = None
+    ) -> tuple[Answers, Floats, Flags]:
+        """Answers and shares of the vote. If `voters` is given, it is filled, and ties are marked."""
+        voting, settings = self.voting, self.settings
+        winners, nearest, tied = np.empty(query.count, np.intp), np.empty(query.count), np.zeros(query.count, bool)
+        present = np.empty((query.count, len(voting.classes)))
+
+        def keep(positions: Ints, chosen: Ints, distances: Floats, shares: Floats) -> None:
+            winners[positions], nearest[positions], present[positions] = chosen, distances, shares
+
+        def count(guided: GuidedNeighborhood) -> None:
+            neighborhood, weights = guided.counted(query.k, settings.weights, settings.likeness)
+            tally, positions = neighborhood.tally(query.k, weights), guided.found.queries
+            keep(positions, tally.winners, neighborhood.kth_distance(1), tally.probabilities())
+            if voters is not None:
+                tied[positions] = tally.tied
+                voters.append((positions, voting.voters_of(guided, neighborhood, query.k, weights, most)))
+
+        if settings.likeness or voters is not None:
+            voting.guided_neighborhoods(query.points, query.k, count, query.self_rows)
+        else:
+            voting.outcomes(query.points, query.k, settings.weights, query.self_rows, keep)
+        shares = np.zeros((query.count, self._class_count))
+        shares[:, voting.classes] = present
+        probabilities, likeliest = calibrated(
+            shares, voting.classes[winners], settings.base_weight, settings.base_rates
+        )
+        confidence = probabilities[np.arange(query.count), likeliest]
+        if tied.any():  # the base rates may have settled it
+            tied &= (probabilities >= confidence[:, None] * (1 - TOLERANCE)).sum(axis=1) > 1
+        return Answers(likeliest, nearest, confidence, probabilities), shares, tied
+
+
+class NumberPredictor(Predictor):
+    voting: Regressor
+
+    def __init__(self, data: Dataset, settings: Settings) -> None:
+        super().__init__(data, settings)
+        assert settings.intervals
+        self._intervals = settings.intervals
+        terms = self._intervals.terms(data.target.values.astype(float), data.guide_scores)
+        self.voting = Regressor(self._points(data.features, data.guide_scores), terms, metric=settings.metric)
+
+    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
+        query = self._query(subjects)
+        answers, means = self._estimate(query)
+        voters = self.voting.voters(query.points, query.k, self.settings.weights, self_rows=query.self_rows, most=most)
+        adjusted, asked = self.data.target.values[voters.rows].astype(float), voters.queries
+        if query.scores is not None:
+            adjusted = self._intervals.adjusted(self.voting.values[voters.rows], means[asked], query.scores[asked])
+        return Explained(answers, voters, self._column_shares(query, voters), adjusted=adjusted)
+
+    def _answer(self, query: _Query) -> Answers:
+        return self._estimate(query)[0]
+
+    def _estimate(self, query: _Query) -> tuple[Answers, Floats]:
+        means, nearest = self.voting.decide(query.points, query.k, self.settings.weights, self_rows=query.self_rows)
+        estimates, low, high = self._intervals.estimate(means, query.scores)
+        return Answers(estimates, nearest, low=low, high=high), means

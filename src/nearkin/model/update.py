@@ -10,45 +10,45 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.data import Classes, Dataset, Numbers, Target
+from nearkin.data.groups import groups_after_update
+from nearkin.display.messages import counted, listed, quoted
 from nearkin.encode import Category, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
-from nearkin.model.core import Core, kept_cells, left_out
-from nearkin.model.groups import groups_after_update
-from nearkin.model.members import as_text
+from nearkin.fitted import Settings
+from nearkin.model.columns import as_text
 from nearkin.model.predictor import Predictor
+from nearkin.model.state import State, kept_cells, left_out
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNLABELED, Plan, Table, match_labels
-from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.spellings import Spellings, plain, squeezed
 from nearkin.tables.schema.labels import read_labels
 from nearkin.tables.table import column_of
-from nearkin.tuning import Classes, Dataset, Numbers, Settings
-from nearkin.tuning.targets import Target
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,40})(?:\.0*)?")
 
 
-def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tuple[Core, list[str]]:
-    """The new core, and notes on the rows of `add` that it lacks. `labels` are theirs, if they have no column."""
-    gone = _named(core, remove)
+def update(state: State, add: Table | None, labels: Any, remove: list[Any]) -> tuple[State, list[str]]:
+    """The new state, and notes on the rows of `add` that it lacks. `labels` are theirs, if they have no column."""
+    gone = _named(state, remove)
     if add is None:
         none = np.empty(0, np.intp)
-        nothing, plan, notes = core.data.take(none), core.plan, list[str]()
-        added, labels = core.table.take(none), core.labels(none)
+        nothing, plan, notes = state.data.take(none), state.plan, list[str]()
+        added, labels = state.table.take(none), state.labels(none)
         features, groups, times = nothing.features, nothing.groups, nothing.times
     else:
-        add, labels, notes = _usable(core, add, labels)
-        plan = _with_categories(core.plan, add)
+        add, labels, notes = _usable(state, add, labels)
+        plan = _with_categories(state.plan, add)
         features, groups, times = Features.read(plan, add), plan.groups(add), plan.times(add)
         added = kept_cells(plan, add, features)
-    replaced = _replaced(core, added, gone)
+    replaced = _replaced(state, added, gone)
     kept = np.flatnonzero(~(gone | replaced))
-    if (left := len(kept) + len(added)) < core.settings.k:
-        raise ValueError(f"that would leave {counted(left, 'row')}, and k is {core.settings.k}. Fit the table afresh.")
+    if (left := len(kept) + len(added)) < state.settings.k:
+        raise ValueError(f"that would leave {counted(left, 'row')}, and k is {state.settings.k}. Fit the table afresh.")
 
-    classes, old_codes, target = _target(core, kept, labels)
-    old, (features, scores) = core.data.take(kept), core.predictor.as_learnt(features)
+    classes, old_codes, target = _target(state, kept, labels)
+    old, (features, scores) = state.data.take(kept), state.predictor.as_learned(features)
     features = old.features.join(features)
     data = Dataset(
         features,
@@ -60,16 +60,16 @@ def update(core: Core, add: Table | None, labels: Any, remove: list[Any]) -> tup
     # The earlier notes go, since they may quote a row that is now removed.
     new = counted(len(added) - replaced.sum(), "row")
     note = f"Added {new}, replaced {replaced.sum():,} and removed {gone.sum():,}, without tuning again."
-    next_row = max(core.next_row, int(core.table.rows[-1]) + 1)
-    settings = _forgetting(core.settings, core.data.features.take(gone | replaced), features)
+    next_row = max(state.next_row, int(state.table.rows[-1]) + 1)
+    settings = _forgetting(state.settings, state.data.features.take(gone | replaced), features)
     return replace(
-        core,
+        state,
         next_row=next_row + len(added),
-        table=_table(core, kept, added, next_row),
+        table=_table(state, kept, added, next_row),
         plan=_without_unused_categories(plan, data.features.values),
         classes=classes,
         notes=(note,),
-        predictor=Predictor(data, _settings(settings, plan, target, old_codes)),
+        predictor=Predictor.of(data, _settings(settings, plan, target, old_codes)),
     ), notes
 
 
@@ -81,30 +81,30 @@ def _keys(ids: Iterable[Any], numeric: bool) -> list[str]:
     return [squeezed(key) if key.endswith(".0") else key for key in keys]
 
 
-def _named(core: Core, remove: list[Any]) -> Flags:
+def _named(state: State, remove: list[Any]) -> Flags:
     """Which rows the user means by these ids, or positions."""
-    gone = np.zeros(len(core.table), bool)
+    gone = np.zeros(len(state.table), bool)
     if not remove:
         return gone
-    if core.plan.id is None:
+    if state.plan.id is None:
         if odd := [row for row in remove if not isinstance(row, int | np.integer) or isinstance(row, bool)]:
             raise ValueError(f"the model has no id column, so name a row to remove by its number, not {quoted(odd[0])}")
-        gone[core.positions(remove)] = True
+        gone[state.positions(remove)] = True
         return gone
-    ids = column_of(core.table.cells, core.plan.id)
+    ids = column_of(state.table.cells, state.plan.id)
     keys, wanted = (_keys(some, ids.dtype.is_numeric()) for some in (ids, remove))
     known = set(keys) - {""}
     if unknown := [key for key in wanted if key not in known]:
-        raise ValueError(f"the model has no row whose {core.plan.id} is {listed(unknown)}")
+        raise ValueError(f"the model has no row whose {state.plan.id} is {listed(unknown)}")
     return np.fromiter(map(set(wanted).__contains__, keys), bool, len(keys))
 
 
-def _replaced(core: Core, added: Table, gone: Flags) -> Flags:
+def _replaced(state: State, added: Table, gone: Flags) -> Flags:
     """The rows whose id comes again in the added ones."""
-    if core.plan.id is None or not len(added):
+    if state.plan.id is None or not len(added):
         return np.zeros_like(gone)
-    numeric = core.table.cells[core.plan.id].dtype.is_numeric()
-    old, new = (_keys(column_of(table.cells, core.plan.id), numeric) for table in (core.table, added))
+    numeric = state.table.cells[state.plan.id].dtype.is_numeric()
+    old, new = (_keys(column_of(table.cells, state.plan.id), numeric) for table in (state.table, added))
     coming = Counter(filter(None, new))
     replaced = np.fromiter(map(coming.__contains__, old), bool, len(old)) & ~gone
     for counts, where, advice in (
@@ -112,44 +112,44 @@ def _replaced(core: Core, added: Table, gone: Flags) -> Flags:
         (Counter(old[row] for row in np.flatnonzero(replaced)), "the model", "To replace them all, remove it too."),
     ):
         if repeated := [key for key, rows in counts.items() if rows > 1]:
-            raise ValueError(f"{where} has several rows whose {core.plan.id} is {quoted(repeated[0])}. {advice}")
+            raise ValueError(f"{where} has several rows whose {state.plan.id} is {quoted(repeated[0])}. {advice}")
     return replaced
 
 
-def _usable(core: Core, add: Table, labels: Any) -> tuple[Table, pl.Series, list[str]]:
+def _usable(state: State, add: Table, labels: Any) -> tuple[Table, pl.Series, list[str]]:
     """The rows that have a label and a value, their labels, and notes on the others."""
-    plan = core.plan
+    plan = state.plan
     if plan.id is not None and plan.id not in plan.locate(add):
         raise ValueError(f"{add.name} has no column {quoted(plan.id)}, which a row needs to join the model")
-    written = core.read_labels(add, labels)
-    if core.classes is None:
+    written = state.read_labels(add, labels)
+    if state.classes is None:
         known = written.is_not_nan().to_numpy()
     elif labels is None:
-        known = match_labels(written, core.classes) != UNLABELED
+        known = match_labels(written, state.classes) != UNLABELED
     else:
         known = read_labels(written, literal=True)[0].codes != UNLABELED
     filled = ~np.isnan(Features.read(plan, add).values).all(axis=1)
-    notes = left_out({f"no {core.label_noun}": (~known).sum(), "no value to compare": (known & ~filled).sum()})
+    notes = left_out({f"no {state.label_noun}": (~known).sum(), "no value to compare": (known & ~filled).sum()})
     usable = np.flatnonzero(known & filled)
     return add.take(usable), written.gather(usable), notes
 
 
-def _target(core: Core, kept: Ints, written: pl.Series) -> tuple[pl.Series | None, Ints | None, Target]:
+def _target(state: State, kept: Ints, written: pl.Series) -> tuple[pl.Series | None, Ints | None, Target]:
     """The classes, the old code of each or -1, and the target of the kept rows and then the new ones."""
-    old = core.data.target
-    if core.classes is None or isinstance(old, Numbers):
+    old = state.data.target
+    if state.classes is None or isinstance(old, Numbers):
         return None, None, Numbers(np.concatenate([old.values[kept], written.to_numpy()]))
-    codes = match_labels(written, core.classes)
+    codes = match_labels(written, state.classes)
     fresh, _ = read_labels(written.gather(np.flatnonzero(codes < 0)), literal=True)
     codes[codes < 0] = old.count + fresh.codes
     codes = np.concatenate([old.values[kept], codes])
     present = np.flatnonzero(np.bincount(codes))
-    labels, _ = read_labels(_joined(core.classes, fresh.classes).gather(present), literal=True)
+    labels, _ = read_labels(_joined(state.classes, fresh.classes).gather(present), literal=True)
     codes = labels.codes[np.searchsorted(present, codes)]
     old_codes = np.where(present < old.count, present, -1)[np.argsort(labels.codes)]
     weights = None
     if old.weights is not None:
-        newcomers = len(codes) / len(present) / np.bincount(codes) if core.balanced else 1
+        newcomers = len(codes) / len(present) / np.bincount(codes) if state.balanced else 1
         weights = np.where(old_codes < 0, newcomers, old.weights[old_codes])
     return labels.classes, old_codes, Classes(codes, len(present), weights)
 
@@ -158,8 +158,8 @@ def _chained(old: NDArray[Any] | None, new: NDArray[Any] | None) -> Any:
     return None if old is None or new is None else np.concatenate([old, new])
 
 
-def _table(core: Core, kept: Ints, added: Table, next_row: int) -> Table:
-    old = core.table.take(kept)
+def _table(state: State, kept: Ints, added: Table, next_row: int) -> Table:
+    old = state.table.take(kept)
     cells = {name: _joined(column_of(old.cells, name), column_of(added.cells, name)) for name in old.cells.columns}
     rows = np.concatenate([old.rows, next_row + np.arange(len(added))])
     return Table(pl.DataFrame(cells), rows, old.name)
@@ -217,8 +217,8 @@ def _settings(settings: Settings, plan: Plan, target: Target, old_codes: Ints | 
         for encoder, column in zip(settings.space.encoders, plan.columns, strict=True)
     )
     settings = replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
-    if settings.estimator:
-        return replace(settings, estimator=settings.estimator.allowing(target.values.min()))
+    if settings.intervals:
+        return replace(settings, intervals=settings.intervals.allowing(target.values.min()))
     # Old rates stay, so that other answers do, unless classes have come or gone.
     old = settings.base_rates
     if old is None or old_codes is None or np.array_equal(old_codes, np.arange(len(old))):

@@ -6,17 +6,20 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.encode import Features
-from nearkin.model import Explanation, Model
-from nearkin.plot.data import ColumnKey, PlotData, read_dataset
-from nearkin.plot.model_data import ModelData
+from nearkin.encode.block import Block
+from nearkin.model import Explanation, Model, State
+from nearkin.plot.data import ColumnKey, PlotData, Variable, read_dataset, sample_rows
 from nearkin.predict.verdict import Estimate, Verdict
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.threads import limit_threads
+from nearkin.runtime.threads import limit_threads, spans
 from nearkin.tables import find_column, read_table
 
 Result: TypeAlias = Explanation | Verdict | Estimate
+# Rows from which principal components are found, and that are projected at a time.
+_COMPONENT_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ def adapt(model: Any, data: Any, labels: Any) -> Adapter:
 
 
 def _from_model(model: Model) -> Adapter:
-    core, plan, data = model.core, model.core.plan, ModelData(model.core)
+    state, plan, data = model.state, model.state.plan, ModelData(model.state)
 
     @cache
     def empty_row() -> Features:
@@ -69,10 +72,10 @@ def _from_model(model: Model) -> Adapter:
 
     def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
         like = case.result.features if case and isinstance(case.result, Explanation) else empty_row()
-        like, values = core.settings.space.project(like), rows[:, : len(plan.columns)].copy()
+        like, values = state.settings.space.project(like), rows[:, : len(plan.columns)].copy()
         values[:, list(like.wide)] = like.values[:, list(like.wide)]
         with limit_threads(model.threads):
-            answers = core.predictor.answer(replace(like.take(np.zeros(len(rows), np.intp)), values=values))
+            answers = state.predictor.answer(replace(like.take(np.zeros(len(rows), np.intp)), values=values))
         return answers.prediction, answers.confidence
 
     def case(subject: Any) -> Case:
@@ -82,7 +85,7 @@ def _from_model(model: Model) -> Adapter:
             [subject] = model.explain(table)
         if not subject.neighbors:
             raise ValueError(f"there is no vote to draw: {subject.reason}")
-        return Case(subject, data.row(subject.features), core.positions(voter.row for voter in subject.neighbors))
+        return Case(subject, data.row(subject.features), state.positions(voter.row for voter in subject.neighbors))
 
     def column(given: ColumnKey | None) -> ColumnKey | None:
         if not isinstance(given, str) or given in data.dataset.names:
@@ -93,7 +96,7 @@ def _from_model(model: Model) -> Adapter:
             raise ValueError(f"only columns that the model compares can be drawn, and {name!r} is not one{reason}")
         return data.dataset.names[plan.names.index(name)]
 
-    return Adapter(data.dataset, answer, case, len(core.settings.space.sources), column)
+    return Adapter(data.dataset, answer, case, len(state.settings.space.sources), column)
 
 
 def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:
@@ -136,3 +139,80 @@ def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:
     if names and own and all(isinstance(name, str) for name in own):
         subject = [subject[find_column(name, own, "the subject")] for name in names]
     return np.asarray(subject, np.float64).ravel()
+
+
+class ModelData:
+    """Numbers are drawn in their own units. A text or an embedding is drawn as two principal components."""
+
+    def __init__(self, state: State) -> None:
+        self._core, self._features, self._written = state, state.data.features, state.plan.cells(state.table)
+        self._directions, self._training_components = cache(self._principal_directions), cache(self._components)
+        names, wide = state.plan.names, list(self._features.wide)
+        self._column_count = len(names)
+        # The column that each position comes from.
+        self._columns = [*range(len(names)), *wide]
+        self._across_date_line = [at for at in self._features.places.values() if _wraps(self._features.values[:, at])]
+        self._names = [f"{name}, component 1" if at in wide else name for at, name in enumerate(names)]
+        self._names += [f"{names[at]}, component 2" for at in wide]
+        components = {*wide, *range(len(names), len(self._names))}
+        target: NDArray[Any] = state.data.target.values
+        classes = [] if state.classes is None else state.classes.to_list()
+        dataset = PlotData(
+            self._names,
+            cache(self._variable),
+            classes,
+            target,
+            state.plan.label,
+            places=self._features.places,
+            components=components,
+        )
+        self.dataset = dataset if classes else dataset.colored_by(target)
+
+    def row(self, subject: Features) -> Floats:
+        """One row's value at each position."""
+        row = subject.values[0, self._columns]
+        row[self._across_date_line] %= 360
+        for second, column in enumerate(self._features.wide, self._column_count):
+            row[[column, second]] = self._components(column, subject)[0]
+        return row
+
+    def _variable(self, position: int) -> Variable:
+        at, name = self._columns[position], self._names[position]
+        column, values = self._core.plan.columns[at], self._features.values[:, at]
+        if at in self._features.wide:
+            return Variable(name, self._training_components(at, self._features)[:, int(position != at)])
+        if column.kind not in ("category", "boolean"):
+            return Variable(name, values % 360 if at in self._across_date_line else values, dated=column.kind == "date")
+        # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
+        codes, firsts = np.unique(values, return_index=True)
+        cells = self._written.to_series(at).gather(firsts).to_list()
+        spellings = dict(zip(codes.tolist(), (str(cell).strip() for cell in cells), strict=True))
+        # A category may have lost its last row in an update.
+        unused = [""] * len(column.categories) or ["false", "true"]
+        return Variable(name, values, [spellings.get(code, blank) for code, blank in enumerate(unused)])
+
+    def _components(self, column: int, rows: Features) -> Floats:
+        center, directions = self._directions(column)
+        blocks = (self._coordinates(column, rows.take(span)) for span in spans(len(rows), _COMPONENT_ROWS))
+        return np.vstack([(block - center) @ directions for block in blocks])
+
+    def _principal_directions(self, column: int) -> tuple[Floats, Floats]:
+        sample = self._coordinates(column, self._features.take(sample_rows(len(self._features), _COMPONENT_ROWS)))
+        center, directions = sample.mean(axis=0), np.zeros((sample.shape[1], 2))
+        found = np.linalg.svd(sample - center, full_matrices=False).Vh[:2]
+        directions[:, : len(found)] = found.T
+        return center, directions
+
+    def _coordinates(self, column: int, rows: Features) -> Floats:
+        """As the model compares them."""
+        encoder = self._core.settings.space.encoders[column]
+        assert isinstance(encoder, Block)
+        coordinates = np.empty((encoder.width, len(rows)))
+        encoder.transform(encoder.coordinates(rows, column), coordinates)
+        return coordinates.T
+
+
+def _wraps(longitudes: Floats) -> bool:
+    """Whether places lie together only if longitude is counted from 0 to 360."""
+    known = longitudes[~np.isnan(longitudes)]
+    return bool(len(known)) and bool(np.ptp(known % 360) < np.ptp(known) / 2)

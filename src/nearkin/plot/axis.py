@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axis import Axis
 
-from nearkin.plot.canvas import set_ticks
+from nearkin.display.numbers import tick_label
+from nearkin.plot.canvas import literal, set_ticks, shown
 from nearkin.plot.data import Variable, as_days
-from nearkin.plot.text import literal, number, shown
 from nearkin.runtime.arrays import Floats
 
 # Free space at each end, and the width of the lane for missing values, as shares of the range of the values.
@@ -118,7 +118,7 @@ class ColumnAxis:
             drawn.set_major_formatter(ticker.ScalarFormatter(useOffset=False))
         else:
             drawn.set_major_locator(ticker.MaxNLocator(max(2, int(length / 90)), steps=[1, 2, 5, 10]))
-            drawn.set_major_formatter(lambda value, _: number(value))
+            drawn.set_major_formatter(lambda value, _: tick_label(value))
 
     def _numbers(self, most: int) -> tuple[list[float], list[str]]:
         if self.step * most >= self.high - self.low:
@@ -126,7 +126,7 @@ class ColumnAxis:
         else:
             locator = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.step >= 1, min_n_ticks=1)
             coordinates = np.asarray(locator.tick_values(self.low, self.high)).tolist()
-        return coordinates, [number(at) for at in coordinates]
+        return coordinates, [tick_label(at) for at in coordinates]
 
     def _dates(self, most: int) -> tuple[list[float], list[str]]:
         # matplotlib's dates end at the year 9999, and so would fail on the margin beyond the "never" of many databases.

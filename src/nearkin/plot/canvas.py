@@ -1,20 +1,23 @@
 """Where a figure is drawn, what is written around it, and how it is saved."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from functools import cache
 from io import BytesIO
 from itertools import pairwise
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
+from nearkin.display.pages import printable
 from nearkin.plot.palette import FAINT_INK, INK
-from nearkin.plot.text import CHARACTER_WIDTH, literal
 from nearkin.runtime.arrays import Floats
 
 SIZE = (7.6, 5.0)
@@ -25,6 +28,18 @@ FOOTNOTE = "footnote"
 """The id of the note under the axes."""
 # Sentences, with their spaces and small letters, run narrower than names do.
 _PROSE_WIDTH = 0.52
+# Characters of a name that a figure shows. More would squeeze the picture out.
+LONGEST = 40
+# Of ordinary text, as a share of the type size.
+CHARACTER_WIDTH = 0.6
+# An SVG file cannot hold these characters, nor any file half a surrogate pair.
+_UNWRITABLE = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+# matplotlib's own font has no Chinese, Japanese, Korean, Indic or Thai. These come with the usual systems.
+_WIDER_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "WenQuanYi Zen Hei"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI", "Hiragino Sans", "Arial Unicode MS"),
+)
 
 
 class _Sheet(Figure):
@@ -129,3 +144,23 @@ def render(ax: Axes, format: str, dpi: int = 200) -> bytes:
 
 def _wrapped(ax: Axes, text: str, size: float) -> str:
     return textwrap.fill(text, max(20, int(extent(ax)[0] / (size * _PROSE_WIDTH))), break_on_hyphens=False)
+
+
+def shown(value: Any, longest: int = LONGEST) -> str:
+    """A value on one line, with control characters spelled out and the middle of a long one left off."""
+    text = _UNWRITABLE.sub("\ufffd", printable(value))
+    if len(text) <= longest:
+        return text
+    tail = longest // 3
+    return f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
+def literal() -> dict[str, Any]:
+    """Properties with which a matplotlib Text shows its string as it is."""
+    return {"parse_math": False, "usetex": False, "fontfamily": [*rcParams["font.family"], *_installed_fonts()]}
+
+
+@cache
+def _installed_fonts() -> list[str]:
+    installed = set(font_manager.fontManager.get_font_names())
+    return [name for name in _WIDER_FONTS if name in installed]

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.plot.bands import Bands
-from nearkin.plot.palette import COLORS
+from nearkin.plot.palette import COLORS, Bands
 from nearkin.predict.labels import encode_labels
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import find_column

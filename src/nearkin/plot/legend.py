@@ -10,10 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 
-from nearkin.plot.canvas import SMALL_TYPE, extent, make_room
+from nearkin.plot.canvas import CHARACTER_WIDTH, SMALL_TYPE, extent, literal, make_room
 from nearkin.plot.palette import INK, SUBJECT, Style
 from nearkin.plot.series import marker_path
-from nearkin.plot.text import CHARACTER_WIDTH, literal
 from nearkin.runtime.arrays import Floats, Ints
 
 # The legend takes columns until it is this wide, as a share of the axes. Then it leaves off the smallest classes.

@@ -1,11 +1,14 @@
-"""A color and a marker for each class."""
+"""A color and a marker for each class. A number is cut into bands, which are then drawn as classes are."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from nearkin.display.numbers import tick_label
 from nearkin.runtime.arrays import Floats, Ints
 
 # Every two of these are about 20 or more apart in CIELAB, with full color vision and without any one kind of cone.
@@ -16,6 +19,8 @@ COLORS = (
 # One more than the colors, so each color meets every marker. With hollow ones too, 264 classes all differ.
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "p", "d", "H")
 INK, FAINT_INK = "#222222", "#666666"
+# More shades of one scale could not be told apart.
+_MOST_BANDS = 8
 
 
 class Style(NamedTuple):
@@ -38,20 +43,37 @@ def band_styles(count: int) -> list[Style]:
     return [Style(to_hex(colormaps["viridis"](share)), "o") for share in np.linspace(0, 0.93, count)]
 
 
-def class_styles(sizes: Ints, centers: Floats) -> list[Style]:
-    """Style classes of these sizes. Where colors must repeat, classes whose centers are close get different ones."""
-    if len(sizes) <= len(COLORS):
-        return [Style(COLORS[code], MARKERS[code]) for code in range(len(sizes))]
-    chosen = [UNLABELED] * len(sizes)
-    uses = np.zeros(len(COLORS), np.intp)
-    # How far each class is from the nearest one that has each color.
-    gaps = np.full((len(COLORS), len(sizes)), np.inf)
-    for code in np.argsort(-sizes, kind="stable"):
-        # A color may run a little ahead of the others, or the last class of each round would have no choice.
-        free = (uses <= uses.min() + 1) & (uses // len(MARKERS) == uses.min() // len(MARKERS))
-        color = np.where(free, gaps[:, code], -1).argmax()
-        hollow = uses[color] // len(MARKERS) % 2 == 1
-        chosen[code] = Style(COLORS[color], MARKERS[(color + uses[color]) % len(MARKERS)], bool(hollow))
-        uses[color] += 1
-        np.fmin(gaps[color], np.hypot(*(centers - centers[code]).T), out=gaps[color])
-    return chosen
+def class_styles(count: int) -> list[Style]:
+    """Colors and markers both go round. After every pairing has been used, markers are hollow."""
+    pairings = len(COLORS) * len(MARKERS)
+    return [
+        Style(COLORS[code % len(COLORS)], MARKERS[code % len(MARKERS)], code // pairings % 2 == 1)
+        for code in range(count)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Each holds about as many rows, so skewed values such as prices use every color."""
+
+    edges: Floats
+    """Where each band but the first starts."""
+    names: list[str]
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """`values` has no NaN."""
+        if len(distinct := np.unique(values)) <= _MOST_BANDS:
+            return cls(distinct[:-1] / 2 + distinct[1:] / 2, [tick_label(value) for value in distinct])
+        cuts = np.quantile(values, np.arange(1, _MOST_BANDS) / _MOST_BANDS, method="higher")
+        # A heap of rows at the least value is a band of its own.
+        cuts = np.unique(np.maximum(cuts, distinct[1]))
+        gaps = np.diff([distinct[0], *cuts, np.inf])
+        # The roundest numbers that move no edge more than a quarter of the way to the next.
+        decimals = -np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:]) / 2)).astype(int)
+        edges = np.array(list(map(round, cuts.tolist(), decimals.tolist())), np.float64).clip(max=distinct[-1])
+        texts = [tick_label(edge) for edge in edges]
+        return cls(edges, [f"under {texts[0]}", *map(" to ".join, pairwise(texts)), f"{texts[-1]} and over"])
+
+    def codes(self, values: Floats | Ints) -> Ints:
+        return np.searchsorted(self.edges, values, side="right")

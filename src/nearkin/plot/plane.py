@@ -8,16 +8,16 @@ from typing import Self, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 
+from nearkin.display.messages import counted
+from nearkin.display.numbers import short_number
 from nearkin.plot.axis import ColumnAxis
-from nearkin.plot.canvas import extent, take_in
+from nearkin.plot.canvas import extent, shown, take_in
 from nearkin.plot.data import NO_LABEL, ColumnKey, PlotData, Variable, fixed_rng, sample_rows
 from nearkin.plot.legend import draw_legend, name_points
 from nearkin.plot.pair import choose_pair
 from nearkin.plot.palette import COLORS, UNLABELED, Style, band_styles, class_styles
 from nearkin.plot.series import draw_series, marker_width
-from nearkin.plot.text import short_number, shown
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables.names import counted
 
 # Up to this many points, each carries its label.
 FEW_POINTS = 20
@@ -73,7 +73,7 @@ class Plane:
         across, up = _framed(dataset, columns, (across, up))
         rng = fixed_rng()
         points = np.column_stack([axis.jittered(axis.variable.values, rng) for axis in (across, up)])
-        return cls(dataset, columns, (across, up), points, _styles(dataset, points, sample, (across, up)))
+        return cls(dataset, columns, (across, up), points, _styles(dataset))
 
     @cached_property
     def names(self) -> list[str]:
@@ -170,16 +170,10 @@ def _framed(dataset: PlotData, columns: Columns, axes: AxisPair) -> AxisPair:
     return across.at_least(height * aspect), up.at_least(_FLATTEST_MAP * width / aspect)
 
 
-def _styles(dataset: PlotData, points: Floats, sample: Ints, axes: AxisPair) -> list[Style]:
+def _styles(dataset: PlotData) -> list[Style]:
     if not dataset.classes:
         return [Style(COLORS[0], "o")]
-    count = len(dataset.classes)
-    if dataset.bands:
-        return [*band_styles(count), UNLABELED]
-    rows = sample[(dataset.codes[sample] != NO_LABEL) & ~np.isnan(points[sample]).any(axis=1)]
-    sizes = np.bincount(dataset.codes[rows], minlength=count)
-    totals = [np.bincount(dataset.codes[rows], points[rows, at] / np.ptp(axes[at].limits), count) for at in (0, 1)]
-    return [*class_styles(sizes, np.column_stack(totals) / np.maximum(sizes, 1)[:, None]), UNLABELED]
+    return [*(band_styles if dataset.bands else class_styles)(len(dataset.classes)), UNLABELED]
 
 
 def _homes(fractions: Floats, codes: Ints) -> Iterator[int]:

@@ -1,25 +1,34 @@
 """How well a model does on rows that it has not met. Each figure takes an evaluation, or a model to evaluate."""
 
-from typing import TypeVar, cast
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba_array
 from matplotlib.ticker import PercentFormatter
 
-from nearkin.model import Evaluation, Model
-from nearkin.model.digits import figure
-from nearkin.model.evaluation import ClassEvaluation, NumberEvaluation
+from nearkin.display.messages import counted
+from nearkin.display.numbers import format_number
+from nearkin.model import ClassEvaluation, Evaluation, Model, NumberEvaluation
 from nearkin.plot.axis import ColumnAxis
-from nearkin.plot.canvas import SIZE, extent, footnote, heading, prepare, set_ticks, take_in
-from nearkin.plot.confusion_table import ConfusionTable
+from nearkin.plot.canvas import (
+    CHARACTER_WIDTH,
+    SIZE,
+    extent,
+    footnote,
+    heading,
+    literal,
+    prepare,
+    set_ticks,
+    shown,
+    take_in,
+)
 from nearkin.plot.data import Variable
 from nearkin.plot.legend import small_legend, swatch
 from nearkin.plot.palette import COLORS, INK, MARKERS, REFERENCE, Style
 from nearkin.plot.series import draw_series
-from nearkin.plot.text import CHARACTER_WIDTH, literal, shown
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables.names import counted
 
 Scores = TypeVar("Scores", ClassEvaluation, NumberEvaluation)
 
@@ -28,6 +37,9 @@ _SQUARE = 5.6, 5.6
 _ROWS_A_BIN, _MOST_BINS = 30, 10
 # More curves would be a tangle.
 _MOST_CURVES = 6
+# More rows could not be read on one page.
+_MOST_CLASSES = 30
+_SHADES = LinearSegmentedColormap.from_list("shares", ["white", COLORS[0], "#003a5c"])
 
 
 def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
@@ -121,7 +133,7 @@ def estimates(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     take_in(ax, points, axis.limits, axis.limits)
     ax.plot(axis.limits, axis.limits, color=INK, linestyle="--", linewidth=1, zorder=3)
     small_legend(ax, dict(zip(map(swatch, styles), names, strict=True)), "upper left")
-    heading(ax, f"Mean absolute error {figure(evaluation.mae, evaluation.mae)}")
+    heading(ax, f"Mean absolute error {format_number(evaluation.mae, evaluation.mae)}")
     footnote(ax, ["A row on the dashed line was estimated exactly.", _method(evaluation)])
     return ax
 
@@ -177,3 +189,48 @@ def _unit_square(ax: Axes | None, across: str, up: str) -> Axes:
         axis.set_label_text(name, **literal())
         axis.set_major_formatter(PercentFormatter(1))
     return ax
+
+
+class ShadedCount(NamedTuple):
+    rows: int
+    fill: str
+    ink: str
+
+
+@dataclass(frozen=True)
+class ConfusionTable:
+    labels: list[str]
+    predictions: list[str]
+    cells: list[list[ShadedCount]]
+    """By label, then prediction."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, evaluation: ClassEvaluation) -> Self:
+        kept, notes = _classes_to_show(evaluation)
+        scores = [evaluation.classes[at] for at in kept]
+        names, cut = [shown(score.label, 24) for score in scores], len(kept) < len(evaluation.classes)
+        cells = []
+        for score in scores:
+            counts = [evaluation.confusions.get((score.label, guess.label), 0) for guess in scores]
+            cells.append([_shaded(count, score.rows) for count in counts + [score.rows - sum(counts)] * cut])
+        return cls(names, names + ["others"] * cut, cells, ["Darker cells hold more of their label's rows.", *notes])
+
+
+def _shaded(count: int, total: int) -> ShadedCount:
+    share = count / max(total, 1)
+    # The power brings out the small shares, where the mistakes are.
+    return ShadedCount(count, to_hex(_SHADES(share**0.7)), "white" if share > 0.27 else INK)
+
+
+def _classes_to_show(evaluation: ClassEvaluation) -> tuple[list[int], list[str]]:
+    scores = evaluation.classes
+    if len(scores) <= _MOST_CLASSES:
+        return list(range(len(scores))), []
+    # One that is large and never mistaken would tell nothing.
+    mistakes = dict.fromkeys((score.label for score in scores), 0)
+    for (label, guess), count in evaluation.confusions.items():
+        mistakes[label] += count * (label != guess)
+        mistakes[guess] += count * (label != guess)
+    ranked = sorted(range(len(scores)), key=lambda at: (-mistakes[scores[at].label], -scores[at].rows))
+    return sorted(ranked[:_MOST_CLASSES]), [f"These are the {_MOST_CLASSES} most confused of {len(scores):,} classes."]

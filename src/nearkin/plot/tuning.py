@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
+from nearkin.display.numbers import tick_label
 from nearkin.model import Evaluation, Model
-from nearkin.plot.canvas import SIZE, SMALL_TYPE, extent, footnote, heading, prepare, set_ticks
+from nearkin.plot.canvas import SIZE, SMALL_TYPE, extent, footnote, heading, prepare, set_ticks, shown
 from nearkin.plot.palette import COLORS, FAINT_INK, REFERENCE
-from nearkin.plot.text import number, shown
 
 # More rows could not be read on one page.
 _MOST_COLUMNS = 25
@@ -15,7 +15,7 @@ _MOST_COLUMNS = 25
 
 def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the held-out accuracy, or a number's error, that tuning found at each k, and mark the k it chose."""
-    target, chosen, numeric = model.core.data.target, model.settings.k, model.classes is None
+    target, chosen, numeric = model.state.data.target, model.settings.k, model.classes is None
     curve = dict(sorted((model.settings.error_by_k if numeric else model.settings.accuracy_by_k).items()))
     if not curve:
         raise ValueError("k was not tuned, so there is no score to draw against it: fit the model without giving k")
@@ -52,7 +52,7 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if numeric:
         ax.set_ylim(0, 1.1 * high or 1)
-        ax.yaxis.set_major_formatter(lambda value, _: number(value))
+        ax.yaxis.set_major_formatter(lambda value, _: tick_label(value))
     else:
         # A range of at least two points, so that a flat curve looks flat.
         margin = max(0.08 * (high - low), (0.02 - (high - low)) / 2)

@@ -8,17 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
+from nearkin.display.messages import counted
+from nearkin.display.numbers import short_number
+from nearkin.display.pages import percent
 from nearkin.model import Explanation
-from nearkin.model.page import percent
 from nearkin.plot.adapters import Case, Result
+from nearkin.plot.canvas import LONGEST, shown
 from nearkin.plot.data import drawable
 from nearkin.plot.palette import INK, SUBJECT
 from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import draw_markers, marker_width
-from nearkin.plot.text import LONGEST, short_number, shown
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.names import counted
 
 # Ties can seat thousands. Lines to more than this many would be one blot.
 _MOST_LINES = 200

@@ -1,4 +1,4 @@
-"""What predicting a class and predicting a number share: an index of weighted rows, its polls and its voters."""
+"""What predicting a class and predicting a number share: an index of weighted rows, and its voters."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -9,16 +9,16 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from nearkin.predict.poll import Poll
+from nearkin.predict.neighborhood import Neighborhood
 from nearkin.predict.verdict import Neighbor
 from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.runtime.garbage import collection_paused
+from nearkin.runtime.process import collection_paused
 from nearkin.runtime.threads import spans
 from nearkin.search import DistanceFunction, Index, Metric, NeighborBlock
 from nearkin.search.rows import TRAINING, as_table
 
-AnyPoll = TypeVar("AnyPoll", bound=Poll)
+AnyNeighborhood = TypeVar("AnyNeighborhood", bound=Neighborhood)
 Result = TypeVar("Result")
 Consumer: TypeAlias = Callable[[NeighborBlock], None]
 
@@ -66,7 +66,7 @@ class Voters:
         return cls(queries[by_voter], rows, distances, weights, joined("counts", by_query), joined("totals", by_query))
 
 
-class NeighborsBase(ABC, Generic[AnyPoll]):
+class NeighborsBase(ABC, Generic[AnyNeighborhood]):
     """Training rows with a target. Safe to share between threads, and to pickle.
 
     In every method `queries=None` asks about training rows, each left out of its own vote: all, or `self_rows`.
@@ -89,11 +89,11 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         self.index = Index(rows, metric, algorithm=algorithm, present=None if weights is None else weights > 0)
         self._row_weights = weights
 
-    def polls(
-        self, queries: Any, k: int, consume: Callable[[Ints, AnyPoll], None], *, self_rows: Ints | None = None
+    def neighborhoods(
+        self, queries: Any, k: int, consume: Callable[[Ints, AnyNeighborhood], None], *, self_rows: Ints | None = None
     ) -> None:
-        """Call `consume(positions, poll)` for each block of queries, in any order and from several threads."""
-        self._search(queries, k, lambda found: consume(found.queries, self._poll(found)), self_rows)
+        """Call `consume(positions, neighborhood)` for each block of queries, in any order, from several threads."""
+        self._search(queries, k, lambda found: consume(found.queries, self._neighborhood(found)), self_rows)
 
     def voters(
         self,
@@ -109,9 +109,9 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         blocks = []
 
         def keep(found: NeighborBlock) -> None:
-            poll: Any = self._poll(found)
-            among = None if of_class is None else poll.classes == of_class[found.queries]
-            blocks.append((found.queries, self._voters(found, poll, k, weights, most, among)))
+            neighborhood: Any = self._neighborhood(found)
+            among = None if of_class is None else neighborhood.classes == of_class[found.queries]
+            blocks.append((found.queries, self._voters(found, neighborhood, k, weights, most, among)))
 
         self._search(queries, k, keep, self_rows)
         return Voters.join(blocks)
@@ -119,13 +119,13 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
     def _voters(
         self,
         found: NeighborBlock,
-        poll: Poll,
+        neighborhood: Neighborhood,
         k: int,
         weights: Weighting,
         most: int | None = None,
         among: Flags | None = None,
     ) -> Voters:
-        votes = np.divide(*poll.weigh(k, weights))
+        votes = np.divide(*neighborhood.weigh(k, weights))
         seated = found.counts[: len(votes)] * (votes > 0)
         wanted = seated if among is None else seated * among[: len(votes)]
         slot, query, rows = found.expand(wanted if most is None else np.minimum(wanted, most))
@@ -133,7 +133,7 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
             kept = np.arange(len(query)) - np.searchsorted(query, query) < most
             slot, query, rows = slot[kept], query[kept], rows[kept]
         cast = votes[slot, query] if self._row_weights is None else votes[slot, query] * self._row_weights[rows]
-        totals = np.einsum("sq,sq->q", votes, poll.slot_weights()[: len(votes)])
+        totals = np.einsum("sq,sq->q", votes, neighborhood.slot_weights()[: len(votes)])
         return Voters(query, rows, found.distances[slot, query], cast, seated.sum(axis=0), totals)
 
     def _one_for_each(
@@ -152,7 +152,7 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
     def _search(
         self, queries: Any, k: int, consume: Consumer, self_rows: Ints | None, compiled: Consumer | None = None
     ) -> None:
-        """Hand on blocks for `_poll`. In a job that has loaded Numba, `compiled` gets the index's own instead."""
+        """Hand on blocks for `_neighborhood`. Once a job has loaded Numba, `compiled` gets the index's own."""
 
         def hand_on(found: NeighborBlock) -> None:
             if compiled and found.compiled:
@@ -164,7 +164,7 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         self.index.search(queries, k, hand_on, self_rows=self_rows)
 
     def _blocks(self, found: NeighborBlock, k: int) -> Iterable[NeighborBlock]:
-        """A block in the form that `_poll` takes."""
+        """A block in the form that `_neighborhood` takes."""
         return [found]
 
     @abstractmethod
@@ -172,7 +172,7 @@ class NeighborsBase(ABC, Generic[AnyPoll]):
         """How large the vote's tables are."""
 
     @abstractmethod
-    def _poll(self, found: NeighborBlock) -> AnyPoll:
+    def _neighborhood(self, found: NeighborBlock) -> AnyNeighborhood:
         """Put targets and weights to a block of neighbors."""
 
 

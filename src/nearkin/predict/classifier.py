@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.predict.base import NeighborsBase, in_pieces
-from nearkin.predict.copies import ClassCopies
+from nearkin.predict.class_copies import ClassCopies
 from nearkin.predict.labels import ClassWeight, checked_weights, class_factors, class_names, encode_labels
-from nearkin.predict.poll import NO_VOTE
+from nearkin.predict.neighborhood import NO_VOTE
 from nearkin.predict.sums import RowSums
 from nearkin.predict.verdict import Verdict
-from nearkin.predict.vote import ClassPoll, as_shares
+from nearkin.predict.vote import ClassNeighborhood, as_shares
 from nearkin.predict.weighting import Weighting, is_uniform
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import DistanceFunction, Metric, NeighborBlock
@@ -22,8 +22,8 @@ from nearkin.search import DistanceFunction, Metric, NeighborBlock
 _FEW_CLASSES = 12
 
 
-class Classifier(NeighborsBase[ClassPoll]):
-    """Labelled rows, ready to vote."""
+class Classifier(NeighborsBase[ClassNeighborhood]):
+    """Labeled rows, ready to vote."""
 
     def __init__(
         self,
@@ -92,8 +92,8 @@ class Classifier(NeighborsBase[ClassPoll]):
         names = self._names
 
         def make(found: NeighborBlock) -> Iterable[Verdict]:
-            poll = self._poll(found)
-            tally, voters = poll.tally(k, weights), self._voters(found, poll, k, weights)
+            neighborhood = self._neighborhood(found)
+            tally, voters = neighborhood.tally(k, weights), self._voters(found, neighborhood, k, weights)
             neighbors = voters.as_neighbors([names[code] for code in self._small_codes[voters.rows].tolist()])
             listings: Iterable[Any]
             if len(names) <= _FEW_CLASSES:
@@ -126,8 +126,8 @@ class Classifier(NeighborsBase[ClassPoll]):
 
         def count(found: NeighborBlock) -> None:
             if with_shares:
-                tally = (poll := self._poll(found)).tally(k, weights)
-                return keep(found.queries, tally.winners, poll.kth_distance(1), tally.probabilities())
+                tally = (neighborhood := self._neighborhood(found)).tally(k, weights)
+                return keep(found.queries, tally.winners, neighborhood.kth_distance(1), tally.probabilities())
             # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
             classes = self._small_codes.take(found.rows)
             divided = np.flatnonzero((classes != classes[0]).any(axis=0))
@@ -135,7 +135,7 @@ class Classifier(NeighborsBase[ClassPoll]):
                 keep(found.queries, classes[0])
                 found = found.only(divided)
             if len(found.queries):
-                keep(found.queries, self._poll(found).tally(k, weights).winners)
+                keep(found.queries, self._neighborhood(found).tally(k, weights).winners)
 
         def count_compiled(block: NeighborBlock) -> None:
             from nearkin.predict.kernels import Slots, tally
@@ -165,8 +165,8 @@ class Classifier(NeighborsBase[ClassPoll]):
             copies = self._copies[bool(found.copies)] = ClassCopies(found.copies, self._small_codes, len(self.classes))
         return copies
 
-    def _poll(self, found: NeighborBlock) -> ClassPoll:
-        return ClassPoll(
+    def _neighborhood(self, found: NeighborBlock) -> ClassNeighborhood:
+        return ClassNeighborhood(
             found.distances,
             found.counts,
             None if self._masses is None else self._masses.by_slot(found)[..., 0],

@@ -1,4 +1,4 @@
-"""The vote as compiled loops, for large jobs. They give the answers of `poll`, `vote` and `regressor` to the bit.
+"""The vote as compiled loops, for large jobs. They give the answers of the NumPy forms to the bit.
 
 Importing this module loads Numba. An empty array stands for one that the job does not need.
 """
@@ -163,7 +163,7 @@ def tally(
     nearest: Floats,
     support: Floats,
 ) -> bool:
-    """Fill the last three, as `ClassPoll.tally` would. Gives False if some query's votes cannot be added up.
+    """Fill the last three, as `ClassNeighborhood.tally` would. Gives False if some query's votes cannot be added up.
 
     `support` is zeros shaped (query, class), if wanted. `scratch` is 3 rows of a zero for each class, `lists` 2 rows.
     """
@@ -272,7 +272,7 @@ def _tied_sum(slots: Slots, limbs: Limbs, start: int, stop: int, query: int, col
 
 @kernel
 def add_up(slots: Slots, limbs: Limbs, numbers: Floats, scratch: Floats, nearest: Floats, totals: Floats) -> None:
-    """Fill `nearest`, and `totals` as `ValuePoll.mean` would.
+    """Fill `nearest`, and `totals` as `ValueNeighborhood.mean` would.
 
     `numbers` has each slot's own row, shaped (slot, query, column), and `scratch` a zero for each limb.
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.predict.base import NeighborsBase, in_pieces
 from nearkin.predict.labels import checked_values, checked_weights
-from nearkin.predict.poll import Poll, require_votes
+from nearkin.predict.neighborhood import Neighborhood, require_votes
 from nearkin.predict.sums import RowSums
 from nearkin.predict.verdict import Estimate
 from nearkin.predict.weighting import Weighting
@@ -17,8 +17,8 @@ from nearkin.search import DistanceFunction, Metric, NeighborBlock
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ValuePoll(Poll):
-    """A poll whose rows have numbers."""
+class ValueNeighborhood(Neighborhood):
+    """A neighborhood whose rows have numbers."""
 
     sums: Floats
     """Shaped (slot, query, 1 + output): what a slot's rows weigh, and then the weighted sum of each output."""
@@ -39,7 +39,7 @@ class ValuePoll(Poll):
         return self.sums[..., 0]
 
 
-class Regressor(NeighborsBase[ValuePoll]):
+class Regressor(NeighborsBase[ValueNeighborhood]):
     """Rows with a number each, or several. Means are shaped (query,) or (query, output), as `values` is."""
 
     def __init__(
@@ -71,8 +71,8 @@ class Regressor(NeighborsBase[ValuePoll]):
         means = np.empty((len(nearest), *self.values.shape[1:]))
 
         def keep(found: NeighborBlock) -> None:
-            poll = self._poll(found)
-            means[found.queries], nearest[found.queries] = poll.mean(k, weights), poll.kth_distance(1)
+            neighborhood = self._neighborhood(found)
+            means[found.queries], nearest[found.queries] = neighborhood.mean(k, weights), neighborhood.kth_distance(1)
 
         def keep_compiled(block: NeighborBlock) -> None:
             from nearkin.predict.kernels import Slots, add_up
@@ -93,19 +93,19 @@ class Regressor(NeighborsBase[ValuePoll]):
         """Each query's mean, with its voters."""
 
         def make(found: NeighborBlock) -> Iterable[Estimate]:
-            poll = self._poll(found)
-            voters = self._voters(found, poll, k, weights)
+            neighborhood = self._neighborhood(found)
+            voters = self._voters(found, neighborhood, k, weights)
             neighbors = voters.as_neighbors(self.values[voters.rows].tolist())
-            return map(Estimate, poll.mean(k, weights).tolist(), neighbors)
+            return map(Estimate, neighborhood.mean(k, weights).tolist(), neighbors)
 
         return self._one_for_each(queries, k, make, self_rows)
 
     def _cells_per_query(self, found: NeighborBlock) -> int:
         return len(found.rows) * self._sums.units.size
 
-    def _poll(self, found: NeighborBlock) -> ValuePoll:
+    def _neighborhood(self, found: NeighborBlock) -> ValueNeighborhood:
         sums = self._sums.by_slot(found, pooled=True)
-        return ValuePoll(found.distances, found.counts, sums=sums, shape=self.values.shape[1:])
+        return ValueNeighborhood(found.distances, found.counts, sums=sums, shape=self.values.shape[1:])
 
 
 def _means(totals: Floats, shape: tuple[int, ...]) -> Floats:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearkin.predict.poll import pool_ties
+from nearkin.predict.neighborhood import pool_ties
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Copies, NeighborBlock
 

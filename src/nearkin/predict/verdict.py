@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from html import escape
 from typing import Any
+
+from nearkin.display.pages import Grid, and_more, as_html, lines
 
 # Voters shown when a verdict is printed. Ties can seat thousands.
 _SHOWN = 20
@@ -44,8 +45,7 @@ class Verdict:
         heading = f"{self.label!r} with {self.confidence:.0%} of the vote{' (tied)' if self.tied else ''}"
         return _printed(heading, "label", self.neighbors)
 
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+    _repr_html_ = as_html
 
 
 def _probabilities(verdict: Verdict) -> dict[Any, float]:
@@ -72,7 +72,7 @@ class Estimate:
     def __repr__(self) -> str:
         return _printed(f"{_rounded(self.value)}, the weighted mean of these rows", "value", self.neighbors, _rounded)
 
-    _repr_html_ = Verdict._repr_html_
+    _repr_html_ = as_html
 
 
 def _rounded(value: float | list[float]) -> str:
@@ -80,11 +80,6 @@ def _rounded(value: float | list[float]) -> str:
 
 
 def _printed(heading: str, target: str, voters: tuple[Neighbor, ...], show: Callable[[Any], str] = repr) -> str:
-    cells = [("row", target, "distance", "vote")] + [
-        (str(voter.row), show(voter.label), f"{voter.distance:.4g}", f"{voter.weight:.4g}") for voter in voters[:_SHOWN]
-    ]
-    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
-    lines = [heading, *("".join(map(str.rjust, row, widths)) for row in cells)]
-    if len(voters) > _SHOWN:
-        lines.append(f"  and {len(voters) - _SHOWN:,} more")
-    return "\n".join(lines)
+    rows = [(voter.row, show(voter.label), f"{voter.distance:.4g}", f"{voter.weight:.4g}") for voter in voters[:_SHOWN]]
+    grid = Grid(("row", target, "distance", "vote"), rows, right_aligned=True)
+    return "\n".join(lines([heading, grid, *and_more(len(voters) - _SHOWN, "voter")]))

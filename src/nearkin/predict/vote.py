@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.predict.poll import Poll, at_slots, pool_ties, require_votes
+from nearkin.predict.neighborhood import Neighborhood, at_slots, pool_ties, require_votes
 from nearkin.predict.weighting import Weighting, is_uniform
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import spans
@@ -52,8 +52,8 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ClassPoll(Poll):
-    """A poll in which the rows of each slot are of one class."""
+class ClassNeighborhood(Neighborhood):
+    """A neighborhood in which the rows of each slot are of one class."""
 
     classes: Ints
     n_classes: int

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.model.core import Core
+from nearkin.model import State
+from nearkin.plot.canvas import shown
 from nearkin.plot.data import PlotData, Variable
 from nearkin.plot.plane import Plane, fit_axis, longitude_scale
-from nearkin.plot.text import shown
 from nearkin.runtime.arrays import Floats, Ints
 
 # An image has hundreds of columns, and a cell can hold a book.
@@ -19,10 +19,10 @@ _STEPPED = 30
 ZOOMS = 1, 2, 4, 8, 16, 32
 
 
-def page_columns(core: Core, plane: Plane, held: Ints) -> Iterator[dict[str, Any]]:
+def page_columns(state: State, plane: Plane, held: Ints) -> Iterator[dict[str, Any]]:
     """The two that are drawn first, and then the heaviest. One with `texts` is listed, and one with `centers` can be an
     axis: a text is only listed, and its components are only axes."""
-    dataset, cells, weights = plane.dataset, core.plan.cells(core.table.take(held)), core.column_weights
+    dataset, cells, weights = plane.dataset, state.plan.cells(state.table.take(held)), state.column_weights
     heaviest = sorted(range(dataset.column_count), key=[-weights[name] for name in cells.columns].__getitem__)
     positions = [at for at in dict.fromkeys([*plane.columns, *heaviest]) if at is not None][:_MOST_COLUMNS]
     positions += [at for at in sorted(dataset.components) if at not in positions]

@@ -13,18 +13,16 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from nearkin import __version__, plot
-from nearkin.model import Model
-from nearkin.model.core import Core
-from nearkin.model.digits import figure
-from nearkin.model.evaluation import ClassEvaluation
-from nearkin.model.page import FIRST_ROW, Heading, percent_or_dash, printable
+from nearkin.display.messages import counted
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import FIRST_ROW, Heading, percent_or_dash, printable
+from nearkin.model import ClassEvaluation, Model, State
 from nearkin.plot import canvas
-from nearkin.plot.confusion_table import ConfusionTable
-from nearkin.plot.model_data import ModelData
+from nearkin.plot.adapters import ModelData
 from nearkin.plot.plane import Plane
+from nearkin.plot.scores import ConfusionTable
 from nearkin.report.explorer import explorer_data
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables.names import counted
 
 _SUSPECTS = 20
 # About the width of a phone, where the smallest text then takes 10 pixels.
@@ -46,9 +44,9 @@ class _ColumnUse(NamedTuple):
 
 
 def render(model: Model, test: Any = None) -> str:
-    """The report as HTML that needs no other file. `test` is a labelled table to score on, as for `evaluate`."""
-    core, evaluation, audit = model.core, model.evaluate(test), model.audit()
-    plane = Plane.of(ModelData(core).dataset, None, None)
+    """The report as HTML that needs no other file. `test` is a labeled table to score on, as for `evaluate`."""
+    state, evaluation, audit = model.state, model.evaluate(test), model.audit()
+    plane = Plane.of(ModelData(state).dataset, None, None)
     x, y = plane.columns
     figures = {}
     if x not in plane.dataset.components and y not in plane.dataset.components:
@@ -61,12 +59,12 @@ def render(model: Model, test: Any = None) -> str:
         figures["calibration"] = _image(partial(plot.calibration, evaluation))
         figures["precision_recall"] = _image(partial(plot.precision_recall, evaluation))
     with limit_threads(model.threads):
-        explorer = explorer_data(core, plane, core.positions(audit.suspects["row"].head(_SUSPECTS)))
+        explorer = explorer_data(state, plane, state.positions(audit.suspects["row"].head(_SUSPECTS)))
     template = _environment().get_template("report.html")
     return template.render(
-        core=core,
-        name=Path(core.table.name).name,
-        columns=_columns(core),
+        state=state,
+        name=Path(state.table.name).name,
+        columns=_columns(state),
         heaviest=max(model.column_weights.values()) or 1,
         evaluation=evaluation,
         confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
@@ -89,7 +87,7 @@ def _environment() -> Environment:
         "text": printable,
         "counted": counted,
         "percent": percent_or_dash,
-        "figure": lambda value: figure(value, value),
+        "figure": lambda value: format_number(value, value),
     }
     environment.tests |= {"heading": lambda part: isinstance(part, Heading)}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
@@ -112,14 +110,14 @@ def _image(draw: Callable[[Axes], Any], *, legend: bool = True) -> _Image:
     return _Image("data:image/svg+xml;base64," + b64encode(canvas.render(ax, "svg", 250)).decode(), caption)
 
 
-def _columns(core: Core) -> list[_ColumnUse]:
-    plan, weights = core.plan, core.column_weights
+def _columns(state: State) -> list[_ColumnUse]:
+    plan, weights = state.plan, state.column_weights
     uses = dict.fromkeys(plan.header, "left out")
     uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
     roles = {plan.group: "the group", plan.time: "the time", plan.id: "the id"}
-    roles[plan.label] = "the target" if core.classes is None else "the label"
+    roles[plan.label] = "the target" if state.classes is None else "the label"
     uses |= {name: role for name, role in roles.items() if name is not None}
     for column in plan.columns:
         uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
-    missing = dict(zip(plan.names, np.isnan(core.data.features.values).sum(axis=0).tolist(), strict=True))
+    missing = dict(zip(plan.names, np.isnan(state.data.features.values).sum(axis=0).tolist(), strict=True))
     return [_ColumnUse(name, use, missing.get(name), weights.get(name)) for name, use in uses.items()]

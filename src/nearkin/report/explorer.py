@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.model.core import Core
-from nearkin.model.digits import figure
-from nearkin.model.explaining import explain_training_rows
-from nearkin.model.page import FIRST_ROW, printable
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import FIRST_ROW, printable
+from nearkin.model import State, explain_training_rows
+from nearkin.plot.canvas import shown
 from nearkin.plot.data import sample_rows
 from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import marker_path, marker_width
-from nearkin.plot.text import shown
 from nearkin.report.columns import ZOOMS, page_column, page_columns, page_texts
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import spans
@@ -34,14 +33,14 @@ _LEAST_SHARE = 0.25
 _TINY_CLASS = 30
 
 
-def explorer_data(core: Core, plane: Plane, wanted: Ints) -> dict[str, Any]:
+def explorer_data(state: State, plane: Plane, wanted: Ints) -> dict[str, Any]:
     """The rows at the positions `wanted` are among those shown, even in a sample."""
     shuffled = _sample(plane.dataset.codes)
     points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
-    verdicts = list(_verdicts(core, points))
+    verdicts = list(_verdicts(state, points))
     fewest = max(len(wanted), FEW_POINTS)
     while True:
-        data = _data(core, plane, points, verdicts)
+        data = _data(state, plane, points, verdicts)
         size = len(json.dumps(data, separators=(",", ":")))
         if size <= _MOST_BYTES or len(points) <= fewest:
             return data
@@ -62,30 +61,30 @@ def _sample(codes: Ints) -> Ints:
     return by_class[np.argsort(keys, kind="stable")[:_MOST_POINTS]]
 
 
-def _data(core: Core, plane: Plane, points: Ints, verdicts: list[dict[str, Any]]) -> dict[str, Any]:
+def _data(state: State, plane: Plane, points: Ints, verdicts: list[dict[str, Any]]) -> dict[str, Any]:
     """Lists run over the points, and then over the voters that are not among them."""
-    voters = core.positions({row for verdict in verdicts for row in verdict["voters"]})
+    voters = state.positions({row for verdict in verdicts for row in verdict["voters"]})
     held = np.concatenate([points, np.setdiff1d(voters, points)])
-    table, dataset = core.table.take(held), plane.dataset
+    table, dataset = state.table.take(held), plane.dataset
     index = {row: at for at, row in enumerate(table.rows.tolist())}
     numeric = dataset.numbers is not None
-    targets = [figure(value, 0) if numeric else value for value in core.labels(held).to_list()]
+    targets = [format_number(value, 0) if numeric else value for value in state.labels(held).to_list()]
     label = dataset.target_variable()
     # Rare classes are painted last. The bands of a number are mixed.
     sizes = np.bincount(dataset.codes, minlength=len(dataset.classes))
     layers = (np.argsort(np.argsort(-sizes, kind="stable")) * (not numeric)).tolist()
     return {
         "rows": (table.rows + FIRST_ROW).tolist(),
-        "lastRow": int(core.table.rows.max()) + FIRST_ROW,
+        "lastRow": int(state.table.rows.max()) + FIRST_ROW,
         "sampled": len(points) < len(dataset.codes),
-        "ids": core.plan.id and page_texts(table.cells[core.plan.id].to_list()),
-        "label": page_column(label, held, targets) | {"verb": f"has {shown(label.name)}" if numeric else "is labelled"},
+        "ids": state.plan.id and page_texts(table.cells[state.plan.id].to_list()),
+        "label": page_column(label, held, targets) | {"verb": f"has {shown(label.name)}" if numeric else "is labeled"},
         "codes": dataset.codes[held].tolist(),
         "series": [
             {"name": name, "color": style.color, "hollow": style.hollow, "path": _outline(style.marker), "layer": layer}
             for name, style, layer in zip(plane.names, plane.styles, layers, strict=False)
         ],
-        "columns": list(page_columns(core, plane, held)),
+        "columns": list(page_columns(state, plane, held)),
         "markerWidth": round(marker_width(len(points)), 1),
         "votersAtFirst": _VOTERS_AT_FIRST,
         "mostZoom": ZOOMS[-1],
@@ -93,12 +92,12 @@ def _data(core: Core, plane: Plane, points: Ints, verdicts: list[dict[str, Any]]
     }
 
 
-def _verdicts(core: Core, points: Ints) -> Iterator[dict[str, Any]]:
+def _verdicts(state: State, points: Ints) -> Iterator[dict[str, Any]]:
     """What `explain` says of each, with the voters that have most of the vote."""
-    k, most = core.settings.k, max(_FEWEST_VOTERS, min(_VOTERS // len(points), _MOST_VOTERS))
-    cells = (k + _MOST_VOTERS) * (len(core.plan.columns) + _CELLS_A_VOTER)
+    k, most = state.settings.k, max(_FEWEST_VOTERS, min(_VOTERS // len(points), _MOST_VOTERS))
+    cells = (k + _MOST_VOTERS) * (len(state.plan.columns) + _CELLS_A_VOTER)
     for span in spans(len(points), 1 + _EXPLAINED_CELLS // cells):
-        for verdict in explain_training_rows(core, points[span], most=k + _MOST_VOTERS):
+        for verdict in explain_training_rows(state, points[span], most=k + _MOST_VOTERS):
             ranked = np.argsort([-voter.share for voter in verdict.neighbors], kind="stable")[:most].tolist()
             listed = sorted(ranked[:_VOTERS_AT_FIRST]) + sorted(ranked[_VOTERS_AT_FIRST:])
             voters = [verdict.neighbors[at] for at in listed]

@@ -16,7 +16,7 @@ from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from nearkin.runtime.garbage import collection_paused
+from nearkin.runtime.process import collection_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

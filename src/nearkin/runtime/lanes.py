@@ -123,7 +123,7 @@ instruction: Callable[[Any], Callable[..., Any]] = intrinsic(prefer_literal=True
 
 
 @instruction
-def spread(_: Any, value: Any, count: Any) -> Any:
+def splat(_: Any, value: Any, count: Any) -> Any:
     """`value` in each of `count` lanes."""
     lanes = Lanes(types.unliteral(value), count.literal_value)
     return lanes(lanes.dtype, count), lambda context, builder, _, values: broadcast(builder, values[0], lanes.count)

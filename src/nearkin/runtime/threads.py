@@ -1,6 +1,6 @@
 """Run blocks of work on several cores.
 
-A call hires idle threads, or starts them, and has them to itself. So many callers at once have nothing to trip over.
+A call acquires idle threads, or starts them, and has them to itself. So many callers at once have nothing to trip over.
 A thread that stays idle for a moment ends.
 """
 
@@ -91,10 +91,10 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int 
                 failures[position if isinstance(failure, Exception) else -1] = failure
                 waiting.clear()
 
-    with ExitStack() as hired:
+    with ExitStack() as acquired:
         for _ in range(threads - 1):
-            hired.callback(_Worker.hire(drain).dismiss)
-        hired.callback(waiting.clear)
+            acquired.callback(_Worker.acquire(drain).release)
+        acquired.callback(waiting.clear)
         drain()
     if failures:
         raise failures[min(failures)]
@@ -102,23 +102,23 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int 
 
 class _Worker:
     def __init__(self) -> None:
-        self.bell, self.busy = SimpleQueue[None](), threading.Lock()
-        self.errand: Callable[[], None] | None = None
+        self.wake_up, self.busy = SimpleQueue[None](), threading.Lock()
+        self.task: Callable[[], None] | None = None
         threading.Thread(target=self._serve, daemon=True).start()
 
     @classmethod
-    def hire(cls, errand: Callable[[], None]) -> "_Worker":
+    def acquire(cls, task: Callable[[], None]) -> "_Worker":
         try:
             worker = _idle.pop()
         except IndexError:
             worker = cls()
-        worker.errand = errand
-        worker.bell.put(None)
+        worker.task = task
+        worker.wake_up.put(None)
         return worker
 
-    def dismiss(self) -> None:
-        """Wait for the errand, if it has begun."""
-        self.errand = None
+    def release(self) -> None:
+        """Wait for the task, if it has begun."""
+        self.task = None
         try:
             with self.busy:
                 pass
@@ -128,14 +128,14 @@ class _Worker:
     def _serve(self) -> None:
         while True:
             try:
-                self.bell.get(timeout=_LINGER)
+                self.wake_up.get(timeout=_LINGER)
             except Empty:
-                with suppress(ValueError):  # it is hired
+                with suppress(ValueError):  # it is acquired
                     return _idle.remove(self)
             with self.busy:
-                if errand := self.errand:
-                    errand()
-                del errand  # it holds the caller's arrays
+                if task := self.task:
+                    task()
+                del task  # it holds the caller's arrays
 
 
 _idle: list[_Worker] = []

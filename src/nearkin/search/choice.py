@@ -1,32 +1,53 @@
-"""Choose among the algorithms' offers. No choice changes an answer.
+"""Choose among the algorithms' cost_estimates. No choice changes an answer.
 
-The best offer is the one that would have made all the searches so far cheapest, its building included. So a large
+The best estimate is the one that would have made all the searches so far cheapest, its building included. So a large
 table with ten queries builds nothing, and one that is asked a row at a time gets its index in the end.
 """
 
-from nearkin.search.algorithms import offers
-from nearkin.search.job import Job, Offer
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search.algorithms import cost_estimates
+from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import PANEL
-from nearkin.search.once import OncePerQuery
+from nearkin.search.kernels.identical_rows import first_copies
+from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
 
 
 class Chooser:
     def __init__(self, points: Points, algorithm: str) -> None:
         self.points, self.algorithm = points.distinct(), algorithm
-        self.offers: list[Offer] = []
+        self.cost_estimates: list[CostEstimate] = []
         self.calls = self.queries = 0
 
-    def choose(self, job: Job) -> Offer:
-        self.offers = self.offers or offers(self.algorithm, self.points, job)
+    def choose(self, job: SearchJob) -> CostEstimate:
+        self.cost_estimates = self.cost_estimates or cost_estimates(self.algorithm, self.points, job)
         self.calls, self.queries = self.calls + 1, self.queries + job.count
-        while (best := min(self.offers, key=self._cost)).build:
-            self.offers = [offer for offer in self.offers if offer is not best] + best.build(job)
+        while (best := min(self.cost_estimates, key=self._cost)).build:
+            self.cost_estimates = [estimate for estimate in self.cost_estimates if estimate is not best] + best.build(
+                job
+            )
             # An index that has lost its trial would only hold memory.
-            built = sorted((offer for offer in self.offers if offer.finder), key=self._cost)
-            self.offers = built[:1] + [offer for offer in self.offers if offer.build]
-        assert best.finder
-        return best._replace(finder=OncePerQuery(best.finder)) if self.points.copies and job.count > PANEL else best
+            built = sorted((estimate for estimate in self.cost_estimates if estimate.searcher), key=self._cost)
+            self.cost_estimates = built[:1] + [estimate for estimate in self.cost_estimates if estimate.build]
+        assert best.searcher
+        return best._replace(searcher=OncePerQuery(best.searcher)) if self.points.copies and job.count > PANEL else best
 
-    def _cost(self, offer: Offer) -> float:
-        return offer.cost(self.calls, self.queries)
+    def _cost(self, estimate: CostEstimate) -> float:
+        return estimate.cost(self.calls, self.queries)
+
+
+class OncePerQuery(Searcher):
+    def __init__(self, searcher: Searcher) -> None:
+        self.searcher, self.block = searcher, searcher.block
+
+    def arrange(self, job: SearchJob) -> Ints | None:
+        return self.searcher.arrange(job)
+
+    def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+        first = first_copies(queries, np.arange(len(queries), dtype=np.uint32))
+        distinct = first == np.arange(len(queries))
+        totals, rows = self.searcher.find(queries.compress(distinct, axis=0), bound, width, threads)
+        places = (np.cumsum(distinct) - 1).take(first)
+        return totals.take(places, axis=1), rows.take(places, axis=1)

@@ -1,6 +1,6 @@
 """Metrics that have no kernel: SciPy's, scikit-learn's, a user's function, and distances worked out beforehand.
 
-Each is a `DistanceFunction`, so its distances reach the same collector and vote. They are as exact as their source.
+Each is a `DistanceFunction`, so its distances bound the same collector and vote. They are as exact as their source.
 """
 
 from collections.abc import Callable

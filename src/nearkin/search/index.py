@@ -1,4 +1,4 @@
-"""The one way in: it checks a job, chooses an algorithm for it, and has `Job` run the blocks."""
+"""The one way in: it checks a job, chooses an algorithm for it, and has `SearchJob` run the blocks."""
 
 import math
 import threading
@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all
 from nearkin.search.block import NeighborBlock
-from nearkin.search.job import WIDEST, Job
+from nearkin.search.job import WIDEST, SearchJob
 from nearkin.search.metrics import Haversine, Metric
 from nearkin.search.points.base import Points
 from nearkin.search.points.dense import DensePoints
@@ -143,7 +143,7 @@ class Index:
             queries, self_rows = self._points.checked(queries), None
         elif self_rows is None:
             self_rows = np.arange(len(self))
-        job = Job(self._points, queries, self_rows, self._points.metric.reach(k, limit), consume)
+        job = SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
         if not job.count:
             return
         if not self._suits_kernels(job):
@@ -154,10 +154,10 @@ class Index:
 
                 self._chooser = Chooser(self._points, self.algorithm)
             job.points = self._chooser.points
-            offer = self._chooser.choose(job)
-        job.run(offer)
+            estimate = self._chooser.choose(job)
+        job.run(estimate)
 
-    def _suits_kernels(self, job: Job) -> bool:
+    def _suits_kernels(self, job: SearchJob) -> bool:
         if self.algorithm == "pairwise" or job.k >= WIDEST // 2 or not len(self._points.row_ids):
             return False
         return self.algorithm != "auto" or is_sparse(self.rows) or _worth_loading_kernels(job.count, *self.rows.shape)

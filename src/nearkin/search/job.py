@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans, thread_count
 from nearkin.search.block import NeighborBlock
-from nearkin.search.metrics import Reach
+from nearkin.search.metrics import SearchBound
 from nearkin.search.pairwise import BLOCK_PAIRS, collect, in_order
 from nearkin.search.points.base import Batch, Points
 
@@ -22,7 +22,7 @@ _WIDEST_BY_RADIUS = 1 << 16
 # Slots beyond k for rows tied with the k-th, and how many times wider the next try is when they prove too few.
 _SPARE, _WIDER = 8, 4
 # From this many nanoseconds a query, more spare slots cost less than the second tries that they save.
-_DEAR_QUERY = 1500
+_COSTLY_QUERY = 1500
 # Once this share of a block needs a second try, later blocks start wider.
 _OFTEN = 0.05
 # Slots in a block, which bounds its memory.
@@ -41,48 +41,48 @@ _FEWEST_QUERIES = 32
 np.empty(1 << 24, np.uint8)
 
 
-class Finder:
+class Searcher:
     """An algorithm that is ready to search."""
 
     block: int
     """The most queries worth taking at once."""
 
-    def find(self, queries: Any, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
-        """Sorted totals and their rows, shaped (slot, query): the nearest `width` of those within reach."""
+    def find(self, queries: Any, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+        """Sorted totals and their rows, shaped (slot, query): the nearest `width` of those within the bound."""
         raise NotImplementedError
 
-    def arrange(self, job: "Job") -> Ints | None:
+    def arrange(self, job: "SearchJob") -> Ints | None:
         """A quicker order to take the queries in, if there is one."""
         return None
 
 
-class Offer(NamedTuple):
+class CostEstimate(NamedTuple):
     """What an algorithm expects to cost, in rough nanoseconds on one core. No answer depends on these."""
 
     building: float
     per_call: float
     per_query: float
-    finder: Finder | None = None
-    build: Callable[["Job"], list["Offer"]] | None = None
-    """If there is no finder yet: take the next step toward one, and offer again in the light of it."""
+    searcher: Searcher | None = None
+    build: Callable[["SearchJob"], list["CostEstimate"]] | None = None
+    """If there is no searcher yet: take the next step toward one, and estimate again in the light of it."""
 
     def cost(self, calls: float, queries: float) -> float:
         return _CAUTION * self.building + calls * self.per_call + queries * self.per_query
 
 
 @dataclass(eq=False)
-class Job:
+class SearchJob:
     points: Points
     queries: Any
     self_rows: Ints | None
     """In place of `queries`, training rows."""
-    reach: Reach
+    bound: SearchBound
     consume: Callable[[NeighborBlock], None]
 
     def __post_init__(self) -> None:
         self.count: int = self.queries.shape[0] if self.self_rows is None else len(self.self_rows)
-        self._by_radius = self.reach.limit < math.inf
-        self._offer: Offer | None = None
+        self._by_radius = self.bound.limit < math.inf
+        self._estimate: CostEstimate | None = None
         self._width = 0
 
     def batch(self, positions: Ints) -> Batch:
@@ -96,20 +96,20 @@ class Job:
     @property
     def k(self) -> int:
         """About how many rows each query wants."""
-        return 4 * _SPARE if self._by_radius else self.reach.k
+        return 4 * _SPARE if self._by_radius else self.bound.k
 
-    def run(self, offer: Offer | None) -> None:
-        """Search with the offer's finder, or with none measure every pair."""
-        self._offer = offer
-        if offer is None or offer.finder is None:
+    def run(self, estimate: CostEstimate | None) -> None:
+        """Search with the estimate's searcher, or with none measure every pair."""
+        self._estimate = estimate
+        if estimate is None or estimate.searcher is None:
             blocks = _cut(np.arange(self.count), BLOCK_PAIRS // max(self.points.rows.shape))
             return run_all(lambda positions: self._search(positions, 0, 1), blocks)
-        cost = offer.per_query + offer.per_call / self.count
-        self._width = self.k + self.k // 2 + (_SPARE if cost < _DEAR_QUERY else 3 * _SPARE)
+        cost = estimate.per_query + estimate.per_call / self.count
+        self._width = self.k + self.k // 2 + (_SPARE if cost < _COSTLY_QUERY else 3 * _SPARE)
         threads = 1 + int(cost * self.count / _THREAD_COST)
         threads = min(threads, thread_count()) if threads > 1 else 1
-        most = min(offer.finder.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // cost))
-        order = offer.finder.arrange(self)
+        most = min(estimate.searcher.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // cost))
+        order = estimate.searcher.arrange(self)
         blocks = _tapering(
             np.arange(self.count) if order is None else order, int(most), _LAST_BLOCK_COST / cost, threads
         )
@@ -119,23 +119,23 @@ class Job:
 
     def _search(self, positions: Ints, width: int, threads: int) -> None:
         points, held = self.points, len(self.points.row_ids)
-        finder = self._offer.finder if self._offer else None
-        finder = finder if width <= (_WIDEST_BY_RADIUS if self._by_radius else WIDEST) else None
-        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if finder else BLOCK_PAIRS // points.rows.shape[0]):
+        searcher = self._estimate.searcher if self._estimate else None
+        searcher = searcher if width <= (_WIDEST_BY_RADIUS if self._by_radius else WIDEST) else None
+        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if searcher else BLOCK_PAIRS // points.rows.shape[0]):
             batch = self.batch(block)
             zero = points.zeros(batch.queries) if held else np.ones(len(block), bool)
             if zero is not None:
                 self._deliver_zeros(block[zero])
                 self._search(block[~zero], width, threads)
                 continue
-            reach = self.reach._replace(k=min(self.reach.k, held, width if finder else held))
-            if finder is None:
-                totals, rows = collect(points.totals(batch.queries), reach)
+            bound = self.bound._replace(k=min(self.bound.k, held, width if searcher else held))
+            if searcher is None:
+                totals, rows = collect(points.totals(batch.queries), bound)
                 self._deliver(block, batch, totals, points.row_ids[rows].astype(np.intp))
                 continue
-            totals, rows = finder.find(batch.queries, reach, width, threads)
-            known = 1 if self._by_radius else reach.k
-            wanted = totals[known:] <= reach.beyond(totals[reach.k - 1])
+            totals, rows = searcher.find(batch.queries, bound, width, threads)
+            known = 1 if self._by_radius else bound.k
+            wanted = totals[known:] <= bound.beyond(totals[bound.k - 1])
             slots = known + np.count_nonzero(wanted.any(axis=1))
             if slots < width or width >= held:
                 self._deliver(block, batch, totals[:slots], rows[:slots])
@@ -153,11 +153,11 @@ class Job:
         self._search(block[full], width * _WIDER, threads)
 
     def _deliver(self, positions: Ints, batch: Batch, totals: Floats, rows: Ints) -> None:
-        points, k = self.points, self.reach.k
+        points, k = self.points, self.bound.k
         kth = None if self._by_radius else totals[min(k, len(points.row_ids), len(totals)) - 1]
         distances, rows = points.distances(batch, totals, rows, kth)
         # Under cosine, a row of zeros is at distance 1 from every query.
-        if len(points.zero_rows) and (kth is None or len(points.row_ids) < k or self.reach.beyond(kth).max() >= 2):
+        if len(points.zero_rows) and (kth is None or len(points.row_ids) < k or self.bound.beyond(kth).max() >= 2):
             for span in spans(len(positions), max(1, BLOCK_PAIRS // len(points.zero_rows))):
                 zeros = points.zero_rows[:, None].repeat(span.stop - span.start, axis=1)
                 both = np.vstack([distances[:, span], np.ones(zeros.shape)]), np.vstack([rows[:, span], zeros])
@@ -173,7 +173,9 @@ class Job:
 
     def _hand_on(self, positions: Ints, distances: Floats, rows: Ints) -> None:
         self_rows = None if self.self_rows is None else self.self_rows[positions]
-        self.consume(NeighborBlock(positions, rows, distances, self.points.copies, self_rows, self._offer is not None))
+        self.consume(
+            NeighborBlock(positions, rows, distances, self.points.copies, self_rows, self._estimate is not None)
+        )
 
 
 def _tapering(positions: Ints, most: int, fewest: float, threads: int) -> list[Ints]:

@@ -58,7 +58,7 @@ _NORMS: dict[float, Norm] = {2: L2(), 1: L1(), math.inf: LInf()}
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf, "cosine": 2}
 
 
-class Reach(NamedTuple):
+class SearchBound(NamedTuple):
     """Which totals a search wants: the k smallest, any that may tie with the last, and none above `limit`."""
 
     k: int
@@ -90,15 +90,15 @@ class Metric:
             raise ValueError(f"p must be a number of at least {_SMALLEST_P}, not {p!r}")
         return cls(_NORMS.get(order, Lp(float(order))), cosine=name == "cosine")
 
-    def reach(self, k: int, limit: float = math.inf) -> Reach:
+    def bound(self, k: int, limit: float = math.inf) -> SearchBound:
         # Totals further apart than this factor are not tied, with room to spare for the rounding of a root.
-        return Reach(k, math.exp(min(4 * TOLERANCE * self.norm.power, 1)), 0.0, limit)
+        return SearchBound(k, math.exp(min(4 * TOLERANCE * self.norm.power, 1)), 0.0, limit)
 
     def total_at(self, distance: float) -> float:
         """At least the total of any row up to this distance."""
         with np.errstate(over="ignore"):
             total = 2 * distance if self.cosine else np.float_power(distance, self.norm.power)
-        return float(self.reach(1).beyond(total))
+        return float(self.bound(1).beyond(total))
 
     def require_range(self, kth_totals: Floats | None, underflow: bool) -> None:
         """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
@@ -124,10 +124,10 @@ class Haversine(Metric):
 
     norm: Norm = _NORMS[2]
 
-    def reach(self, k: int, limit: float = math.inf) -> Reach:
+    def bound(self, k: int, limit: float = math.inf) -> SearchBound:
         # A chord, and the one that the haversine formula implies, differ by less than d = 1e-12, and their squares
         # by 2e-15 more. Two such errors are covered, since (chord + 2d)**2 <= (1 + 1e-8) chord**2 + 5e-16.
-        return Reach(k, 1 + 1e-8, 1e-14, limit)
+        return SearchBound(k, 1 + 1e-8, 1e-14, limit)
 
     def total_at(self, distance: float) -> float:
-        return float(self.reach(1).beyond(4 * math.sin(min(distance, math.pi) / 2) ** 2))
+        return float(self.bound(1).beyond(4 * math.sin(min(distance, math.pi) / 2) ** 2))

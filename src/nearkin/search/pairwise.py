@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.threads import spans
-from nearkin.search.metrics import Norm, Reach
+from nearkin.search.metrics import Norm, SearchBound
 
 BLOCK_PAIRS = 1 << 19
 """Distances in a block, which bounds its memory."""
@@ -31,13 +31,13 @@ def totals_between(norm: Norm, queries: Floats, rows: Rows, row_ids: Ints | None
     return totals
 
 
-def collect(totals: Floats, reach: Reach) -> tuple[Floats, Ints]:
-    """From totals shaped (query, row), those within reach and their rows, sorted and shaped (slot, query)."""
-    kth = np.partition(totals, reach.k - 1, axis=1)[:, reach.k - 1 : reach.k] if reach.limit == np.inf else np.inf
-    query, rows = np.divmod(np.flatnonzero(totals <= reach.beyond(kth)), totals.shape[1])
+def collect(totals: Floats, bound: SearchBound) -> tuple[Floats, Ints]:
+    """From totals shaped (query, row), those within the bound and their rows, sorted and shaped (slot, query)."""
+    kth = np.partition(totals, bound.k - 1, axis=1)[:, bound.k - 1 : bound.k] if bound.limit == np.inf else np.inf
+    query, rows = np.divmod(np.flatnonzero(totals <= bound.beyond(kth)), totals.shape[1])
     listed = np.bincount(query, minlength=len(totals))
     slot = np.arange(len(query)) - (np.cumsum(listed) - listed)[query]
-    near_rows = np.zeros((max(listed.max(), reach.k if reach.limit == np.inf else 1), len(totals)), np.intp)
+    near_rows = np.zeros((max(listed.max(), bound.k if bound.limit == np.inf else 1), len(totals)), np.intp)
     near = np.full(near_rows.shape, np.inf)
     near_rows[slot, query], near[slot, query] = rows, totals[query, rows]
     return in_order(near, near_rows)

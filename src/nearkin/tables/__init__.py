@@ -11,7 +11,6 @@ matrix of features (`parsing`). `files` and `schema` build on `parsing`, and `re
 Whatever is wrong with a table or an option is a ValueError that names the cause and the place.
 """
 
-from nearkin.tables.answers import read_targets
 from nearkin.tables.files.output import atomic_write, check_output
 from nearkin.tables.files.write import check_size, check_table_name, checked_batches, write_table
 from nearkin.tables.filling import fill_labels
@@ -21,35 +20,6 @@ from nearkin.tables.read import ReadOptions, read_batches, read_table
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.labels import UNLABELED, Labels, match_labels
 from nearkin.tables.schema.plan import Plan
-from nearkin.tables.schema.stored import plan_from_json, plan_to_json, with_durations
 from nearkin.tables.table import Table
-from nearkin.tables.training import Training, read_labeled, read_training
-
-__all__ = [
-    "UNLABELED",
-    "UNSEEN",
-    "Column",
-    "Labels",
-    "Plan",
-    "ReadOptions",
-    "Table",
-    "Training",
-    "atomic_write",
-    "check_output",
-    "check_size",
-    "check_table_name",
-    "checked_batches",
-    "fill_labels",
-    "find_column",
-    "match_labels",
-    "plan_from_json",
-    "plan_to_json",
-    "read_batches",
-    "read_labeled",
-    "read_table",
-    "read_targets",
-    "read_training",
-    "suggest",
-    "with_durations",
-    "write_table",
-]
+from nearkin.tables.targets import read_targets
+from nearkin.tables.training import TableOptions, Training, file_options, read_labeled, read_training

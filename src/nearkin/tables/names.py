@@ -1,11 +1,10 @@
-"""Column names: matching them whatever their case or spacing, and showing them in messages."""
+"""Column names: matching them whatever their case or spacing."""
 
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_SHOWN_CHARACTERS = 60
-_SHOWN_ITEMS = 8
+from nearkin.display.messages import SHOWN_CHARACTERS, counted, listed, quoted
 
 
 def name_key(name: str) -> str:
@@ -58,8 +57,8 @@ def _position(text: str) -> int | None:
 
 def suggest(name: str, names: Sequence[str], otherwise: str = "") -> str:
     """A sentence for someone who asked for `name`: the nearest of `names`, or `otherwise`, or a list of them."""
-    key = name_key(name)[:_SHOWN_CHARACTERS]
-    by_key = {name_key(other)[:_SHOWN_CHARACTERS]: other for other in names}
+    key = name_key(name)[:SHOWN_CHARACTERS]
+    by_key = {name_key(other)[:SHOWN_CHARACTERS]: other for other in names}
     near = difflib.get_close_matches(key, by_key, n=1) or [other for other in by_key if key and key in other]
     return f"Did you mean {quoted(by_key[near[0]])}?" if near else otherwise or f"Its columns are {listed(names)}."
 
@@ -80,20 +79,3 @@ def distinct_names(header: Sequence[str]) -> list[str]:
             name = f"{stem} ({copies[stem]})"
         names[name] = None
     return list(names)
-
-
-def quoted(value: object) -> str:
-    """A user's text for a message: in quotes, short, and with its control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
-
-
-def listed(values: Sequence[object]) -> str:
-    """The first few of `values`, quoted, and how many more there are."""
-    shown = ", ".join(quoted(value) for value in values[:_SHOWN_ITEMS])
-    return shown if len(values) <= _SHOWN_ITEMS else f"{shown} and {len(values) - _SHOWN_ITEMS:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun: 1 row, 2 rows."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,12 +12,12 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from nearkin.display.messages import quoted
 from nearkin.tables import limits
 from nearkin.tables.files.footer import TOTALS
 from nearkin.tables.files.formats import read_file
 from nearkin.tables.files.frames import from_memory
 from nearkin.tables.files.header import Expected
-from nearkin.tables.names import quoted
 from nearkin.tables.parsing.conventions import ADVICE, CHOICES, Evidence
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, joined

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.display.messages import counted, quoted
 from nearkin.runtime.arrays import Flags, Ints
-from nearkin.tables.names import counted, find_column, quoted
+from nearkin.tables.names import find_column
 from nearkin.tables.sheet import ADVICE, Formula, Sheet
 
 Columns = Iterable[str | int] | str | int | None

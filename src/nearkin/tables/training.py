@@ -1,19 +1,18 @@
 """From a table to all that a model learns from: the plan, the features, and the labels or numbers to predict."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.display.messages import counted, listed, quoted
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.answers import Answers, with_labels, with_targets
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.guesses import earlier_answers
-from nearkin.tables.names import counted, listed, quoted
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
@@ -24,6 +23,7 @@ from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
 from nearkin.tables.schema.survey import EMPTY, Finding
 from nearkin.tables.table import Columns, Table, column_of
+from nearkin.tables.targets import TrainingTargets, with_labels, with_targets
 
 HIDDEN, FORMULAS, EARLIER_ANSWER = "hidden in the sheet", "formulas with no saved value", "an earlier answer"
 REPEATED_ID = "an id that repeats"
@@ -34,9 +34,25 @@ _SHARE_OF_SLIPS = 0.1
 _FEWEST_IDS, _MOST_ROWS_OF_AN_ID = 10, 20
 
 
+class TableOptions(ReadOptions, total=False):
+    """How to read a training table, and what to make of its columns. `nearkin.fit` describes each."""
+
+    id: str | int | None
+    ignore: Columns
+    use: Columns
+    categories: Columns
+    numbers: Columns
+    text: Columns
+
+
+def file_options(options: Mapping[str, Any]) -> Any:
+    """Those that are `ReadOptions`."""
+    return {name: value for name, value in options.items() if name in ReadOptions.__annotations__}
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows of a table that can be learnt from. `features`, `groups` and `times` are what `plan` reads in `table`.
+    """The rows of a table that can be learned from. `features`, `groups` and `times` are what `plan` reads in `table`.
 
     It has `labels`, or numbers to estimate (`targets`), or neither.
     """
@@ -70,39 +86,19 @@ def read_training(
     label: Any = None,
     *,
     labels: Any = None,
-    target: str | int | None = None,
-    targets: Any = None,
+    target: Any = None,
     labeled: bool = True,
-    ignore: Columns = (),
-    id: str | int | None = None,
     group: str | int | None = None,
     time: str | int | None = None,
-    use: Columns = (),
-    categories: Columns = (),
-    numbers: Columns = (),
-    text: Columns = (),
     find_text: bool = True,
-    **options: Unpack[ReadOptions],
+    **options: Unpack[TableOptions],
 ) -> Training:
-    """Read a table and learn its plan. Columns are named as `find_column` describes.
+    """Read a table and learn its plan. The arguments are those of `nearkin.fit`, and two more.
 
-    Args:
-        source: Whatever `read_table` takes.
-        label: The label column, or the `labels` themselves.
-        labels: In place of `label`, a sequence with one label for each row. Text in it is taken literally.
-        target: In place of `label`, the column of numbers to estimate, or the `targets` themselves.
-        targets: In place of `target`, a sequence with one number for each row.
-        labeled: False if there need be none of those four.
-        ignore: Columns to leave out.
-        id: The column that names a row. It is not compared.
-        group: The column whose rows belong together. It is not compared.
-        time: The column of dates or numbers that puts the rows in order.
-        use: Columns to compare although they would be set aside.
-        categories: Columns to compare as categories. If the label is among them, NA and ? are classes.
-        numbers: Columns to compare as numbers.
-        text: Columns to compare as text, whether or not that helps.
-        find_text: False to compare no other column as text, unless there is nothing else.
+    Without `labeled`, there need be no label or target. Without `find_text`, only a column that is named as text is
+    compared as text, unless there is nothing else.
     """
+    targets, id = None, options.get("id")
     if label is not None and labels is not None:
         raise ValueError("the labels were given twice: give either label or labels")
     if frames.is_column(label):
@@ -113,13 +109,13 @@ def read_training(
     if is_number and (label is not None or labels is not None):
         raise ValueError("give either --label, for classes, or --target, for a number, but not both")
     label, apart = (target, targets) if is_number else (label, labels)
-    table = replace(read_labeled(source, label, **options), conventions=None)
+    table = replace(read_labeled(source, label, **file_options(options)), conventions=None)
     if not len(table):
         raise ValueError(f"{table.name} has no rows")
     label, id, group, time = (None if name is None else table.find(name) for name in (label, id, group, time))
     if label is not None and label in (group, time):
         raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
-    roles = _roles(table, {"ignore": ignore, "use": use, "categories": categories, "numbers": numbers, "text": text})
+    roles = _roles(table, options)
     roles = {name: "ignore" for name in (id, group) if name is not None} | roles
     rows_given, claimed = len(table), {label, time, *roles}
     table, unasked = _without_guesses(table, label, is_number, roles)
@@ -131,7 +127,7 @@ def read_training(
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
     check_calendar(table, [*names, *filter(None, (label, id, group, time))])
 
-    answers = Answers()
+    answers = TrainingTargets()
     if is_number:
         table, answers = with_targets(table, label, apart, names)
     elif labeled or label is not None or apart is not None:
@@ -212,11 +208,11 @@ def _repeated_id(table: Table, names: list[str]) -> str | None:
     return max(found)[2] if found else None
 
 
-def _roles(table: Table, options: dict[str, Columns]) -> dict[str, str]:
+def _roles(table: Table, options: Mapping[str, Any]) -> dict[str, str]:
     """The option in which the user named each column."""
     roles: dict[str, str] = {}
-    for option, columns in options.items():
-        for name in table.find_all(columns):
+    for option in ("ignore", "use", "categories", "numbers", "text"):
+        for name in table.find_all(options.get(option)):
             if roles.get(name, option) not in (option, "use"):
                 raise ValueError(f"column {quoted(name)} is named in both --{roles[name]} and --{option}")
             roles[name] = option

@@ -1,13 +1,6 @@
-"""A dataset in; everything that a table model needs besides its rows out.
+"""Choose a model's settings from a dataset. Nothing here runs at prediction time.
 
-`targets` knows what is predicted. `order`, `copies` and `splits` say which rows are held out. `blocks`, `views` and
-`learning` make the space in which columns count as much as they help, and `boosting` fits a `guide`. `voting` and
-`estimating` turn voters into answers. `trials` scores them, `choose` keeps the best, and `calibration` finishes it.
+`tune` is the entry point. `text` fits the encoders of text, embeddings and places, `nca` learns a weight for each of
+the `views` of a column, and `boosting` fits the guide. `grid` searches k and the vote weighting, and `calibration`
+sets the confidence and the ranges.
 """
-
-from nearkin.tuning.choose import tune
-from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.settings import Options, Settings
-from nearkin.tuning.targets import Classes, Numbers
-
-__all__ = ["Classes", "Dataset", "Numbers", "Options", "Settings", "tune"]

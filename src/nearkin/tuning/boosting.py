@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.data import Classes, Dataset, Target
+from nearkin.data.order import sample_rows
+from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
 from nearkin.encode.block import Guided
+from nearkin.fitted.trees import BINS, LEAVES, MISSING, MOST_INPUTS, Guide, Input
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.native import serial_sklearn
-from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.guide import BINS, LEAVES, MISSING, MOST_INPUTS, Guide, Input
-from nearkin.tuning.order import sample_rows
-from nearkin.tuning.splits import cross_fitting_turns
-from nearkin.tuning.targets import Classes, Target
+from nearkin.runtime.process import serial_sklearn
 
 # More fits would each see more rows, and cost time in fitting and in predicting.
 CROSS_FITS = 5
@@ -34,31 +33,31 @@ _LEAST_GAIN = 0.01
 
 def fit_guide(data: Dataset, space: Space) -> tuple[Guide, Floats] | None:
     """A guide for shuffled data, and the rows' held-out scores; or None if it learns nothing."""
-    sources, turns = _sources(data, space), cross_fitting_turns(data, CROSS_FITS)
+    sources, fold_of = _sources(data, space), cross_fitting_codes(data, CROSS_FITS)
     rows = sample_rows(data, min(_ROWS, _CELLS // max(len(sources), 1)))
     if isinstance(data.target, Classes):
         labels = data.target.values[rows]
-        sizes = np.bincount(labels * CROSS_FITS + turns[rows], minlength=data.target.count * CROSS_FITS)
+        sizes = np.bincount(labels * CROSS_FITS + fold_of[rows], minlength=data.target.count * CROSS_FITS)
         sizes = sizes.reshape(-1, CROSS_FITS)
         scored = (sizes.sum(axis=1) >= _SMALLEST_CLASS) & (np.count_nonzero(sizes, axis=1) > 1)
         if not 2 <= scored.sum() <= _MOST_CLASSES:
             return None
         rows = rows[scored[labels]]
-    if not sources or len(np.unique(turns[rows])) < CROSS_FITS:
+    if not sources or len(np.unique(fold_of[rows])) < CROSS_FITS:
         return None
     sample = data.take(rows)
     inputs = tuple(Input.fit(sample.features, space.encoders, *source) for source in sources)
     bins = np.array([each.bins(sample.features, space.encoders) for each in inputs])
     categorical = [bool(sample.features.categorical[each.column]) for each in inputs]
-    fits = [_Fit.of(bins, categorical, sample.target.anonymous(), turns[rows], turn) for turn in range(CROSS_FITS)]
+    fits = [_Fit.of(bins, categorical, sample.target.anonymous(), fold_of[rows], fold) for fold in range(CROSS_FITS)]
     if not (rounds := _boost(fits)):
         return None
     tested, goes_left, sides, values = map(np.array, zip(*(fit.tables(rounds) for fit in fits), strict=True))
     unit = float(np.abs(values).max()) / np.iinfo(np.int16).max
     guide = Guide(inputs, tested, goes_left, sides, (values / unit).round().astype(np.int16), unit)
     scores = np.empty((len(data), guide.width))
-    for turn in range(CROSS_FITS):
-        scores[turns == turn] = guide.scores(data.features.take(turns == turn), space.encoders, turn)
+    for fold in range(CROSS_FITS):
+        scores[fold_of == fold] = guide.scores(data.features.take(fold_of == fold), space.encoders, fold)
     return guide, scores
 
 
@@ -93,7 +92,7 @@ def _boost(fits: list["_Fit"]) -> int:
 
 @dataclass(eq=False)
 class _Fit:
-    """The trees that leave out one turn's rows."""
+    """The trees that leave out one fold's rows."""
 
     model: Any
     width: int
@@ -105,24 +104,24 @@ class _Fit:
     """That of the held-out rows, after no round and then after each step."""
 
     @classmethod
-    def of(cls, bins: Ints, categorical: list[bool], target: Target, turns: Ints, turn: int) -> "_Fit":
+    def of(cls, bins: Ints, categorical: list[bool], target: Target, fold_of: Ints, fold: int) -> "_Fit":
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        known, levels = np.flatnonzero(turns != turn), np.tile(np.arange(float(BINS)), (len(bins), 1))
+        known, levels = np.flatnonzero(fold_of != fold), np.tile(np.arange(float(BINS)), (len(bins), 1))
         levels[:, MISSING], seen = np.nan, target.take(known)
         for at in np.flatnonzero(categorical):
             levels[at] = seen.encoding(bins[at, known], BINS, 1, smallest=1)[0]
         levels[np.isnan(np.take_along_axis(levels, bins[:, known], axis=1)).all(axis=1)] = (
             0  # an empty input is refused
         )
-        table, truth = np.take_along_axis(levels, bins, axis=1).T, target.values[turns == turn]
+        table, truth = np.take_along_axis(levels, bins, axis=1).T, target.values[fold_of == fold]
         if isinstance(target, Classes):
             kind, width = HistGradientBoostingClassifier, 1 if target.count == 2 else target.count
             loss = -np.log(np.bincount(seen.values)[truth] / len(known)).sum()
         else:
             kind, width, loss = HistGradientBoostingRegressor, 1, ((truth - seen.values.mean()) ** 2).sum()
-        model = kind(**_OPTIONS, max_leaf_nodes=_TREE_LEAVES, early_stopping=False, warm_start=True, random_state=turn)
-        return cls(model, width, levels, (table[known], seen.values), (table[turns == turn], truth), [loss])
+        model = kind(**_OPTIONS, max_leaf_nodes=_TREE_LEAVES, early_stopping=False, warm_start=True, random_state=fold)
+        return cls(model, width, levels, (table[known], seen.values), (table[fold_of == fold], truth), [loss])
 
     def grow(self, rounds: int) -> None:
         self.model.set_params(max_iter=rounds).fit(*self.known)

@@ -4,23 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearkin.data import Classes, Dataset, Numbers
+from nearkin.data.splits import Holdout
+from nearkin.fitted.intervals import IntervalCalibrator
+from nearkin.fitted.settings import REACH_PERCENTILE, REACH_ROWS, Options, Settings
 from nearkin.runtime.arrays import Floats
 from nearkin.search import Index, Metric
-from nearkin.tuning.dataset import Dataset
-from nearkin.tuning.estimating import Estimator
-from nearkin.tuning.settings import LEARNED, Options, Settings
-from nearkin.tuning.splits import Holdout
-from nearkin.tuning.targets import Classes, Numbers
-from nearkin.tuning.trials import Rule, Trial, affordable, held_out_means, run_trials
+from nearkin.tuning.grid import Rule, Trial, affordable, held_out_means, run_trials
 
 COVERAGE = 0.9
-# Training rows whose nearest neighbor is looked up to learn what is near: more would steady the percentile, and cost.
-REACH_ROWS, REACH_PERCENTILE = 1000, 99
-# A held-out row is scored by one fit of the guide, and a new row by the mean of all, which errs less. On twelve tables
-# that made ranges hold about this much more often than they were set to.
-_SMOOTHER_GUIDE = 0.015
-# Column weights flatter the rows that they were learnt on by about this many rows, up to this share of a tiny table.
-_FLATTERED_ROWS, _MOST_FLATTERED = 2, 0.03
 # Imagined rows of each class, and imagined surprises, which keep every probability away from 0 and 1.
 _PRIOR_ROWS = 0.5
 _MOST_BASE_WEIGHT = 0.99
@@ -32,27 +24,25 @@ def calibrate(
     """The settings with ranges, or with a base weight. `tried` is how they did, if they have been scored."""
     target, rule = data.target, (min(settings.k, everyone.fewest_known), settings.weights)
     if not (everyone.fewest_known and len(everyone.rows)):
-        return settings if settings.estimator else replace(settings, base_weight=1 / (len(data) + 1))
+        return settings if settings.intervals else replace(settings, base_weight=1 / (len(data) + 1))
     holdout, trial = tried or (None, None)
-    if holdout is None or (settings.estimator and settings.guide):
+    if holdout is None or (settings.intervals and settings.guide):
         holdout = affordable(everyone, settings, data, settings.k)
     if not isinstance(target, Classes):
-        return replace(settings, estimator=_with_ranges(settings, data, holdout, rule))
+        return replace(settings, intervals=_with_ranges(settings, data, holdout, rule))
     trial = trial or run_trials(settings, data, holdout, [rule], (0.0,))[0]
     rates = base_rates(target, options)[target.values[holdout.rows]]
     return replace(settings, base_weight=_base_weight(trial.true_shares, rates, holdout.weights))
 
 
-def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule) -> Estimator:
-    assert settings.estimator
+def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule) -> IntervalCalibrator:
+    assert settings.intervals
     assert isinstance(data.target, Numbers)
-    estimator, values, scores = settings.estimator, data.target.values, data.guide_scores
+    intervals, values, scores = settings.intervals, data.target.values, data.guide_scores
     points = settings.space.transform(data.features)
-    means = held_out_means(points, estimator.terms(values, scores), settings.metric, holdout, [rule])[0]
-    coverage = COVERAGE - _SMOOTHER_GUIDE * (scores is not None)
-    coverage += min(_FLATTERED_ROWS / len(data), _MOST_FLATTERED) * (settings.scale == LEARNED)
+    means = held_out_means(points, intervals.terms(values, scores), settings.metric, holdout, [rule])[0]
     scores = None if scores is None else scores[holdout.rows]
-    return estimator.with_ranges(means, scores, values[holdout.rows], coverage)
+    return intervals.with_ranges(means, scores, values[holdout.rows], COVERAGE)
 
 
 def held_out_reach(settings: Settings, data: Dataset) -> float | None:
@@ -60,7 +50,7 @@ def held_out_reach(settings: Settings, data: Dataset) -> float | None:
     holdout, points = Holdout.of(replace(data, times=None)).some(REACH_ROWS), settings.space.transform(data.features)
     if not len(holdout.rows):
         return None
-    if data.guide_scores is not None and not settings.estimator:
+    if data.guide_scores is not None and settings.guide_coordinates:
         points = np.hstack([points, data.guide_scores])
     metric = Metric.named(settings.metric)
     nearest = [Index(points[known], metric).neighbors(asked, 1)[0] for known, asked, *_ in holdout.searches(points)]

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.data import Target
 from nearkin.encode import Block, Category, Encoder, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.tuning.blocks import evidence_groups
-from nearkin.tuning.targets import Target
+from nearkin.tuning.text import evidence_groups
 
 # Knots of a number's curves: more would follow finer detail, and more noise.
 _KNOTS = 8

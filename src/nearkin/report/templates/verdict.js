@@ -14,7 +14,7 @@ function showVerdict(number, pile, all = false) {
   if (!isPoint(row)) {
     const sampled = row !== undefined || (data.sampled && number >= 1 && number <= data.lastRow);
     const advice = ["It is outside the sample. To see its voters, run ", html("code", {}, `nearkin explain SOURCE --row ${number}`), " with the source and options of this report."];
-    return panel.append(sampled ? paragraph(...advice) : paragraph("No row that the model learnt from has this number."));
+    return panel.append(sampled ? paragraph(...advice) : paragraph("No row that the model learned from has this number."));
   }
   const { outcome, remarks, count, voters } = data.verdicts[row];
   const listed = all ? voters : voters.slice(0, data.votersAtFirst);

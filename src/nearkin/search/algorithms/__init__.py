@@ -5,21 +5,21 @@
 - `scan` screens rows on narrow integers, and measures the few that are left.
 - `sparse` does the same for sparse rows, by the columns that they share with the queries.
 
-Each has one function, `offers`, which states its costs and how to build it. To add an algorithm, name it below.
+Each has one function, `cost_estimates`, which states its costs and how to build it. To add an algorithm, name it below.
 """
 
 from nearkin.search.algorithms import kdtree, scan, sweep
-from nearkin.search.job import Job, Offer
+from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.points.base import Points
 from nearkin.search.rows import is_sparse
 
-_TREES, _BRUTE = [kdtree.offers], [sweep.offers, scan.offers]
+_TREES, _BRUTE = [kdtree.cost_estimates], [sweep.cost_estimates, scan.cost_estimates]
 BY_NAME = {"auto": _BRUTE + _TREES, "brute": _BRUTE, "kd_tree": _TREES, "ball_tree": _TREES}
 
 
-def offers(algorithm: str, points: Points, job: Job) -> list[Offer]:
+def cost_estimates(algorithm: str, points: Points, job: SearchJob) -> list[CostEstimate]:
     if is_sparse(points.rows):
         from nearkin.search.algorithms import sparse  # loads SciPy
 
-        return sparse.offers(points, job)
-    return [offer for make in BY_NAME[algorithm] for offer in make(points, job)]
+        return sparse.cost_estimates(points, job)
+    return [estimate for make in BY_NAME[algorithm] for estimate in make(points, job)]

@@ -18,20 +18,20 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, first_lane, lane_at, load, multiply_add, spread
-from nearkin.search.job import Finder, Job, Offer
+from nearkin.runtime.lanes import aligned, bits, first_lane, lane_at, load, multiply_add, splat
+from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import (
-    Nearest,
+    TopK,
     begin,
     collect_in_parts,
     collecting,
     collector,
     finish,
-    offer,
+    push,
 )
 from nearkin.search.kernels.compressed import Compressed, sparse_total
 from nearkin.search.kernels.panel import add_gap
-from nearkin.search.metrics import L2, SMALLEST_TOTAL, LInf, Norm, Reach
+from nearkin.search.metrics import L2, SMALLEST_TOTAL, LInf, Norm, SearchBound
 from nearkin.search.points.base import Points
 from nearkin.search.points.sparse import SparsePoints
 
@@ -53,7 +53,7 @@ class Panel(NamedTuple):
     """For each query: a row is out if `alone(row) - shared` is above this."""
     hits: Ints
     """Those of one row's cells that are in the panel's columns."""
-    uppers: Nearest
+    uppers: TopK
     """The least upper bounds so far."""
     waiting: Ints
     """Pairs: a row's position * _LANES + a query's lane."""
@@ -61,34 +61,34 @@ class Panel(NamedTuple):
     """Their `alone(row) - shared`."""
 
 
-def offers(points: Points, job: Job) -> list[Offer]:
+def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     assert isinstance(points, SparsePoints)
     size, cells = len(points.row_ids), len(points.cells.values)
-    return [Offer(0, cells, (cells + 4 * size) / _LANES + 2 * collecting(size, job.k), SparseScan(points))]
+    return [CostEstimate(0, cells, (cells + 4 * size) / _LANES + 2 * collecting(size, job.k), SparseScan(points))]
 
 
-class SparseScan(Finder):
+class SparseScan(Searcher):
     block = 8 * _LANES
 
     def __init__(self, points: SparsePoints) -> None:
         self.points, self.norm = points, points.metric.norm
         self.alone, self.longest = points.cells.from_origin(self.norm), points.cells.longest()
 
-    def find(self, queries: Any, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
+    def find(self, queries: Any, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         asked, points = Compressed.of(queries), self.points
         # The largest gap is not a sum, so no screen holds for it.
         margin = np.nan if isinstance(self.norm, LInf) else (self.longest + asked.longest() + 8) * _MARGIN
         lines = 1 + min(_LANES * asked.longest(), queries.shape[1], len(asked.values))
         sizes = self.alone, asked.from_origin(self.norm)
 
-        def fill(nearest: Nearest, share: slice) -> None:
+        def fill(nearest: TopK, share: slice) -> None:
             room = aligned((lines, _LANES), np.float64), np.empty(_LANES), np.empty(self.longest + 1, np.uint64)
-            waiting = collector(_LANES, _LANES, reach, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
+            waiting = collector(_LANES, _LANES, bound, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
             panel = Panel(np.zeros(queries.shape[1], np.uint32), *room, *waiting)
             squares = isinstance(self.norm, L2)
             _scan(self.norm, squares, points.cells, points.row_ids[share], asked, sizes, margin, panel, nearest)
 
-        return collect_in_parts(fill, len(points.row_ids), queries.shape[0], reach, width, threads)
+        return collect_in_parts(fill, len(points.row_ids), queries.shape[0], bound, width, threads)
 
 
 @kernel
@@ -101,7 +101,7 @@ def _scan(
     sizes: tuple[Floats, Floats],
     margin: float,
     panel: Panel,
-    nearest: Nearest,
+    nearest: TopK,
 ) -> None:
     rows_alone, queries_alone = sizes
     for first in range(0, len(queries_alone), _LANES):
@@ -110,11 +110,11 @@ def _scan(
         for lane in range(count):
             begin(nearest, first + lane)
             begin(panel.uppers, lane)
-            panel.limits[lane] = _limit(nearest.reaches[first + lane], queries_alone[first + lane], margin)
+            panel.limits[lane] = _limit(nearest.bounds[first + lane], queries_alone[first + lane], margin)
         pairs = 0
         for position in range(len(row_ids)):
             row = row_ids[position]
-            estimates = spread(rows_alone[row] * (1 - margin), _LANES) - _shared(norm, squares, rows, row, panel)
+            estimates = splat(rows_alone[row] * (1 - margin), _LANES) - _shared(norm, squares, rows, row, panel)
             # An estimate that has overflowed proves nothing, and fails one of these tests.
             out = bits(load(panel.limits, 0, _LANES) < estimates) & bits(estimates < np.inf)
             near = ~out & ((1 << count) - 1)
@@ -125,8 +125,8 @@ def _scan(
                 upper = (estimate + 2 * margin * rows_alone[row] + alone * (1 + margin) + SMALLEST_TOTAL) * (1 + margin)
                 # An overflow bounds nothing. Nor does a collector that does not sort, whose last slot is arbitrary.
                 if upper >= 0 and nearest.sorts:
-                    offer(panel.uppers, lane, lane, spread(upper, 1), row_ids, position, position + 1)
-                    panel.limits[lane] = min(panel.limits[lane], _limit(panel.uppers.reaches[lane], alone, margin))
+                    push(panel.uppers, lane, lane, splat(upper, 1), row_ids, position, position + 1)
+                    panel.limits[lane] = min(panel.limits[lane], _limit(panel.uppers.bounds[lane], alone, margin))
             if pairs + _LANES > len(panel.waiting) or position == len(row_ids) - 1:
                 _measure(norm, rows, row_ids, queries, first, panel, pairs, nearest)
                 pairs = 0
@@ -145,19 +145,19 @@ def _measure(
     first: int,
     panel: Panel,
     pairs: int,
-    nearest: Nearest,
+    nearest: TopK,
 ) -> None:
     """Those of the waiting pairs that are still not out."""
     for pair in range(pairs):
         position, lane = divmod(panel.waiting[pair], _LANES)
         if not panel.limits[lane] < panel.estimates[pair] < np.inf:
-            total = spread(sparse_total(norm, rows, row_ids[position], queries, first + lane), 1)
-            offer(nearest, first + lane, first + lane, total, row_ids, position, position + 1)
+            total = splat(sparse_total(norm, rows, row_ids[position], queries, first + lane), 1)
+            push(nearest, first + lane, first + lane, total, row_ids, position, position + 1)
 
 
 @helper
-def _limit(reach: float, alone: float, margin: float) -> float:
-    return reach + margin * reach - alone * (1 - margin) + SMALLEST_TOTAL if alone < np.inf else np.inf
+def _limit(bound: float, alone: float, margin: float) -> float:
+    return bound + margin * bound - alone * (1 - margin) + SMALLEST_TOTAL if alone < np.inf else np.inf
 
 
 @helper
@@ -180,7 +180,7 @@ def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel)
     for cell in range(rows.starts[row], rows.starts[row + 1]):
         panel.hits[hits] = cell
         hits += np.uint64(panel.lines[rows.columns[cell]] != 0)
-    shared = zero = spread(0.0, _LANES)
+    shared = zero = splat(0.0, _LANES)
     if squares:
         for hit in range(hits):
             asked, held = _hit(rows, panel, hit)

@@ -5,41 +5,39 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import aligned, store
-from nearkin.search.job import Finder, Job, Offer
-from nearkin.search.kernels.collector import PANEL, Nearest, begin, collect_in_parts, collecting, finish, offer
+from nearkin.search.job import CostEstimate, Searcher, SearchJob
+from nearkin.search.kernels.collector import PANEL, TopK, begin, collect_in_parts, collecting, finish, push
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.kernels.panel import gap_cost, panel_totals
-from nearkin.search.metrics import Norm, Reach
+from nearkin.search.metrics import Norm, SearchBound
 from nearkin.search.points.base import Points
 
 # A block's queries should stay in the second-level cache.
 _BLOCK_CELLS = 1 << 16
 
 
-def offers(points: Points, job: Job) -> list[Offer]:
+def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
     per_query = size * (0.03 + width * gap_cost(norm)) + collecting(size, job.k)
-    return [Offer(0, size * (1.5 + 0.2 * width), per_query, Sweep(norm, points.rows, points.row_ids))]
+    return [CostEstimate(0, size * (1.5 + 0.2 * width), per_query, Sweep(norm, points.rows, points.row_ids))]
 
 
-class Sweep(Finder):
+class Sweep(Searcher):
     def __init__(self, norm: Norm, rows: Rows, row_ids: Ints) -> None:
         self.norm, self.rows, self.row_ids = norm, rows, row_ids
         self.block = max(8, _BLOCK_CELLS // rows.shape[1])
 
-    def find(self, queries: Floats, reach: Reach, width: int, threads: int) -> tuple[Floats, Ints]:
-        def fill(nearest: Nearest, share: slice) -> None:
+    def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+        def fill(nearest: TopK, share: slice) -> None:
             panel = aligned((self.rows.shape[1] + BATCH, PANEL), np.float64)
             panel.fill(0)
             _sweep(self.norm, self.rows, self.row_ids[share], queries, nearest, panel, np.zeros(self.rows.shape[1]))
 
-        return collect_in_parts(fill, len(self.row_ids), len(queries), reach, width, threads)
+        return collect_in_parts(fill, len(self.row_ids), len(queries), bound, width, threads)
 
 
 @kernel
-def _sweep(
-    norm: Norm, rows: Rows, row_ids: Ints, queries: Floats, nearest: Nearest, panel: Floats, zeros: Floats
-) -> None:
+def _sweep(norm: Norm, rows: Rows, row_ids: Ints, queries: Floats, nearest: TopK, panel: Floats, zeros: Floats) -> None:
     for query in range(len(queries)):
         begin(nearest, query)
     for start in range(0, len(row_ids), PANEL):
@@ -53,7 +51,7 @@ def _sweep(
                     store(panel, place, values)
                     place += stop - start
         for query in range(len(queries)):
-            totals = panel_totals(norm, panel, 0, stop - start, queries, query, nearest.reaches[query])
-            offer(nearest, query, query, totals, row_ids, start, stop)
+            totals = panel_totals(norm, panel, 0, stop - start, queries, query, nearest.bounds[query])
+            push(nearest, query, query, totals, row_ids, start, stop)
     for query in range(len(queries)):
         finish(nearest, query, query)

@@ -1,8 +1,8 @@
 """The nearest rows so far.
 
-Rows within reach become candidates as they come, unsorted. Every so often the reach is pulled in to about the k-th of
-them, and those beyond it are dropped. They are sorted once, at the end. Both steps count, for a vector of totals at a
-time, how many others are no larger, which takes no branch.
+Rows within the bound become candidates as they come, unsorted. Every so often the bound is pulled in to about the k-th
+of them, and those beyond it are dropped. They are sorted once, at the end. Both steps count, for a vector of totals at
+a time, how many others are no larger, which takes no branch.
 
 The result has a few more than k slots, so that rows tied with the k-th fit too. If even the last slot is tied with
 the k-th, some may have been left out, and the driver asks again with more.
@@ -16,9 +16,9 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, processor_has
-from nearkin.runtime.lanes import bits, first_lane, least, load, spread, store, where
+from nearkin.runtime.lanes import bits, first_lane, least, load, splat, store, where
 from nearkin.runtime.threads import run_all
-from nearkin.search.metrics import Reach
+from nearkin.search.metrics import SearchBound
 from nearkin.search.pairwise import in_order
 
 _HAS_MASKS = processor_has("avx512f")
@@ -30,7 +30,7 @@ _RANKED = 16
 _LONGEST_SORT = 256
 
 
-class Nearest(NamedTuple):
+class TopK(NamedTuple):
     totals: Floats
     """The result, shaped (slot, query). Infinite where empty."""
     rows: Ints
@@ -38,7 +38,7 @@ class Nearest(NamedTuple):
     slack: float
     floor: float
     limit: float
-    """These four are the search's `Reach`."""
+    """These four are the search's `SearchBound`."""
     sorts: bool
     """If not, `result` does."""
     candidates: Floats
@@ -46,7 +46,7 @@ class Nearest(NamedTuple):
     candidate_rows: Ints
     tallies: Ints
     """For each line: how many entries it has, and at how many to tighten it next."""
-    reaches: Floats
+    bounds: Floats
     """For each line: no larger total can matter. It is finite, so infinity can stand for "nothing here"."""
     ranks: Ints
     """Room for sorting."""
@@ -57,28 +57,28 @@ def collecting(size: int, k: int) -> float:
     return 25 * k * math.log(2 + size / k)
 
 
-def collector(queries: int, lines: int, reach: Reach, width: int) -> Nearest:
+def collector(queries: int, lines: int, bound: SearchBound, width: int) -> TopK:
     room = (lines, 2 * width + 3 * PANEL)
-    tallies, reaches = np.empty((lines, 2), np.int64), np.empty(lines)
+    tallies, bounds = np.empty((lines, 2), np.int64), np.empty(lines)
     slots = np.empty((width, queries)), np.empty((width, queries), np.int64)
     ranks = np.empty((2, room[1] + PANEL), np.int32)
-    k, slack, floor, limit = reach.k, reach.slack, reach.floor, float(reach.beyond(math.inf))
+    k, slack, floor, limit = bound.k, bound.slack, bound.floor, float(bound.beyond(math.inf))
     # A search by radius needs no order on the way, since it starts again if its slots run out.
-    sorts = reach.limit == math.inf or width <= _LONGEST_SORT
-    return Nearest(
-        *slots, k, slack, floor, limit, sorts, np.empty(room), np.empty(room, np.uint32), tallies, reaches, ranks
+    sorts = bound.limit == math.inf or width <= _LONGEST_SORT
+    return TopK(
+        *slots, k, slack, floor, limit, sorts, np.empty(room), np.empty(room, np.uint32), tallies, bounds, ranks
     )
 
 
-def result(nearest: Nearest) -> tuple[Floats, Ints]:
+def result(nearest: TopK) -> tuple[Floats, Ints]:
     return (nearest.totals, nearest.rows) if nearest.sorts else in_order(nearest.totals, nearest.rows)
 
 
 def collect_in_parts(
-    fill: Callable[[Nearest, slice], object], size: int, queries: int, reach: Reach, width: int, parts: int
+    fill: Callable[[TopK, slice], object], size: int, queries: int, bound: SearchBound, width: int, parts: int
 ) -> tuple[Floats, Ints]:
     """Have each of several threads collect from its share of range(size), and merge what they find."""
-    found = [collector(queries, queries, reach, width) for _ in range(parts)]
+    found = [collector(queries, queries, bound, width) for _ in range(parts)]
     if parts == 1:
         fill(found[0], slice(0, size))
         return result(found[0])
@@ -89,8 +89,8 @@ def collect_in_parts(
 
 
 @helper
-def begin(nearest: Nearest, line: int) -> None:
-    nearest.tallies[line, 0], nearest.tallies[line, 1], nearest.reaches[line] = 0, due(0, nearest.k), nearest.limit
+def begin(nearest: TopK, line: int) -> None:
+    nearest.tallies[line, 0], nearest.tallies[line, 1], nearest.bounds[line] = 0, due(0, nearest.k), nearest.limit
 
 
 @helper
@@ -100,9 +100,9 @@ def due(count: int, k: int) -> int:
 
 
 @helper
-def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, start: int, stop: int) -> None:
+def push(nearest: TopK, line: int, query: int, totals: Any, row_ids: Ints, start: int, stop: int) -> None:
     """Consider the rows row_ids[start:stop], whose totals are in lanes. Lanes past `stop` are ignored."""
-    near = bits(totals <= nearest.reaches[line]) & ((1 << (stop - start)) - 1)
+    near = bits(totals <= nearest.bounds[line]) & ((1 << (stop - start)) - 1)
     if not near:
         return
     count = np.uint64(nearest.tallies[line, 0])
@@ -120,15 +120,15 @@ def offer(nearest: Nearest, line: int, query: int, totals: Any, row_ids: Ints, s
 
 
 @helper
-def _tighten(nearest: Nearest, line: int, query: int) -> None:
+def _tighten(nearest: TopK, line: int, query: int) -> None:
     count, width = nearest.tallies[line, 0], len(nearest.totals)
-    reach = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack + nearest.floor
-    nearest.reaches[line] = reach if reach < nearest.reaches[line] else nearest.reaches[line]
+    bound = kth_bound(nearest.candidates, line, count, nearest.k) * nearest.slack + nearest.floor
+    nearest.bounds[line] = bound if bound < nearest.bounds[line] else nearest.bounds[line]
     kept = np.uint64(0)
     for entry in range(count):
         total = nearest.candidates[line, entry]
         nearest.candidates[line, kept], nearest.candidate_rows[line, kept] = total, nearest.candidate_rows[line, entry]
-        kept += np.uint64(total <= reach)
+        kept += np.uint64(total <= bound)
     count = int(np.int64(kept))
     nearest.tallies[line, 0] = count
     if due(count, nearest.k) > 2 * width + PANEL:
@@ -138,18 +138,18 @@ def _tighten(nearest: Nearest, line: int, query: int) -> None:
         for slot in range(width):
             nearest.candidates[line, slot] = nearest.totals[slot, query]
             nearest.candidate_rows[line, slot] = nearest.rows[slot, query]
-        nearest.reaches[line] = np.nextafter(nearest.totals[width - 1, query], -1.0)
+        nearest.bounds[line] = np.nextafter(nearest.totals[width - 1, query], -1.0)
     nearest.tallies[line, 1] = due(count, nearest.k)
 
 
 @helper
-def finish(nearest: Nearest, line: int, query: int) -> None:
+def finish(nearest: TopK, line: int, query: int) -> None:
     """Sort a line into the result. An empty slot names the nearest row again, so that it can be looked up."""
     count, width = nearest.tallies[line, 0], len(nearest.totals)
     for entry in range(0, count if nearest.sorts else 0, _RANKED):
         totals = load(nearest.candidates, line * nearest.candidates.shape[1] + entry, _RANKED)
         store(nearest.ranks, entry, _count_at_most(nearest.candidates, line, count, totals))
-        store(nearest.ranks, nearest.ranks.shape[1] + entry, spread(np.int32(0), _RANKED))
+        store(nearest.ranks, nearest.ranks.shape[1] + entry, splat(np.int32(0), _RANKED))
     nearest.rows[0, query] = 0
     for entry in range(count):
         slot = np.uint64(entry)
@@ -167,21 +167,21 @@ def finish(nearest: Nearest, line: int, query: int) -> None:
 
 @helper
 def kth_bound(values: Rows, line: int, count: int, k: int) -> float:
-    """At least the k-th smallest of values[line, :count], and near it: the best that the latest values offer.
+    """At least the k-th smallest of values[line, :count], and near it: the best that the latest values estimate.
 
     Whatever lies past `count` is tried too. That is harmless, since any number with k values up to it is a bound.
     """
     tries = load(values, line * values.shape[1] + (count - _RANKED if count > _RANKED else 0), _RANKED)
     return least(
-        where(spread(values.dtype.type(k), _RANKED) <= _count_at_most(values, line, count, tries), tries, np.inf)
+        where(splat(values.dtype.type(k), _RANKED) <= _count_at_most(values, line, count, tries), tries, np.inf)
     )
 
 
 @helper
 def _count_at_most(values: Rows, line: int, count: int, limits: Any) -> Any:
-    counts, one = spread(values.dtype.type(0), _RANKED), spread(values.dtype.type(1), _RANKED)
+    counts, one = splat(values.dtype.type(0), _RANKED), splat(values.dtype.type(1), _RANKED)
     for entry in range(count):
-        within = spread(values[line, entry], _RANKED) <= limits
+        within = splat(values[line, entry], _RANKED) <= limits
         # Whichever takes the processor fewer steps.
         counts = where(within, counts + 1.0, counts) if _HAS_MASKS else counts + where(within, one, 0.0)
     return counts

@@ -14,7 +14,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import bits, convert, first_lane, lane_at, least, load_first, spread
+from nearkin.runtime.lanes import bits, convert, first_lane, lane_at, least, load_first, splat
 from nearkin.runtime.threads import run_all, thread_count
 
 CELLS_PER_TASK = 1 << 24
@@ -109,7 +109,7 @@ def _widest_column(rows: Rows, order: Ints, start: int, end: int) -> tuple[np.ui
     for column in range(0, width, _COLUMNS):
         place = np.int64(order[start]) * width + column
         origin = convert(load_first(rows, place, width - column, _COLUMNS), np.float64)
-        totals = squares = spread(0.0, _COLUMNS)
+        totals = squares = splat(0.0, _COLUMNS)
         for sampled in range(1, count):
             place = np.int64(order[np.uint64(start + sampled * step)]) * width + column
             offsets = convert(load_first(rows, place, width - column, _COLUMNS), np.float64) - origin

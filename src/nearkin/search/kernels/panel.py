@@ -11,13 +11,13 @@ from numba.extending import overload
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper
-from nearkin.runtime.lanes import bits, convert, load, spread
-from nearkin.search.kernels.collector import PANEL, Nearest, offer
+from nearkin.runtime.lanes import bits, convert, load, splat
+from nearkin.search.kernels.collector import PANEL, TopK, push
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.metrics import Lp, Norm
 
-# Columns between looks at whether every row is out of reach already. A look that ends the sum is a missed branch.
-_GLANCE = 32
+# Columns between checks that every row is already beyond the bound. A check that ends the sum is a missed branch.
+_EARLY_EXIT_COLUMNS = 32
 
 
 def add_gap(norm: Norm, total: Any, gap: Any) -> Any:
@@ -30,30 +30,28 @@ def _fold_method(norm: Any, total: Any, gap: Any) -> Any:
 
 
 @helper
-def panel_totals(norm: Norm, cells: Rows, place: int, count: int, queries: Floats, query: int, reach: float) -> Any:
-    """Of the `count` rows whose panel begins at `place` in `cells`. Sums may stop once all are beyond `reach`."""
-    totals = spread(0.0, PANEL)
+def panel_totals(norm: Norm, cells: Rows, place: int, count: int, queries: Floats, query: int, bound: float) -> Any:
+    """Of the `count` rows whose panel begins at `place` in `cells`. Sums may stop once all are beyond `bound`."""
+    totals = splat(0.0, PANEL)
     for column in range(queries.shape[1]):
         values = convert(load(cells, place + column * count, PANEL), np.float64)
         totals = add_gap(norm, totals, values - queries[query, column])
-        if column % _GLANCE == _GLANCE - 1 and not bits(totals <= reach):
+        if column % _EARLY_EXIT_COLUMNS == _EARLY_EXIT_COLUMNS - 1 and not bits(totals <= bound):
             break
     return totals
 
 
 @helper
-def visit_rows(
-    norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: Nearest
-) -> None:
-    """Measure and offer the rows row_ids[:count], straight from the table."""
+def visit_rows(norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: TopK) -> None:
+    """Measure and estimate the rows row_ids[:count], straight from the table."""
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
         starts = row_starts(row_ids, start, stop, rows.shape[1])
-        totals = spread(0.0, BATCH)
+        totals = splat(0.0, BATCH)
         for column in range(0, rows.shape[1], BATCH):
             for gaps in gaps_at(rows, starts, column, queries, query):
                 totals = add_gap(norm, totals, gaps)
-        offer(nearest, query, query, totals, row_ids, start, stop)
+        push(nearest, query, query, totals, row_ids, start, stop)
 
 
 def gap_cost(norm: Norm) -> float:

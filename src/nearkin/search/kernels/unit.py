@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.jit import kernel
-from nearkin.runtime.lanes import spread, store, where
+from nearkin.runtime.lanes import splat, store, where
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 
 
@@ -20,7 +20,7 @@ def scaled_to_unit(table: NDArray[Any]) -> Floats:
 @kernel
 def _scale(rows: Floats, row_ids: Ints, zeros: Floats, divisors: Floats) -> None:
     for start in range(0, len(rows), BATCH):
-        starts, zero = row_starts(row_ids, start, len(rows), rows.shape[1]), spread(0.0, BATCH)
+        starts, zero = row_starts(row_ids, start, len(rows), rows.shape[1]), splat(0.0, BATCH)
         for by_length in (False, True):
             total = zero
             for column in range(0, rows.shape[1], BATCH):

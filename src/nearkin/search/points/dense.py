@@ -50,7 +50,7 @@ class DensePoints(Points):
         return zero if zero.any() else None
 
     def distinct(self) -> Self:
-        from nearkin.search.kernels.copies import find_copies
+        from nearkin.search.kernels.identical_rows import find_copies
 
         # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
         self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])

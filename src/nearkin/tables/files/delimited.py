@@ -11,12 +11,13 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import counted, quoted
 from nearkin.tables import limits
 from nearkin.tables.files.dialects import SPACES, TAB_RUNS, Dialect, arff, is_arff
 from nearkin.tables.files.footer import MOST_NOTES, is_note, skipped_notes
 from nearkin.tables.files.header import HEAD_ROWS, Expected, Header, TextRows, find_header
 from nearkin.tables.files.records import MOST_BLOCK_CHARACTERS, Records, read_lines, read_records
-from nearkin.tables.names import counted, distinct_names, quoted
+from nearkin.tables.names import distinct_names
 from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import counted, quoted
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.names import counted, name_key, quoted
+from nearkin.tables.names import name_key
 from nearkin.tables.parsing.numbers import parse_number
 from nearkin.tables.parsing.spellings import Spellings, plain
 from nearkin.tables.table import Table, column_of, joined

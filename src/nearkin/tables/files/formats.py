@@ -64,7 +64,7 @@ def read_file(
             if start.startswith(_PARQUET):
                 yield from read_parquet(stream, name, whole=whole)
             else:
-                from nearkin.tables.files.xlsx_reader import read_workbook
+                from nearkin.tables.files.xlsx.reader import read_workbook
 
                 yield read_workbook(stream, name, expected), 1.0
             return

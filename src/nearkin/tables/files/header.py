@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nearkin.tables.names import counted, distinct_names, name_key, unnamed
+from nearkin.display.messages import counted
+from nearkin.tables.names import distinct_names, name_key, unnamed
 from nearkin.tables.parsing.spellings import NO_QUANTITY
 
 # The header is looked for in this many rows. More would allow a longer preamble, and slow every small file.

@@ -14,10 +14,10 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import listed, quoted
 from nearkin.tables import limits
 from nearkin.tables.files.output import Destination, atomic_write
 from nearkin.tables.files.values import as_written
-from nearkin.tables.names import listed, quoted
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import is_text
 from nearkin.tables.sheet import NoValue
@@ -97,7 +97,7 @@ def write_table(batches: Batch | Iterable[Batch], path: Destination | None = Non
     separator = check_table_name(path)
     with atomic_write(path) as file:
         if _is_sheet(path):
-            from nearkin.tables.files.xlsx_writer import write_sheet
+            from nearkin.tables.files.xlsx.writer import write_sheet
 
             write_sheet(_fitting_a_sheet(tables, path, 0), file)
         elif separator is None:

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import quoted
 from nearkin.runtime.arrays import Flags, Floats
-from nearkin.tables.names import quoted
 from nearkin.tables.parsing.conventions import ADVICE, CHOICES
 from nearkin.tables.parsing.dates import (
     DateReadings,

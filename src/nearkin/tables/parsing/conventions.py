@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from nearkin.display.messages import quoted
 from nearkin.runtime.arrays import Flags
-from nearkin.tables.names import quoted
 from nearkin.tables.parsing.spellings import is_text
 from nearkin.tables.pool import pool_works
 from nearkin.tables.table import Table, column_of
@@ -113,7 +113,7 @@ class Evidence:
         enough = max(2, _SHARE_TO_OVERRULE * self.ambiguous)
         return len(self.shown) == 1 and (self.is_firm(None) or self.counts[self.shown[0]] >= enough)
 
-    def witness(self, choice: str) -> str:
+    def example(self, choice: str) -> str:
         return f"{self.examples[choice]} has {_MEANING[choice]}"
 
 
@@ -140,10 +140,10 @@ def settle(
         if not own.ambiguous and (is_number or not own.shown):
             return None
         # Each claim is a convention, with the words for whatever shows it.
-        mine = [(choice, own.witness(choice)) for choice in own.shown]
+        mine = [(choice, own.example(choice)) for choice in own.shown]
         training = [(choice, f"the training table has {_MEANING[choice]}") for choice in [trained.get(name)] if choice]
         others = [
-            (choice, f"in column {quoted(other)}, {evidence[other].witness(choice)}")
+            (choice, f"in column {quoted(other)}, {evidence[other].example(choice)}")
             for choice in CHOICES[own.kind]
             for other in [other for other in columns_showing[choice][:2] if other != name][:1]
         ]

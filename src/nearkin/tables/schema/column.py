@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.display.messages import quoted
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.names import quoted
 from nearkin.tables.parsing.cells import Cells, Reading, are_fractions
+from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.spellings import is_comparable, is_text
 from nearkin.tables.schema.embeddings import read_embeddings
 from nearkin.tables.schema.places import RANGES
@@ -100,6 +101,15 @@ class Column:
         """The texts or the vectors in the column that `table` calls `name`."""
         table.require_values(name)
         return (read_embeddings if self.kind == "embedding" else read_texts)(table, name, self.length)
+
+    def is_sound(self) -> bool:
+        return (
+            self.decimal in (None, *CHOICES["number"])
+            and len(set(self.categories)) == len(self.categories)
+            and bool(self.categories) == (self.kind == "category")
+            and (self.length > 0 if self.kind == "embedding" else self.length == 0 or self.kind == "text")
+            and (self.longitude is None or self.kind == "latitude")
+        )
 
     def _check_type(self, cells: Cells) -> None:
         """A typed date or duration would pass for a number of days, so it is refused where it has no place."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.tables.names import counted, quoted
+from nearkin.display.messages import counted, quoted
 from nearkin.tables.parsing.spellings import MISSING, is_text
 from nearkin.tables.table import Table, column_of
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.display.messages import listed, quoted
 from nearkin.tables import limits
-from nearkin.tables.names import listed, quoted
 from nearkin.tables.parsing.spellings import DASHES, MISSING, UNSEEN, Spellings, is_comparable, is_text, plain, squeezed
 
 UNLABELED = -2
@@ -78,7 +78,7 @@ def _spellings(cells: pl.Series) -> Spellings:
 
 
 def _key(text: str) -> str:
-    """What the spellings of one class share. Single letters keep their case: they may be what is being recognised."""
+    """What the spellings of one class share. Single letters keep their case: they may be what is being recognized."""
     key = squeezed(plain(text))
     return key if len(key) == 1 else key.casefold()
 

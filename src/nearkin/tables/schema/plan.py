@@ -1,4 +1,4 @@
-"""The column plan: how each column is compared. It is learnt once, and replayed on every later table."""
+"""The column plan: how each column is compared. It is learned once, and replayed on every later table."""
 
 import hashlib
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.display.messages import counted, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
-from nearkin.tables.names import counted, listed, match_names, quoted, suggest
+from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
 from nearkin.tables.parsing.dates import check_calendar
@@ -211,6 +212,19 @@ class Plan:
                 if words := {text.strip() for text, key in zip(values.written, values.keys, strict=True) if key}:
                     unseen[column.name] = sorted(words)
         return unseen
+
+    def is_sound(self) -> bool:
+        target, time = self.target, self.time_column
+        longitudes = [column.longitude or "" for column in self.columns if column.kind == "latitude"]
+        return (
+            bool(self.columns)
+            and all(len(set(names)) == len(names) for names in (self.header, self.names))
+            and {*self.names, self.label, self.id, self.group, self.time} <= {*self.header, None}
+            and sorted(longitudes) == sorted(column.name for column in self.columns if column.kind == "longitude")
+            and (target is None or (target.name == self.label and target.kind == "number"))
+            and (self.time is None if time is None else time.name == self.time and time.kind in ("number", "date"))
+            and self.decimal in (None, *CHOICES["number"])
+        )
 
     def _written(self, table: Table, found: dict[str, str]) -> list[pl.Series]:
         columns = table.cells.to_dict()

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from nearkin.tables.names import listed
+from nearkin.display.messages import listed
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import Evidence, settle
 from nearkin.tables.pool import map_columns
@@ -68,9 +68,14 @@ def _places(findings: Mapping[str, Finding], roles: Mapping[str, str]) -> dict[s
 
 
 def survey_columns(
-    table: Table, names: list[str], roles: Mapping[str, str], witnesses: Sequence[str] = (), *, find_text: bool = True
+    table: Table,
+    names: list[str],
+    roles: Mapping[str, str],
+    other_columns: Sequence[str] = (),
+    *,
+    find_text: bool = True,
 ) -> dict[str, Finding]:
-    """Examine some columns. `witnesses` are other compared columns, which may show how numbers are written.
+    """Examine some columns. `other_columns` are other compared columns, which may show how numbers are written.
 
     Only compared columns are evidence, so each is first read in its likeliest way to see if it will be compared.
     """
@@ -80,7 +85,7 @@ def survey_columns(
 
     evidence = evidence_of(names)
     if any(own.ambiguous and not own.is_clear() for own in evidence.values()):
-        evidence |= evidence_of(witnesses)
+        evidence |= evidence_of(other_columns)
 
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
         quick = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))

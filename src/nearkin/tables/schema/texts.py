@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.display.messages import quoted
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.names import quoted
 from nearkin.tables.parsing.spellings import MISSING, SAMPLE_SIZE, as_text, is_comparable, plain
 from nearkin.tables.schema.identifiers import words_of
 from nearkin.tables.table import Table, column_of

@@ -10,11 +10,11 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints
 from nearkin.search.algorithms.kdtree.build import build
-from nearkin.search.algorithms.kdtree.walk import WALKERS, Tree
-from nearkin.search.job import Job, Offer
+from nearkin.search.algorithms.kdtree.walk import TRAVERSALS, Tree
+from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.kernels.collector import PANEL, collector
 from nearkin.search.kernels.panel import gap_cost
-from nearkin.search.metrics import Reach
+from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
 
 # Queries in a trial, and how many times smaller a trial tree is than the real one.
@@ -27,7 +27,7 @@ _TRIAL_COST = 5e5
 _NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
 
 
-def offers(points: Points, job: Job) -> list[Offer]:
+def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
     row_bytes = width * points.rows.itemsize
     building = size * (15 + 1.2 * width) * (3 if size * row_bytes > _FAR_CACHE else 1)
@@ -37,29 +37,29 @@ def offers(points: Points, job: Job) -> list[Offer]:
         fetched = row_bytes * (0.25 if visits * PANEL * row_bytes < _NEAR_CACHE else 1.0)
         return visits * (25 + max(fetched, PANEL * width * gap_cost(norm))) + 18 * k
 
-    def trial(row_ids: Ints, job: Job, k: int) -> tuple[Tree, float]:
+    def trial(row_ids: Ints, job: SearchJob, k: int) -> tuple[Tree, float]:
         tree, queries = Tree(norm, build(points.rows, row_ids)), job.sample(_TRIAL_QUERIES)
         k = min(k, len(row_ids))
-        return tree, tree.visits(queries, collector(len(queries), WALKERS, Reach(k), k)) / len(queries)
+        return tree, tree.visits(queries, collector(len(queries), TRAVERSALS, SearchBound(k), k)) / len(queries)
 
-    def build_small(job: Job) -> list[Offer]:
+    def build_small(job: SearchJob) -> list[CostEstimate]:
         tree, visits = trial(points.row_ids[::_TRIAL_SHRINK], job, 1 + job.k // _TRIAL_SHRINK)
         # The more ways the data spreads, the more a query visits, and the faster that grows with the tree. On real
         # and generated data the growth was about 0.7 sqrt(visits), but nearly the tree's own where a query sees most
         # of it. This errs low, for the real tree to check.
         seen = visits / (1 + np.count_nonzero(tree.nodes.children))
         visits *= min(_TRIAL_SHRINK, max(0.6 * math.sqrt(visits), 0.75 * _TRIAL_SHRINK * seen))
-        return [Offer(building, 0, walking(visits, job.k), build=build_whole)]
+        return [CostEstimate(building, 0, walking(visits, job.k), build=build_whole)]
 
-    def build_whole(job: Job) -> list[Offer]:
+    def build_whole(job: SearchJob) -> list[CostEstimate]:
         tree, visits = (
             (Tree(norm, build(points.rows, points.row_ids)), _FEW_VISITS)
             if narrow
             else trial(points.row_ids, job, job.k)
         )
-        return [Offer(0, 0, walking(visits, job.k), tree)]
+        return [CostEstimate(0, 0, walking(visits, job.k), tree)]
 
     narrow = width <= _FEW_COLUMNS
     sure = narrow or size < _TRIAL_SHRINK * 4 * PANEL
     hoped = walking(_FEW_VISITS + width / 8, job.k)
-    return [Offer(building + (not narrow) * _TRIAL_COST, 0, hoped, build=build_whole if sure else build_small)]
+    return [CostEstimate(building + (not narrow) * _TRIAL_COST, 0, hoped, build=build_whole if sure else build_small)]

@@ -18,7 +18,7 @@ FAN = 8
 """Children of a node. Their boxes are measured in one go."""
 
 # A part of up to this many rows likely has leaves enough for one node. Cutting it up would make several thin ones.
-_TWIG_ROWS = 5 * PANEL
+_ONE_NODE_ROWS = 5 * PANEL
 
 
 class Nodes(NamedTuple):
@@ -76,7 +76,7 @@ def _group(cuts: Ints, edges: Ints, children: Ints, extents: Ints, homes: Ints) 
     while node < count:
         first, last = extents[node, 0], extents[node, 1]
         for taken in range(FAN - 1):
-            largest = (_TWIG_ROWS + 1 if taken and last - first > FAN else 0) << 32 | first
+            largest = (_ONE_NODE_ROWS + 1 if taken and last - first > FAN else 0) << 32 | first
             for leaf in range(np.uint64(first + 1), np.uint64(last)):
                 largest = cuts[leaf] if cuts[leaf] > largest else largest
             cuts[largest & 0xFFFFFFFF] = 0

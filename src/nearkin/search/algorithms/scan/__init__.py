@@ -1,14 +1,14 @@
 """Screen rows on narrow integers, and measure the few that are left. For Euclidean and Manhattan distance.
 
-`quantize` sketches a row, `projection` shortens the sketch, and `sketcher` does both. The training rows are `held` in
-`strips`, as `tile`, the inner loop, reads them. `screen` is the search, with its proof, `waiting` has the rows that it
-leaves, and `finder` runs it. `planner` says which of the screens are worth their cost, by a `survey` of the data.
+`quantize` codes a row, `projection` shortens the code, and `encoder` does both. The training rows are `stored` in
+`panels`, as `tile`, the inner loop, reads them. `screen` is the search, with its proof, `candidates` has the rows that
+it leaves, and `searcher` runs it. `planner` says which of the screens are worth their cost, by a `survey` of the data.
 """
 
 from nearkin.search.algorithms.scan.planner import Planner
 from nearkin.search.algorithms.scan.quantize import MOST_COLUMNS
 from nearkin.search.algorithms.scan.tile import GAPS, PRODUCTS
-from nearkin.search.job import Job, Offer
+from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.metrics import L1, L2
 from nearkin.search.points.base import Points
 
@@ -16,8 +16,8 @@ from nearkin.search.points.base import Points
 _FEW_COLUMNS = 4
 
 
-def offers(points: Points, job: Job) -> list[Offer]:
+def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     norm = points.metric.norm
     if not isinstance(norm, L1 | L2) or not _FEW_COLUMNS < points.rows.shape[1] <= MOST_COLUMNS:
         return []
-    return Planner(points, PRODUCTS if isinstance(norm, L2) else (GAPS,)).offers(job)
+    return Planner(points, PRODUCTS if isinstance(norm, L2) else (GAPS,)).cost_estimates(job)

@@ -1,8 +1,8 @@
-"""Scalar quantization: sketch rows as narrow integers, and say how far each sketch may be from its row.
+"""Scalar quantization: code rows as narrow integers, and say how far each code may be from its row.
 
-A row is moved to the data's center and zoomed by a power of two, so that float32 can hold its square. For Euclidean
-distance its sketch is its own `step` times whole numbers, so an outlier coarsens no sketch but its own. For Manhattan
-distance the step is 1, and cells beyond a byte's range are clipped, which never moves two rows further apart.
+A row is moved to the data's center and scaled by a power of two, so that float32 can store_rows its square. For
+Euclidean distance its code is its own `step` times whole numbers, so an outlier coarsens no code but its own. For
+Manhattan distance the step is 1, and cells beyond a byte's range are clipped, which never moves two rows further apart.
 
 One wide column would leave the others no steps, so it may carry what is clipped over to more bytes. With three, 300 is
 127 + 127 + 46. Each part only rises as the cell does, so the gaps between two cells' parts add up to that between them.
@@ -14,21 +14,21 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import add_up, aligned, convert, least, load, load_first, spread, store
+from nearkin.runtime.lanes import add_up, aligned, convert, least, load, load_first, splat, store
 from nearkin.search.algorithms.scan.tile import CHUNK, PADDING, TILE_QUERIES, Gaps, Packing, dot
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
 UNKNOWN = 2.0**60
-"""The error of a row too far out to sketch: beyond any distance between sketches, yet its square fits float32."""
+"""The error of a row too far out to code: beyond any distance between codes, yet its square fits float32."""
 
 MOST_COLUMNS = 1 << 18
-"""The margins hold up to this many."""
+"""The margins store_rows up to this many."""
 
-# Zoomed cells above the first are not sketched, and steps stay above the second, so float32 never over- or underflows.
+# Zoomed cells above the first are not encoded, and steps stay above the second, so float32 never over- or underflows.
 _LARGEST_CELL, _SMALLEST_STEP = 2.0**40, 2.0**-40
 
-# Added to each error, as a share of the sketch's length plus its step. It covers what is lost in float32 before a cell
+# Added to each error, as a share of the code's length plus its step. It covers what is lost in float32 before a cell
 # is rounded (3 * 2**-24), in a root taken after cancellation (2**-22), in projecting (2**-24), in keeping a bound as
 # float32 (4 * 2**-24), in the real distance (columns * 2**-53), and the 1e-8 within which rows may tie. Each is a
 # share of at most the two lengths.
@@ -36,121 +36,126 @@ _ROUNDING = 2.0**-19
 # Errors and lengths are summed in float32, in CHUNK lanes: at most 2**13 + 7 roundings of 2**-24 each.
 _SUMMING = 1 + 2.0**-10
 
-# Rows sampled for the frame: more would shorten the sketches a little, and slow a small job.
+# Rows sampled for the scaling: more would shorten the codes a little, and slow a small job.
 _SAMPLE, _SAMPLE_FOR_RANGE = 31, 256
 
-# Carriers may lengthen a sketch by a quarter, within these limits, if they make its steps so many times finer.
-_FEWEST_CARRIERS, _MOST_CARRIERS, _FINER = 8, 64, 4
+# Carriers may lengthen a code by a quarter, within these limits, if they make its steps so many times finer.
+_FEWEST_OVERFLOW, _MOST_OVERFLOW, _FINER = 8, 64, 4
 
 STEP, ERROR, CLIPPED, SQUARE = range(4)
 
 
-class Frame(NamedTuple):
+class Scaling(NamedTuple):
     center: Floats
-    """One for each of a sketch's columns, padded with zeros to whole chunks."""
-    zoom: float
-    carriers: Ints
-    """For each column that a sketch has beyond the row's, the one that it carries on. Those of one are in a run."""
+    """One for each of a code's columns, padded with zeros to whole chunks."""
+    scale: float
+    overflow: Ints
+    """For each column that a code has beyond the row's, the one that it carries on. Those of one are in a run."""
 
 
-class Sketches(NamedTuple):
+class Codes(NamedTuple):
     """Their number is rounded up to whole tiles, by repeating the last."""
 
     cells: Ints
-    """Shaped (sketch, column)."""
+    """Shaped (code, column)."""
     words: Ints
-    """The same memory, shaped (sketch, word)."""
-    facts: Floats
-    """For each: its STEP; an ERROR, at least the distance from it to the zoomed and clipped row; how far the row was
+    """The same memory, shaped (code, word)."""
+    stats: Floats
+    """For each: its STEP; an ERROR, at least the distance from it to the scaled and clipped row; how far the row was
     CLIPPED; and the SQUARE of its length."""
     biases: Ints
-    """What the offset of another sketch adds to its `dot` with this one."""
+    """What the offset of another code adds to its `dot` with this one."""
 
-    def part(self, span: slice) -> "Sketches":
-        return Sketches(self.cells[span], self.words[span], self.facts[span], self.biases[span])
+    def part(self, span: slice) -> "Codes":
+        return Codes(self.cells[span], self.words[span], self.stats[span], self.biases[span])
 
 
 def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def plain_frame(width: int) -> Frame:
-    return Frame(np.zeros(padded(width, PADDING)), 1.0, np.empty(0, np.intp))
+def no_scaling(width: int) -> Scaling:
+    return Scaling(np.zeros(padded(width, PADDING)), 1.0, np.empty(0, np.intp))
 
 
-def frame_of(packing: Packing, rows: Rows) -> Frame:
+def scaling_of(packing: Packing, rows: Rows) -> Scaling:
     """From the medians of a sample, which outliers cannot drag away, or for clipping from its range."""
     count, width = _SAMPLE_FOR_RANGE if isinstance(packing, Gaps) else _SAMPLE, rows.shape[1]
     halves = np.sort(sample := rows[:: max(1, len(rows) // count)][:count].astype(np.float64) / 2, axis=0)
     if isinstance(packing, Gaps):
-        return _frame_of_ranges(halves[len(halves) // 100], halves[-1 - len(halves) // 100])
-    frame = plain_frame(width)
-    frame.center[:width] = 2 * halves[len(halves) // 2]
-    peaks = np.sort(np.abs(sample - frame.center[:width] / 2).max(axis=1))
-    return frame._replace(zoom=_inverse_power_of_two(peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]))
+        return _scaling_of_ranges(halves[len(halves) // 100], halves[-1 - len(halves) // 100])
+    scaling = no_scaling(width)
+    scaling.center[:width] = 2 * halves[len(halves) // 2]
+    peaks = np.sort(np.abs(sample - scaling.center[:width] / 2).max(axis=1))
+    return scaling._replace(scale=_inverse_power_of_two(peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]))
 
 
-def _frame_of_ranges(low: Floats, high: Floats) -> Frame:
+def _scaling_of_ranges(low: Floats, high: Floats) -> Scaling:
     """From the halves of each column's ends."""
     width, bytes_needed = len(low), (high - low) / 127.75
-    zoom, extra = _inverse_power_of_two(float(bytes_needed.max())), np.zeros(width, np.intp)
-    finer, allowed = zoom * _FINER, np.clip(width // 4, _FEWEST_CARRIERS, _MOST_CARRIERS)
+    scale, extra = _inverse_power_of_two(float(bytes_needed.max())), np.zeros(width, np.intp)
+    finer, allowed = scale * _FINER, np.clip(width // 4, _FEWEST_OVERFLOW, _MOST_OVERFLOW)
     while 0 < (more := (bytes_needed * finer).astype(np.intp)).sum() <= allowed:
-        zoom, extra, finer = finer, more, 2 * finer
-    center = plain_frame(width + int(extra.sum())).center
+        scale, extra, finer = finer, more, 2 * finer
+    center = no_scaling(width + int(extra.sum())).center
     # Whole numbers then fall on steps, and lose nothing.
-    center[:width] = low + high - np.fmod(low + high, 1 / zoom) + 1 / zoom
-    return Frame(center, zoom, np.arange(width).repeat(extra))
+    center[:width] = low + high - np.fmod(low + high, 1 / scale) + 1 / scale
+    return Scaling(center, scale, np.arange(width).repeat(extra))
 
 
 def _inverse_power_of_two(size: float) -> float:
     return 2.0 ** -max(-960, min(960, int(np.frexp(size)[1])))
 
 
-def empty_sketches(packing: Packing, count: int, width: int) -> Sketches:
+def empty_codes(packing: Packing, count: int, width: int) -> Codes:
     cells = aligned((padded(count, TILE_QUERIES), padded(width, PADDING)), packing.cell)  # type: ignore[attr-defined]
     words = cells.view(packing.word)  # type: ignore[attr-defined]
-    return Sketches(cells, words, np.empty((len(cells), 4)), np.empty(len(cells), np.int64))
+    return Codes(cells, words, np.empty((len(cells), 4)), np.empty(len(cells), np.int64))
 
 
-def quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: Ints, out: Sketches) -> None:
+def quantize(packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes) -> None:
     """Sketch rows[row_ids]."""
-    _quantize(packing, norm, frame, rows, row_ids, out, np.zeros((TILE_QUERIES, len(frame.center)), np.float32))
+    _quantize(packing, norm, scaling, rows, row_ids, out, np.zeros((TILE_QUERIES, len(scaling.center)), np.float32))
 
 
 @kernel
-def _quantize(packing: Packing, norm: Norm, frame: Frame, rows: Rows, row_ids: Ints, out: Sketches, room: Rows) -> None:
+def _quantize(
+    packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes, room: Rows
+) -> None:
     """Each of a row's three steps waits long for the last, so several rows take each step together."""
     for first in range(0, len(out.cells), len(room)):
-        for sketch in range(first, first + len(room)):
-            row = np.int64(row_ids[sketch if sketch < len(row_ids) else len(row_ids) - 1])
-            peak, length = _zoom(rows, row, frame, packing.run * 4 == CHUNK, room[sketch - first])
-            _carry(packing, frame.carriers, rows.shape[1], room[sketch - first])
-            out.facts[sketch, STEP] = _step(packing, rows.shape[1], peak, length) if norm.power == 2 else 1
-        for sketch in range(first, first + len(room)):
-            _round(packing, norm, room[sketch - first], out, sketch)
-        for sketch in range(first, first + len(room)):
-            facts = out.facts[sketch]
+        for code in range(first, first + len(room)):
+            row = np.int64(row_ids[code if code < len(row_ids) else len(row_ids) - 1])
+            peak, length = _scale_row(rows, row, scaling, packing.run * 4 == CHUNK, room[code - first])
+            _split_overflow(packing, scaling.overflow, rows.shape[1], room[code - first])
+            out.stats[code, STEP] = _step(packing, rows.shape[1], peak, length) if norm.power == 2 else 1
+        for code in range(first, first + len(room)):
+            _round(packing, norm, room[code - first], out, code)
+        for code in range(first, first + len(room)):
+            stats = out.stats[code]
             if norm.power == 2:
-                square = np.float64(np.int32(dot(packing, out.cells, sketch, out.cells, sketch) - out.biases[sketch]))
-                error = (np.sqrt(facts[ERROR]) + (np.sqrt(square) + 1) * _ROUNDING) * facts[STEP]
-                facts[ERROR], facts[SQUARE] = error if facts[STEP] else UNKNOWN, square * facts[STEP] * facts[STEP]
+                square = np.float64(np.int32(dot(packing, out.cells, code, out.cells, code) - out.biases[code]))
+                error = (np.sqrt(stats[ERROR]) + (np.sqrt(square) + 1) * _ROUNDING) * stats[STEP]
+                stats[ERROR], stats[SQUARE] = error if stats[STEP] else UNKNOWN, square * stats[STEP] * stats[STEP]
             else:
-                facts[ERROR], facts[SQUARE] = facts[ERROR] + 128 * (rows.shape[1] + len(frame.carriers)) * _ROUNDING, 0
+                stats[ERROR], stats[SQUARE] = (
+                    stats[ERROR] + 128 * (rows.shape[1] + len(scaling.overflow)) * _ROUNDING,
+                    0,
+                )
 
 
 @helper
-def _carry(packing: Packing, carriers: Ints, width: int, zoomed: Rows) -> None:
-    for extra in range(len(carriers)):
-        source = width + extra - 1 if extra and carriers[extra] == carriers[extra - 1] else carriers[extra]
-        cell, highest, lowest = zoomed[source], packing.largest, -packing.largest - 1
-        zoomed[source] = highest if cell > highest else lowest if cell < lowest else cell
-        zoomed[width + extra] = cell - zoomed[source]
+def _split_overflow(packing: Packing, overflow: Ints, width: int, scaled: Rows) -> None:
+    for extra in range(len(overflow)):
+        source = width + extra - 1 if extra and overflow[extra] == overflow[extra - 1] else overflow[extra]
+        cell, highest, lowest = scaled[source], packing.largest, -packing.largest - 1
+        scaled[source] = highest if cell > highest else lowest if cell < lowest else cell
+        scaled[width + extra] = cell - scaled[source]
 
 
 @helper
 def _step(packing: Packing, width: int, peak: float, length: float) -> float:
-    """The least that keeps a row's cells and sums in range, or 0 if it is too far out to sketch."""
+    """The least that keeps a row's cells and sums in range, or 0 if it is too far out to code."""
     # Rounding adds at most half a step to each cell of a run, and so half a step * sqrt(columns) to its length.
     longest = (packing.longest - (width if width < 4 * packing.run else 4 * packing.run) ** 0.5 / 2) / _SUMMING
     step = peak / packing.largest if peak / packing.largest > length / longest else length / longest
@@ -158,39 +163,39 @@ def _step(packing: Packing, width: int, peak: float, length: float) -> float:
 
 
 @helper
-def _round(packing: Packing, norm: Norm, zoomed: Rows, out: Sketches, sketch: int) -> None:
-    """Write a sketch's cells and bias, what was CLIPPED, and as its ERROR the total of what rounding missed."""
-    step = out.facts[sketch, STEP]
+def _round(packing: Packing, norm: Norm, scaled: Rows, out: Codes, code: int) -> None:
+    """Write a code's cells and bias, what was CLIPPED, and as its ERROR the total of what rounding missed."""
+    step = out.stats[code, STEP]
     highest, scale = (packing.largest, 1 / step) if step else (0.0, 1.0)
     lowest = -highest if norm.power == 2 else -highest - 1
-    missed = total = spread(np.float32(0), CHUNK)
-    for column in range(0, len(zoomed), CHUNK):
-        exact = load(zoomed, column, CHUNK) * scale
+    missed = total = splat(np.float32(0), CHUNK)
+    for column in range(0, len(scaled), CHUNK):
+        exact = load(scaled, column, CHUNK) * scale
         inside = np.minimum(np.maximum(exact, lowest), highest)
         whole = np.rint(inside)
         missed = add_gap(norm, missed, inside - whole)
         # The cells add up to the bias. Manhattan distance has none, and is the only one to clip.
         total = total + (whole if norm.power == 2 else abs(exact - inside))
-        store(out.cells, sketch * out.cells.shape[1] + column, whole + packing.offset)
-    out.facts[sketch, ERROR] = add_up(missed) * _SUMMING
+        store(out.cells, code * out.cells.shape[1] + column, whole + packing.offset)
+    out.stats[code, ERROR] = add_up(missed) * _SUMMING
     if norm.power == 2:
-        out.facts[sketch, CLIPPED], out.biases[sketch] = 0, packing.offset * add_up(convert(total, np.float64))
+        out.stats[code, CLIPPED], out.biases[code] = 0, packing.offset * add_up(convert(total, np.float64))
     else:
-        out.facts[sketch, CLIPPED] = add_up(total) * _SUMMING
+        out.stats[code, CLIPPED] = add_up(total) * _SUMMING
 
 
 @helper
-def _zoom(rows: Rows, row: Any, frame: Frame, in_runs: bool, out: Rows) -> tuple[float, float]:
-    """Write the zoomed row. Returns its largest cell, and its length or that of its longest run."""
+def _scale_row(rows: Rows, row: Any, scaling: Scaling, in_runs: bool, out: Rows) -> tuple[float, float]:
+    """Write the scaled row. Returns its largest cell, and its length or that of its longest run."""
     width, longest = rows.shape[1], np.float32(0)
-    lows = squares = spread(np.float32(0), CHUNK)
+    lows = squares = splat(np.float32(0), CHUNK)
     for column in range(0, width, CHUNK):
         place = row * width + column
         cells = load(rows, place, CHUNK) if column + CHUNK <= width else load_first(rows, place, width - column, CHUNK)
-        values = convert((convert(cells, np.float64) - load(frame.center, column, CHUNK)) * frame.zoom, np.float32)
+        values = convert((convert(cells, np.float64) - load(scaling.center, column, CHUNK)) * scaling.scale, np.float32)
         store(out, column, values)
         lows, squares = np.minimum(lows, abs(values) * -1.0), squares + values * values
         if in_runs or column + CHUNK >= width:
-            run, squares = add_up(squares), spread(np.float32(0), CHUNK)
+            run, squares = add_up(squares), splat(np.float32(0), CHUNK)
             longest = run if run > longest else longest
     return -np.float64(least(lows)), np.sqrt(np.float64(longest))

@@ -1,15 +1,15 @@
-"""Rule rows out by their sketches, and measure only those that are left.
+"""Rule rows out by their codes, and measure only those that are left.
 
-Call the distance between two sketches *rough*. By the triangle inequality the real distance is within the two errors
-of it, or further by what was clipped. So k rows with a small upper bound prove that the k-th neighbor is near, before
-any row is measured, and a row is out once
+Call the distance between two codes *code_distance*. By the triangle inequality the real distance is within the two
+errors of it, or further by what was clipped. So k rows with a small upper bound prove that the k-th neighbor is near,
+before any row is measured, and a row is out once
 
-    rough > radius + error,    where radius = a bound on the k-th distance + the query's error.
+    code_distance > radius + error,    where radius = a bound on the k-th distance + the query's error.
 
-Anything that is at most `rough` may stand in for it, so the test is made up to three times, each dearer and sharper:
-on a box around a strip's places, on the short sketches, and in `waiting` on the full ones.
+Anything that is at most `code_distance` may stand in for it, so the test is made up to three times, each dearer and
+sharper: on a box around a panel's places, on the short codes, and in `candidates` on the full ones.
 
-A tile of queries meets a whole leg of strips before any row is listed. Where many rows are not out, the likeliest go
+A tile of queries meets a whole leg of panels before any row is listed. Where many rows are not out, the likeliest go
 first, and the radius that they prove rules out most of the others.
 """
 
@@ -28,13 +28,11 @@ from nearkin.runtime.lanes import (
     has_any,
     load,
     multiply_add,
-    spread,
+    splat,
     store,
 )
-from nearkin.search.algorithms.scan.held import HIGHEST, LOWEST, TILT, WORST, Held, terms_of
-from nearkin.search.algorithms.scan.sketcher import BOX_AXES
-from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_strip
-from nearkin.search.algorithms.scan.waiting import (
+from nearkin.search.algorithms.scan.candidates import (
+    COUNT,
     DUE,
     FACTOR,
     LIMIT,
@@ -43,13 +41,15 @@ from nearkin.search.algorithms.scan.waiting import (
     PRODUCT,
     QUERY,
     RADIUS,
-    WAITS,
-    Waiting,
-    enlist,
+    Candidates,
+    add_candidates,
     open_list,
-    settle,
+    rerank,
 )
-from nearkin.search.kernels.collector import Nearest, finish, kth_bound
+from nearkin.search.algorithms.scan.encoder import BOX_AXES
+from nearkin.search.algorithms.scan.stored import HIGHEST, LOWEST, MARGIN, WORST, Stored, terms_of
+from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_panel
+from nearkin.search.kernels.collector import TopK, finish, kth_bound
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
@@ -57,14 +57,14 @@ SQUAD = 32
 """Queries that are tested against a box at once."""
 
 LEG = 32
-"""The most strips in a leg."""
+"""The most panels in a leg."""
 
 # Most boxes are out after this many axes, so the others are not tested.
 _LEADING_AXES = 6
 
 
 class Route(NamedTuple):
-    """Each `group` of queries goes through the strips in its line of `visits`, in legs of `length`."""
+    """Each `group` of queries goes through the panels in its line of `visits`, in legs of `length`."""
 
     visits: Ints
     group: int
@@ -72,7 +72,7 @@ class Route(NamedTuple):
 
 
 class Leg(NamedTuple):
-    """Room for a tile of queries to meet some strips, which take a slot each. Sets are held as bits."""
+    """Room for a tile of queries to meet some panels, which take a slot each. Sets are stored as bits."""
 
     places: Rows
     """The block's, shaped (axis, query)."""
@@ -109,39 +109,39 @@ def scan(
     norm: Norm,
     rows: Rows,
     queries: Floats,
-    zoom: float,
-    held: Held,
+    scale: float,
+    stored: Stored,
     route: Route,
     leg: Leg,
-    waiting: Waiting,
-    nearest: Nearest,
+    candidates: Candidates,
+    nearest: TopK,
     budget: int,
 ) -> None:
     """Fill `nearest`, but give up past `budget` rows measured."""
     visits, group, length = route
     for query in range(len(queries)):
-        open_list(norm, zoom, waiting, nearest, query)
+        open_list(norm, scale, candidates, nearest, query)
     for first in range(0, len(queries), group):
         last = first + group if first + group < len(queries) else len(queries)
-        # One more leg, with no strips, in which every query empties its list.
+        # One more leg, with no panels, in which every query empties its list.
         for start in range(0, visits.shape[1] + length, length):
-            strips = visits[first // group, start : start + length]
+            panels = visits[first // group, start : start + length]
             for tile in range(first, last, TILE_QUERIES):
                 members = TILE_QUERIES if tile + TILE_QUERIES < last else last - tile
-                _compare(packing, norm, held, strips, leg, waiting, tile, members)
+                _compare(packing, norm, stored, panels, leg, candidates, tile, members)
                 opening = unfinished = True
                 while unfinished:
                     pairs, unfinished = np.uint64(0), False
                     for member in range(members):
                         if leg.slots[member]:
-                            cutoff = _test(held, strips, leg, waiting, tile + member, member, opening, nearest.k)
-                            pairs = _take(strips, leg, waiting, tile + member, member, cutoff, pairs)
+                            cutoff = _test(stored, panels, leg, candidates, tile + member, member, opening, nearest.k)
+                            pairs = _take(panels, leg, candidates, tile + member, member, cutoff, pairs)
                             unfinished |= leg.slots[member] != 0
-                    enlist(packing, norm, held, waiting, int(np.int64(pairs)))
+                    add_candidates(packing, norm, stored, candidates, int(np.int64(pairs)))
                     for query in range(tile, tile + members):
-                        if not len(strips) or waiting.tallies[query, WAITS] >= waiting.tallies[query, DUE]:
-                            settle(norm, rows, queries, zoom, held, waiting, nearest, query, not len(strips))
-                    if waiting.work[MEASURED] > budget:
+                        if not len(panels) or candidates.tallies[query, COUNT] >= candidates.tallies[query, DUE]:
+                            rerank(norm, rows, queries, scale, stored, candidates, nearest, query, not len(panels))
+                    if candidates.work[MEASURED] > budget:
                         return
                     opening = False
         for query in range(first, last):
@@ -150,44 +150,51 @@ def scan(
 
 @helper
 def _compare(
-    packing: Packing, norm: Norm, held: Held, strips: Ints, leg: Leg, waiting: Waiting, tile: int, members: int
+    packing: Packing,
+    norm: Norm,
+    stored: Stored,
+    panels: Ints,
+    leg: Leg,
+    candidates: Candidates,
+    tile: int,
+    members: int,
 ) -> None:
     """Fill in a tile's products, and each query's slots.
 
-    Where there are no boxes to say which queries need a strip, its products are tested while they are at hand.
+    Where there are no boxes to say which queries need a panel, its products are tested while they are at hand.
     """
-    needed = every = (1 << len(strips)) - 1
-    lane, (words, starts) = tile % SQUAD, held.strips
-    if len(held.boxes):
-        for slot in range(0 if lane else len(strips)):
-            leg.reached[slot] = _near_box(norm, held.boxes[strips[slot]], leg, waiting, tile)
+    needed = every = (1 << len(panels)) - 1
+    lane, (words, starts) = tile % SQUAD, stored.panels
+    if len(stored.boxes):
+        for slot in range(0 if lane else len(panels)):
+            leg.reached[slot] = _near_box(norm, stored.boxes[panels[slot]], leg, candidates, tile)
         needed &= bits(has_any(load(leg.reached, 0, LEG), (1 << members) - 1 << lane))
     while needed:
         slot, needed = first_lane(needed), needed & needed - 1
-        compare_strip(packing, words, starts, strips[slot], waiting.short.words, tile, leg.products, slot)
-        if not len(held.boxes):
-            terms, reached = terms_of(held, strips[slot]), 0
+        compare_panel(packing, words, starts, panels[slot], candidates.short.words, tile, leg.products, slot)
+        if not len(stored.boxes):
+            terms, reached = terms_of(stored, panels[slot]), 0
             for member in range(TILE_QUERIES):
-                reached |= (_not_out(terms, leg, waiting, slot, tile + member, member)[0] != 0) << member
+                reached |= (_not_out(terms, leg, candidates, slot, tile + member, member)[0] != 0) << member
             leg.reached[slot] = reached << lane
     for member in range(members):
         leg.slots[member] = every & bits(has_any(load(leg.reached, 0, LEG), 1 << lane + member))
 
 
 @helper
-def _not_out(terms: Any, leg: Leg, waiting: Waiting, slot: int, query: int, member: int) -> tuple[int, Any]:
-    """As bits, the rows of a slot that its short sketches cannot rule out. And their keys."""
-    (steps, errors, floors), own = terms, waiting.terms[np.uint64(query)]
+def _not_out(terms: Any, leg: Leg, candidates: Candidates, slot: int, query: int, member: int) -> tuple[int, Any]:
+    """As bits, the rows of a slot that its short codes cannot rule out. And their keys."""
+    (steps, errors, floors), own = terms, candidates.terms[np.uint64(query)]
     products = load(leg.products, (slot * PRODUCTS_SHAPE[0] + member) * TILE_ROWS, TILE_ROWS)
     keys = multiply_add(convert(products, np.float32) * steps, own[FACTOR], floors)
     return bits(multiply_add(errors, own[RADIUS], keys) <= own[LIMIT]), keys
 
 
 @helper
-def _near_box(norm: Norm, box: Rows, leg: Leg, waiting: Waiting, first: int) -> int:
+def _near_box(norm: Norm, box: Rows, leg: Leg, candidates: Candidates, first: int) -> int:
     """As bits, the queries from `first` on for which a box is not out."""
-    totals = zero = spread(np.float32(0), SQUAD)
-    limits = add_gap(norm, zero, load(waiting.radii, first, SQUAD) + box[WORST, 0]) * (1 + TILT)
+    totals = zero = splat(np.float32(0), SQUAD)
+    limits = add_gap(norm, zero, load(candidates.radii, first, SQUAD) + box[WORST, 0]) * (1 + MARGIN)
     for axis in range(BOX_AXES):
         places = load(leg.places, axis * leg.places.shape[1] + first, SQUAD)
         totals = add_gap(norm, totals, np.minimum(np.maximum(places, box[LOWEST, axis]), box[HIGHEST, axis]) - places)
@@ -198,20 +205,20 @@ def _near_box(norm: Norm, box: Rows, leg: Leg, waiting: Waiting, first: int) -> 
 
 @helper
 def _test(
-    held: Held, strips: Ints, leg: Leg, waiting: Waiting, query: int, member: int, opening: bool, k: int
+    stored: Stored, panels: Ints, leg: Leg, candidates: Candidates, query: int, member: int, opening: bool, k: int
 ) -> float:
     """Keep a query's rows that are not out. Gives the key up to which to take them: at first, that of about k rows."""
     slots, rows, kept, passing = leg.slots[member], leg.rows[member], 0, 0
     while slots:
         slot, slots = first_lane(slots), slots & slots - 1
-        near, keys = _not_out(terms_of(held, strips[slot]), leg, waiting, slot, query, member)
+        near, keys = _not_out(terms_of(stored, panels[slot]), leg, candidates, slot, query, member)
         near &= -1 if opening else rows[slot]
         store(leg.keys, slot * TILE_ROWS, keys)
         rows[slot], kept, passing = near, kept | (near != 0) << slot, passing + count_bits(near)
     leg.slots[member] = kept
     if not opening or passing <= 2 * k + 2:
         return np.inf
-    waiting.tallies[query, DUE] = 0
+    candidates.tallies[query, DUE] = 0
     return _kth_key(leg, kept, k)
 
 
@@ -220,7 +227,7 @@ def _kth_key(leg: Leg, slots: int, k: int) -> float:
     """Near the k-th least, going by the least of each of about 2k sets of keys."""
     lines, each = 0, count_bits(slots) // (1 + 2 * k // TILE_ROWS)
     while slots:
-        keys, taken = spread(np.float32(np.inf), TILE_ROWS), 0
+        keys, taken = splat(np.float32(np.inf), TILE_ROWS), 0
         while slots and (taken < each or not taken):
             keys = np.minimum(keys, load(leg.keys, first_lane(slots) * TILE_ROWS, TILE_ROWS))
             slots, taken = slots & slots - 1, taken + 1
@@ -231,10 +238,10 @@ def _kth_key(leg: Leg, slots: int, k: int) -> float:
 
 @helper
 def _take(
-    strips: Ints, leg: Leg, waiting: Waiting, query: int, member: int, cutoff: float, pairs: np.uint64
+    panels: Ints, leg: Leg, candidates: Candidates, query: int, member: int, cutoff: float, pairs: np.uint64
 ) -> np.uint64:
     """Move a query's rows up to `cutoff` to the pairs, while its list has room for them. Counts the pairs so far."""
-    most = np.int64(pairs) + waiting.positions.shape[1] - waiting.tallies[query, WAITS] - TILE_ROWS
+    most = np.int64(pairs) + candidates.positions.shape[1] - candidates.tallies[query, COUNT] - TILE_ROWS
     slots, rows = leg.slots[member], leg.rows[member]
     while slots and np.int64(pairs) <= most:
         slot, slots = first_lane(slots), slots & slots - 1
@@ -243,8 +250,8 @@ def _take(
         leg.slots[member] ^= (rows[slot] == 0) << slot
         while True:  # one is written even if there is none, which saves a branch that cannot be foreseen
             row = first_lane(taken | 1 << TILE_ROWS - 1)
-            waiting.pairs[pairs, QUERY], waiting.pairs[pairs, POSITION] = query, strips[slot] * TILE_ROWS + row
-            waiting.pairs[pairs, PRODUCT] = leg.products[slot, member, row]
+            candidates.pairs[pairs, QUERY], candidates.pairs[pairs, POSITION] = query, panels[slot] * TILE_ROWS + row
+            candidates.pairs[pairs, PRODUCT] = leg.products[slot, member, row]
             pairs, taken = pairs + np.uint64(taken != 0), taken & taken - 1
             if not taken:
                 break

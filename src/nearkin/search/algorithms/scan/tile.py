@@ -1,6 +1,6 @@
-"""The scan's inner loop: a few queries' sketches against a strip of rows' sketches, with the sums in registers.
+"""The scan's inner loop: a few queries' codes against a panel of rows' codes, with the sums in registers.
 
-A word packs several columns. A strip holds word 0 of each of its rows, then word 1 of each, and so on. Each word of a
+A word packs several columns. A panel holds word 0 of each of its rows, then word 1 of each, and so on. Each word of a
 query is sent to every lane, and meets that word of every row. A packing says how two words meet on this processor.
 """
 
@@ -18,9 +18,9 @@ from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instr
 TILE_ROWS, TILE_QUERIES = 32, 8
 PRODUCTS_SHAPE = (TILE_QUERIES + 1, TILE_ROWS)
 """Of a tile's results. The spare line spreads one query's, from many tiles, over the sets of the cache."""
-_STRIP_ENDS = {1: [TILE_ROWS], 2: [TILE_ROWS]}
+_PANEL_ENDS = {1: [TILE_ROWS], 2: [TILE_ROWS]}
 CHUNK = 32
-"""Columns that are sketched at a time."""
+"""Columns that are encoded at a time."""
 
 # LLVM does not list this feature on every system, but knows that these processors have it.
 _ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neoverse-"))
@@ -28,7 +28,7 @@ _BITS = 512 if processor_has("avx512bw") else 256 if processor_has("avx2") else 
 # Two vectors of sums for each query under way must stay in registers. AVX-512 and Arm have 32, and AVX2 has 16.
 _QUERIES_AT_ONCE = 8 if _BITS == 512 or _ARM_DOT else 4
 PADDING = max(CHUNK, _BITS // 8)
-"""A sketch is padded to a multiple of this many columns."""
+"""A code is padded to a multiple of this many columns."""
 NARROWNESS = 512 / _BITS
 """How many times longer vector work takes here than with AVX-512."""
 _I8, _I16 = ir.IntType(8), ir.IntType(16)
@@ -55,9 +55,9 @@ def _pair_products(builder: Any, first: Any, second: Any) -> Any:
 
 
 class Packing(NamedTuple):
-    """A sketch's whole numbers run from -largest to largest, and are stored plus `offset`.
+    """A code's whole numbers run from -largest to largest, and are stored plus `offset`.
 
-    Sums are narrow for a run of words, or for the whole sketch. No run may be longer than `longest`, so by the
+    Sums are narrow for a run of words, or for the whole code. No run may be longer than `longest`, so by the
     Cauchy-Schwarz inequality its dot product fits. What a sum does on the way, wrapping around, is harmless.
     """
 
@@ -173,18 +173,18 @@ class _Operands:
 
 
 @instruction
-def compare_strip(
-    _: Any, packing: Any, strips: Any, starts: Any, strip: Any, queries: Any, first: Any, out: Any, slot: Any
+def compare_panel(
+    _: Any, packing: Any, panels: Any, starts: Any, panel: Any, queries: Any, first: Any, out: Any, slot: Any
 ) -> Any:
     """out[slot, query, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
 
-    `strips` is shaped (strip, word, row), and `starts`, from which each run's sums begin, (strip, run, row).
+    `panels` is shaped (panel, word, row), and `starts`, from which each run's sums begin, (panel, run, row).
     """
-    kind, lanes = packing.instance_class, _BITS // strips.dtype.bitwidth
+    kind, lanes = packing.instance_class, _BITS // panels.dtype.bitwidth
     in_runs, result = hasattr(kind, "widen"), ir.VectorType(I32, lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = _Operands(context, builder, signature, values, _STRIP_ENDS | {6: [*PRODUCTS_SHAPE]})
+        arrays = _Operands(context, builder, signature, values, _PANEL_ENDS | {6: [*PRODUCTS_SHAPE]})
         words, runs = arrays.shape(1)[1], arrays.shape(2)[1]
         with (
             _loop(builder, I64(0), I64(TILE_ROWS), 2 * lanes) as first_row,
@@ -206,44 +206,44 @@ def compare_strip(
                 initial = [arrays.load(2, lanes, values[3], run, row) for row in rows]
                 sums = [cgutils.alloca_once_value(builder, initial[vector]) for _, vector in pairs]
                 with _loop(builder, begin, end) as word:
-                    held = [arrays.load(1, lanes, values[3], word, row) for row in rows]
+                    stored = [arrays.load(1, lanes, values[3], word, row) for row in rows]
                     for (query, vector), total in zip(pairs, sums, strict=True):
                         if not vector:
                             asked = arrays.load(4, 1, builder.add(values[5], members[query]), word)
                             asked = broadcast(builder, builder.extract_element(asked, I32(0)), lanes)
-                        builder.store(kind.accumulate(builder, builder.load(total), held[vector], asked), total)
+                        builder.store(kind.accumulate(builder, builder.load(total), stored[vector], asked), total)
                 for pointer, total in zip(outs, sums, strict=True):
                     total = builder.load(total)
                     if in_runs:
                         total = builder.add(kind.widen(builder, total), builder.load(pointer, align=4))
                     builder.store(builder.trunc(total, result), pointer, align=4)
 
-    return types.void(packing, strips, starts, types.intp, queries, types.intp, out, types.intp), emit
+    return types.void(packing, panels, starts, types.intp, queries, types.intp, out, types.intp), emit
 
 
 @instruction
-def cancel_offset(_: Any, packing: Any, strips: Any, starts: Any, strip: Any, word: Any, run: Any) -> Any:
-    """Make one word of a strip's rows signed, and take from its run's starts what the queries' offset will add."""
+def cancel_offset(_: Any, packing: Any, panels: Any, starts: Any, panel: Any, word: Any, run: Any) -> Any:
+    """Make one word of a panel's rows signed, and take from its run's starts what the queries' offset will add."""
     kind, lanes = packing.instance_class, _BITS // 32
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = _Operands(context, builder, signature, values, _STRIP_ENDS)
+        arrays = _Operands(context, builder, signature, values, _PANEL_ENDS)
         offsets = broadcast(builder, builder.trunc(builder.extract_value(values[0], 1), _I8), _BITS // 8)
         for row in map(I64, range(0, TILE_ROWS if kind in (Bytes, NarrowBytes) else 0, lanes)):
-            held, start = (arrays.pointer(array, lanes, values[3], values[3 + array], row) for array in (1, 2))
-            [stored] = _as(builder, _I8, builder.load(held, align=4))
+            word_at, start = (arrays.pointer(array, lanes, values[3], values[3 + array], row) for array in (1, 2))
+            [stored] = _as(builder, _I8, builder.load(word_at, align=4))
             signed, negated, query = _as(
                 builder, I32, builder.sub(stored, offsets), builder.sub(offsets, stored), offsets
             )
-            builder.store(signed, held, align=4)
+            builder.store(signed, word_at, align=4)
             builder.store(kind.accumulate(builder, builder.load(start, align=4), negated, query), start, align=4)
 
-    return types.void(packing, strips, starts, types.intp, types.intp, types.intp), emit
+    return types.void(packing, panels, starts, types.intp, types.intp, types.intp), emit
 
 
 @instruction
 def dot(_: Any, packing: Any, cells: Any, row: Any, stored: Any, other: Any) -> Any:
-    """The dot product of cells[row] less the offset with stored[other] as it is. Both are shaped (sketch, column)."""
+    """The dot product of cells[row] less the offset with stored[other] as it is. Both are shaped (code, column)."""
     kind, count, result = packing.instance_class, _BITS // cells.dtype.bitwidth, _vector(I32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -1,0 +1,109 @@
+"""nearkin plot, and nearkin report"""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearkin.cli.explain import New, Row, Subject, Values
+from nearkin.cli.screen import note, working
+from nearkin.cli.source import Source, Test, takes_source
+from nearkin.model import is_model_file
+from nearkin.tables import atomic_write
+
+_FORMATS = ("png", "svg", "pdf")
+
+
+class Kind(StrEnum):
+    scatter = "scatter"
+    k = "k"
+    confusion = "confusion"
+    calibration = "calibration"
+    precision_recall = "precision-recall"
+    estimates = "estimates"
+    weights = "weights"
+
+
+@takes_source
+def plot(
+    source: Source,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    new: New = None,
+    x: Annotated[str | None, typer.Option("-x", metavar="COLUMN", help="The column across.")] = None,
+    y: Annotated[str | None, typer.Option("-y", metavar="COLUMN", help="The column up.")] = None,
+    regions: Annotated[
+        bool, typer.Option("--regions", metavar="", help="Shade what the model predicts at each spot.")
+    ] = False,
+    row: Row = None,
+    values: Values = None,
+    kind: Annotated[
+        Kind,
+        typer.Option(
+            "--kind",
+            metavar="NAME",
+            help="scatter, confusion, calibration, precision-recall, estimates (of a number, against the truth), "
+            "k (the score against it) or weights (of the columns).",
+        ),
+    ] = Kind.scatter,
+) -> None:
+    """Draw the rows by class or number, on the two columns that show it best unless -x and -y say which.
+
+    Name a row, as for explain, to see its voters.
+
+    nearkin plot penguins.csv --label species --regions -o regions.png
+    nearkin plot penguins.csv new.csv --label species --row 2 -o voters.svg
+    nearkin plot penguins.nkin --kind confusion -o confusion.pdf
+    """
+    file_format = output.suffix.lower().removeprefix(".")
+    subject = None if new is None and row is None and not values else Subject(new, row, values)
+    if file_format not in _FORMATS:
+        raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
+    if kind != Kind.scatter and (subject or regions or x or y):
+        raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
+    source.check_files(output, new)
+    if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
+        source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
+    model = source.model()
+    verdict = None if subject is None else subject.explain(source, model)
+
+    with working("Drawing"):
+        from nearkin import plot as figures
+        from nearkin.plot.canvas import offscreen, render
+
+        ax = offscreen()
+        if kind != Kind.scatter:
+            names = {Kind.k: "accuracy_by_k", Kind.weights: "column_weights"}
+            getattr(figures, names.get(kind, kind.name))(model, ax)
+        elif verdict is not None:
+            figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
+        else:
+            (figures.regions if regions else figures.scatter)(model, x=x, y=y, ax=ax)
+        picture = render(ax, file_format)
+    with atomic_write(output) as file:
+        file.write(picture)
+    note(f"Saved {output}.")
+
+
+@takes_source
+def report(
+    source: Source,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page, such as report.html.")],
+    test: Test = None,
+) -> None:
+    """Write one web page, which works offline, on the data and the model. Click a row in it to see its voters.
+
+    The page contains training rows.
+
+    nearkin report penguins.csv --label species -o report.html
+    """
+    source.check_files(output, test)
+    model = source.model()
+    with working("Writing the report"):
+        from nearkin.report import render
+
+        page = render(model, None if test is None else source.read(test, model))
+    with atomic_write(output) as file:
+        file.write(page.encode())
+    note(f"Saved {output}. It contains training rows.")

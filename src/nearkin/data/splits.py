@@ -1,0 +1,175 @@
+"""Which rows are held out: in evaluation, in tuning, and in fitting a guide. All respect groups, times and copies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from nearkin.data.dataset import Dataset
+from nearkin.data.duplicates import copies
+from nearkin.data.order import ranks_within, shuffled
+from nearkin.display.messages import counted
+from nearkin.encode.hashing import row_hashes, scramble
+from nearkin.runtime.arrays import Flags, Floats, Ints
+
+Fold: TypeAlias = tuple[Ints, Ints]
+"""The known rows, and the scored ones."""
+
+_FOLDS = 5
+# Scoring this many rows pins the accuracy to within a point. Each further fold would cost another tuning.
+ENOUGH_ROWS = 10_000
+
+
+class TooFewRows(ValueError):
+    """No row can be held out."""
+
+
+def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
+    """The fold_of of a cross-validation, each with at least k known rows. `copied` is equal for copies of one row."""
+    rows = len(data)
+    if rows <= k:
+        raise TooFewRows(
+            f"with {counted(rows, 'row')} and k = {k}, none can be held out: add rows, or give a test table"
+        )
+    order, units = shuffled(data), merged_groups(copies(data) if copied is None else copied, data.groups)
+    masks: Iterator[tuple[Flags, Flags]]
+    if data.times is None:
+        count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
+        fold_of = _deal(units, order, data.target.strata) % count
+        masks = ((fold_of != fold, fold_of == fold) for fold in range(min(count, ceil(ENOUGH_ROWS * count / rows))))
+    else:
+        masks = _forward(data, units, order)
+    found: list[Fold] = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
+    if usable := [(known, scored) for known, scored in found if len(known) >= k and len(scored)]:
+        return usable
+    kind = "dates" if data.times is not None else "distinct rows" if data.groups is None else "groups"
+    raise TooFewRows(f"there are too few {kind} to hold some out and leave {counted(k, 'row')} to learn from")
+
+
+def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
+    """Each row's unit's place in a line, to be dealt from in fold: by stratum, then by size, then at random."""
+    _, firsts, which, sizes = np.unique(units[order], return_index=True, return_inverse=True, return_counts=True)
+    # Strata line up by first appearance, so that their names play no part.
+    _, first_seen, stratum = np.unique(strata[order], return_index=True, return_inverse=True)
+    line = np.empty(len(units), np.intp)
+    line[order] = np.argsort(np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]]))[which]
+    return line
+
+
+def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, Flags]]:
+    """The later half of the rows in stretches, each scored from what came before. Undated rows take no part."""
+    assert data.times is not None
+    times, dated = data.times, np.sort(data.times[~np.isnan(data.times)])
+    stretches = max(1, min(_FOLDS, ceil(2 * _FOLDS * ENOUGH_ROWS / max(len(dated), 1))))
+    positions = len(dated) * np.arange(2 * _FOLDS - stretches, 2 * _FOLDS) // (2 * _FOLDS)
+    # If most rows have the first date, the stretches start after it.
+    later = dated[dated > dated[:1].sum()]
+    starts = np.unique(dated[positions].clip(later[0])) if len(later) else later
+    # A group may be there at all times, so each fold scores only some of the groups.
+    fold_of = _deal(units, order, np.zeros_like(units)) % min(len(starts) + 1, _FOLDS)
+    for fold, (start, stop) in enumerate(zip(starts, [*starts[1:], np.inf], strict=False)):
+        scored, before = (times >= start) & (times < stop), times < start
+        if np.isin(units[before], units[scored]).mean() > 1 / 2:
+            scored &= fold_of == fold
+        yield before & ~np.isin(units, units[scored]), scored
+
+
+def cross_fitting_codes(data: Dataset, count: int) -> Ints:
+    """Which of `count` fits of a guide leaves out each row. Equal rows share one, so that they get equal scores."""
+    hashes = row_hashes(data.features.values)
+    if data.groups is None and data.times is None:
+        return (hashes % np.uint64(count)).astype(np.intp)
+    units = merged_groups(hashes.view(np.intp) if data.groups is None else copies(data), data.groups)
+    which = np.unique(units, return_inverse=True)[1]
+    keys = np.zeros(which.max() + 1, np.uint64)
+    np.add.at(keys, which, scramble(hashes))
+    starts = np.full(len(keys), np.inf)
+    if data.times is not None:
+        np.fmin.at(starts, which, data.times)
+    # Equal stretches of the units, in order of time if there is one.
+    line, sizes = np.lexsort([keys, starts]), np.bincount(which)
+    middles = np.cumsum(sizes[line]) - (sizes[line] + 1) // 2
+    return (middles * count // len(data))[np.argsort(line)][which]
+
+
+def cross_fitting_folds(data: Dataset, count: int = 4) -> list[Fold]:
+    """Every row is scored once."""
+    fold_of = cross_fitting_codes(data, count)
+    return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+
+
+def merged_groups(first: Ints, second: Ints | None) -> Ints:
+    """Equal for rows that a chain of groups of either kind joins."""
+    if second is None:
+        return first
+    rows = np.arange(len(first))
+    leaders = [np.unique(codes, return_index=True, return_inverse=True) for codes in (first, second)]
+    return connected_components(len(rows), np.tile(rows, 2), np.concatenate([at[which] for _, at, which in leaders]))
+
+
+def connected_components(count: int, starts: Ints, ends: Ints) -> Ints:
+    """For each of `count` rows, the first row that a chain of links joins it to. SciPy's takes too long to import."""
+    roots = np.arange(count)
+    while not np.array_equal(*(pair := (roots[starts], roots[ends]))):
+        np.minimum.at(roots, np.maximum(*pair), np.minimum(*pair))
+        while not np.array_equal(roots, higher := roots[roots]):
+            roots = higher
+    return roots
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Rows of shuffled data that tuning asks about, and those that may answer for each."""
+
+    folds: list[Fold] | None
+    """None if each row is left out alone."""
+    strata: Ints
+    rows: Ints
+    weights: Floats
+    """What each row counts for. Small classes are asked about more than their share, which these make up for."""
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """With every row that can be scored."""
+        strata, usable, fold_of = data.target.strata, data.target.predictable(), None
+        plain = data.groups is None and data.times is None
+        alone = np.bincount(units := copies(data))[units] == 1 if plain else np.zeros(len(data), bool)
+        # Leave-one-out has the table's own density, so it is kept where passing over the copied rows is enough.
+        if (2 * np.bincount(strata, alone) >= np.bincount(strata)).all():
+            usable &= alone
+        else:
+            fold_of = folds(data, 1)
+            usable &= np.bincount(np.concatenate([scored for _, scored in fold_of]), minlength=len(data)) > 0
+        rows = np.flatnonzero(usable)
+        return cls(fold_of, strata, rows, data.target.row_weights[rows])
+
+    def some(self, count: int, most: float = 1) -> Self:
+        """About `count` of the rows. A stratum has a share by the root of its size, up to `most` of its own."""
+        codes = self.strata[self.rows]
+        sizes = np.bincount(codes)
+        shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+        quotas = np.ceil(most * sizes if count >= most * len(codes) else np.minimum(count * shares, most * sizes))
+        return self._only(ranks_within(codes) < quotas[codes])
+
+    def without(self, rows: Ints) -> Self:
+        return self._only(~np.isin(self.rows, rows))
+
+    def _only(self, kept: Flags) -> Self:
+        codes = self.strata[self.rows]
+        weights = self.weights[kept] * (np.bincount(codes)[codes] / np.bincount(codes, kept).clip(1)[codes])[kept]
+        return replace(self, rows=self.rows[kept], weights=weights / weights.mean())
+
+    @property
+    def fewest_known(self) -> int:
+        """The most neighbors that every row can have."""
+        return len(self.strata) - 1 if self.folds is None else min(len(known) for known, _ in self.folds)
+
+    def searches(self, points: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
+        """For each fold: the known rows, a search's `queries` and `self_rows`, and where in `rows` those are."""
+        if self.folds is None:
+            yield np.arange(len(points)), None, self.rows, np.arange(len(self.rows))
+        for known, scored in self.folds or ():
+            if len(asked := np.flatnonzero(np.isin(self.rows, scored))):
+                yield known, points[self.rows[asked]], None, asked

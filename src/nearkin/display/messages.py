@@ -1,0 +1,51 @@
+"""Pieces of messages and notes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+SHOWN_CHARACTERS = 60
+_SHOWN_ITEMS = 8
+
+IN_COMMAND = ContextVar("in_command", default=False)
+_OPTION = re.compile(
+    r"(?<![^ (])--(?P<name>[a-z]+(?:-[a-z]+)*)"
+    r"(?: (?:(?P<word>dmy|mdy|balanced|[.,](?= |$))|(?P<number>\d[\d.e+-]*\d|\d)))?"
+)
+
+
+def quoted(value: object) -> str:
+    """A user's text for a message: in quotes, short, and with its control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "...")
+
+
+def listed(values: Sequence[object]) -> str:
+    """The first few of `values`, quoted, and how many more there are."""
+    shown = ", ".join(quoted(value) for value in values[:_SHOWN_ITEMS])
+    return shown if len(values) <= _SHOWN_ITEMS else f"{shown} and {len(values) - _SHOWN_ITEMS:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: 1 row, 2 rows."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def for_caller(message: str) -> str:
+    """Messages are written with the command's options. Outside the command, those become Python's keywords."""
+
+    def keyword(option: re.Match[str]) -> str:
+        value = option["number"] or (option["word"] and f'"{option["word"]}"') or ""
+        return f"{option['name'].replace('-', '_')}={value}"
+
+    return message if IN_COMMAND.get() else _OPTION.sub(keyword, message)
+
+
+@contextmanager
+def errors_for_caller() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        error.args = tuple(for_caller(part) if isinstance(part, str) else part for part in error.args)
+        raise

@@ -1,0 +1,279 @@
+"""Find the training rows whose label or value is probably wrong.
+
+Two tests must agree. An equal vote of a fixed number of neighbors says whether a row is surprising: a tuned k can be 1,
+and then a wrong row would make its neighbor look as wrong. The model's own answer, as `explain` gives it, must then go
+against the row too, and is what the list shows.
+"""
+
+from dataclasses import dataclass
+from math import isqrt
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from nearkin.data.order import ranks_within, shuffled
+from nearkin.display.messages import counted
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import Grid, Heading, Page, Readable, and_more, percent
+from nearkin.encode.hashing import cell_bits, row_hashes
+from nearkin.model.state import State
+from nearkin.predict.classifier import Classifier
+from nearkin.predict.vote import ClassNeighborhood
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.threads import spans
+
+# The audit consults this many neighbors, or more where classes overlap: the fewest with this share of the best gain.
+_AUDIT_K, _LARGER_KS, _NEARLY_BEST = 10, (30, 100), 0.9
+# The rows on which that is chosen, shared among the classes.
+_PILOT_ROWS, _FEWEST_OF_A_CLASS = 2000, 20
+# Neighbors that save less than this share of the base rates' log loss have recognized nothing.
+_LEAST_GAIN = 0.01
+# A label is surprising if its odds among its neighbors are this many times below those that are usual in its class.
+_LONG_ODDS = 20
+# The model's own vote must go against it by this many to one.
+_OUTVOTED = 2
+# A value is surprising this many half-widths of its range from its estimate: about five standard deviations.
+_HALF_WIDTHS = 3
+# No range counts as narrower than this share of the usual one, as neighbors may agree by luck.
+_NARROWEST = 0.5
+# Rows times classes in the votes that are taken at a time, which bounds memory.
+_SHARES = 1 << 22
+# The neighbors named as evidence.
+_EXAMPLE_VOTERS = 3
+ROWS_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Readable):
+    """Doubtful rows. In each frame `row` is numbered as `Neighbor.row` is, and `id` follows it if there is one."""
+
+    suspects: pl.DataFrame
+    """Rows that their neighbors contradict, most suspect first."""
+    rows: int
+    """How many rows were checked."""
+
+    _noun: ClassVar[str]
+    _rule: ClassVar[str]
+    _header: ClassVar[tuple[str, ...]]
+
+    def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
+        """`first_row` is the number by which to call the table's first row, and `most` the length of each list."""
+        if self.suspects.is_empty():
+            return [Heading(self.headline())]
+        named = ["id"] if "id" in self.suspects.columns else []
+        rows = [
+            [
+                suspect["row"] + first_row,
+                *(suspect[name] for name in named),
+                *self._figures(suspect),
+                ", ".join(str(row + first_row) for row in suspect["neighbors"]),
+            ]
+            for suspect in self.suspects.head(most).iter_rows(named=True)
+        ]
+        return [
+            Heading(self.headline()),
+            self._rule,
+            "",
+            Grid(["row", *named, *self._header, "like rows"], rows),
+            *and_more(len(self.suspects) - most, "row"),
+        ]
+
+    def headline(self) -> str:
+        if self.suspects.is_empty():
+            return f"No {self._noun} is contradicted by its neighbors, in {counted(self.rows, 'row')}"
+        return f"Neighbors contradict {len(self.suspects):,} of {counted(self.rows, self._noun)}"
+
+    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NumberAudit(Audit):
+    """A suspect has `row`, `value`, what the other rows make of it (`prediction`, `low`, `high`), and `neighbors`."""
+
+    _noun = "value"
+    _rule = "Most suspect first. Each lies far outside the range that the other rows give it."
+    _header = ("value", "estimate", "low", "high")
+
+    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
+        width = suspect["high"] - suspect["low"]
+        return [
+            format_number(suspect["value"], 0),
+            *(format_number(suspect[name], width) for name in ("prediction", "low", "high")),
+        ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClassAudit(Audit):
+    """A suspect has `row`, `label`, `suggested`, the shares of the vote for each (`label_share`, `suggested_share`),
+    and `neighbors`, the nearest voters that have the suggested label."""
+
+    conflicts: pl.DataFrame
+    """Rows that are identical in every used column but differ in label: `group`, `row`, `label`."""
+
+    _noun = "label"
+    _rule = "Most suspect first. Each has far less support than is usual in its class."
+    _header = ("label", "vote", "suggested", "vote")
+
+    def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
+        return [*super().page(first_row, most), "", *self._conflicts(first_row, most)]
+
+    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
+        shares = percent(suspect["label_share"]), percent(suspect["suggested_share"])
+        return [suspect["label"], shares[0], suspect["suggested"], shares[1]]
+
+    def _conflicts(self, first_row: int, most: int) -> Page:
+        if self.conflicts.is_empty():
+            return ["No identical rows have different labels."]
+        groups = self.conflicts["group"].n_unique()
+        sides = self.conflicts.filter(pl.col("group") < most).group_by("group", "label", maintain_order=True).agg("row")
+        rows = [[group + 1, label, _some(members, first_row)] for group, label, members in sides.iter_rows()]
+        return [
+            Heading(f"Identical rows have different labels, in {counted(groups, 'group')}"),
+            "",
+            Grid(["group", "label", "rows"], rows),
+            *and_more(groups - most, "group"),
+        ]
+
+
+def _some(rows: list[int], first_row: int, most: int = 6) -> str:
+    shown = ", ".join(str(row + first_row) for row in rows[:most])
+    return f"{shown} and {len(rows) - most:,} more" if len(rows) > most else shown
+
+
+def audit(state: State) -> Audit:
+    rows = len(state.data)
+    if rows == 1:
+        raise ValueError("there is only one row, so it has no neighbors to check it")
+    comparable = ~state.nothing_to_compare(state.data.features)
+    if state.classes is None:
+        return NumberAudit(_odd_values(state, comparable), rows)
+    return ClassAudit(_odd_labels(state, state.classes, comparable), rows, _conflicts(state))
+
+
+def _odd_labels(state: State, classes: pl.Series, comparable: Flags) -> pl.DataFrame:
+    voting, codes = state.predictor.voting, state.data.target.strata
+    assert isinstance(voting, Classifier)
+    k, support = _neighbor_support(voting, shuffled(state.data))
+    usual = (np.bincount(codes, support)[codes] - support) / (np.bincount(codes)[codes] - 1).clip(1)
+    # No support counts as half a neighbor's, as rows of a rare class often have none.
+    floored = np.maximum(support, 0.5 / max(k, _AUDIT_K))
+    long_odds = floored * (1 - usual) * _LONG_ODDS <= usual * (1 - floored)
+    doubted = np.flatnonzero(long_odds & (support < 0.5) & comparable)
+
+    pieces = spans(len(doubted), 1 + _SHARES // len(classes)) or [slice(0)]
+    votes = (_votes(state, doubted[piece]) for piece in pieces)
+    suggested, own, other, nearest = map(np.concatenate, zip(*votes, strict=True))
+    order = np.lexsort([nearest, support[doubted], own - other])
+    order = order[(own * _OUTVOTED <= other)[order]]
+    positions = doubted[order]
+    return pl.DataFrame(_naming(state, positions)).with_columns(
+        label=state.labels(positions),
+        suggested=classes.gather(suggested[order]),
+        label_share=pl.Series(own[order]),
+        suggested_share=pl.Series(other[order]),
+        neighbors=_example_voters(state, positions, np.searchsorted(voting.classes, suggested[order])),
+    )
+
+
+def _votes(state: State, positions: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+    """The model's answer for each row, the vote for its label and for that answer, and its nearest distance."""
+    explained, each = state.predictor.explain(positions, most=1), np.arange(len(positions))
+    answers, shares = explained.answers, explained.shares
+    assert shares is not None
+    own = shares[each, state.data.target.strata[positions]]
+    return answers.prediction, own, shares[each, answers.prediction], answers.nearest
+
+
+def _neighbor_support(voting: Classifier, order: Ints) -> tuple[int, Floats]:
+    """The k that best recognizes the classes in a sample, and the share of each row's k nearest with its label."""
+    codes, counts, rows = voting.codes, np.bincount(voting.codes), len(order)
+    # Were more rows asked than a class has, the other classes would outvote every row.
+    smallest = min(_AUDIT_K, isqrt(rows), max(1, (rows - 1) // 2), max(3, int(np.median(counts[codes])) - 1))
+    sizes = [smallest, *(size for size in _LARGER_KS if 10 * size <= rows)]
+    quota = max(_FEWEST_OF_A_CLASS, _PILOT_ROWS // len(counts))
+    in_pilot = ranks_within(codes[order]) < quota
+    pilot, rest, support = order[in_pilot], order[~in_pilot], counts[codes] / rows
+    rates, weights = support[pilot], (counts / counts.clip(max=quota))[codes[pilot]]
+
+    # What each size gains over the base rates in log loss, which count as one more neighbor.
+    supports, k = _support(voting, sizes, pilot), np.array(sizes)[:, None]
+    gains = np.log((supports * k + rates) / (k + 1) / rates) @ weights
+    if gains.max() <= -_LEAST_GAIN * (np.log(rates) @ weights):
+        return sizes[0], support  # neighbors know nothing of the labels, so the search of the rest would find none odd
+    best = int(np.argmax(gains >= _NEARLY_BEST * gains.max()))
+    support[pilot], support[rest] = supports[best], _support(voting, [sizes[best]], rest)[0]
+    return sizes[best], support
+
+
+def _support(voting: Classifier, sizes: list[int], rows: Ints) -> Floats:
+    """Shaped (k, row). Class weights play no part."""
+    support = np.empty((len(sizes), len(rows)))
+
+    def keep(positions: Ints, neighborhood: ClassNeighborhood) -> None:
+        for at, k in enumerate(sizes):
+            votes, denominators = neighborhood.weigh(k, "uniform")
+            own = neighborhood.classes[: len(votes)] == voting.codes[rows[positions]]
+            support[at, positions] = (votes * neighborhood.counts[: len(votes)] * own).sum(axis=0) / (k * denominators)
+
+    voting.neighborhoods(None, max(sizes), keep, self_rows=rows)
+    return support
+
+
+def _odd_values(state: State, comparable: Flags) -> pl.DataFrame:
+    predictor, values = state.predictor, state.data.target.values
+    answers = predictor.answer(np.arange(len(values)))
+    estimates, low, high = np.array([answers.prediction, answers.low, answers.high])
+    misses, above = np.abs(values - estimates), values > estimates
+    half_widths = np.where(above, high - estimates, estimates - low)
+    half_widths = np.maximum(half_widths, _NARROWEST * (np.median(half_widths) or misses.mean()))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        surprise = misses / half_widths
+        if values.min() > 0:  # such a value cannot fall far below its estimate, except by ratio
+            surprise = np.fmax(surprise, np.log(values / estimates) / np.log1p(-half_widths / estimates))
+    doubted = np.flatnonzero((surprise > _HALF_WIDTHS) & comparable)
+    doubted = doubted[_far_from_neighbors(state, doubted, estimates[doubted])]
+    positions = doubted[np.argsort(-surprise[doubted], kind="stable")]
+    figures = {"value": values, "prediction": estimates, "low": low, "high": high}
+    columns = _naming(state, positions) | {name: column[positions] for name, column in figures.items()}
+    return pl.DataFrame(columns).with_columns(neighbors=_example_voters(state, positions))
+
+
+def _far_from_neighbors(state: State, positions: Ints, estimates: Floats) -> Flags:
+    """Whether each row's neighbors side with its estimate against its value. One of them may be wrong too."""
+    values, k = state.data.target.values, min(_AUDIT_K, len(state.data) - 1)
+    nearest = values[state.predictor.neighbors(positions, k)[1]]
+    siding = np.abs(nearest - values[positions, None]) < np.abs(nearest - estimates[:, None])
+    return siding.sum(axis=1) <= k // _AUDIT_K
+
+
+def _example_voters(state: State, positions: Ints, of_class: Ints | None = None) -> pl.Series:
+    voting = state.predictor.voting
+    k = min(state.settings.k, voting.index.size - 1)
+    voters = voting.voters(None, k, self_rows=positions, most=_EXAMPLE_VOTERS, of_class=of_class)
+    rows = np.split(state.table.rows[voters.rows], voters.starts[1:])[:-1]
+    return pl.Series([some.tolist() for some in rows], dtype=pl.List(pl.Int64))
+
+
+def _conflicts(state: State) -> pl.DataFrame:
+    values, codes = state.data.features.values, state.data.target.strata
+    likely, _ = _in_mixed_groups(row_hashes(values), codes)
+    certain, firsts = _in_mixed_groups(cell_bits(values[likely]), codes[likely])
+    positions = likely[certain]
+    order = np.lexsort([codes[positions], firsts])
+    groups, positions = np.unique(firsts[order], return_inverse=True)[1], positions[order]
+    return pl.DataFrame({"group": groups, **_naming(state, positions), "label": state.labels(positions)})
+
+
+def _in_mixed_groups(keys: Ints, codes: Ints) -> tuple[Ints, Ints]:
+    """The rows that share their key with another class, and for each the first row with that key."""
+    _, firsts, groups = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_index=True, return_inverse=True)
+    mixed = np.flatnonzero(np.bincount(groups, codes != codes[firsts[groups]])[groups])
+    return mixed, firsts[groups[mixed]]
+
+
+def _naming(state: State, positions: Ints) -> dict[str, Any]:
+    """The columns that tell the user which rows these are."""
+    ids = {} if state.plan.id is None else {"id": state.table.cells[state.plan.id].gather(positions)}
+    return {"row": state.table.rows[positions], **ids}

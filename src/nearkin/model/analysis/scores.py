@@ -1,0 +1,165 @@
+"""How good a model is, and how that reads."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.display.messages import counted, quoted
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import Grid, Heading, Page, Readable, and_more, percent_or_dash
+from nearkin.fitted import Settings
+from nearkin.runtime.arrays import Floats, Ints
+
+# What a page shows of a model with many classes or columns.
+_CLASSES_SHOWN = 30
+_WIDEST_CONFUSION = 12
+_CONFUSIONS_SHOWN = 10
+_COLUMNS_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evaluation(Readable):
+    """What the scores of classes and of a number share. Every share runs from 0 to 1."""
+
+    method: str
+    rows: int
+    """How many rows were scored."""
+    settings: Settings
+    column_weights: dict[str, float]
+    notes: tuple[str, ...]
+    """What to know before trusting the scores, a line each."""
+
+    def summary(self) -> list[str]:
+        """A heading, the other scores, how they were got, and the notes."""
+        headline, *others = self._scores()
+        return [Heading(headline), *others, f"Scored on {counted(self.rows, 'row')}, {self.method}.", *self.notes]
+
+    def page(self) -> Page:
+        return [*self.summary(), "", *self._details(), Heading("Settings"), str(self.settings), *self._columns()]
+
+    def _scores(self) -> list[str]:
+        raise NotImplementedError
+
+    def _details(self) -> Page:
+        return []
+
+    def _columns(self) -> Page:
+        weights = self.column_weights
+        if len(set(weights.values())) == 1:
+            return ["Every column counts alike."]
+        rows = [[name, f"{weight:.2f}"] for name, weight in weights.items()]
+        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *and_more(len(rows) - _COLUMNS_SHOWN, "column")]
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """How one class fared."""
+
+    label: Any
+    rows: int
+    """The scored rows that have this label."""
+    precision: float | None
+    """The share of its predictions that were right, or None if it was never predicted."""
+    recall: float | None
+    """The share of its rows that were found, or None if none was scored."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ClassEvaluation(Evaluation):
+    """The scores of a model of classes."""
+
+    accuracy: float
+    interval: tuple[float, float]
+    """Wilson's 95% interval for the accuracy, widened where rows are not independent."""
+    baseline: float
+    """The accuracy of always guessing `baseline_label`, the largest class in training."""
+    baseline_label: Any
+    balanced_accuracy: float
+    """The mean of the classes' recalls."""
+    auc: float | None
+    """The mean of each class's area under the ROC curve. None with one class, or with no `probabilities`."""
+    log_loss: float
+    classes: tuple[ClassScore, ...]
+    confusions: dict[tuple[Any, Any], int]
+    """The count of each (label, prediction) that occurred, most frequent first."""
+    unseen_labels: dict[Any, int]
+    """Test labels that the model has never seen, with their counts. Those rows are not scored."""
+    truth: Ints
+    """Each scored row's label, as a position in `classes`."""
+    probabilities: Floats | None
+    """Shaped (scored row, class), or None if that would take too much memory."""
+
+    @property
+    def confusion(self) -> Ints:
+        """The confusion table, shaped (label, prediction), in the order of `classes`."""
+        codes = {score.label: code for code, score in enumerate(self.classes)}
+        table = np.zeros((len(codes), len(codes)), np.int64)
+        for (label, prediction), count in self.confusions.items():
+            table[codes[label], codes[prediction]] = count
+        return table
+
+    def _scores(self) -> list[str]:
+        low, high = self.interval
+        auc = "" if self.auc is None else f", AUC {self.auc:.3f}"
+        return [
+            f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+            f"Always guessing {quoted(self.baseline_label)} gets {self.baseline:.1%}.",
+            f"Balanced accuracy is {self.balanced_accuracy:.1%}{auc} and log loss {self.log_loss:.3f}.",
+        ]
+
+    def _details(self) -> Page:
+        return [*self._classes(), "", *self._confusion(), ""]
+
+    def _classes(self) -> Page:
+        shown, title = list(self.classes), "By class"
+        if len(shown) > _CLASSES_SHOWN:
+            shown = sorted(shown, key=lambda score: -score.rows)[:_CLASSES_SHOWN]
+            title += f" (the largest {_CLASSES_SHOWN} of {len(self.classes):,})"
+        rows = [
+            [score.label, f"{score.rows:,}", percent_or_dash(score.precision), percent_or_dash(score.recall)]
+            for score in shown
+        ]
+        return [Heading(title), Grid(["class", "rows", "precision", "recall"], rows)]
+
+    def _confusion(self) -> Page:
+        labels = [score.label for score in self.classes]
+        if len(labels) <= _WIDEST_CONFUSION:
+            rows = [[label, *map("{:,}".format, row)] for label, row in zip(labels, self.confusion, strict=True)]
+            return [Heading("Confusion (labels down, predictions across)"), Grid(["", *labels], rows)]
+        mistakes = [[*pair, f"{count:,}"] for pair, count in self.confusions.items() if pair[0] != pair[1]]
+        if not mistakes:
+            return ["No class was confused with another."]
+        return [Heading("Most confused"), Grid(["label", "prediction", "rows"], mistakes[:_CONFUSIONS_SHOWN])]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class NumberEvaluation(Evaluation):
+    """The scores of a model of a number. The arrays have a value for each scored row."""
+
+    mae: float
+    rmse: float
+    r2: float | None
+    """None if every scored row has the same value."""
+    coverage: float
+    """The share of the rows whose value lay between `low` and `high`."""
+    baseline_mae: float
+    """That of always guessing the median of the training rows."""
+    baseline_rmse: float
+    """That of always guessing their mean."""
+    truth: Floats
+    estimates: Floats
+    low: Floats
+    high: Floats
+
+    def _scores(self) -> list[str]:
+        mae, rmse, plain_mae, plain_rmse, width = (
+            format_number(value, value)
+            for value in (self.mae, self.rmse, self.baseline_mae, self.baseline_rmse, np.median(self.high - self.low))
+        )
+        r2 = "" if self.r2 is None else f", R² {self.r2:.3f}"
+        return [
+            f"Mean absolute error {mae}, RMSE {rmse}{r2}",
+            f"Always guessing the middle has a mean absolute error of {plain_mae}, and an RMSE of {plain_rmse}.",
+            f"The ranges aim to hold 90% of the values, and held {self.coverage:.1%}. The median one is {width} wide.",
+        ]

@@ -1,0 +1,89 @@
+"""Each row's nearest rows, with no vote."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Classes, Dataset
+from nearkin.display.messages import counted
+from nearkin.encode import Features, Space
+from nearkin.fitted import Options
+from nearkin.model.fitting import without_blank_rows
+from nearkin.model.state import State, kept_cells, nothing_to_compare
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.search import Index, Metric
+from nearkin.search.index import check_k
+from nearkin.tables import Plan, Table, Training
+from nearkin.tables.table import column_of
+from nearkin.tuning.text import fit_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class SimilarRows:
+    """Rows among which to look."""
+
+    table: Table
+    plan: Plan
+    space: Space
+    neighbors: Callable[[Features | Ints, int], tuple[Floats, Ints]]
+    """Distances and positions, for new rows or for positions in `table`."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of_model(cls, state: State) -> Self:
+        return cls(state.table, state.plan, state.settings.space, state.predictor.neighbors, ())
+
+    @classmethod
+    def of_table(cls, training: Training, options: Options) -> Self:
+        """With no label to learn from, every column counts alike."""
+        training, metric = without_blank_rows(training), options.metric or "euclidean"
+        alike = Classes(np.zeros(len(training.table), np.intp), 1)  # the encoders' sample needs no strata
+        data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
+        features = data.features
+        space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
+        index = Index(space.transform(features), Metric.named(metric))
+
+        def neighbors(subjects: Features | Ints, k: int) -> tuple[Floats, Ints]:
+            if isinstance(subjects, Features):
+                return index.neighbors(space.transform(subjects), k)
+            return index.neighbors(None, k, self_rows=subjects)
+
+        return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
+
+    def pairs(self, new: Table | None, k: int) -> tuple[pl.DataFrame, list[str]]:
+        """A line for each row of `new`, or else of the table, and each of its k nearest; and notes."""
+        most = len(self.table) - (new is None)
+        if not most:
+            raise ValueError(f"{self.table.name} has only one row, so there is none to compare it with")
+        check_k(k, sys.maxsize, leave_one_out=False)
+        k, notes, table = min(k, most), [], self.table if new is None else new
+        if new is None:
+            asked = np.arange(len(table))
+            distances, found = self.neighbors(asked, k)
+        else:
+            features = Features.read(self.plan, new)
+            asked = np.flatnonzero(~nothing_to_compare(self.plan, self.space, features))
+            distances, found = self.neighbors(features.take(asked), k)
+            if len(asked) < len(new):
+                notes.append(f"No similar rows for {counted(len(new) - len(asked), 'row')} with no value to compare.")
+        subjects, found = asked.repeat(k), found.ravel()
+        columns = {
+            "row": table.rows[subjects],
+            "rank": np.tile(np.arange(1, k + 1), len(asked)),
+            "neighbor": self.table.rows[found],
+            "distance": distances.ravel(),
+        }
+        return pl.DataFrame(columns | self._ids(new, subjects, found)), notes
+
+    def _ids(self, new: Table | None, subjects: Ints, found: Ints) -> dict[str, pl.Series]:
+        if self.plan.id is None:
+            return {}
+        theirs = own = column_of(self.table.cells, self.plan.id)
+        if new is not None:
+            name = self.plan.locate(new).get(self.plan.id)
+            own = theirs.clear(len(new)) if name is None else column_of(new.cells, name)
+        return {"id": own.gather(subjects), "neighbor_id": theirs.gather(found)}

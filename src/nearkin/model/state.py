@@ -1,0 +1,179 @@
+"""The fitted state: a predictor, and the table whose names its answers are given in."""
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearkin.data import Dataset
+from nearkin.display.messages import counted, quoted
+from nearkin.display.pages import Heading, Page
+from nearkin.encode import Features, Space
+from nearkin.fitted import Options, Settings
+from nearkin.model.columns import from_list, storable, to_list
+from nearkin.model.predictor import Predictor
+from nearkin.runtime.arrays import Flags, Ints
+from nearkin.tables import Plan, Table, read_targets
+from nearkin.tables.files.frames import to_series
+from nearkin.tables.guesses import earlier_answers
+from nearkin.tables.table import column_of
+
+# A coordinate past this may overflow once it is squared and added to others.
+_HUGE = 1e150
+
+
+def kept_columns(plan: Plan) -> list[str]:
+    """Only what `explain` shows. A column that was ignored or set aside is no part of a model."""
+    return plan.names if plan.id is None or plan.id in plan.names else [*plan.names, plan.id]
+
+
+def shown_cells(plan: Plan, table: Table, features: Features) -> dict[str, pl.Series]:
+    """The compared columns as written, but for an embedding, which is only described."""
+    cells = plan.cells(table).to_dict()
+    for at, vectors in features.wide.items():
+        if features.kinds[at] == "embedding":
+            described = pl.Series([f"[{counted(vectors.shape[1], 'number')}]", None])
+            cells[plan.names[at]] = described.gather(np.isnan(features.values[:, at]).astype(np.intp))
+    return cells
+
+
+def kept_cells(plan: Plan, table: Table, features: Features) -> Table:
+    """All that a model keeps of a table, which is no more of a text than is compared."""
+    cells = shown_cells(plan, table, features)
+    for column in plan.columns:
+        if column.kind == "text" and column.length and cells[column.name].dtype == pl.String:
+            texts = [text and text[: column.length] for text in cells[column.name]]
+            cells[column.name] = pl.Series(texts, dtype=pl.String)
+    if plan.id is not None and plan.id not in cells:
+        cells[plan.id] = table.cells[plan.locate(table)[plan.id]]
+    kept = pl.DataFrame({name: storable(column.alias("")) for name, column in cells.items()})
+    return Table(kept, table.rows, table.name)
+
+
+def left_out(causes: Mapping[str, Any]) -> list[str]:
+    """A note for each cause, given how many rows it left out."""
+    return [f"Left out {counted(int(rows), 'row')} with {cause}." for cause, rows in causes.items() if rows]
+
+
+def nothing_to_compare(plan: Plan, space: Space, features: Features) -> Flags:
+    """Which rows hold only missing cells and unseen categories, in the columns that count at all."""
+    counts = space.column_weights > 0
+    return plan.nothing_to_compare(features.values if counts.all() else np.where(counts, features.values, np.nan))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class State:
+    """All that a model holds. Evaluation, explanation, audit, storage and the figures work from this."""
+
+    table: Table
+    """The training rows: the `cells` of `kept_columns` as written, and `rows`, their positions in the table given."""
+    plan: Plan
+    classes: pl.Series | None
+    """The label that each code stands for, or None if the target is a number."""
+    notes: tuple[str, ...]
+    """What was set aside or merged on reading, a line each."""
+    options: Options
+    predictor: Predictor
+    balanced: bool = False
+    """Whether the class weights were set to balance the classes, as that of a class added later then is."""
+    next_row: int = 0
+    """The first row number that has never been used, or 0 if an older format did not record it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
+        classes = None if self.classes is None else to_list(self.classes)
+        return vars(self) | {"table": (cells, self.table.rows, self.table.name), "classes": classes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        cells, *rest = state["table"]
+        table = Table(pl.DataFrame({name: from_list(*column) for name, column in cells.items()}), *rest)
+        vars(self).update(state, table=table, classes=state["classes"] and from_list(*state["classes"]))
+
+    @property
+    def data(self) -> Dataset:
+        return self.predictor.data
+
+    @property
+    def settings(self) -> Settings:
+        return self.predictor.settings
+
+    @property
+    def column_weights(self) -> dict[str, float]:
+        """How much each column counts, heaviest first."""
+        weights = self.settings.space.column_weights.tolist()
+        for latitude, longitude in self.data.features.places.items():
+            weights[longitude] = weights[latitude]  # which has the coordinates of both
+        return dict(sorted(zip(self.plan.names, weights, strict=True), key=lambda pair: -pair[1]))
+
+    @cached_property
+    def class_list(self) -> list[Any]:
+        """The classes as Python's values. Times get their offsets, since Python takes a repeated hour for one."""
+        labels = [] if self.classes is None else self.classes.to_list()
+        if isinstance(labels[0], datetime) and labels[0].tzinfo and len(set(labels)) < len(labels):
+            return [label.astimezone(timezone(label.utcoffset())) for label in labels]
+        return labels
+
+    @property
+    def label_noun(self) -> str:
+        return "target" if self.classes is None else "label"
+
+    def positions(self, rows: Iterable[int]) -> Ints:
+        """Where rows of the table given are in `table` and `data`."""
+        wanted = np.fromiter(map(operator.index, rows), np.int64)
+        positions = np.searchsorted(self.table.rows, wanted).clip(max=len(self.table) - 1)
+        if (absent := self.table.rows[positions] != wanted).any():
+            raise ValueError(f"there is no labeled training row at position {wanted[absent][0]}")
+        return positions
+
+    def labels(self, positions: Ints) -> pl.Series:
+        """The classes, or numbers, of some training rows."""
+        values = self.data.target.values[positions]
+        return pl.Series(values) if self.classes is None else self.classes.gather(values)
+
+    def read_labels(self, table: Table, given: Any) -> pl.Series:
+        """Another table's classes as written, or its numbers with NaN for none: those `given`, or else its column."""
+        name, noun = self.plan.label, self.label_noun
+        if given is not None:
+            if len(labels := to_series(given)) != len(table):
+                raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(labels), noun)}")
+            return pl.Series(read_targets(labels)) if self.classes is None else labels
+        if name is None:
+            raise ValueError(f"the model was given its {noun}s apart from its table, so give these rows' as labels=")
+        if (column := self.plan.locate(table).get(name)) is None:
+            raise ValueError(f"{table.name} has no column {quoted(name)}, so its rows have no {noun}")
+        table.require_values(column)
+        labels = pl.Series(self.plan.targets(table)) if self.classes is None else column_of(table.cells, column)
+        vouched = set(self.plan.header) - self.plan.set_aside.keys()
+        guessed = np.flatnonzero(earlier_answers(table, column, self.classes is None, vouched).guessed)
+        return labels.clone().scatter(guessed, np.nan if self.classes is None else None)
+
+    def nothing_to_compare(self, features: Features) -> Flags:
+        return nothing_to_compare(self.plan, self.settings.space, features)
+
+    @contextmanager
+    def locating_faults(self, table: Table, features: Features) -> Iterator[None]:
+        """Surrounds a search for the rows of `table`, to name in the user's terms one that cannot be measured."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            try:
+                yield
+            except ValueError as error:
+                for row, coordinate in np.argwhere(~(np.abs(self.settings.space.transform(features)) < _HUGE))[:1]:
+                    column = self.plan.names[self.settings.space.sources[coordinate]]
+                    raise ValueError(f"{table.place(row, column)}: the number is too large to compare") from error
+                raise
+
+    def summary(self) -> Page:
+        """What the model is, and its settings."""
+        rows, columns = counted(len(self.table), "row"), counted(len(self.plan.names), "column")
+        if self.classes is None:
+            what = f"{self.plan.label or 'the targets'} (a number)"
+        else:
+            what = f"{self.plan.label or 'the labels'} ({len(self.classes):,} class{'es' * (len(self.classes) > 1)})"
+        title = f"A model of {what}, from {rows} and {columns}"
+        return [Heading(title), str(self.settings)]

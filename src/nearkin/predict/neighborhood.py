@@ -1,0 +1,130 @@
+"""The first step of a vote: from neighbors to weights. It knows nothing of classes or values.
+
+There are k seats. Rows nearer than the k-th distance take one each, and all rows at that distance share the rest.
+A vote is seat x distance weight x row weight. As in `NeighborBlock`, tables are shaped (slot, query).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearkin.predict.weighting import Weighting, distance_weights, is_uniform
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.search import TOLERANCE
+
+NO_VOTE = "the weights of some query's neighbors are all zero, or too large to add up"
+
+
+@dataclass(frozen=True, eq=False)
+class Neighborhood:
+    """Who may vote on a block of queries. It can be weighed for any k up to the one searched."""
+
+    distances: Floats
+    counts: Ints
+    """How many rows each slot stands for."""
+    masses: Floats | None = None
+    """Their summed row weights, or None if every row weighs 1."""
+
+    def kth_distance(self, k: int) -> Floats:
+        if (self.counts[:k] == 1).all() and k <= len(self.counts):
+            return self.distances[k - 1]
+        return at_slots(self.distances, np.count_nonzero(self._rows_so_far < k, axis=0))
+
+    def weigh(self, k: int, weights: Weighting) -> tuple[Floats, Floats]:
+        """Seat x distance weight for one row of each slot, as far as the last slot that is seated for some query.
+
+        They come as numerators, with each query's denominator, so that sums of uniform votes are exact.
+        """
+        kth = self.kth_distance(k)
+        seated = self.distances <= kth * (1 + TOLERANCE)
+        slots = slice(np.count_nonzero(seated.any(axis=1)))
+        distances, counts = self.distances[slots], self._float_counts[slots]
+        votes, denominators = _seats(seated[slots], distances < kth * (1 - TOLERANCE), counts, k)
+        if not is_uniform(weights):
+            if callable(weights):
+                factors = _by_seat(weights, distances, self.counts[slots], k)
+            else:
+                factors = distance_weights(str(weights), distances, kth)
+            votes *= _settled(np.where(seated[slots], factors, 0), counts > 0)
+        return votes, denominators
+
+    def slot_weights(self) -> Floats:
+        """What the rows of each slot weigh together."""
+        return self._float_counts if self.masses is None else self.masses
+
+    @cached_property
+    def _float_counts(self) -> Floats:
+        return self.counts.astype(np.float64)
+
+    @cached_property
+    def _rows_so_far(self) -> Ints:
+        return np.cumsum(self.counts, axis=0)
+
+
+def pool_ties(table: Any, distances: Floats, classes: Ints | None = None) -> Any:
+    """`table` with the slots of one distance (and class) added up into the first, and zero in the others.
+
+    They vote alike, and once they are pooled no sum depends on how an index grouped or ordered them.
+    """
+    tied = (distances[1:] == distances[:-1]) & (distances[1:] < np.inf)
+    queries = np.flatnonzero(tied.any(axis=0))
+    if not len(queries):
+        return table
+    opens_run = np.ones((len(queries), len(distances)), bool)
+    opens_run[:, 1:] = ~tied[:, queries].T
+    keys = np.cumsum(opens_run)
+    if classes is not None:
+        keys = keys * (classes.max() + 1) + classes[:, queries].T.ravel()
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    query, slot = np.divmod(order, len(distances))
+    query, pooled = queries[query], table.copy()
+    pooled[:, queries] = 0
+    pooled[slot[starts], query[starts]] = np.add.reduceat(table[slot, query], starts)
+    return pooled
+
+
+def at_slots(table: Any, slots: Ints) -> Any:
+    """One slot's value for each query."""
+    return table.take(slots * table.shape[1] + np.arange(table.shape[1]))
+
+
+def require_votes(totals: Floats) -> None:
+    """Refuse a query whose votes cannot be turned into shares."""
+    if not 0 < totals.min() <= totals.max() < np.inf:
+        raise ValueError(NO_VOTE)
+
+
+def _seats(seated: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:
+    """Each row's share of a seat, over a denominator that is the number of rows sharing."""
+    sharing, whole = (seated & ~inside).astype(np.float64), inside.astype(np.float64)
+    denominators, taken = (np.einsum("sq,sq->q", flags, counts) for flags in (sharing, whole))
+    whole *= denominators
+    sharing *= k - taken
+    return np.add(whole, sharing, out=whole), denominators
+
+
+def _by_seat(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:
+    """Show a user's function each query's k nearest distances. Rows at one distance all get the first one's weight."""
+    nearer = np.cumsum(counts, axis=0) - counts
+    seats = np.repeat(distances.T.ravel(), np.clip(k - nearer, 0, counts).T.ravel()).reshape(-1, k)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = np.asarray(function(seats), np.float64).T
+        first_seats = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
+    if weights.T.shape != seats.shape:
+        raise ValueError(f"the weights function must keep the shape {seats.shape}, but gave {weights.T.shape}")
+    return np.take_along_axis(weights, first_seats.clip(max=k - 1), axis=0)
+
+
+def _settled(factors: Floats, filled: Flags) -> Floats:
+    """Where a voter's weight is infinite, such voters take the whole vote."""
+    if not (factors >= 0).all():
+        raise ValueError("the weights function gave a negative weight, or NaN")
+    infinite = np.isinf(factors)
+    factors[infinite] = 0
+    if (taken := (infinite & filled).any(axis=0)).any():
+        factors[:, taken] = infinite[:, taken]
+    return factors
