@@ -129,7 +129,7 @@ def test_arrays_of_unknown_length_and_sparse_chunks_work():
 
 def test_what_a_shard_sends_does_not_grow_with_ties():
     corners = np.vstack([np.eye(200), -np.eye(200)])
-    shard = Shard(0, Metric.named("l2"), "auto")
+    shard = Shard(0, Metric.named("l2"), "auto", None)
     shard.fit_classes(corners, np.arange(400) % 2, None, class_weight=None)
     neighborhood = shard.neighborhood(np.zeros((1, 200)), k=5)
     assert neighborhood.counts.tolist() == [[200], [200]]

@@ -77,7 +77,7 @@ def test_fitted_attributes_are_scikit_learns(settings):
     for name in vars(theirs):
         if name.endswith("_"):
             assert_array_equal(getattr(ours, name), getattr(theirs, name))
-    assert ours.get_params() == {**theirs.get_params(), "class_weight": None}
+    assert ours.get_params() == {**theirs.get_params(), "class_weight": None, "recall": None}
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", [{0: 3, 1: 1}, {0: 1, 1: 2, 2: 5}]])

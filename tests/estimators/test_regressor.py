@@ -20,7 +20,7 @@ def test_untied_data_gets_scikit_learns_answers(weights, metric, y):
     ours, theirs = (
         kind(weights=weights, metric=metric).fit(X, y) for kind in (KNeighborsRegressor, neighbors.KNeighborsRegressor)
     )
-    assert ours.get_params() == theirs.get_params()
+    assert ours.get_params() == theirs.get_params() | {"recall": None}
     for queries in (Q, None):
         means, expected = ours.predict(queries), theirs.predict(queries)
         assert (means.shape, means.dtype) == (expected.shape, expected.dtype)

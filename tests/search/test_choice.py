@@ -27,7 +27,7 @@ def test_wide_rows_are_projected_only_if_they_lie_near_a_few_axes():
     noise = rng.standard_normal((20_000, 400), np.float32)
     flat = rng.standard_normal((20_000, 24), np.float32) @ noise[:24] + 0.1 * noise
     assert chosen(flat, 5000).encoder.shortening
-    assert not chosen(noise, 1000).encoder.placing
+    assert not chosen(noise, 1000).encoder.shortening
 
 
 def test_one_wide_column_does_not_defeat_the_manhattan_screen():

@@ -78,6 +78,13 @@ def test_a_cache_that_is_cut_short_or_full_costs_only_time(tmp_path):
     assert run(ONE_KERNEL, source, **cache) == "1.0\n"
 
 
+def test_a_warm_cache_serves_when_it_is_read_only(package):
+    assert "Compiling" in run(ONE_KERNEL, package.parent)
+    # File modes do not stop root, so the probe by which Numba tells a writable folder is made to fail.
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda **_: open('/', 'w')"
+    assert run(read_only + ONE_KERNEL, package.parent) == "1.0\n"
+
+
 def test_a_generic_processor_with_bounds_checks_agrees():
     assert run(EVERY_KERNEL, TESTS, NUMBA_CPU_NAME="generic", NUMBA_BOUNDSCHECK="1") == "exact\n"
 

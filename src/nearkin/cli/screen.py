@@ -85,6 +85,7 @@ def showing_logs() -> Iterator[None]:
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings(action="ignore", category=TableWarning):
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             yield
     finally:
         IN_COMMAND.reset(outside)

@@ -63,7 +63,7 @@ def _similar_rows(source: Source) -> SimilarRows:
     given = source.given
     if unused := [name for name in ("weights", "class_weight", "group", "time") if name in given]:
         raise ValueError(f"--{unused[0].replace('_', '-')} does nothing without --label or --target")
-    options = Options(**{name: given.pop(name) for name in ("metric", "scale", "plain") if name in given})
+    options = Options(**{name: given.pop(name) for name in ("metric", "scale", "plain", "recall") if name in given})
     with working(f"Reading {source.name}"):
         among = SimilarRows.of_table(read_training(source.path, labeled=False, **given), options)
     note(*among.notes)

@@ -80,6 +80,9 @@ class Source:
     class_weight: Annotated[
         list[str] | None, _setting("balanced, or a class's weight, such as bad=5. Repeat for more.", "WEIGHT")
     ] = None
+    recall: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Find only this share of the nearest rows, which is quicker.")
+    ] = None
     threads: Annotated[int | None, typer.Option(metavar="N", help="Use only this many cores.")] = None
 
     @property
@@ -110,13 +113,15 @@ class Source:
 
     def _saved(self) -> Model:
         with working(f"Opening {self.path}"):
-            model = load(self.path)
+            model = load(self.path, recall=self.recall)
         # How to read a file may be meant for another table, and to repeat a column's role does no harm.
         plan = model.state.plan
         roles = {"target" if model.classes is None else "label": plan.label, "id": plan.id}
         roles |= {"group": plan.group, "time": plan.time}
         for name, value in self.given.items():
-            if name not in self.reading and not (roles.get(name) and match_names([value], [roles[name] or ""])):
+            if name not in (*self.reading, "recall") and not (
+                roles.get(name) and match_names([value], [roles[name] or ""])
+            ):
                 flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
                 raise ValueError(
                     f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."

@@ -15,7 +15,7 @@ from nearkin.dask.chunks import aligned, stacked
 from nearkin.dask.merging import merge_neighborhoods
 from nearkin.dask.shard import Shard
 from nearkin.dask.sharded import ShardedEstimator
-from nearkin.estimators.classifier import ClassifierParameters
+from nearkin.estimators.parameters import ClassifierParameters, RegressorParameters
 from nearkin.estimators.targets import require_discrete
 from nearkin.predict.labels import class_factors, encode_labels
 from nearkin.predict.regressor import ValueNeighborhood
@@ -24,7 +24,7 @@ from nearkin.predict.weighting import Weighting
 from nearkin.runtime.arrays import Floats
 
 
-class KNeighborsClassifier(ShardedEstimator, ClassifierParameters):
+class KNeighborsClassifier(ShardedEstimator, ClassifierParameters, neighbors.KNeighborsClassifier):  # type: ignore[misc]
     """`nearkin.KNeighborsClassifier` for Dask arrays, with the same parameters and the same answers.
 
     `fit` reads the data once and leaves a shard for each chunk of rows on the cluster. `predict`, `predict_proba` and
@@ -72,7 +72,7 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters):
         return self._ask(X, self.n_neighbors, questions, merge_neighborhoods)
 
 
-class KNeighborsRegressor(ShardedEstimator, neighbors.KNeighborsRegressor):  # type: ignore[misc]
+class KNeighborsRegressor(ShardedEstimator, RegressorParameters, neighbors.KNeighborsRegressor):  # type: ignore[misc]
     """`nearkin.KNeighborsRegressor` for Dask arrays, with the same parameters. It works as the classifier does."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -27,6 +27,7 @@ class Shard:
     start: int
     metric: Metric | ExternalMetric
     algorithm: str
+    recall: float | None
     size: int = 0
     """How many of its rows can vote. If none can, it has no index and is never searched."""
     classes: NDArray[Any] | None = None
@@ -57,7 +58,7 @@ class Shard:
 
     def neighbors(self, queries: Any, *, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers in the whole, shaped (query, up to k)."""
-        distances, rows = self._predictor.index.neighbors(query_rows(queries, self.metric), min(k, self.size))
+        distances, rows = self._predictor.index.neighbors(self._queries(queries), min(k, self.size))
         return distances, rows + self.start
 
     def neighborhood(self, queries: Any, *, k: int) -> Any:
@@ -67,7 +68,7 @@ class Shard:
         def keep(positions: Ints, neighborhood: Neighborhood) -> None:
             pieces.append((positions, trimmed(neighborhood, k)))
 
-        self._predictor.neighborhoods(query_rows(queries, self.metric), min(k, self.size), keep)
+        self._predictor.neighborhoods(self._queries(queries), min(k, self.size), keep)
         return join_blocks(pieces, queries.shape[0])
 
     def class_neighborhood(self, queries: Any, *, k: int, codes: Ints, n_classes: int) -> Any:
@@ -75,7 +76,10 @@ class Shard:
         neighborhood = self.neighborhood(queries, k=k)
         return replace(neighborhood, classes=codes[neighborhood.classes], n_classes=n_classes, class_weights=None)
 
+    def _queries(self, queries: Any) -> Any:
+        return query_rows(queries, self._predictor.index.metric)
+
     def _fit(self, kind: Callable[..., NeighborsBase[Any]], rows: Any, targets: Any, **options: Any) -> None:
         rows, metric = training_rows(rows, self.metric)
-        self._predictor = kind(rows, targets, metric=metric, algorithm=self.algorithm, **options)
+        self._predictor = kind(rows, targets, metric=metric, algorithm=self.algorithm, recall=self.recall, **options)
         self.size = self._predictor.index.size

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,7 +74,9 @@ class ShardedEstimator(NeighborsEstimator):
             weights = aligned(rows, sample_weight, "sample_weight").to_delayed()
         shards = persist(
             *(
-                delayed(partial(_build_shard, fit, start, self._metric, self.algorithm))(chunk, *others)
+                delayed(partial(_build_shard, fit, Shard(start, self._metric, self.algorithm, self.recall)))(
+                    chunk, *others
+                )
                 for (start, size, chunk), *others in zip(row_chunks(rows), pieces, weights, strict=True)
                 if size
             )
@@ -133,12 +136,12 @@ def _placement(shard: Delayed) -> dict[str, Any]:
 # The tasks. The answer for a chunk that has no queries is None.
 
 
-def _build_shard(fit: Callable[..., None], start: int, metric: Any, algorithm: str, *chunks: Any) -> Shard:
+def _build_shard(fit: Callable[..., None], empty: Shard, *chunks: Any) -> Shard:
     try:
         with limit_threads(1):
-            fit(shard := Shard(start, metric, algorithm), *chunks)
+            fit(shard := replace(empty), *chunks)
     except ValueError as error:
-        raise _naming_chunk(error, start) from None
+        raise _naming_chunk(error, empty.start) from None
     return shard
 
 

@@ -16,6 +16,7 @@ from nearkin.predict.weighting import is_uniform
 from nearkin.runtime.threads import limit_threads, thread_count
 from nearkin.search import Index, as_rows
 from nearkin.search.external import Precomputed
+from nearkin.search.index import check_recall
 from nearkin.search.rows import NEW, TRAINING, check_cells
 
 # Below this many training cells one query gains nothing from threads, so it skips the cost of asking for their limit.
@@ -36,11 +37,14 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         for name, count in (("n_neighbors", self.n_neighbors), ("leaf_size", self.leaf_size)):
             if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
+        check_recall(self.recall)
         is_uniform(getattr(self, "weights", None))  # refuses an unknown name
         self.effective_metric_, self.effective_metric_params_ = effective_metric(
             self.metric, self.p, self.metric_params
         )
         self._metric = search_metric(self.effective_metric_, self.effective_metric_params_)
+        if self.metric == "inner_product" and hasattr(self, "predict"):
+            raise ValueError("an inner product is no distance, so it serves only the searches that take no labels")
 
 
 class IndexEstimator(NeighborsEstimator):
@@ -55,6 +59,11 @@ class IndexEstimator(NeighborsEstimator):
         distances, rows = self._ask(X, lambda queries: self._index.neighbors(queries, k))
         return (distances, rows) if return_distance else rows
 
+    def measure_recall(self, X: Any = None, n_neighbors: int | None = None) -> float:
+        """The share of the true nearest rows that `kneighbors` finds, for up to 2,000 rows of `X`. 1 if it is exact."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        return self._ask(X, lambda queries: self._index.measure_recall(queries, k))
+
     @property
     def _fit_X(self) -> Any:
         """The training rows, which `sklearn.neighbors.kneighbors_graph` reads from a fitted estimator."""
@@ -65,13 +74,13 @@ class IndexEstimator(NeighborsEstimator):
         """An `Index`, or a predictor on one, over the rows `X`."""
         rows, metric = training_rows(self._table(X, fitting=True), self._metric)
         with limit_threads(threads_for(self.n_jobs)):
-            return kind(rows, *targets, metric=metric, algorithm=self.algorithm, **options)
+            return kind(rows, *targets, metric=metric, algorithm=self.algorithm, recall=self.recall, **options)
 
     def _ask(self, X: Any, question: Callable[[Any], Any]) -> Any:
         """Put the checked rows of `X` to `question`, within the limit on threads."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # raises, but is too slow to call for every row
-        queries = None if X is None else query_rows(self._table(X, fitting=False), self._metric)
+        queries = None if X is None else query_rows(self._table(X, fitting=False), self._index.metric)
         with limit_threads(self._threads(self.n_samples_fit_ if queries is None else queries.shape[0])):
             return question(queries)
 

@@ -6,42 +6,13 @@ from numpy.typing import NDArray
 from sklearn import neighbors
 
 from nearkin.estimators.base import IndexEstimator
+from nearkin.estimators.parameters import ClassifierParameters
 from nearkin.estimators.targets import Outputs, as_targets, require_discrete
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.verdict import Verdict
-from nearkin.predict.weighting import Weighting
 
 
-class ClassifierParameters(neighbors.KNeighborsClassifier):  # type: ignore[misc]
-    """scikit-learn's parameters, and `class_weight`."""
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weighting = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        class_weight: Any = None,
-    ) -> None:
-        super().__init__(
-            n_neighbors,
-            weights=weights,
-            algorithm=algorithm,
-            leaf_size=leaf_size,
-            p=p,
-            metric=metric,
-            metric_params=metric_params,
-            n_jobs=n_jobs,
-        )
-        self.class_weight = class_weight
-
-
-class KNeighborsClassifier(IndexEstimator, ClassifierParameters):
+class KNeighborsClassifier(IndexEstimator, ClassifierParameters, neighbors.KNeighborsClassifier):  # type: ignore[misc]
     """Classify each row by the vote of its nearest training rows. A drop-in for scikit-learn's class of this name.
 
     It is a subclass, so that code which checks the type accepts it, and it inherits `score` and `kneighbors_graph`.
@@ -65,6 +36,8 @@ class KNeighborsClassifier(IndexEstimator, ClassifierParameters):
         Keywords for the metric.
     n_jobs : int, default=None
         The number of threads. None is all cores, within the limits that joblib and threadpoolctl have set.
+    recall : float, default=None
+        The share of the true neighbors to find, such as 0.99, which on many rows is far quicker. None is exact.
     class_weight : "balanced" or dict, default=None
         A factor on each class's votes. With several outputs, "balanced" or a list of one dict for each.
 

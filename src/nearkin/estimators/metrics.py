@@ -9,11 +9,24 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.metrics import DistanceMetric
 
+from nearkin.runtime.arrays import Floats
 from nearkin.search import DistanceFunction, Haversine, Metric
 from nearkin.search.external import ExternalMetric, Precomputed
+from nearkin.search.metrics import BitCount, Correlation, SquaredEuclidean
+from nearkin.search.points.transformed import InnerProduct, Mahalanobis, scaled_condition
 from nearkin.search.rows import NEW, TRAINING, as_table, check_cells
 
 _NAMED_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_WITHOUT_PARAMETERS = {
+    "haversine": Haversine(),
+    "sqeuclidean": SquaredEuclidean(),
+    "correlation": Correlation(),
+    "inner_product": InnerProduct(),
+    "hamming": BitCount(),
+    "jaccard": BitCount(jaccard=True),
+}
+# Past this condition number, rounding in a transformed copy would rule out too little.
+_WORST_CONDITION = 1e6
 _ALIASES = {"p": "minkowski", "infinity": "chebyshev"}
 
 
@@ -52,8 +65,10 @@ def search_metric(metric: Any, params: dict[str, Any]) -> Metric | ExternalMetri
         return _MetricObject(metric, params)
     if callable(metric):
         return ExternalMetric(metric, params)
-    if metric == "haversine" and not params:
-        return Haversine()
+    if metric in _WITHOUT_PARAMETERS and not params:
+        return _WITHOUT_PARAMETERS[metric]
+    if (inverse := _inverse_covariance(metric, params)) is not None:
+        return Mahalanobis(inverse=inverse)
     name = _ALIASES.get(metric, metric)
     if name not in Metric.NAMES or params.get("w") is not None:
         return ExternalMetric(name, params)
@@ -62,27 +77,45 @@ def search_metric(metric: Any, params: dict[str, Any]) -> Metric | ExternalMetri
     return Metric.named(name, params.get("p", 2))
 
 
+def _inverse_covariance(metric: str, params: dict[str, Any]) -> Floats | None:
+    """That of "seuclidean" or "mahalanobis", unless it is too near to singular for our own search."""
+    if metric not in ("seuclidean", "mahalanobis") or len(params) != 1 or not params.keys() <= {"V", "VI"}:
+        return None
+    given = np.asarray(params.get("V", params.get("VI")), np.float64)
+    if metric == "seuclidean":
+        return 1 / given if "V" in params and given.ndim == 1 and (np.isfinite(given) & (given > 0)).all() else None
+    if given.ndim != 2 or given.shape != given.T.shape or scaled_condition((given + given.T) / 2) > _WORST_CONDITION:
+        return None
+    inverse = given if "VI" in params else np.linalg.inv(given)
+    return (inverse + inverse.T) / 2
+
+
 def training_rows(table: Any, metric: Metric | ExternalMetric) -> tuple[Any, Metric | DistanceFunction]:
     """The rows and the metric to give an index. Later edits to `table` will not reach it."""
+    if isinstance(metric, BitCount | Correlation | Mahalanobis) and issparse(table):
+        raise ValueError("This metric is not valid for sparse input. Convert the data with toarray().")
+    if metric == BitCount() and ((table != 0) & (table != 1)).any():  # Hamming distance between other values
+        metric = ExternalMetric("hamming", {})
     if isinstance(metric, Metric):
         return table, metric
-    rows = _checked_copy(table, TRAINING, metric)
+    rows = _checked_copy(table, TRAINING, metric.metric)
     if metric.metric != "precomputed":
         return rows, metric
     given = Precomputed(rows)
     return given.row_numbers, given
 
 
-def query_rows(table: Any, metric: Metric | ExternalMetric) -> Any:
-    return table if isinstance(metric, Metric) else _checked_copy(table, NEW, metric)
+def query_rows(table: Any, metric: Metric | DistanceFunction) -> Any:
+    """`metric` is the index's."""
+    return table if isinstance(metric, Metric) else _checked_copy(table, NEW, getattr(metric, "metric", "precomputed"))
 
 
-def _checked_copy(table: Any, name: str, metric: ExternalMetric) -> Any:
+def _checked_copy(table: Any, name: str, metric: Any) -> Any:
     table = as_table(table, name)
     copy = csr_array(table, dtype=np.float64, copy=True) if issparse(table) else np.array(table, np.float64, order="C")
-    with_gaps = metric.metric == "nan_euclidean" and not issparse(copy)
+    with_gaps = metric == "nan_euclidean" and not issparse(copy)
     check_cells(np.where(np.isnan(copy), 0, copy) if with_gaps else copy, name)
-    if metric.metric == "precomputed" and copy.min() < 0:
+    if metric == "precomputed" and copy.min() < 0:
         row, column = np.unravel_index(copy.argmin(), copy.shape)
         raise ValueError(f"Negative values in data: {name} has a distance below 0 at row {row}, column {column}")
     return copy

@@ -40,6 +40,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     text: Columns = ()
     decimal: str | None = None
     date_order: str | None = None
+    recall: float | None = None
     threads: int | None = None
 
     def __sklearn_tags__(self) -> Any:

@@ -10,11 +10,12 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config, neighbors
 
 from nearkin.estimators.base import IndexEstimator
+from nearkin.estimators.parameters import NearestParameters, TransformerParameters
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Index
 
 
-class NearestNeighbors(IndexEstimator, neighbors.NearestNeighbors):  # type: ignore[misc]
+class NearestNeighbors(IndexEstimator, NearestParameters, neighbors.NearestNeighbors):  # type: ignore[misc]
     """Find each row's nearest training rows, or all within a radius. A drop-in for scikit-learn's class of this name.
 
     Its parameters are those of `KNeighborsClassifier`, with `radius` in place of the weights. Neighbors always come
@@ -61,7 +62,7 @@ class NearestNeighbors(IndexEstimator, neighbors.NearestNeighbors):  # type: ign
         return self._ask(X, lambda queries: self._index.within(queries, self.radius if radius is None else radius))
 
 
-class KNeighborsTransformer(IndexEstimator, neighbors.KNeighborsTransformer):  # type: ignore[misc]
+class KNeighborsTransformer(IndexEstimator, TransformerParameters, neighbors.KNeighborsTransformer):  # type: ignore[misc]
     """Turn rows into the sparse graph of their nearest training rows. A drop-in for scikit-learn's class of this name.
 
     Its parameters are those of `KNeighborsClassifier`, with `mode` in place of the weights. With `mode="distance"` a

@@ -69,10 +69,12 @@ class GuidedNeighborhood:
 class GuidedClassifier(Classifier):
     """The last `guide_width` coordinates of its rows are a guide's scores, under Manhattan distance."""
 
-    def __init__(self, points: Floats, target: Classes, metric: str, guide_width: int) -> None:
+    def __init__(
+        self, points: Floats, target: Classes, metric: str, guide_width: int, recall: float | None = None
+    ) -> None:
         weights = target.weights
         by_class = None if weights is None else {code: weights[code] for code in np.unique(target.values).tolist()}
-        super().__init__(points, target.values, metric=metric, class_weight=by_class)
+        super().__init__(points, target.values, metric=metric, class_weight=by_class, recall=recall)
         self._scores = points[:, points.shape[1] - guide_width :].T.copy()
 
     def guided_neighborhoods(

@@ -13,6 +13,7 @@ from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.predict.weighting import is_uniform
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Metric
+from nearkin.search.index import check_recall
 
 LEARNED = "learned"
 """The scale of a space whose column weights were learned."""
@@ -32,6 +33,7 @@ class Options:
     scale: str | None = None
     """Learnt column weights are a way of scaling, so a given scale leaves all columns counting alike."""
     plain: bool = False
+    recall: float | None = None
 
     def __post_init__(self) -> None:
         if self.metric is not None:
@@ -39,6 +41,7 @@ class Options:
             object.__setattr__(self, "metric", _SYNONYMS.get(self.metric, self.metric))
         if self.scale is not None and self.scale not in SCALES:
             raise ValueError(f"unknown scale {self.scale!r}: use one of {', '.join(SCALES)}")
+        check_recall(self.recall)
         is_uniform(self.weights)  # which refuses an unknown name
 
 
@@ -70,6 +73,8 @@ class Settings:
 
     reach: float | None = field(default=None, repr=False)
     """Where rows are related, the distance within which nearly all have an unrelated one."""
+    recall: float | None = field(default=None, repr=False)
+    """The share of the true neighbors that a search must find, if not all."""
 
     @property
     def guide_coordinates(self) -> int:
@@ -78,8 +83,9 @@ class Settings:
 
     def __str__(self) -> str:
         scaling = "no" if self.scale == "none" else self.scale
+        recall = f", at a recall of {self.recall:g}" if self.recall else ""
         guided = ", with a guide" * (self.guide is not None)
-        return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling{guided}"
+        return f"k = {self.k}, {self.metric} distance, {self.weights} vote weights, {scaling} scaling{guided}{recall}"
 
     def with_columns_at(self, positions: Ints) -> Self:
         """The same settings for a table with each column at another position. Distances stay the same to the bit."""

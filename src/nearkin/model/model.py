@@ -107,6 +107,14 @@ class Model:
                 return cross_validate(self.state)
             return score_test(self.state, _read(test, self.state.plan, reading), labels)
 
+    def measure_recall(self, new: Any = None, **reading: Unpack[ReadOptions]) -> float:
+        """The share of the true k nearest rows that the model finds, for a sample of `new` or of its own rows."""
+        with _public_call(self.threads):
+            plan = self.state.plan
+            return self.state.predictor.measure_recall(
+                None if new is None else Features.read(plan, _read(new, plan, reading))
+            )
+
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
         require_pool("the training table")
@@ -157,6 +165,7 @@ def fit(
     scale: str | None = None,
     plain: bool = False,
     class_weight: ClassWeight = None,
+    recall: float | None = None,
     group: str | int | None = None,
     time: str | int | None = None,
     threads: int | None = None,
@@ -175,7 +184,7 @@ def fit(
     aside. `categories`, `numbers` and `text` say how to read a column, and `encoding`, `decimal` and `date_order` how
     to read a file. `threads` holds for the model's methods too.
     """
-    options, reading = Options(k, metric, weights, scale, bool(plain)), _known(reading, TableOptions)
+    options, reading = Options(k, metric, weights, scale, bool(plain), recall), _known(reading, TableOptions)
     with _public_call(threads):
         find_text = not (plain or scale)  # only tuning can tell whether text helps
         training = read_training(
@@ -185,11 +194,12 @@ def fit(
         return Model(fit_state(training, options, class_weight, reading.get("categories")), threads)
 
 
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
+def load(path: str | os.PathLike[str], *, recall: float | None = None, threads: int | None = None) -> Model:
     """Open a saved model. The file is data only: nothing in it is run."""
     require_pool(os.fspath(path))
     with _public_call(threads):
-        return Model(read_model(path), threads)
+        state = read_model(path)
+        return Model(state if recall is None else state.with_recall(recall), threads)
 
 
 def similar(
@@ -199,6 +209,7 @@ def similar(
     *,
     metric: str | None = None,
     scale: str | None = None,
+    recall: float | None = None,
     threads: int | None = None,
     **reading: Unpack[TableOptions],
 ) -> pl.DataFrame:
@@ -207,7 +218,7 @@ def similar(
     There is a line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an
     `id` is named. Every column counts alike. The keywords are those of `fit`.
     """
-    options = Options(metric=metric, scale=scale)
+    options = Options(metric=metric, scale=scale, recall=recall)
     with _public_call(threads):
         among = SimilarRows.of_table(read_training(table, labeled=False, **_known(reading, TableOptions)), options)
         pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k)

@@ -117,6 +117,10 @@ class Predictor(ABC):
         query = self._query(subjects)
         return self.voting.index.neighbors(query.points, k, self_rows=query.self_rows)
 
+    def measure_recall(self, features: Features | None) -> float:
+        query = self._query(np.arange(0) if features is None else features)
+        return self.voting.index.measure_recall(query.points, query.k)
+
     @cached_property
     def reach(self) -> float:
         """The distance within which nearly every training row has another."""
@@ -190,7 +194,9 @@ class ClassPredictor(Predictor):
         super().__init__(data, settings)
         assert isinstance(data.target, Classes)
         points, self._class_count = self._points(data.features, data.guide_scores), data.target.count
-        self.voting = GuidedClassifier(points, data.target, settings.metric, settings.guide_coordinates)
+        self.voting = GuidedClassifier(
+            points, data.target, settings.metric, settings.guide_coordinates, settings.recall
+        )
 
     def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
         query, blocks = self._query(subjects), list[tuple[Ints, Voters]]()
@@ -243,7 +249,9 @@ class NumberPredictor(Predictor):
         assert settings.intervals
         self._intervals = settings.intervals
         terms = self._intervals.terms(data.target.values.astype(float), data.guide_scores)
-        self.voting = Regressor(self._points(data.features, data.guide_scores), terms, metric=settings.metric)
+        self.voting = Regressor(
+            self._points(data.features, data.guide_scores), terms, metric=settings.metric, recall=settings.recall
+        )
 
     def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
         query = self._query(subjects)

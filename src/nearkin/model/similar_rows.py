@@ -45,7 +45,7 @@ class SimilarRows:
         data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
         features = data.features
         space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
-        index = Index(space.transform(features), Metric.named(metric))
+        index = Index(space.transform(features), Metric.named(metric), recall=options.recall)
 
         def neighbors(subjects: Features | Ints, k: int) -> tuple[Floats, Ints]:
             if isinstance(subjects, Features):

@@ -3,10 +3,10 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -122,6 +122,10 @@ class State:
     @property
     def label_noun(self) -> str:
         return "target" if self.classes is None else "label"
+
+    def with_recall(self, recall: float) -> Self:
+        predictor = Predictor.of(self.data, replace(self.settings, recall=recall))
+        return replace(self, options=replace(self.options, recall=recall), predictor=predictor)
 
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""

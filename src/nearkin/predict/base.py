@@ -79,6 +79,7 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
         weights: Floats | None,
         metric: str | Metric | DistanceFunction,
         algorithm: str,
+        recall: float | None,
     ) -> None:
         metric = Metric.named(metric) if isinstance(metric, str) else metric
         rows = as_table(rows, TRAINING) if isinstance(metric, Metric) else rows
@@ -86,7 +87,9 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
             raise ValueError(f"there are {rows.shape[0]} training rows, but {count} labels")
         if weights is not None and count and not weights.any():
             raise ValueError("every training row has a weight of zero")
-        self.index = Index(rows, metric, algorithm=algorithm, present=None if weights is None else weights > 0)
+        self.index = Index(
+            rows, metric, algorithm=algorithm, recall=recall, present=None if weights is None else weights > 0
+        )
         self._row_weights = weights
 
     def neighborhoods(

@@ -32,6 +32,7 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
         *,
         metric: str | Metric | DistanceFunction = "euclidean",
         algorithm: str = "auto",
+        recall: float | None = None,
         sample_weight: Any = None,
         class_weight: ClassWeight = None,
     ) -> None:
@@ -43,7 +44,7 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
             totals = np.bincount(self.codes, weights, len(self.classes))
             self._class_weights = class_factors(self.classes, totals, class_weight)
             weights = self._class_weights[self.codes] * (1 if weights is None else weights)
-        super().__init__(rows, len(self.codes), weights, metric, algorithm)
+        super().__init__(rows, len(self.codes), weights, metric, algorithm, recall)
         self._small_codes = self.codes.astype(np.min_scalar_type(len(self.classes)))  # these stay in cache
         self._copies: dict[bool, ClassCopies] = {}
 

@@ -49,11 +49,12 @@ class Regressor(NeighborsBase[ValueNeighborhood]):
         *,
         metric: str | Metric | DistanceFunction = "euclidean",
         algorithm: str = "auto",
+        recall: float | None = None,
         sample_weight: Any = None,
     ) -> None:
         self.values = checked_values(values)
         weights = checked_weights(sample_weight, len(self.values))
-        super().__init__(rows, len(self.values), weights, metric, algorithm)
+        super().__init__(rows, len(self.values), weights, metric, algorithm, recall)
         numbers = np.column_stack([np.ones(len(self.values)), self.values])
         with np.errstate(over="ignore"):
             if weights is not None and not np.isfinite(numbers := numbers * weights[:, None]).all():

@@ -10,8 +10,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from llvmlite import binding
-from numba.core import codegen, config, event, types
-from numba.core.caching import FunctionCache
+from numba.core import caching, codegen, config, event, types
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -109,8 +108,27 @@ class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Numba passes over a folder that it cannot write to, even one that holds the kernel, as a container's may."""
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> Any:
+        usual = (caching.InTreeCacheLocator, caching.UserWideCacheLocator)
+        for kind in (caching.UserProvidedCacheLocator,) if config.CACHE_DIR else usual:
+            locator = kind(function, file)
+            if any(Path(locator.get_cache_path()).glob(f"*.{function.__qualname__}-*.nbi")):
+                return locator
+        return None
+
+
+class _CacheFinder(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_ReadOnlyLocator, *caching.CompileResultCacheImpl._locator_classes)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """A file that is empty, cut short or cannot be written costs only the time to compile again."""
+
+    _impl_class = _CacheFinder
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

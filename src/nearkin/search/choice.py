@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.algorithms import cost_estimates
+from nearkin.search.approximate import Approximation
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import PANEL
 from nearkin.search.kernels.identical_rows import first_copies
@@ -16,12 +17,15 @@ from nearkin.search.points.base import Points
 
 
 class Chooser:
-    def __init__(self, points: Points, algorithm: str) -> None:
+    def __init__(self, points: Points, algorithm: str, recall: float | None) -> None:
         self.points, self.algorithm = points.distinct(), algorithm
         self.cost_estimates: list[CostEstimate] = []
         self.calls = self.queries = 0
+        self.approximation = Approximation.of(self.points, recall) if recall else None
 
     def choose(self, job: SearchJob) -> CostEstimate:
+        if self.approximation and self.approximation.suits(job):
+            return self.approximation.choose(job)
         self.cost_estimates = self.cost_estimates or cost_estimates(self.algorithm, self.points, job)
         self.calls, self.queries = self.calls + 1, self.queries + job.count
         while (best := min(self.cost_estimates, key=self._cost)).build:

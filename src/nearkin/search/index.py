@@ -3,24 +3,29 @@
 import math
 import threading
 from collections.abc import Callable
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all
+from nearkin.search import costs
 from nearkin.search.block import NeighborBlock
 from nearkin.search.job import WIDEST, SearchJob
-from nearkin.search.metrics import Haversine, Metric
+from nearkin.search.metrics import BitCount, Correlation, Haversine, Metric
 from nearkin.search.points.base import Points
+from nearkin.search.points.bits import BitPoints
 from nearkin.search.points.dense import DensePoints
 from nearkin.search.points.globe import GlobePoints
-from nearkin.search.points.measured import DistanceFunction, MeasuredPoints
+from nearkin.search.points.measured import DistanceFunction, GraphPoints, MeasuredPoints
+from nearkin.search.points.transformed import CenteredPoints, Transformed, TransformedPoints
 from nearkin.search.rows import NEW, TRAINING, as_table, is_sparse
 
 if TYPE_CHECKING:
     from nearkin.search.choice import Chooser
+
+Consumer: TypeAlias = Callable[[NeighborBlock], None]
 
 ALGORITHMS = ("auto", "kd_tree", "ball_tree", "brute", "pairwise")
 MOST_ROWS, MOST_COLUMNS = 2**30, 2**31 - 1
@@ -30,16 +35,19 @@ MOST_ROWS, MOST_COLUMNS = 2**30, 2**31 - 1
 # so many for each stored cell, so many for each row, and so many besides.
 _DENSE_PER_STORED, _DENSE_PER_ROW, _DENSE_ANYWAY = 8, 32, 1 << 16
 
-# Nanoseconds: NumPy's time for one gap and for one call, and the time to load Numba and the kernels.
-_GAP_COST, _CALL_COST, _LOADING_COST = 1.2, 1000, 3e8
+# With fewer rows, clusters would save too little, so the search is exact whatever recall is asked.
+_FEWEST_APPROXIMATED = 10_000
+# Queries on which a recall is measured.
+_MEASURED_QUERIES = 2000
+
 _spent_without_kernels = 0.0
 
 
 def _worth_loading_kernels(queries: int, rows: int, columns: int) -> bool:
     """True once a process's small jobs add up to the cost of loading, so it pays at most twice the least it could."""
     global _spent_without_kernels
-    _spent_without_kernels += (columns + 4) * (queries * rows * _GAP_COST + 3 * _CALL_COST)
-    return _spent_without_kernels > _LOADING_COST
+    _spent_without_kernels += (columns + 4) * (queries * rows * costs.NUMPY_GAP + 3 * costs.NUMPY_CALL)
+    return _spent_without_kernels > costs.LOAD_KERNELS
 
 
 def check_k(k: int, size: int, leave_one_out: bool) -> None:
@@ -51,16 +59,29 @@ def check_k(k: int, size: int, leave_one_out: bool) -> None:
         raise ValueError(f"k is {k}, but there are only {size - leave_one_out}{others} training rows")
 
 
+def check_recall(recall: float | None) -> None:
+    if recall is not None and (not isinstance(recall, Real) or isinstance(recall, bool) or not 0 < float(recall) <= 1):
+        raise ValueError(f"recall must be a share above 0 and up to 1, such as 0.99, not {recall!r}")
+
+
 class Index:
     """Finds the nearest of its rows, which it copies. It knows no labels. Safe to share between threads, and to pickle.
 
     Rows and queries may be dense or sparse. A row that is not `present` keeps its number, and is nobody's neighbor.
     With `queries=None` the queries are training rows, each left out of its own list: all, or those in `self_rows`.
+    With a `recall`, a search for the k nearest may miss some. One by radius never does.
     """
 
     def __init__(
-        self, rows: Any, metric: Metric | DistanceFunction, *, algorithm: str = "auto", present: Flags | None = None
+        self,
+        rows: Any,
+        metric: Metric | DistanceFunction,
+        *,
+        algorithm: str = "auto",
+        present: Flags | None = None,
+        recall: float | None = None,
     ) -> None:
+        check_recall(recall)
         if algorithm not in ALGORITHMS:
             raise ValueError(f"unknown algorithm {algorithm!r}: use one of {', '.join(ALGORITHMS)}")
         self.metric, self.algorithm = metric, algorithm if isinstance(metric, Metric) else "pairwise"
@@ -69,11 +90,13 @@ class Index:
         """How many rows are present."""
         if not self.size:
             raise ValueError(f"{TRAINING} has no rows")
+        can_approximate = self.algorithm in ("auto", "brute") and self.size >= _FEWEST_APPROXIMATED
+        self._recall = recall if can_approximate and isinstance(self._points, DensePoints) and recall != 1 else None
         self._chooser: Chooser | None = None
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return int(self.rows.shape[0])
+        return int(self._points.rows.shape[0])
 
     def __getstate__(self) -> dict[str, Any]:
         # What was built suits one processor, and is quick to build again.
@@ -98,7 +121,7 @@ class Index:
     ) -> None:
         """Hand every query's neighbors to `consume`, a block at a time, in any order and from several threads."""
         check_k(k, self.size, queries is None)
-        self._run(queries, self_rows, int(k) + (queries is None), math.inf, consume)
+        self._run(self._job(queries, self_rows, int(k) + (queries is None), math.inf, consume))
 
     def neighbors(self, queries: Any, k: int, *, self_rows: Ints | None = None) -> tuple[Floats, Ints]:
         """Distances and rows, shaped (query, k), listed by distance and then by row."""
@@ -124,7 +147,8 @@ class Index:
             starts[block.queries + 1] = wanted.sum(axis=0)
             parts.append((block.queries, rows, block.distances[slot, query]))
 
-        self._run(queries, self_rows, self.size, self._points.metric.total_at(float(radii.max(initial=0))), keep)
+        limit = self._points.metric.total_at(float(radii.max(initial=0)))
+        self._run(self._job(queries, self_rows, self.size, limit, keep))
         sizes, starts = starts[1:], starts.cumsum()
         rows, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
 
@@ -136,42 +160,63 @@ class Index:
         run_all(put, parts)
         return starts, rows, distances
 
-    def _run(
-        self, queries: Any, self_rows: Ints | None, k: int, limit: float, consume: Callable[[NeighborBlock], None]
-    ) -> None:
+    def measure_recall(self, queries: Any, k: int) -> float:
+        """The share of the true k nearest that a search finds, for a sample of the queries."""
+        check_k(k, self.size, queries is None)
+        job = self._job(queries, None, int(k) + (queries is None), math.inf, lambda _: None)
+        if not (self._recall and job.count and self._suits_kernels(job)):
+            return 1.0
+        with self._lock:
+            approximation = self._chooser_for(job).approximation
+            return (
+                approximation.measure(job, _MEASURED_QUERIES)[0] if approximation and approximation.suits(job) else 1.0
+            )
+
+    def _job(self, queries: Any, self_rows: Ints | None, k: int, limit: float, consume: Consumer) -> SearchJob:
         if queries is not None:
             queries, self_rows = self._points.checked(queries), None
         elif self_rows is None:
             self_rows = np.arange(len(self))
-        job = SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
+        return SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
+
+    def _run(self, job: SearchJob) -> None:
         if not job.count:
             return
         if not self._suits_kernels(job):
             return job.run(None)
         with self._lock:
-            if self._chooser is None:
-                from nearkin.search.choice import Chooser
-
-                self._chooser = Chooser(self._points, self.algorithm)
-            job.points = self._chooser.points
-            estimate = self._chooser.choose(job)
+            estimate = self._chooser_for(job).choose(job)
         job.run(estimate)
+
+    def _chooser_for(self, job: SearchJob) -> "Chooser":
+        if self._chooser is None:
+            from nearkin.search.choice import Chooser
+
+            self._chooser = Chooser(self._points, self.algorithm, self._recall)
+        job.points = self._chooser.points
+        return self._chooser
 
     def _suits_kernels(self, job: SearchJob) -> bool:
         if self.algorithm == "pairwise" or job.k >= WIDEST // 2 or not len(self._points.row_ids):
             return False
-        return self.algorithm != "auto" or is_sparse(self.rows) or _worth_loading_kernels(job.count, *self.rows.shape)
+        if self.algorithm != "auto" or self._recall or is_sparse(self._points.rows):
+            return True
+        return _worth_loading_kernels(job.count, *self._points.rows.shape)
 
 
 def _points(rows: Any, present: Flags | None, metric: Metric | DistanceFunction) -> Points:
     if not isinstance(metric, Metric):
-        return MeasuredPoints(rows, present, metric)
+        graph = getattr(metric, "among_rows", None)
+        return GraphPoints(rows, present, metric, graph) if is_sparse(graph) else MeasuredPoints(rows, present, metric)
     table = as_table(rows, TRAINING)
     count, width = table.shape
     if count > MOST_ROWS or width > MOST_COLUMNS:
         raise ValueError(f"{TRAINING} is past the limit of {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns")
     if isinstance(metric, Haversine):
         return GlobePoints(table, present, metric)
+    for kind, points in ((Transformed, TransformedPoints), (Correlation, CenteredPoints), (BitCount, BitPoints)):
+        if isinstance(metric, kind):
+            return points(table, present, metric)  # type: ignore[arg-type]
     if not is_sparse(table):
         return DensePoints(table, present, metric)
     if count * width <= _DENSE_PER_STORED * table.nnz + _DENSE_PER_ROW * count + _DENSE_ANYWAY:

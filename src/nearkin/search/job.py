@@ -1,5 +1,6 @@
 """One call's queries: cut into blocks, put through an algorithm on several threads, and handed on."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.display.messages import for_caller
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans, thread_count
+from nearkin.search import costs
 from nearkin.search.block import NeighborBlock
 from nearkin.search.metrics import SearchBound
-from nearkin.search.pairwise import BLOCK_PAIRS, collect, in_order
+from nearkin.search.pairwise import BLOCK_PAIRS, in_order
 from nearkin.search.points.base import Batch, Points
 
 WIDEST = 4096
@@ -27,8 +30,10 @@ _COSTLY_QUERY = 1500
 _OFTEN = 0.05
 # Slots in a block, which bounds its memory.
 _BLOCK_SLOTS = 1 << 17
-# Nanoseconds of work that pay for starting a thread, and the most in one block, since Ctrl-C waits for it.
-_THREAD_COST, _BLOCK_COST = 2e5, 2e8
+# A search that is expected to take this many seconds says so before it starts.
+_LONG_SECONDS = 60
+# The most nanoseconds of work in one block, since Ctrl-C waits for it.
+_BLOCK_COST = 2e8
 # And in one of the last blocks: less would even out the threads' ends, and spend more on Python.
 _LAST_BLOCK_COST = 4e6
 # Building is partly serial, and may turn out to have been for nothing.
@@ -46,6 +51,8 @@ class Searcher:
 
     block: int
     """The most queries worth taking at once."""
+    recall: float | None = None
+    """If it is approximate, the share of the true neighbors that it found for a sample of the training rows."""
 
     def find(self, queries: Any, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         """Sorted totals and their rows, shaped (slot, query): the nearest `width` of those within the bound."""
@@ -102,12 +109,19 @@ class SearchJob:
         """Search with the estimate's searcher, or with none measure every pair."""
         self._estimate = estimate
         if estimate is None or estimate.searcher is None:
-            blocks = _cut(np.arange(self.count), BLOCK_PAIRS // max(self.points.rows.shape))
+            blocks = _cut(np.arange(self.count), BLOCK_PAIRS // self.points.pairs_per_query)
             return run_all(lambda positions: self._search(positions, 0, 1), blocks)
         cost = estimate.per_query + estimate.per_call / self.count
         self._width = self.k + self.k // 2 + (_SPARE if cost < _COSTLY_QUERY else 3 * _SPARE)
-        threads = 1 + int(cost * self.count / _THREAD_COST)
+        threads = 1 + int(cost * self.count / costs.THREAD)
         threads = min(threads, thread_count()) if threads > 1 else 1
+        if (seconds := cost * self.count / threads / 1e9) > _LONG_SECONDS:
+            advice = (
+                "" if estimate.searcher.recall else " --recall 0.99 may be far quicker, and misses 1 neighbor in 100."
+            )
+            logging.getLogger("nearkin").warning(
+                for_caller(f"This search will take about {seconds / 60:.0f} min.{advice}")
+            )
         most = min(estimate.searcher.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // cost))
         order = estimate.searcher.arrange(self)
         blocks = _tapering(
@@ -121,7 +135,7 @@ class SearchJob:
         points, held = self.points, len(self.points.row_ids)
         searcher = self._estimate.searcher if self._estimate else None
         searcher = searcher if width <= (_WIDEST_BY_RADIUS if self._by_radius else WIDEST) else None
-        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if searcher else BLOCK_PAIRS // points.rows.shape[0]):
+        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if searcher else BLOCK_PAIRS // points.pairs_per_query):
             batch = self.batch(block)
             zero = points.zeros(batch.queries) if held else np.ones(len(block), bool)
             if zero is not None:
@@ -130,8 +144,7 @@ class SearchJob:
                 continue
             bound = self.bound._replace(k=min(self.bound.k, held, width if searcher else held))
             if searcher is None:
-                totals, rows = collect(points.totals(batch.queries), bound)
-                self._deliver(block, batch, totals, points.row_ids[rows].astype(np.intp))
+                self._deliver(block, batch, *points.nearest(batch.queries, bound))
                 continue
             totals, rows = searcher.find(batch.queries, bound, width, threads)
             known = 1 if self._by_radius else bound.k

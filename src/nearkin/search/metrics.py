@@ -119,6 +119,33 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class SquaredEuclidean(Metric):
+    norm: Norm = _NORMS[2]
+
+    def total_at(self, distance: float) -> float:
+        return float(self.bound(1).beyond(distance))
+
+    def finish(self, totals: Floats) -> Floats:
+        return totals
+
+
+@dataclass(frozen=True)
+class Correlation(Metric):
+    """The cosine distance between rows less their own means."""
+
+    norm: Norm = _NORMS[2]
+    cosine: bool = True
+
+
+@dataclass(frozen=True)
+class BitCount(Metric):
+    """Between rows of zeros and ones: the share of the columns that differ, or with `jaccard` of those that are set."""
+
+    norm: Norm = _NORMS[1]
+    jaccard: bool = False
+
+
+@dataclass(frozen=True)
 class Haversine(Metric):
     """The arc between places on a unit sphere. Its totals are squared chords, which only rule rows out."""
 

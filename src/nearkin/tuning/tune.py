@@ -55,7 +55,7 @@ def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
     ordered, settings = _tune(ordered, options, blocks)
     if ordered.groups is not None:
         settings = replace(settings, reach=held_out_reach(settings, ordered))
-    settings, back = settings.with_columns_at(columns), np.argsort(rows)
+    settings, back = replace(settings.with_columns_at(columns), recall=options.recall), np.argsort(rows)
     if isinstance(data.target, Classes):
         settings = replace(settings, base_rates=base_rates(data.target, options))
     projected = {int(columns[at]): cells[back] for at, cells in ordered.features.projected.items()}

@@ -19,16 +19,9 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, bits, first_lane, lane_at, load, multiply_add, splat
+from nearkin.search.costs import collecting
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
-from nearkin.search.kernels.collector import (
-    TopK,
-    begin,
-    collect_in_parts,
-    collecting,
-    collector,
-    finish,
-    push,
-)
+from nearkin.search.kernels.collector import TopK, begin, collect_in_parts, collector, finish, push
 from nearkin.search.kernels.compressed import Compressed, sparse_total
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import L2, SMALLEST_TOTAL, LInf, Norm, SearchBound

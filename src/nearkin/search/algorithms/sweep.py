@@ -5,8 +5,10 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import aligned, store
+from nearkin.search import costs
+from nearkin.search.costs import collecting
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
-from nearkin.search.kernels.collector import PANEL, TopK, begin, collect_in_parts, collecting, finish, push
+from nearkin.search.kernels.collector import PANEL, TopK, begin, collect_in_parts, finish, push
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.kernels.panel import gap_cost, panel_totals
 from nearkin.search.metrics import Norm, SearchBound
@@ -18,8 +20,12 @@ _BLOCK_CELLS = 1 << 16
 
 def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
-    per_query = size * (0.03 + width * gap_cost(norm)) + collecting(size, job.k)
-    return [CostEstimate(0, size * (1.5 + 0.2 * width), per_query, Sweep(norm, points.rows, points.row_ids))]
+    per_query = size * (costs.SWEEP_PAIR + width * gap_cost(norm)) + collecting(size, job.k)
+    return [
+        CostEstimate(
+            0, size * (costs.SWEEP_ROW + costs.SWEEP_CELL * width), per_query, Sweep(norm, points.rows, points.row_ids)
+        )
+    ]
 
 
 class Sweep(Searcher):

@@ -52,11 +52,6 @@ class TopK(NamedTuple):
     """Room for sorting."""
 
 
-def collecting(size: int, k: int) -> float:
-    """Nanoseconds a query. Rows that come in no order are among the k nearest so far about k log(size / k) times."""
-    return 25 * k * math.log(2 + size / k)
-
-
 def collector(queries: int, lines: int, bound: SearchBound, width: int) -> TopK:
     room = (lines, 2 * width + 3 * PANEL)
     tallies, bounds = np.empty((lines, 2), np.int64), np.empty(lines)

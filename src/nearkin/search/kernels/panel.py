@@ -12,6 +12,7 @@ from numba.extending import overload
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import bits, convert, load, splat
+from nearkin.search import costs
 from nearkin.search.kernels.collector import PANEL, TopK, push
 from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
 from nearkin.search.metrics import Lp, Norm
@@ -56,4 +57,4 @@ def visit_rows(norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Float
 
 def gap_cost(norm: Norm) -> float:
     """Nanoseconds for one column of one row in a panel."""
-    return 10.0 if isinstance(norm, Lp) else 1.44 / PANEL
+    return costs.POWER_GAP if isinstance(norm, Lp) else costs.PANEL_COLUMN / PANEL

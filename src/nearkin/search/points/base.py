@@ -6,7 +6,8 @@ import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search.block import Copies
-from nearkin.search.metrics import L1, Metric
+from nearkin.search.metrics import L1, Metric, SearchBound
+from nearkin.search.pairwise import collect
 
 
 class Batch(NamedTuple):
@@ -49,6 +50,16 @@ class Points:
     def totals(self, queries: Any) -> Floats:
         """To every row, shaped (query, row id)."""
         raise NotImplementedError
+
+    @property
+    def pairs_per_query(self) -> int:
+        """How many distances `nearest` holds for each query."""
+        return int(max(self.rows.shape))
+
+    def nearest(self, queries: Any, bound: SearchBound) -> tuple[Floats, Ints]:
+        """By measuring every pair: sorted totals and their rows, shaped (slot, query)."""
+        totals, columns = collect(self.totals(queries), bound)
+        return totals, self.row_ids[columns].astype(np.intp)
 
     def distances(self, batch: Batch, totals: Floats, rows: Ints, kth: Floats | None) -> tuple[Floats, Ints]:
         """Sorted distances and their rows, from sorted totals shaped (slot, query). Refuses what is out of range."""

@@ -1,6 +1,5 @@
 """Rows of an array."""
 
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +13,23 @@ from nearkin.search.rows import NEW, TRAINING, as_table, check_cells, check_widt
 
 
 class DensePoints(Points):
+    _narrow: Any = None
+    """So that a pickle holds the rows in the narrow type that they came in: that type, or under cosine those rows."""
+
     def __init__(self, table: Any, present: Flags | None, metric: Metric) -> None:
         super().__init__(checked_copy(table, TRAINING, metric.cosine), present, metric)
+        if table.itemsize < 4:
+            self._narrow = table.copy() if metric.cosine else table[:0].copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._narrow is None:
+            return vars(self)
+        return vars(self) | {"rows": self._narrow if self.metric.cosine else self.rows.astype(self._narrow.dtype)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._narrow is not None and self.rows.dtype == self._narrow.dtype:
+            self.rows = checked_copy(self.rows, TRAINING, self.metric.cosine)
 
     def checked(self, queries: Any) -> Any:
         table = as_table(queries, NEW)
@@ -54,7 +68,8 @@ class DensePoints(Points):
 
         # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
         self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
-        points = copy(self)
+        points = object.__new__(type(self))
+        vars(points).update(vars(self))
         points.row_ids = np.require(self.row_ids, requirements="W")
         present = np.union1d(self.row_ids, self.zero_rows) if len(self.zero_rows) else points.row_ids
         if found := find_copies(self.given, present):

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from nearkin.runtime.arrays import Ints
+from nearkin.search import costs
 from nearkin.search.algorithms.kdtree.build import build
 from nearkin.search.algorithms.kdtree.walk import TRAVERSALS, Tree
 from nearkin.search.job import CostEstimate, SearchJob
@@ -21,8 +22,6 @@ from nearkin.search.points.base import Points
 _TRIAL_QUERIES, _TRIAL_SHRINK = 16, 16
 # With this few columns a tree always prunes well, and a query then makes about this many visits.
 _FEW_COLUMNS, _FEW_VISITS = 4, 8
-# Nanoseconds for a trial, whatever its size.
-_TRIAL_COST = 5e5
 # Bytes that stay in a core's own cache, and in the one that cores share.
 _NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
 
@@ -30,12 +29,16 @@ _NEAR_CACHE, _FAR_CACHE = 1 << 20, 1 << 25
 def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     size, width, norm = len(points.row_ids), points.rows.shape[1], points.metric.norm
     row_bytes = width * points.rows.itemsize
-    building = size * (15 + 1.2 * width) * (3 if size * row_bytes > _FAR_CACHE else 1)
+    building = (
+        size
+        * (costs.TREE_ROW + costs.TREE_CELL * width)
+        * (costs.TREE_UNCACHED if size * row_bytes > _FAR_CACHE else 1)
+    )
 
     def walking(visits: float, k: int) -> float:
         """If a query's nodes and leaves overflow the cache, the next must fetch them again."""
-        fetched = row_bytes * (0.25 if visits * PANEL * row_bytes < _NEAR_CACHE else 1.0)
-        return visits * (25 + max(fetched, PANEL * width * gap_cost(norm))) + 18 * k
+        fetched = row_bytes * (costs.NEAR_BYTE if visits * PANEL * row_bytes < _NEAR_CACHE else costs.FAR_BYTE)
+        return visits * (costs.TREE_VISIT + max(fetched, PANEL * width * gap_cost(norm))) + costs.TREE_NEIGHBOR * k
 
     def trial(row_ids: Ints, job: SearchJob, k: int) -> tuple[Tree, float]:
         tree, queries = Tree(norm, build(points.rows, row_ids)), job.sample(_TRIAL_QUERIES)
@@ -62,4 +65,13 @@ def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     narrow = width <= _FEW_COLUMNS
     sure = narrow or size < _TRIAL_SHRINK * 4 * PANEL
     hoped = walking(_FEW_VISITS + width / 8, job.k)
-    return [CostEstimate(building + (not narrow) * _TRIAL_COST, 0, hoped, build=build_whole if sure else build_small)]
+    return [
+        CostEstimate(building + (not narrow) * costs.TREE_TRIAL, 0, hoped, build=build_whole if sure else build_small)
+    ]
+
+
+def trial_estimate(points: Points, job: SearchJob) -> CostEstimate:
+    """What a tree would cost, going by a small one. The rows must be too many for the tree to be built at once."""
+    [hoped] = cost_estimates(points, job)
+    assert hoped.build
+    return hoped.build(job)[0]

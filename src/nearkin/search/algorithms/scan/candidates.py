@@ -1,4 +1,4 @@
-"""The rows that are not out yet. They wait in a list, and most drop from it as the query's radius shrinks."""
+"""Candidate lists: rows whose lower bound is within the current k-th distance, kept for exact reranking."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,15 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import CACHE_LINE, prefetch
 from nearkin.search.algorithms.scan.encoder import Encoded
-from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, SQUARE, STEP, UNKNOWN, Codes
-from nearkin.search.algorithms.scan.stored import MARGIN, Stored
+from nearkin.search.algorithms.scan.quantize import CLIPPED, ERROR, MARGIN, SQUARE, STEP, UNKNOWN, Codes
+from nearkin.search.algorithms.scan.stored import Stored
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, dot
 from nearkin.search.kernels.collector import TopK, begin, due, kth_bound
 from nearkin.search.kernels.columns import BATCH
 from nearkin.search.kernels.panel import visit_rows
 from nearkin.search.metrics import Norm
 
-# Room in a list beyond 3k. When it fills with rows that are not out, they are measured early.
+# Room in a list beyond 3k. When it fills with rows that cannot be ruled out, they are measured early.
 _ROOM = 256
 # A full code is fetched this many pairs before it is needed.
 _AHEAD = 16
@@ -24,11 +24,11 @@ _AHEAD = 16
 RADIUS, LIMIT, FACTOR = range(3)
 COUNT, DUE = range(2)
 QUERY, POSITION, PRODUCT = range(3)
-REFINED, MEASURED = range(2)
+REFINED, MEASURED, COMPARED = range(3)
 
 
 class Candidates(NamedTuple):
-    """What a block of queries knows so far."""
+    """The candidate lists of a block of queries, and the radius within which each query still looks."""
 
     full: Codes
     short: Codes
@@ -36,18 +36,18 @@ class Candidates(NamedTuple):
     terms: Rows
     """For the float32 test, shaped (query, 3): -2 * radius, radius**2 - square, and -2 * step."""
     positions: Ints
-    """Of the candidates rows, shaped (query, slot)."""
+    """Of the candidates, shaped (query, slot)."""
     lowers: Rows
     """Their code_distance - error."""
     uppers: Rows
     tallies: Ints
-    """For each query: how many rows are candidates, and at how many to rerank them next."""
+    """For each query: the COUNT of its candidates, and the count at which a rerank is DUE."""
     pairs: Ints
-    """Room for those about to be enlisted: QUERY, POSITION, and the PRODUCT that the tile gave."""
+    """Room for those about to be added: QUERY, POSITION, and the PRODUCT that the tile gave."""
     batch: Ints
     """Room for the rows about to be measured."""
     work: Ints
-    """Counts of rows REFINED and MEASURED."""
+    """Counts of rows REFINED by their full codes, MEASURED exactly, and COMPARED in tiles."""
 
 
 def no_candidates(asked: Encoded, count: int, k: int) -> Candidates:
@@ -63,7 +63,7 @@ def no_candidates(asked: Encoded, count: int, k: int) -> Candidates:
         tallies=np.zeros((count, 2), np.intp),
         pairs=np.empty((TILE_QUERIES * room + 1, 3), np.uint32),
         batch=np.empty(room, np.uint32),
-        work=np.zeros(2, np.int64),
+        work=np.zeros(3, np.int64),
     )
 
 
@@ -76,13 +76,13 @@ def open_list(norm: Norm, scale: float, candidates: Candidates, nearest: TopK, q
 
 @helper
 def add_candidates(packing: Packing, norm: Norm, stored: Stored, candidates: Candidates, count: int) -> None:
-    """Bound the distance of the first `count` pairs by the full codes, and list those that are not out."""
+    """Bound the distance of the first `count` pairs by the full codes, and list those that may be neighbors."""
     pairs, asked = candidates.pairs, candidates.full
     if len(stored.cells):
         _refine(packing, stored, candidates, count)
     for pair in range(np.uint64(count)):
         query, position = pairs[pair, QUERY], pairs[pair, POSITION]
-        stats, own = stored.stats[stored.order[position]], asked.stats[query]
+        stats, own = stored.stats[position], asked.stats[query]
         code_distance = np.float64(np.int32(pairs[pair, PRODUCT]))
         if norm.power == 2:
             code_distance = np.sqrt(
@@ -104,13 +104,13 @@ def _refine(packing: Packing, stored: Stored, candidates: Candidates, count: int
     pairs, width, line, fetched = candidates.pairs, stored.cells.shape[1], CACHE_LINE // stored.cells.itemsize, 0
     for pair in range(count):
         while fetched < count and fetched < pair + _AHEAD:
-            code, cell, fetched = np.int64(stored.order[pairs[np.uint64(fetched), POSITION]]), 0, fetched + 1
+            code, cell, fetched = np.int64(pairs[np.uint64(fetched), POSITION]), 0, fetched + 1
             prefetch(stored.stats, code * stored.stats.shape[1])
             while cell < width:
                 prefetch(stored.cells, code * width + cell)
                 cell += line
         query, position = pairs[pair, QUERY], pairs[pair, POSITION]
-        biased = dot(packing, candidates.full.cells, query, stored.cells, stored.order[position])
+        biased = dot(packing, candidates.full.cells, query, stored.cells, position)
         pairs[pair, PRODUCT] = biased - candidates.full.biases[query]
     candidates.work[REFINED] += count
 
@@ -168,7 +168,7 @@ def _shrink(norm: Norm, candidates: Candidates, query: int, bound: float) -> Non
 
 @helper
 def _filter(candidates: Candidates, row_ids: Ints, query: int, cutoff: float) -> int:
-    """Drop the candidates rows that are out. Move those surely within `cutoff` to the batch, and count them."""
+    """Drop the candidates that are ruled out. Move those surely within `cutoff` to the batch, and count them."""
     kept = moved = np.uint64(0)
     positions, lowers, uppers = candidates.positions[query], candidates.lowers[query], candidates.uppers[query]
     radius = candidates.radii[query]

@@ -1,49 +1,56 @@
-"""Which scan to build: on which packing, with boxes or without, and on codes of what length."""
+"""Which scan to build: on which packing, with clusters or without, and on short codes of what length."""
 
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.runtime.arrays import Ints, Rows
+from nearkin.runtime.arrays import Rows
 from nearkin.runtime.process import serial_blas
-from nearkin.search.algorithms.scan.candidates import MEASURED, REFINED
-from nearkin.search.algorithms.scan.encoder import BOX_AXES, Encoder
+from nearkin.search import costs
+from nearkin.search.algorithms.scan.candidates import COMPARED, MEASURED, REFINED
+from nearkin.search.algorithms.scan.clusters import MOST_COLUMNS, cluster_count
+from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.projection import Projection, mixed, principal_axes
 from nearkin.search.algorithms.scan.quantize import Scaling, scaling_of
 from nearkin.search.algorithms.scan.searcher import Scan
 from nearkin.search.algorithms.scan.tile import NARROWNESS, Gaps, Packing, column_cost
 from nearkin.search.job import CostEstimate, SearchJob
-from nearkin.search.kernels.collector import collecting, collector
-from nearkin.search.metrics import Norm, SearchBound
+from nearkin.search.kernels.collector import collector
+from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
 
 _TRIAL_QUERIES = 8
 # Lengths of a short code. It must be at most this share of the full one.
 _SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
-# Rows in a first glance, in the survey, and in the sample for the axes of a job large enough to pay for better ones.
-_GLANCED, _SURVEYED, _MOST_SAMPLED = 48, 384, 2048
-# With fewer columns, a tree prunes as well as boxes do, in less memory.
-_FEWEST_BOXED = 13
-# Wide rows that spread in more than this share of their directions are not surveyed further.
-_FULL_RANK = 0.45
-# On a table this small, a second build would cost more than a coarse packing can save.
+# Rows sampled to see whether the data has any structure, to estimate what pruning would save, and for the best axes.
+_FEW_SAMPLED, _SAMPLED, _MOST_SAMPLED = 48, 384, 2048
+# With fewer columns, a tree prunes as well as clusters do, in less memory.
+_FEWEST_CLUSTERED = 13
+# Rows with over this many columns, that spread in over this share of their directions, get no clusters or short codes.
+_WIDE, _FULL_RANK = 32, 0.45
+# Up to this many cells, building a second scan on a finer packing would cost too much to leave to a trial.
 _SMALL_CELLS = 1 << 22
-# A survey is serial, and may find nothing. So it must hope to gain this many times its cost.
-_RISK = 5
+# Run the single-threaded PCA probe only if the expected saving is this many times its cost.
+_LEAST_RETURN = 5
 # Where queries come a few at a time, the design suits one query for so many rows.
 _ROWS_PER_QUERY = 16
 # Sampled rows that stand in for queries, and the neighbor whose distance shows how fast rows thin out.
-_PROBES, _FARTHER = 16, 8
-# The codes' errors widen a query's bound by about this factor.
+_SAMPLE_QUERIES, _FARTHER = 16, 8
+# The codes' errors widen a query's radius by about this factor.
 _ERRORS = 1.08
+# The share of the rows that clusters are hoped to leave, before any sample is taken; and that an approximate search
+# takes.
+_HOPED_SHARE, _APPROXIMATE_SHARE = 0.2, 0.02
+# Tiles are seldom full where there are clusters, so a compared row costs this many times as much.
+_PARTLY_FULL = 1.4
 
 
 class Design(NamedTuple):
     """A scan, and the work that a query is expected to take on it."""
 
-    tiles: float | None
-    """The share of the tiles that boxes leave, if there are boxes."""
+    share: float | None
+    """The share of the rows that clusters leave, if there are clusters."""
     short: int = 0
     refined: float = 0
     measured: float = 0
@@ -53,10 +60,12 @@ class Planner:
     def __init__(self, points: Points, packings: tuple[Packing, ...]) -> None:
         self.points, self.packing, self.finer = points, packings[0], packings[1:]
         self.size, self.width = len(points.row_ids), points.rows.shape[1]
-        # Nanoseconds for one row, which is mostly the time to fetch it.
-        self.measuring = 30 + self.width * points.rows.itemsize * (0.12 if points.rows.nbytes > 1 << 24 else 0.05)
-        manhattan = isinstance(self.packing, Gaps)
+        manhattan = isinstance(self.packing, Gaps)  # which does not survive a rotation to principal axes
         self.shorts = [short for short in _SHORT_WIDTHS if short <= _SHORTER * self.width and not manhattan]
+
+    @property
+    def can_cluster(self) -> bool:
+        return self.size >= _SAMPLED and self.width <= MOST_COLUMNS
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -69,129 +78,132 @@ class Planner:
             measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
             coarse = self._estimate(Design(None, measured=measured), job.k, None)
             [fine] = self._finer(Design(None), job.k, None)
-            if fine.per_query < coarse.per_query and self._lacks_structure():
+            if (
+                fine.per_query < coarse.per_query
+                and self.width > 4 * _FEW_SAMPLED
+                and self._lacks_structure(_FEW_SAMPLED)
+            ):
                 plain = [coarse, fine]
-        if self.size < _SURVEYED or self.width < _FEWEST_BOXED:
+        if not self.can_cluster or self.width < _FEWEST_CLUSTERED:
             return plain
-        hoped = self._estimate(Design(0.3, *self.shorts[:1]), job.k, None)
-        return [
-            *plain,
-            hoped._replace(building=hoped.building + _RISK * self._axes_cost(_SURVEYED), build=self._survey),
-        ]
+        hopes = [Design(share, *self.shorts[:1]) for share in (_HOPED_SHARE, None)[: 1 + bool(self.shorts)]]
+        hoped = self._cheapest(job, [self._estimate(design, job.k, None) for design in hopes])
+        probing = _LEAST_RETURN * self._axes_cost(_SAMPLED)
+        return [*plain, hoped._replace(building=hoped.building + probing, build=self._sample_pruning)]
 
-    def encoder(self, boxes: bool, short: int, axes: Rows | None = None) -> Encoder:
+    def approximate_estimate(self, k: int) -> CostEstimate:
+        return self._estimate(Design(_APPROXIMATE_SHARE, *self.shorts[-1:]), k, None)
+
+    def clustered(self, job: SearchJob) -> Scan:
+        """The best scan that has clusters, whether or not they would pay in an exact search."""
+        [estimate] = self._sample_pruning(job, must_cluster=True)
+        assert estimate.build
+        scan = estimate.build(job)[0].searcher
+        assert isinstance(scan, Scan)
+        return scan
+
+    def encoder(self, short: int, axes: Rows | None = None) -> Encoder:
         packing, norm = self.packing, self.points.metric.norm
-        if not boxes:
+        if not short:
             return Encoder(packing, norm, self.scaling)
         with serial_blas():
-            axes = self._axes(self._sample(_MOST_SAMPLED), short) if axes is None else axes
-            if isinstance(packing, Gaps):
-                return Encoder(packing, norm, self.scaling, axes.argmax(axis=1))
-            shortening = Projection(packing, mixed(axes[: short - 1]), short) if short else None
-            return Encoder(packing, norm, self.scaling, Projection(packing, axes, BOX_AXES), shortening)
+            axes = principal_axes(self._sample(_MOST_SAMPLED), short) if axes is None else axes
+            return Encoder(packing, norm, self.scaling, Projection(packing, mixed(axes[: short - 1]), short))
 
-    def _survey(self, job: SearchJob) -> list[CostEstimate]:
-        sample = self._sample(_SURVEYED)
-        if self.width > 2 * BOX_AXES and effective_rank(sample) > _FULL_RANK * self.width:
-            return []
+    def _sample_pruning(self, job: SearchJob, must_cluster: bool = False) -> list[CostEstimate]:
+        """Estimate from a sample what clusters and short codes would leave, and offer the best design."""
+        if self.width > _WIDE and self._lacks_structure(_SAMPLED):
+            return [self._estimate(Design(1), job.k, None)] * must_cluster
+        sample, axes, left = self._sample(_SAMPLED), None, {0: 0.0}
         with serial_blas():
-            survey = PruningSample(self.points.metric.norm, sample, job.k / self.size)
-            axes = self._axes(sample, max(self.shorts, default=0))
-            coordinates = sample @ axes.T
-            tiles = survey.tiles(coordinates)
-            left = {short: 2 * self.size * survey.passing(coordinates[:, :short]) + 25 * job.k for short in self.shorts}
-        # Only one is offered. A trial often finds more work than a survey does, and the others would then look better.
+            distances = _distances(self.points.metric.norm.power, sample)
+            radii = _radii(distances, job.k / self.size * len(sample))
+            if self.shorts:
+                axes = principal_axes(sample, self.shorts[-1])
+                for short in self.shorts:
+                    passing = np.mean(_distances(2, sample, sample @ axes[:short].T) <= radii)
+                    left[short] = 2 * self.size * float(passing) + 25 * job.k
+        # A cluster is visited if it comes within the radius, which is about as if its center were within twice that.
+        share = min(1.0, float(np.mean(distances <= 2 * radii)) + 2 / cluster_count(self.size))
+        designs = [Design(each, *pair) for pair in left.items() for each in (share, None)[: 2 - must_cluster]]
+        # Only one is offered. A trial often finds more work than a sample does, and the others would then look better.
+        return [self._cheapest(job, [self._estimate(design, job.k, axes) for design in designs])]
+
+    def _cheapest(self, job: SearchJob, estimates: list[CostEstimate]) -> CostEstimate:
         queries = max(job.count, self.size // _ROWS_PER_QUERY)
-        cost_estimates = [self._estimate(Design(tiles, *pair), job.k, axes) for pair in [(0, 0), *left.items()]]
-        return [min(cost_estimates, key=lambda estimate: estimate.cost(queries / job.count, queries))]
+        return min(estimates, key=lambda estimate: estimate.cost(queries / job.count, queries))
 
     def _build(self, design: Design, axes: Rows | None, job: SearchJob) -> list[CostEstimate]:
         searching = self._estimate(design, job.k, axes).per_query * job.count
         if design.short and searching > 12 * self._axes_cost(_MOST_SAMPLED):
             axes = None  # better ones are worth finding
-        scan = Scan(self.encoder(design.tiles is not None, design.short, axes), self.points.rows, self.points.row_ids)
+        scan = Scan(self.encoder(design.short, axes), self.points.rows, self.points.row_ids, design.share is not None)
         queries, k = job.sample(_TRIAL_QUERIES), min(job.k, self.size)
         work = scan.trial(queries, collector(len(queries), len(queries), SearchBound(k), k), self.size // 8 + 4 * k)
-        # The trial's queries are far apart, so each meets the panels in a worse order than it will.
-        design = design._replace(refined=0.6 * work[REFINED], measured=max(0, work[MEASURED] - k))
+        share = None if design.share is None else work[COMPARED] / self.size
+        design = Design(share, design.short, work[REFINED], max(0, work[MEASURED] - k))
         built = self._estimate(design, k, None)._replace(building=0, searcher=scan, build=None)
         return [built, *self._finer(design._replace(measured=0), k, axes)] if design.measured > k else [built]
 
-    def _lacks_structure(self) -> bool:
-        return self.width > 4 * _GLANCED and effective_rank(self._sample(_GLANCED)) > _FULL_RANK * self.width
+    def _lacks_structure(self, count: int) -> bool:
+        """By the effective rank: two centered rows have a squared cosine of about one over it."""
+        sample = self._sample(count)
+        squares, products = np.einsum("rc,rc->r", sample, sample), np.einsum("rc,rc->r", sample[1:], sample[:-1])
+        return bool((squares[1:] * squares[:-1]).sum() > _FULL_RANK * self.width * (products * products).sum())
 
     def _finer(self, design: Design, k: int, axes: Rows | None) -> list[CostEstimate]:
         return [Planner(self.points, self.finer)._estimate(design, k, axes)] if self.finer else []
 
     def _estimate(self, design: Design, k: int, axes: Rows | None) -> CostEstimate:
-        size, width, column = self.size, self.width, column_cost(self.packing)
-        encoding = 30 + (0.3 + 100 * column / NARROWNESS) * width
-        pair = 0.06 * NARROWNESS + (design.short or width) * column
-        per_query = design.refined * (10 + 0.022 * width * NARROWNESS**0.7)
-        per_query += (k + design.measured) * self.measuring
-        if design.tiles is None:
-            building, per_query = size * encoding + 4e5, per_query + size * pair + 700 + 0.5 * collecting(size, k)
-        else:
-            encoding += 60 + width * column * (2 * BOX_AXES + design.short) + design.short
-            building = size * encoding + 8e5 + 60 * design.short**2
-            per_query += size * (design.tiles * pair + 0.012 * NARROWNESS) + 300 + 0.4 * collecting(size, k)
-        reading = 8 * size * pair * (design.tiles or 1)
-        return CostEstimate(building, reading, per_query + 2 * encoding, build=partial(self._build, design, axes))
+        size, width, column, rows = self.size, self.width, column_cost(self.packing), self.points.rows
+        encoding = costs.ENCODE_ROW + costs.ENCODE_CELL * width
+        if design.short:
+            encoding += costs.ENCODE_ROW + design.short * (width * column + 2 * costs.ENCODE_CELL)
+        pair = costs.SCAN_PAIR * NARROWNESS + (design.short or width) * column
+        byte = costs.MEASURE_BYTE if rows.nbytes > 1 << 24 else costs.MEASURE_CACHED_BYTE
+        building = costs.SCAN_SETUP + size * encoding + costs.AXES_PAIR * design.short**2 / 2
+        per_query = costs.SCAN_QUERY + 2 * encoding + costs.collecting(size, k) / 2
+        per_query += design.refined * (costs.REFINE_ROW + costs.REFINE_CELL * width * NARROWNESS**0.7)
+        per_query += (k + design.measured) * (costs.MEASURE_ROW + width * rows.itemsize * byte)
+        comparing = size * pair
+        if design.share is not None:
+            clusters = cluster_count(size)
+            building += costs.CLUSTER_SETUP + 1.3 * size * (costs.ASSIGN_ROW + clusters * pair)
+            comparing = comparing * design.share * _PARTLY_FULL + clusters * (3 * pair + costs.CLUSTER_BOUND)
+        # A lone query takes as long as a whole tile.
+        return CostEstimate(building, 8 * comparing, per_query + comparing, build=partial(self._build, design, axes))
 
     def _sample(self, count: int) -> Rows:
-        return scaled_sample(self.scaling, self.points.rows, self.points.row_ids, count)
-
-    def _axes(self, sample: Rows, short: int) -> Rows:
-        """Manhattan distance does not survive a rotation, so its axes are the columns that vary most."""
-        if not isinstance(self.packing, Gaps):
-            return principal_axes(sample, short or 2 * BOX_AXES)
-        return (np.argsort(-np.abs(sample).sum(axis=0))[:BOX_AXES, None] == np.arange(self.width)).astype(np.float32)
+        """Some of the rows about their mean, with far cells pulled in so that no outlier takes an axis."""
+        rows, row_ids = self.points.rows, self.points.row_ids
+        picks = row_ids[np.random.default_rng(0).choice(len(row_ids), min(count, len(row_ids)), replace=False)]
+        with np.errstate(over="ignore"):
+            sample = ((rows.take(picks, axis=0) - self.scaling.center[: self.width]) * self.scaling.scale).astype(
+                np.float32
+            )
+        limit = 4 * np.median(np.abs(sample[:_SAMPLE_QUERIES]).max(axis=1).clip(max=2.0**10)) or 1
+        sample.clip(-limit, limit, out=sample)
+        return np.subtract(sample, sample.mean(axis=0), out=sample)
 
     def _axes_cost(self, count: int) -> float:
-        axes = max(self.shorts, default=BOX_AXES)
-        return 2e5 + count * self.width * (2 + axes / 8) + 150 * axes**2
+        axes = max(self.shorts, default=0)
+        return costs.AXES_SETUP + count * self.width * costs.AXES_CELL * (16 + axes) + costs.AXES_PAIR * axes**2
 
 
-def scaled_sample(scaling: Scaling, rows: Rows, row_ids: Ints, count: int) -> Rows:
-    """Some of the rows about their mean, with far cells pulled in so that no outlier takes an axis."""
-    picks = row_ids[np.random.default_rng(0).choice(len(row_ids), min(count, len(row_ids)), replace=False)]
-    with np.errstate(over="ignore"):
-        sample = ((rows.take(picks, axis=0) - scaling.center[: rows.shape[1]]) * scaling.scale).astype(np.float32)
-    limit = 4 * np.median(np.abs(sample[:_PROBES]).max(axis=1).clip(max=2.0**10)) or 1
-    sample.clip(-limit, limit, out=sample)
-    return np.subtract(sample, sample.mean(axis=0), out=sample)
+def _distances(power: float, sample: Rows, projected: Rows | None = None) -> Rows:
+    """From a sample's first rows to the others: in full, or the lower bounds that a projection gives."""
+    table, first = sample if projected is None else projected, _SAMPLE_QUERIES
+    if power == 1:
+        return np.array([np.abs(table[first:] - query).sum(axis=1) for query in table[:first]])
+    squares = np.einsum("rc,rc->r", sample, sample)
+    rest = np.sqrt(np.abs(squares - np.einsum("rc,rc->r", table, table)))
+    products = table[:first] @ table[first:].T + rest[:first, None] * rest[first:]
+    return np.sqrt(np.abs(squares[:first, None] + squares[first:] - 2 * products))
 
 
-def effective_rank(sample: Rows) -> float:
-    """About how many directions centered rows spread in: two of them have a squared cosine of one over that."""
-    squares, products = np.einsum("rc,rc->r", sample, sample), np.einsum("rc,rc->r", sample[1:], sample[:-1])
-    return float((squares[1:] * squares[:-1]).sum() / ((products * products).sum() or np.inf))
-
-
-class PruningSample:
-    def __init__(self, norm: Norm, sample: Rows, share: float) -> None:
-        """A query wants the nearest `share` of the rows."""
-        self.norm, self.squares = norm, np.einsum("rc,rc->r", sample, sample)
-        near = np.sort(self._distances(sample), axis=1)[:, :_FARTHER] + 1e-30
-        # The mean distance to the nearest row is about that at which 0.6 rows are expected.
-        thinning = np.log(near[:, -1].sum() / near[:, 0].sum()) / np.log(_FARTHER / 0.6)
-        self.bounds = near[:, :1] * (share * len(sample) / 0.6) ** thinning * _ERRORS
-
-    def passing(self, coordinates: Rows) -> float:
-        """The share of the rows that these few coordinates of the sample cannot rule out."""
-        return float(np.mean(self._distances(coordinates) <= self.bounds))
-
-    def tiles(self, coordinates: Rows) -> float:
-        """The share of the tiles that boxes would leave. Both formulas were fitted to counts of real searches."""
-        # A box is narrow on the first few axes only. But clusters stay apart on all, by more than a box is wide.
-        distances = self._distances(coordinates[:, : BOX_AXES - 1])
-        same_cluster = float(np.mean(distances <= self.bounds + 1.5 * distances.min(axis=1, keepdims=True)))
-        return float(min(1, 1.25 * self.passing(coordinates[:, :3]) ** 0.5 + 0.01, 1.5 * same_cluster**0.5))
-
-    def _distances(self, table: Rows) -> Rows:
-        probes, others = table[:_PROBES], table[_PROBES:]
-        if self.norm.power == 1:
-            return np.array([np.abs(others - probe).sum(axis=1) for probe in probes])
-        rest = np.sqrt(np.abs(self.squares - np.einsum("rc,rc->r", table, table)))
-        products = probes @ others.T + rest[:_PROBES, None] * rest[_PROBES:]
-        return np.sqrt(np.abs(self.squares[:_PROBES, None] + self.squares[_PROBES:] - 2 * products))
+def _radii(distances: Rows, expected: float) -> Rows:
+    """Each query's distance within which so many of the sample are `expected`, which is far under 1."""
+    near = np.sort(distances, axis=1)[:, :_FARTHER] + 1e-30
+    # The mean distance to the nearest row is about that at which 0.6 rows are expected.
+    thinning = np.log(near[:, -1].sum() / near[:, 0].sum()) / np.log(_FARTHER / 0.6)
+    return near[:, :1] * (expected / 0.6) ** thinning * _ERRORS

@@ -60,20 +60,28 @@ class Projection:
 
     def __call__(self, codes: Codes) -> Rows:
         out = np.empty((len(codes.cells), len(self.scales)), np.float32)
-        room = aligned((1, *PRODUCTS_SHAPE), np.int32), np.empty(TILE_QUERIES)
+        room = aligned((1, *PRODUCTS_SHAPE), np.int32), np.empty(TILE_QUERIES), np.empty(TILE_QUERIES, np.uint32)
         _project(self.packing, self.panels, self.scales, codes, self.width - 1, out, *room)
         return out[:, : self.width]
 
 
 @kernel
 def _project(
-    packing: Packing, axes: Panels, scales: Floats, codes: Codes, last: int, out: Rows, tile: Ints, rest: Floats
+    packing: Packing,
+    axes: Panels,
+    scales: Floats,
+    codes: Codes,
+    last: int,
+    out: Rows,
+    tile: Ints,
+    rest: Floats,
+    members: Ints,
 ) -> None:
     for first in range(0, len(out), TILE_QUERIES):
         for member in range(TILE_QUERIES):
-            rest[member] = codes.stats[first + member, SQUARE]
+            members[member], rest[member] = first + member, codes.stats[first + member, SQUARE]
         for panel in range(len(axes.words)):
-            compare_panel(packing, axes.words, axes.starts, panel, codes.words, first, tile, 0)
+            compare_panel(packing, axes.words, axes.starts, panel, codes.words, members, tile, 0)
             for member in range(TILE_QUERIES):
                 products = convert(load(tile, member * TILE_ROWS, TILE_ROWS), np.float64)
                 values = products * load(scales, panel * TILE_ROWS, TILE_ROWS) * codes.stats[first + member, STEP]

@@ -22,6 +22,11 @@ from nearkin.search.metrics import Norm
 UNKNOWN = 2.0**60
 """The error of a row too far out to code: beyond any distance between codes, yet its square fits float32."""
 
+MARGIN = 2.0**-19
+"""Panels are tested in float32, and for Euclidean distance on squares, with code distance**2 = row's square + query's
+square - 2 * product. Each term meets at most 6 roundings of 2**-24 there, and 2 * product is at most the two squares.
+Moving every term by this, which is 32 such roundings, toward "not ruled out" outweighs them all."""
+
 MOST_COLUMNS = 1 << 18
 """The margins store_rows up to this many."""
 

@@ -1,16 +1,16 @@
-"""Rule rows out by their codes, and measure only those that are left.
+"""The scan's kernel: rule rows out by their codes, and measure only those that are left.
 
-Call the distance between two codes *code_distance*. By the triangle inequality the real distance is within the two
-errors of it, or further by what was clipped. So k rows with a small upper bound prove that the k-th neighbor is near,
-before any row is measured, and a row is out once
+By the triangle inequality, the real distance is within the two codes' errors of the distance between the codes, or
+further by what was clipped. So k rows with a small upper bound prove that the k-th neighbor is near, before any row is
+measured, and a row is ruled out once
 
-    code_distance > radius + error,    where radius = a bound on the k-th distance + the query's error.
+    code distance > radius + error,    where radius = a bound on the k-th distance + the query's error.
 
-Anything that is at most `code_distance` may stand in for it, so the test is made up to three times, each dearer and
-sharper: on a box around a panel's places, on the short codes, and in `candidates` on the full ones.
+Any lower bound on the code distance may stand in for it, so the test is made up to three times, each slower and
+sharper: on a whole cluster, on the short codes, and in `candidates` on the full ones.
 
-A tile of queries meets a whole leg of panels before any row is listed. Where many rows are not out, the likeliest go
-first, and the radius that they prove rules out most of the others.
+A tile of queries meets a whole run of panels before any row becomes a candidate. Where many rows pass, the likeliest
+go first, and the radius that they prove rules out most of the others.
 """
 
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ from nearkin.runtime.lanes import (
     store,
 )
 from nearkin.search.algorithms.scan.candidates import (
+    COMPARED,
     COUNT,
     DUE,
     FACTOR,
@@ -46,38 +47,44 @@ from nearkin.search.algorithms.scan.candidates import (
     open_list,
     rerank,
 )
-from nearkin.search.algorithms.scan.encoder import BOX_AXES
-from nearkin.search.algorithms.scan.stored import HIGHEST, LOWEST, MARGIN, WORST, Stored, terms_of
+from nearkin.search.algorithms.scan.clusters import Distances
+from nearkin.search.algorithms.scan.quantize import ERROR, MARGIN
+from nearkin.search.algorithms.scan.stored import Stored, terms_of
 from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_panel
 from nearkin.search.kernels.collector import TopK, finish, kth_bound
-from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
-SQUAD = 32
-"""Queries that are tested against a box at once."""
+RUN = 32
+"""The most panels in a run."""
 
-LEG = 32
-"""The most panels in a leg."""
-
-# Most boxes are out after this many axes, so the others are not tested.
-_LEADING_AXES = 6
+# A query takes the clusters in stages, by their lower bounds as multiples of its distance to its own cluster's center.
+# Near ones come first, so that its radius is small by the time that far ones are tested. A stage that repeats the last
+# limit has no clusters. In it, every query reranks its candidates, which takes the codes' errors out of its radius.
+_EXACT_STAGES, _APPROXIMATE_STAGES = (0, 0.1, 0.2, 0.2), (0, 0.05)
+_WORD = 64
 
 
 class Route(NamedTuple):
-    """Each `group` of queries goes through the panels in its line of `visits`, in legs of `length`."""
+    """Which clusters a block of queries visits. Sets of queries are held as bits."""
 
-    visits: Ints
-    group: int
-    length: int
+    found: Distances
+    """With no bounds if there are no clusters."""
+    stages: Rows
+    run: int
+    part: int
+    parts: int
+    """Of threads that share the rows, each takes one run in so many."""
+    visitors: Ints
+    """Room for each cluster's queries in this stage, shaped (cluster, word). It starts and ends empty."""
+    members: Ints
+    """Room to list those of one cluster."""
 
 
-class Leg(NamedTuple):
-    """Room for a tile of queries to meet some panels, which take a slot each. Sets are stored as bits."""
+class Tiles(NamedTuple):
+    """Room for a tile of queries to meet a run of panels, which take a slot each. Sets are held as bits."""
 
-    places: Rows
-    """The block's, shaped (axis, query)."""
-    reached: Ints
-    """For each slot, the queries of the squad that may need it."""
+    passed: Ints
+    """For each slot, the tile's queries for which some row of it passed."""
     products: Ints
     """Shaped (slot, query, row)."""
     slots: Ints
@@ -89,18 +96,23 @@ class Leg(NamedTuple):
     least_keys: Rows
 
 
-def empty_leg(places: Rows, queries: int) -> Leg:
-    across = aligned((BOX_AXES, queries), np.float32)
-    across[:, : len(places)], across[:, len(places) :] = places.T, 0
-    return Leg(
-        across,
-        reached=np.zeros(LEG, np.int32),
-        products=aligned((LEG, *PRODUCTS_SHAPE), np.int32),
+def empty_tiles() -> Tiles:
+    return Tiles(
+        passed=np.zeros(RUN, np.int32),
+        products=aligned((RUN, *PRODUCTS_SHAPE), np.int32),
         slots=np.empty(TILE_QUERIES, np.int64),
-        rows=np.empty((TILE_QUERIES, LEG), np.int64),
-        keys=aligned((LEG, TILE_ROWS), np.float32),
-        least_keys=np.empty((1, LEG * TILE_ROWS), np.float32),
+        rows=np.empty((TILE_QUERIES, RUN), np.int64),
+        keys=aligned((RUN, TILE_ROWS), np.float32),
+        least_keys=np.empty((1, RUN * TILE_ROWS), np.float32),
     )
+
+
+def route_of(found: Distances, queries: int, probe: float, run: int, part: int, parts: int) -> Route:
+    """A query skips any cluster whose bound is over `probe` times its distance to its own center."""
+    limits = [limit for limit in (_EXACT_STAGES if probe == np.inf else _APPROXIMATE_STAGES) if limit < probe]
+    stages = np.array([*limits * bool(len(found.bounds)), probe, probe], np.float32)
+    visitors = np.zeros((found.bounds.shape[1], -(-queries // _WORD)), np.int64)
+    return Route(found, stages, run, part, parts, visitors, np.zeros(queries + TILE_QUERIES, np.uint32))
 
 
 @kernel
@@ -112,146 +124,173 @@ def scan(
     scale: float,
     stored: Stored,
     route: Route,
-    leg: Leg,
+    tiles: Tiles,
     candidates: Candidates,
     nearest: TopK,
     budget: int,
 ) -> None:
     """Fill `nearest`, but give up past `budget` rows measured."""
-    visits, group, length = route
     for query in range(len(queries)):
         open_list(norm, scale, candidates, nearest, query)
-    for first in range(0, len(queries), group):
-        last = first + group if first + group < len(queries) else len(queries)
-        # One more leg, with no panels, in which every query empties its list.
-        for start in range(0, visits.shape[1] + length, length):
-            panels = visits[first // group, start : start + length]
-            for tile in range(first, last, TILE_QUERIES):
-                members = TILE_QUERIES if tile + TILE_QUERIES < last else last - tile
-                _compare(packing, norm, stored, panels, leg, candidates, tile, members)
-                opening = unfinished = True
-                while unfinished:
-                    pairs, unfinished = np.uint64(0), False
-                    for member in range(members):
-                        if leg.slots[member]:
-                            cutoff = _test(stored, panels, leg, candidates, tile + member, member, opening, nearest.k)
-                            pairs = _take(panels, leg, candidates, tile + member, member, cutoff, pairs)
-                            unfinished |= leg.slots[member] != 0
-                    add_candidates(packing, norm, stored, candidates, int(np.int64(pairs)))
-                    for query in range(tile, tile + members):
-                        if not len(panels) or candidates.tallies[query, COUNT] >= candidates.tallies[query, DUE]:
-                            rerank(norm, rows, queries, scale, stored, candidates, nearest, query, not len(panels))
-                    if candidates.work[MEASURED] > budget:
-                        return
-                    opening = False
-        for query in range(first, last):
-            finish(nearest, query, query)
+    for stage in range(len(route.stages)):
+        reranks = stage > 0 and route.stages[stage] == route.stages[stage - 1]
+        takes_all = reranks or not len(route.found.bounds)
+        for query in range(0 if takes_all else len(queries)):
+            _choose_clusters(stored, route, candidates, query, stage)
+        for cluster in range(1 if takes_all else len(stored.starts) - 1):
+            count = _list_visitors(stored, route, candidates, cluster, len(queries) if takes_all else 0)
+            start, stop = stored.starts[cluster], stored.starts[cluster + 1]
+            for first in range(start, start + 1 if reranks else stop if count else start, route.run):
+                length = 0 if reranks else route.run if first + route.run < stop else stop - first
+                is_mine = reranks or (cluster + (first - start) // route.run) % route.parts == route.part
+                for tile in range(0, count * is_mine, TILE_QUERIES):
+                    members, size = route.members[tile:], TILE_QUERIES if tile + TILE_QUERIES < count else count - tile
+                    opening = unfinished = (
+                        _compare(packing, stored, first, length, tiles, candidates, members, size) or reranks
+                    )
+                    while unfinished:
+                        pairs, unfinished = np.uint64(0), False
+                        for member in range(size):
+                            if tiles.slots[member]:
+                                query = int(np.int64(members[member]))
+                                cutoff = _test(stored, first, tiles, candidates, query, member, opening, nearest.k)
+                                pairs = _take(first, tiles, candidates, query, member, cutoff, pairs)
+                                unfinished |= tiles.slots[member] != 0
+                        add_candidates(packing, norm, stored, candidates, int(np.int64(pairs)))
+                        for member in range(size):
+                            query = int(np.int64(members[member]))
+                            if reranks or candidates.tallies[query, COUNT] >= candidates.tallies[query, DUE]:
+                                rerank(norm, rows, queries, scale, stored, candidates, nearest, query, reranks)
+                        if candidates.work[MEASURED] > budget:
+                            return
+                        opening = False
+    for query in range(len(queries)):
+        finish(nearest, query, query)
+
+
+@helper
+def _short_radius(candidates: Candidates, query: int) -> float:
+    """A cluster is ruled out if its bound, less its largest error, is over this."""
+    extra = candidates.short.stats[query, ERROR] - candidates.full.stats[query, ERROR]
+    return (candidates.radii[query] + extra) * (1 + MARGIN)
+
+
+@helper
+def _choose_clusters(stored: Stored, route: Route, candidates: Candidates, query: int, stage: int) -> None:
+    """Add a query to the visitors of this stage's clusters."""
+    bounds, unit = route.found.bounds[query], route.found.to_home[query]
+    low = route.stages[stage - 1] * unit if stage else -np.inf
+    high = route.stages[stage] * unit if route.stages[stage] < np.inf else np.inf
+    radius = _short_radius(candidates, query)
+    for at in range(0, len(bounds), TILE_ROWS):
+        some = load(bounds, at, TILE_ROWS)
+        chosen = bits(some <= high) & ~bits(some <= low) & bits(some <= load(stored.errors, at, TILE_ROWS) + radius)
+        while chosen:
+            route.visitors[at + first_lane(chosen), query // _WORD] |= 1 << query % _WORD
+            chosen &= chosen - 1
+
+
+@helper
+def _list_visitors(stored: Stored, route: Route, candidates: Candidates, cluster: int, everyone: int) -> int:
+    """List and count a cluster's visitors that still need it, or else the first `everyone` queries."""
+    for query in range(everyone):
+        route.members[query] = query
+    count = everyone
+    for word in range(0 if everyone else route.visitors.shape[1]):
+        waiting, route.visitors[cluster, word] = route.visitors[cluster, word], 0
+        while waiting:
+            query, waiting = word * _WORD + first_lane(waiting), waiting & waiting - 1
+            route.members[count] = query
+            count += route.found.bounds[query, cluster] <= stored.errors[cluster] + _short_radius(candidates, query)
+    return count
 
 
 @helper
 def _compare(
     packing: Packing,
-    norm: Norm,
     stored: Stored,
-    panels: Ints,
-    leg: Leg,
+    first: int,
+    length: int,
+    tiles: Tiles,
     candidates: Candidates,
-    tile: int,
-    members: int,
-) -> None:
-    """Fill in a tile's products, and each query's slots.
+    members: Ints,
+    size: int,
+) -> bool:
+    """Fill in a tile's products, and each query's slots. Says whether any row passed.
 
-    Where there are no boxes to say which queries need a panel, its products are tested while they are at hand.
+    A short tile is filled up with whichever queries follow its members in their list.
     """
-    needed = every = (1 << len(panels)) - 1
-    lane, (words, starts) = tile % SQUAD, stored.panels
-    if len(stored.boxes):
-        for slot in range(0 if lane else len(panels)):
-            leg.reached[slot] = _near_box(norm, stored.boxes[panels[slot]], leg, candidates, tile)
-        needed &= bits(has_any(load(leg.reached, 0, LEG), (1 << members) - 1 << lane))
-    while needed:
-        slot, needed = first_lane(needed), needed & needed - 1
-        compare_panel(packing, words, starts, panels[slot], candidates.short.words, tile, leg.products, slot)
-        if not len(stored.boxes):
-            terms, reached = terms_of(stored, panels[slot]), 0
-            for member in range(TILE_QUERIES):
-                reached |= (_not_out(terms, leg, candidates, slot, tile + member, member)[0] != 0) << member
-            leg.reached[slot] = reached << lane
-    for member in range(members):
-        leg.slots[member] = every & bits(has_any(load(leg.reached, 0, LEG), 1 << lane + member))
+    (words, starts), any_passed = stored.panels, 0
+    for slot in range(length):
+        compare_panel(packing, words, starts, first + slot, candidates.short.words, members, tiles.products, slot)
+        terms, passed = terms_of(stored, first + slot), 0
+        for member in range(TILE_QUERIES):
+            passed |= (_passing(terms, tiles, candidates, slot, members[member], member)[0] != 0) << member
+        tiles.passed[slot], any_passed = passed, any_passed | passed
+    for member in range(size):
+        tiles.slots[member] = (1 << length) - 1 & bits(has_any(load(tiles.passed, 0, RUN), 1 << member))
+    candidates.work[COMPARED] += length * TILE_ROWS * size
+    return any_passed != 0
 
 
 @helper
-def _not_out(terms: Any, leg: Leg, candidates: Candidates, slot: int, query: int, member: int) -> tuple[int, Any]:
+def _passing(terms: Any, tiles: Tiles, candidates: Candidates, slot: int, query: int, member: int) -> tuple[int, Any]:
     """As bits, the rows of a slot that its short codes cannot rule out. And their keys."""
     (steps, errors, floors), own = terms, candidates.terms[np.uint64(query)]
-    products = load(leg.products, (slot * PRODUCTS_SHAPE[0] + member) * TILE_ROWS, TILE_ROWS)
+    products = load(tiles.products, (slot * PRODUCTS_SHAPE[0] + member) * TILE_ROWS, TILE_ROWS)
     keys = multiply_add(convert(products, np.float32) * steps, own[FACTOR], floors)
     return bits(multiply_add(errors, own[RADIUS], keys) <= own[LIMIT]), keys
 
 
 @helper
-def _near_box(norm: Norm, box: Rows, leg: Leg, candidates: Candidates, first: int) -> int:
-    """As bits, the queries from `first` on for which a box is not out."""
-    totals = zero = splat(np.float32(0), SQUAD)
-    limits = add_gap(norm, zero, load(candidates.radii, first, SQUAD) + box[WORST, 0]) * (1 + MARGIN)
-    for axis in range(BOX_AXES):
-        places = load(leg.places, axis * leg.places.shape[1] + first, SQUAD)
-        totals = add_gap(norm, totals, np.minimum(np.maximum(places, box[LOWEST, axis]), box[HIGHEST, axis]) - places)
-        if axis == _LEADING_AXES - 1 and not bits(totals <= limits):
-            return 0
-    return bits(totals <= limits)
-
-
-@helper
 def _test(
-    stored: Stored, panels: Ints, leg: Leg, candidates: Candidates, query: int, member: int, opening: bool, k: int
+    stored: Stored, first: int, tiles: Tiles, candidates: Candidates, query: int, member: int, opening: bool, k: int
 ) -> float:
-    """Keep a query's rows that are not out. Gives the key up to which to take them: at first, that of about k rows."""
-    slots, rows, kept, passing = leg.slots[member], leg.rows[member], 0, 0
+    """Keep a query's rows that pass. Gives the key up to which to take them: at first, that of about k rows."""
+    slots, rows, kept, passing = tiles.slots[member], tiles.rows[member], 0, 0
     while slots:
         slot, slots = first_lane(slots), slots & slots - 1
-        near, keys = _not_out(terms_of(stored, panels[slot]), leg, candidates, slot, query, member)
+        near, keys = _passing(terms_of(stored, first + slot), tiles, candidates, slot, query, member)
         near &= -1 if opening else rows[slot]
-        store(leg.keys, slot * TILE_ROWS, keys)
+        store(tiles.keys, slot * TILE_ROWS, keys)
         rows[slot], kept, passing = near, kept | (near != 0) << slot, passing + count_bits(near)
-    leg.slots[member] = kept
+    tiles.slots[member] = kept
     if not opening or passing <= 2 * k + 2:
         return np.inf
     candidates.tallies[query, DUE] = 0
-    return _kth_key(leg, kept, k)
+    return _kth_key(tiles, kept, k)
 
 
 @helper
-def _kth_key(leg: Leg, slots: int, k: int) -> float:
+def _kth_key(tiles: Tiles, slots: int, k: int) -> float:
     """Near the k-th least, going by the least of each of about 2k sets of keys."""
     lines, each = 0, count_bits(slots) // (1 + 2 * k // TILE_ROWS)
     while slots:
         keys, taken = splat(np.float32(np.inf), TILE_ROWS), 0
         while slots and (taken < each or not taken):
-            keys = np.minimum(keys, load(leg.keys, first_lane(slots) * TILE_ROWS, TILE_ROWS))
+            keys = np.minimum(keys, load(tiles.keys, first_lane(slots) * TILE_ROWS, TILE_ROWS))
             slots, taken = slots & slots - 1, taken + 1
-        store(leg.least_keys, lines * TILE_ROWS, keys)
+        store(tiles.least_keys, lines * TILE_ROWS, keys)
         lines += 1
-    return kth_bound(leg.least_keys, 0, lines * TILE_ROWS, k)
+    return kth_bound(tiles.least_keys, 0, lines * TILE_ROWS, k)
 
 
 @helper
 def _take(
-    panels: Ints, leg: Leg, candidates: Candidates, query: int, member: int, cutoff: float, pairs: np.uint64
+    first: int, tiles: Tiles, candidates: Candidates, query: int, member: int, cutoff: float, pairs: np.uint64
 ) -> np.uint64:
     """Move a query's rows up to `cutoff` to the pairs, while its list has room for them. Counts the pairs so far."""
     most = np.int64(pairs) + candidates.positions.shape[1] - candidates.tallies[query, COUNT] - TILE_ROWS
-    slots, rows = leg.slots[member], leg.rows[member]
+    slots, rows = tiles.slots[member], tiles.rows[member]
     while slots and np.int64(pairs) <= most:
         slot, slots = first_lane(slots), slots & slots - 1
-        taken = rows[slot] & bits(load(leg.keys, slot * TILE_ROWS, TILE_ROWS) <= cutoff)
+        taken = rows[slot] & bits(load(tiles.keys, slot * TILE_ROWS, TILE_ROWS) <= cutoff)
         rows[slot] ^= taken
-        leg.slots[member] ^= (rows[slot] == 0) << slot
+        tiles.slots[member] ^= (rows[slot] == 0) << slot
         while True:  # one is written even if there is none, which saves a branch that cannot be foreseen
             row = first_lane(taken | 1 << TILE_ROWS - 1)
-            candidates.pairs[pairs, QUERY], candidates.pairs[pairs, POSITION] = query, panels[slot] * TILE_ROWS + row
-            candidates.pairs[pairs, PRODUCT] = leg.products[slot, member, row]
+            candidates.pairs[pairs, QUERY], candidates.pairs[pairs, POSITION] = query, (first + slot) * TILE_ROWS + row
+            candidates.pairs[pairs, PRODUCT] = tiles.products[slot, member, row]
             pairs, taken = pairs + np.uint64(taken != 0), taken & taken - 1
             if not taken:
                 break

@@ -1,105 +1,119 @@
-"""Build the scan, and run it."""
+"""Build the scan, and run it: exactly, or on only each query's nearest clusters."""
 
-from dataclasses import replace
+from copy import copy
+from typing import Self
 
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
-from nearkin.runtime.threads import even_spans, run_all, spans
+from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.scan.candidates import MEASURED, no_candidates
-from nearkin.search.algorithms.scan.encoder import BOX_AXES, Encoded, Encoder
+from nearkin.search.algorithms.scan.clusters import Distances, locate
+from nearkin.search.algorithms.scan.encoder import Encoded, Encoder
 from nearkin.search.algorithms.scan.quantize import padded
-from nearkin.search.algorithms.scan.screen import LEG, SQUAD, Route, empty_leg, scan
-from nearkin.search.algorithms.scan.stored import HIGHEST, LOWEST, store_rows
+from nearkin.search.algorithms.scan.screen import RUN, empty_tiles, route_of, scan
+from nearkin.search.algorithms.scan.stored import store_rows
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
 from nearkin.search.job import Searcher, SearchJob
 from nearkin.search.kernels.collector import TopK, collect_in_parts
-from nearkin.search.kernels.halving import order_by_halving
 from nearkin.search.metrics import SearchBound
 
-# Near queries that visit the panels together, nearest first. More would share each reading, in a worse order.
-_GROUP = 4 * SQUAD
 # A block's codes, and the part of each query's lists in use, should stay in the second-level cache.
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
-# Queries that are put in order together, which bounds the memory of their places.
-_MOST_ARRANGED = 1 << 18
-# A leg's panels should stay in the second-level cache.
-_LEG_BYTES, _SHORTEST_LEG = 1 << 18, 4
+# So should a run's panels.
+_RUN_BYTES, _SHORTEST_RUN = 1 << 18, 4
+# Queries that are assigned to their clusters at a time.
+_ASSIGNED_CELLS = 1 << 19
+_NO_CLUSTERS = Distances(np.empty(0, np.uint32), np.empty(0, np.float32), np.empty((0, 0), np.float32))
 
 
 class Scan(Searcher):
-    def __init__(self, encoder: Encoder, rows: Rows, row_ids: Ints) -> None:
-        self.encoder, self.rows, self.stored = encoder, rows, store_rows(encoder, rows, row_ids)
-        panels, boxes = self.stored.panels.words, self.stored.boxes
-        self.centers = np.ascontiguousarray((boxes[:, LOWEST] + boxes[:, HIGHEST]).T / 2)
-        self.center_squares = np.einsum("as,as->s", self.centers, self.centers)
-        # In sorted data each panel can be nearer than the last, and none would be out.
-        self.shuffled = np.random.default_rng(0).permutation(len(panels))[None]
-        self.block = _BLOCK_BYTES // (panels[0].nbytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
-        self.leg = min(LEG, max(_SHORTEST_LEG, _LEG_BYTES // panels[0].nbytes))
+    probe = np.inf
+
+    def __init__(self, encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool) -> None:
+        self.encoder, self.rows = encoder, rows
+        self.stored, self.centers = store_rows(encoder, rows, row_ids, clustered)
+        panel_bytes = self.stored.panels.words[0].nbytes
+        self.block = _BLOCK_BYTES // (panel_bytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
+        self.run = min(RUN, max(_SHORTEST_RUN, _RUN_BYTES // panel_bytes))
+
+    def probing(self, probe: float, recall: float) -> Self:
+        """The same index, searched approximately. `probe` is as in `Route`."""
+        approximate = copy(self)
+        approximate.probe, approximate.recall = probe, recall
+        return approximate
 
     def arrange(self, job: SearchJob) -> Ints | None:
-        """Near queries together, since a tile is skipped only if all its queries can skip it."""
-        if self.encoder.placing is None or job.count <= SQUAD:
+        """Queries by their nearest centers, so that a block's queries visit the same clusters and fill whole tiles."""
+        if self.centers is None or job.count <= self.block // 4:
             return None
-        placer = replace(self.encoder, shortening=None)
-        order = np.empty(job.count, np.intp)
-        for part in spans(job.count, _MOST_ARRANGED):
-            places = np.empty((part.stop - part.start, BOX_AXES), np.float32)
+        centers, homes = self.centers, np.empty(job.count, np.min_scalar_type(len(self.centers.steps)))
+        if job.self_rows is not None:
+            return np.argsort(self._clusters_of_rows()[job.self_rows].astype(homes.dtype), kind="stable")
 
-            def place(span: slice, start: int = part.start, places: Rows = places) -> None:
-                queries = job.batch(np.arange(start + span.start, start + span.stop)).queries
-                places[span] = _encode(placer, queries).places[: len(queries)]
+        def assign(span: slice) -> None:
+            codes = self.encoder(job.batch(np.arange(span.start, span.stop)).queries).short
+            homes[span] = locate(
+                self.encoder.packing, self.encoder.norm, centers, codes, np.arange(len(homes[span]))
+            ).homes
 
-            run_all(place, even_spans(len(places), 8 + (1 << 18) // (self.rows.shape[1] + 32)))
-            order_by_halving(places, within := np.arange(len(places), dtype=np.uint32), TILE_QUERIES, TILE_QUERIES)
-            order[part] = within + np.intp(part.start)
-        return order
+        run_all(assign, even_spans(job.count, 8 + _ASSIGNED_CELLS // (self.rows.shape[1] + 32)))
+        return np.argsort(homes, kind="stable")
 
     def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
-        asked = _encode(self.encoder, queries)
-        visits = self._visits(asked.places)
+        asked = self.encoder(queries)
+        found = self._locate(asked, len(queries))
 
         def fill(nearest: TopK, share: slice) -> None:
-            self._scan(queries, asked, np.ascontiguousarray(visits[:, share.start :: threads]), nearest)
+            self._scan(queries, asked, found, nearest, share.start, threads)
 
-        return collect_in_parts(fill, threads, len(queries), bound, width, threads)
+        totals, rows = collect_in_parts(fill, threads, len(queries), bound, width, threads)
+        if self.probe < np.inf and (short := totals[bound.k - 1] == np.inf).any():  # their clusters had too few rows
+            totals[:, short], rows[:, short] = self.probing(np.inf, 1).find(queries[short], bound, width, threads)
+        return totals, rows
 
     def trial(self, queries: Floats, nearest: TopK, budget: int) -> Floats:
         """The mean work of a query. If the rows measured would average over `budget`, that is every row."""
-        asked = _encode(self.encoder, queries)
-        work = self._scan(queries, asked, self._visits(asked.places), nearest, budget * len(queries)) / len(queries)
-        work[MEASURED] = len(self.stored.order) if work[MEASURED] > budget else work[MEASURED]
+        asked = self.encoder(queries)
+        found = self._locate(asked, len(queries))
+        work = self._scan(queries, asked, found, nearest, 0, 1, budget * len(queries)) / len(queries)
+        work[MEASURED] = len(self.stored.row_ids) if work[MEASURED] > budget else work[MEASURED]
         return work
 
-    def _visits(self, places: Rows) -> Ints:
-        """For each group of queries, the panels by the distance from its mean to their centers."""
-        if not len(places):
-            return self.shuffled
-        starts = np.arange(0, len(places), _GROUP)
-        means = np.add.reduceat(places, starts) / np.minimum(_GROUP, len(places) - starts)[:, None].astype(np.float32)
-        with np.errstate(all="ignore"):
-            return (self.center_squares - np.einsum("ga,as->gs", 2 * means, self.centers)).argsort(axis=1)
+    def probes_needed(self, queries: Floats, rows: Ints) -> Floats:
+        """For some queries' neighbors, shaped (query, neighbor), the least `probe` at which each is found."""
+        found = self._locate(self.encoder(queries), len(queries))
+        bounds = np.take_along_axis(found.bounds, self._clusters_of_rows()[rows], axis=1).clip(0).astype(np.float64)
+        return bounds / np.maximum(found.to_home[:, None], 1e-30)
 
-    def _scan(self, queries: Floats, asked: Encoded, visits: Ints, nearest: TopK, budget: int = 1 << 62) -> Ints:
-        encoder, count = self.encoder, padded(len(queries), SQUAD)
-        leg, candidates = empty_leg(asked.places, count), no_candidates(asked, count, nearest.k)
-        route, scale = Route(visits, _GROUP if len(asked.places) else count, self.leg), encoder.scaling.scale
-        scan(
-            encoder.packing,
-            encoder.norm,
-            self.rows,
-            queries,
-            scale,
-            self.stored,
-            route,
-            leg,
-            candidates,
-            nearest,
-            budget,
+    def _clusters_of_rows(self) -> Ints:
+        """By row number. A row that is not stored, such as a copy of one that is, gets 0."""
+        stored, clusters = self.stored, np.zeros(len(self.rows), np.uint32)
+        filled = stored.terms[:, -1].ravel() < np.inf
+        clusters[stored.row_ids[filled]] = np.arange(len(stored.starts) - 1).repeat(np.diff(stored.starts) * TILE_ROWS)[
+            filled
+        ]
+        return clusters
+
+    def _locate(self, asked: Encoded, count: int) -> Distances:
+        if self.centers is None:
+            return _NO_CLUSTERS
+        return locate(
+            self.encoder.packing, self.encoder.norm, self.centers, asked.short, np.arange(count), self.stored.squares
         )
+
+    def _scan(
+        self,
+        queries: Floats,
+        asked: Encoded,
+        found: Distances,
+        nearest: TopK,
+        part: int,
+        parts: int,
+        budget: int = 1 << 62,
+    ) -> Ints:
+        encoder, candidates = self.encoder, no_candidates(asked, padded(len(queries), TILE_QUERIES), nearest.k)
+        route = route_of(found, len(queries), float(self.probe), self.run, part, parts)
+        arguments = self.rows, queries, encoder.scaling.scale, self.stored, route, empty_tiles(), candidates, nearest
+        scan(encoder.packing, encoder.norm, *arguments, budget)
         return candidates.work
-
-
-def _encode(encoder: Encoder, queries: Floats) -> Encoded:
-    return encoder(queries, np.arange(len(queries), dtype=np.uint32))

@@ -1,91 +1,97 @@
-"""What the scan keeps of the training rows."""
+"""What the scan keeps of the training rows: their codes in panels, cluster after cluster."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Flags, Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, load, splat, store
+from nearkin.runtime.lanes import aligned, load
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.algorithms.scan.encoder import BOX_AXES, Encoded, Encoder
+from nearkin.search.algorithms.scan.clusters import Centers, k_means, locate
+from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.panels import Panels, panels_of
-from nearkin.search.algorithms.scan.quantize import ERROR, SQUARE, STEP, padded
+from nearkin.search.algorithms.scan.quantize import ERROR, MARGIN, SQUARE, STEP, padded
 from nearkin.search.algorithms.scan.tile import TILE_ROWS
-from nearkin.search.kernels.halving import order_by_halving
 from nearkin.search.metrics import Norm
 
-# Boxes and panels are tested in float32, and for Euclidean distance on squares, with code_distance**2 = row's square +
-# query's square - 2 * product. Each term meets at most 6 roundings of 2**-24 there, and 2 * product is at most the two
-# squares. In a box's sum it meets at most BOX_AXES + 6. Tilting every term by 32 such roundings towards "not out"
-# therefore outweighs them all.
-MARGIN = 2.0**-19
-
-LOWEST, HIGHEST, WORST = range(3)
 _STEPS, _ERRORS, _FLOORS = range(3)
 _PANELS_PER_TASK = 1 << 10
 
 
 class Stored(NamedTuple):
-    """A row's position counts through the panels."""
+    """A row's position counts through the panels. Without clusters, all the rows are in one."""
 
     panels: Panels
     terms: Rows
     """For the float32 test, shaped (panel, 3, row): step, error, and square - error**2, or infinity for no row."""
-    boxes: Rows
-    """Shaped (panel, 3, axis): the LOWEST and HIGHEST places, and then the WORST error. Empty if there are none."""
     row_ids: Ints
     stats: Floats
     """Of the full codes."""
     cells: Ints
-    """The full codes, if the panels store_rows short ones. Otherwise empty."""
-    order: Ints
-    """Which full code is at each position."""
+    """The full codes, if the panels hold short ones. Otherwise empty."""
+    starts: Ints
+    """Each cluster's first panel, and then the number of panels."""
+    errors: Rows
+    squares: Rows
+    """For each cluster, the largest error of a short code, and the largest square of one or of its center."""
 
 
-def store_rows(encoder: Encoder, rows: Rows, row_ids: Ints) -> Stored:
-    """Sketch rows[row_ids], and lay them out in panels: near ones together, if there are to be boxes."""
-    encoded, count = encoder(rows, row_ids), len(row_ids)
-    order = np.arange(padded(count, TILE_ROWS), dtype=np.uint32)
-    if len(encoded.places):
-        order_by_halving(encoded.places, order[:count], TILE_ROWS, TILE_ROWS)
-    order[count:] = order[count - 1]
-    width = encoder.shortening.width if encoder.shortening else rows.shape[1] + len(encoder.scaling.overflow)
-    panels = panels_of(encoder.packing, encoded.short, order, width)
-    size = len(panels.words)
-    terms = aligned((size, 3, TILE_ROWS), np.float32)
-    boxes = aligned((size if len(encoded.places) else 0, 3, BOX_AXES), np.float32)
-    cells = encoded.full.cells if encoder.shortening else encoded.full.cells[:0].copy()
-    stored = Stored(panels, terms, boxes, row_ids[order], encoded.full.stats, cells, order)
-    tasks = even_spans(size, _PANELS_PER_TASK)
-    run_all(lambda span: _describe(encoder.norm, encoded, count, stored, span.start, span.stop), tasks)
-    return stored
+def store_rows(encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool) -> tuple[Stored, Centers | None]:
+    (full, short), count, width = encoder(rows, row_ids), len(row_ids), encoder.short_width(rows.shape[1])
+    centers = k_means(encoder.packing, encoder.norm, short, count, width) if clustered else None
+    if centers is None:
+        # In sorted data each panel can be nearer than the last, and no row would be ruled out.
+        shuffled = np.random.default_rng(0).permutation(padded(count, TILE_ROWS) // TILE_ROWS)
+        order = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
+        starts, squares = np.array([0, len(shuffled)]), np.zeros(TILE_ROWS, np.float32)
+    else:
+        homes = locate(encoder.packing, encoder.norm, centers, short, np.arange(count)).homes
+        sizes, squares = np.bincount(homes, minlength=len(centers.steps)), np.nan_to_num(centers.squares, posinf=0)
+        starts = np.append(0, np.cumsum(-(-sizes // TILE_ROWS)))
+        order = np.full(starts[-1] * TILE_ROWS, count, np.uint32)
+        positions = np.arange(count) + np.repeat(starts[:-1] * TILE_ROWS - np.cumsum(sizes) + sizes, sizes)
+        order[positions] = np.argsort(homes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    filled, order = order < count, order.clip(max=count - 1)
+    panels, terms = panels_of(encoder.packing, short, order, width), aligned((starts[-1], 3, TILE_ROWS), np.float32)
+    tasks, largest = even_spans(len(terms), _PANELS_PER_TASK), np.empty((2, len(terms)), np.float32)
+    run_all(
+        lambda span: _describe(encoder.norm, short.stats, order, filled, terms, largest, span.start, span.stop), tasks
+    )
+    errors, used = np.zeros_like(squares), np.flatnonzero(np.diff(starts))
+    errors[used], squares[used] = np.maximum(
+        [0 * squares[used], squares[used]], np.maximum.reduceat(largest, starts[used], 1)
+    )
+    cells = full.cells.take(order if encoder.shortening else order[:0], axis=0)
+    return Stored(
+        panels, terms, row_ids[order], full.stats.take(order, axis=0), cells, starts, errors, squares
+    ), centers
 
 
 @helper
 def terms_of(stored: Stored, panel: int) -> tuple[Any, Any, Any]:
-    place = panel * 3 * TILE_ROWS
-    steps, errors = load(stored.terms, place, TILE_ROWS), load(stored.terms, place + _ERRORS * TILE_ROWS, TILE_ROWS)
-    return steps, errors, load(stored.terms, place + _FLOORS * TILE_ROWS, TILE_ROWS)
+    at = panel * 3 * TILE_ROWS
+    steps, errors = load(stored.terms, at, TILE_ROWS), load(stored.terms, at + _ERRORS * TILE_ROWS, TILE_ROWS)
+    return steps, errors, load(stored.terms, at + _FLOORS * TILE_ROWS, TILE_ROWS)
 
 
 @kernel
-def _describe(norm: Norm, encoded: Encoded, count: int, stored: Stored, first: int, last: int) -> None:
-    """Fill in the terms and boxes of some panels, of which the first `count` positions are rows."""
+def _describe(
+    norm: Norm, stats: Floats, order: Ints, filled: Flags, terms: Rows, largest: Rows, first: int, last: int
+) -> None:
+    """Fill in some panels' terms, and in `largest` their largest error and square."""
     for panel in range(first, last):
-        lowest, highest, worst = splat(np.float32(np.inf), BOX_AXES), splat(np.float32(-np.inf), BOX_AXES), 0.0
+        worst = longest = 0.0
         for row in range(TILE_ROWS):
             position = panel * TILE_ROWS + row
-            code = np.int64(stored.order[position])
-            error, square = encoded.short.stats[code, ERROR], encoded.short.stats[code, SQUARE]
+            step, error, square = (
+                stats[order[position], STEP],
+                stats[order[position], ERROR],
+                stats[order[position], SQUARE],
+            )
             floor = square * (1 - MARGIN) - (error * error if norm.power == 2 else error) * (1 + MARGIN)
-            stored.terms[panel, _STEPS, row], stored.terms[panel, _ERRORS, row] = encoded.short.stats[code, STEP], error
-            stored.terms[panel, _FLOORS, row] = floor if position < count else np.inf
-            if len(stored.boxes):
-                place, error = load(encoded.places, code * BOX_AXES, BOX_AXES), stored.stats[code, ERROR]
-                lowest, highest = np.minimum(lowest, place), np.maximum(highest, place)
-                worst = error if error > worst else worst
-        if len(stored.boxes):
-            store(stored.boxes, (3 * panel + LOWEST) * BOX_AXES, lowest)
-            store(stored.boxes, (3 * panel + HIGHEST) * BOX_AXES, highest)
-            stored.boxes[panel, WORST, 0] = worst
+            terms[panel, _STEPS, row], terms[panel, _ERRORS, row] = step, error
+            terms[panel, _FLOORS, row] = floor if filled[position] else np.inf
+            if filled[position]:
+                worst, longest = error if error > worst else worst, square if square > longest else longest
+        largest[0, panel], largest[1, panel] = worst * (1 + MARGIN), longest

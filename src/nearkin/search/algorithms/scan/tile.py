@@ -14,6 +14,7 @@ from numba.core import cgutils, types
 
 from nearkin.runtime.jit import PROCESSOR, processor_has
 from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instruction
+from nearkin.search import costs
 
 TILE_ROWS, TILE_QUERIES = 32, 8
 PRODUCTS_SHAPE = (TILE_QUERIES + 1, TILE_ROWS)
@@ -135,7 +136,7 @@ GAPS = Gaps(127.0, 128)
 
 def column_cost(packing: Packing) -> float:
     """Nanoseconds for one column of one pair."""
-    return {Bytes: 1.1, NarrowBytes: 1.7, Shorts: 2.4, Gaps: 1.2}[type(packing)] / _BITS
+    return costs.CODE_COLUMN[type(packing).__name__] / _BITS
 
 
 @contextmanager
@@ -174,10 +175,11 @@ class _Operands:
 
 @instruction
 def compare_panel(
-    _: Any, packing: Any, panels: Any, starts: Any, panel: Any, queries: Any, first: Any, out: Any, slot: Any
+    _: Any, packing: Any, panels: Any, starts: Any, panel: Any, queries: Any, members: Any, out: Any, slot: Any
 ) -> Any:
-    """out[slot, query, row] for TILE_QUERIES rows of `queries` from `first` on, which is shaped (query, word).
+    """out[slot, member, row] for the rows of `queries` that the first TILE_QUERIES `members` name.
 
+    `queries` is shaped (query, word).
     `panels` is shaped (panel, word, row), and `starts`, from which each run's sums begin, (panel, run, row).
     """
     kind, lanes = packing.instance_class, _BITS // panels.dtype.bitwidth
@@ -192,6 +194,7 @@ def compare_panel(
         ):
             rows = [builder.add(first_row, I64(vector * lanes)) for vector in range(2)]
             members = [builder.add(first_query, I64(query)) for query in range(_QUERIES_AT_ONCE)]
+            asked_rows = [builder.extract_element(arrays.load(5, 1, member), I32(0)) for member in members]
             pairs = [(query, vector) for query in range(_QUERIES_AT_ONCE) for vector in range(2)]
             outs = [arrays.pointer(6, lanes, values[7], members[query], rows[vector]) for query, vector in pairs]
             for pointer in outs if in_runs else ():
@@ -209,7 +212,7 @@ def compare_panel(
                     stored = [arrays.load(1, lanes, values[3], word, row) for row in rows]
                     for (query, vector), total in zip(pairs, sums, strict=True):
                         if not vector:
-                            asked = arrays.load(4, 1, builder.add(values[5], members[query]), word)
+                            asked = arrays.load(4, 1, builder.zext(asked_rows[query], I64), word)
                             asked = broadcast(builder, builder.extract_element(asked, I32(0)), lanes)
                         builder.store(kind.accumulate(builder, builder.load(total), stored[vector], asked), total)
                 for pointer, total in zip(outs, sums, strict=True):
@@ -218,7 +221,7 @@ def compare_panel(
                         total = builder.add(kind.widen(builder, total), builder.load(pointer, align=4))
                     builder.store(builder.trunc(total, result), pointer, align=4)
 
-    return types.void(packing, panels, starts, types.intp, queries, types.intp, out, types.intp), emit
+    return types.void(packing, panels, starts, types.intp, queries, members, out, types.intp), emit
 
 
 @instruction

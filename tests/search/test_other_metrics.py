@@ -1,0 +1,60 @@
+"""Metrics that are searched in another form than the rows came in, against SciPy's distances."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import nearkin
+
+
+@pytest.mark.parametrize(
+    "metric", ["sqeuclidean", "correlation", "seuclidean", "mahalanobis", "hamming", "jaccard", "inner_product"]
+)
+@given(seed=st.integers(0, 999), width=st.sampled_from([3, 20, 70]))
+@settings(max_examples=8)
+def test_every_algorithm_finds_the_nearest(metric, seed, width):
+    rng = np.random.default_rng(seed)
+    table = rng.normal(size=(530, width)) * 10.0 ** rng.integers(-2, 3, width) + rng.choice([0, 1000])
+    table = (rng.random(table.shape) < 0.3) * 1.0 if metric in ("hamming", "jaccard") else table
+    rows, queries = table[:500], table[500:]
+    queries[0, 0] = 0.5
+    params = {"seuclidean": {"V": rows.var(axis=0)}, "mahalanobis": {"VI": np.linalg.inv(np.cov(rows.T))}}.get(
+        metric, {}
+    )
+    true = (
+        -queries @ rows.T
+        if metric == "inner_product"
+        else cdist(queries != 0 if metric == "jaccard" else queries, rows, metric, **params)
+    )
+    plain, compiled = (
+        nearkin.NearestNeighbors(metric=metric, metric_params=params, algorithm=algorithm).fit(rows)
+        for algorithm in ("pairwise", "brute")
+    )
+    distances, found = compiled.kneighbors(queries)
+    assert_array_equal((distances, found), plain.kneighbors(queries))
+    assert_allclose(distances, np.sort(true)[:, :5], rtol=1e-6, atol=1e-12)
+    assert_allclose(distances, np.take_along_axis(true, found, 1), rtol=1e-6, atol=1e-12)
+    assert_array_equal(others := compiled.kneighbors()[1], plain.kneighbors()[1])
+    assert (others != np.arange(500)[:, None]).all()
+
+
+def test_an_inner_product_has_no_vote_and_no_radius():
+    with pytest.raises(ValueError, match="no distance"):
+        nearkin.KNeighborsClassifier(1, metric="inner_product").fit([[1.0]], [0])
+    with pytest.raises(ValueError, match="no distance"):
+        nearkin.NearestNeighbors(metric="inner_product").fit([[1.0]]).radius_neighbors([[1.0]])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, bool])
+def test_narrow_rows_pickle_at_their_own_size(metric, dtype):
+    rows = np.random.default_rng(0).integers(-1, 9, (300, 400)).astype(dtype)
+    search = nearkin.NearestNeighbors(metric=metric).fit(rows)
+    data = pickle.dumps(search)
+    assert len(data) < 1.1 * rows.nbytes
+    assert_array_equal(pickle.loads(data).kneighbors(rows[:9]), search.kneighbors(rows[:9]))
