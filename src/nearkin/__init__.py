@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         TableClassifier,
         TableRegressor,
     )
-    from nearkin.model import Model, TableWarning, fit, load, similar
+    from nearkin.model import Model, TableWarning, columns, fit, load, similar
 
 __version__ = "0.2.0"
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "TableWarning",
     "Verdict",
     "classify",
+    "columns",
     "distance",
     "fit",
     "load",
@@ -42,7 +43,7 @@ def __getattr__(name: str) -> Any:
     """Importing scikit-learn, Polars or matplotlib takes longer than most jobs, so these names load on first use."""
     if name in ("plot", "report"):
         return import_module(f"nearkin.{name}")
-    if name in ("Model", "TableWarning", "fit", "load", "similar"):
+    if name in ("Model", "TableWarning", "columns", "fit", "load", "similar"):
         return getattr(import_module("nearkin.model"), name)
     if name in __all__:
         return getattr(import_module("nearkin.estimators"), name)

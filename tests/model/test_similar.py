@@ -43,3 +43,14 @@ def test_an_impossible_search_is_refused(six):
         nearkin.similar(six, k=0)
     with pytest.raises(ValueError, match="only one row"):
         nearkin.similar({"x": [1.5]})
+
+
+def test_a_nearly_empty_row_is_not_near_every_other_but_a_copy_is():
+    rng = np.random.default_rng(0)
+    ratings = rng.choice([-1, 1], (4, 60))[np.arange(300) % 4] + rng.normal(0, 0.8, (300, 60))
+    ratings[rng.random(ratings.shape) > np.where(np.arange(300) < 270, 0.3, 0.06)[:, None]] = np.nan
+    ratings[1] = ratings[0]
+    pairs = nearkin.similar(ratings, k=2)
+    assert (pairs.filter(pl.col("row") < 270)["neighbor"] >= 270).mean() < 0.1
+    assert pairs.row(0) == (0, 1, 1, 0)
+    assert pairs["distance"][1] > 0

@@ -169,3 +169,16 @@ def test_a_table_of_numbers_categories_and_places_does_not_import_scikit_learn()
         assert not {"sklearn", "scipy", "numba"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_text_that_helps_only_beside_a_number_is_kept():
+    rng = np.random.default_rng(0)
+    names = np.array(["".join(rng.choice(list("kanorilutemso"), 6)) + " Road" for _ in range(80)])
+    district, area = rng.integers(80, size=1200), rng.lognormal(4.6, 0.7, 1200)
+    table = pl.DataFrame(
+        {"district": names[district], "area": area, "price": area * rng.lognormal(0, 0.15, 80)[district]}
+    )
+    default, ignored = (
+        nearkin.fit(table[:800], target="price", ignore=name).evaluate(table[800:]).mae for name in (None, "district")
+    )
+    assert default < 0.6 * ignored

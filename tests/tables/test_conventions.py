@@ -11,7 +11,7 @@ from nearkin.tables import read_batches, read_table, read_training
 from nearkin.tables.files import records
 from nearkin.tables.parsing.conventions import Evidence
 from nearkin.tables.parsing.dates import parse_date
-from nearkin.tables.parsing.numbers import parse_number
+from nearkin.tables.parsing.numbers import split_number
 
 NUMBERS = ["1.234", "2,345", "7", "2.5", "3,5", "1.234,5", "1,234.5", ""]
 DATES = ["01/02/2024", "03/04/2024", "31/01/2024", "01/31/2024", "2024-05-06", ""]
@@ -77,7 +77,7 @@ def test_no_value_depends_on_row_order_batches_or_unused_columns(
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.from_regex(r"[-$]?[0-9]{0,4}([., ][0-9]{1,4}){0,3}%?|[0-3]?[0-9][-/][0-3]?[0-9]/(20)?24", fullmatch=True))
 def test_the_evidence_of_a_cell_agrees_with_its_readings(text):
-    kind, readings = ("date", parse_date(text)) if "/" in text else ("number", parse_number(text.strip())[:2])
+    kind, readings = ("date", parse_date(text)) if "/" in text else ("number", split_number(text.strip())[0])
     first, second = np.isfinite(readings)
     evidence = Evidence(kind).add(read_table({"x": [text]}), "x")
     if first != second:
@@ -92,8 +92,7 @@ def test_one_mistyped_cell_turns_no_other_round():
     with pytest.raises(ValueError, match=r"'01/13/1970' in row 10 has the month first, but the training.*--date-order"):
         read_table(dates, plan)
     assert plan.features(read_table(dates, plan, date_order="mdy"))[0, 0] == 31
-    with pytest.raises(ValueError, match="'01/13/1970' is not a date"):
-        plan.features(read_table(dates, plan, date_order="dmy"))
+    assert "for missing: '01/13/1970'" in read_table(dates, plan, date_order="dmy").notes[0]
     numbers = {"day": [None] * 10, "x": ["1.234"] * 9 + ["2,5"]}
     with pytest.raises(ValueError, match=r"'2,5' in row 10 has a decimal comma.*--decimal"):
         read_table(numbers, plan)

@@ -63,13 +63,12 @@ def test_a_target_is_read_as_any_number_and_rows_without_one_are_counted(save):
     np.testing.assert_array_equal(plan.targets(read_table({"x": [1, 2], "PRICE": ["1.500", ""]})), [1500, np.nan])
     np.testing.assert_array_equal(read_targets([1, None, "2.5"]), [1, np.nan, 2.5])
     filled = fill_labels(table, plan, pl.Series([None, 1.234, None, None]))
-    assert filled.cells["price"].to_list() == ["1.200,50 €", "1,2340", "900 €", None]
+    assert filled.cells["price"].to_list() == ["1.200,50 €", "1,2340 €", "900 €", None]
 
 
 @pytest.mark.parametrize(
     ("targets", "message"),
     [
-        ([1, "two", 3], "row 2 .*'two' is not a number.*--label"),
         (["a", "b", "c"], "'a' is not a number.*--label"),
         ([1, np.inf, 3], "not a finite number"),
         ([True, False, True], "holds Boolean, not numbers"),

@@ -83,7 +83,7 @@ def test_percentages_follow_the_scale_of_the_training_table(sheet):
         (plan_from_json(first_format), [0.25, 1.5]),
     ]:
         assert plan.features(read_table(path, plan))[:, 0].tolist() == values
-    with pytest.raises(ValueError, match="'25%' is not a number"):
+    with pytest.raises(ValueError, match="'25%' could be on either scale"):
         plan_of([5, 80]).features(read_table(path))
 
 
@@ -163,7 +163,7 @@ def test_what_a_sheet_cannot_hold_is_refused_before_the_work(save, tmp_path, mon
         ("label", [1, "oak "], "1", 1),
         ("label", [True, False], "true", True),
         ("target", [1, 2], 1.5, 1.5),
-        ("target", ["1,5 kg", "2 kg"], 1.75, "1,75kg"),
+        ("target", ["1,5 kg", "2 kg"], 1.75, "1,75 kg"),
     ],
 )
 def test_filling_a_sheet_changes_only_the_empty_labels(sheet, tmp_path, role, typed, answer, filled):

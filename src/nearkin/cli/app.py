@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from nearkin import __version__
+from nearkin.cli.columns import columns
 from nearkin.cli.explain import explain
 from nearkin.cli.figures import plot, report
 from nearkin.cli.models import fit, update
@@ -42,7 +43,7 @@ class _Group(TyperGroup):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report):
+for command in (columns, classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report):
     app.command(cls=_Command)(command)
 
 
@@ -72,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
         note(f"nearkin: {misuse.format_message()}")
         return misuse.exit_code
     except (ValueError, OSError, MemoryError) as error:
-        note(f"nearkin: {_describe(error)}")
+        note(*f"nearkin: {_describe(error)}".split("\n"))
         _drop_output()
         return 1
     return 0

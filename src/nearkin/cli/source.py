@@ -70,6 +70,10 @@ class Source:
         None
     )
     date_order: Annotated[str | None, _reading("dmy or mdy, if the dates leave it open.", "ORDER")] = None
+    separator: Annotated[str | None, _reading("What stands between cells: a character, tab or space.", "MARK")] = None
+    skip_rows: Annotated[int | None, _reading("Skip this many lines. The next is the header.", "N")] = None
+    no_header: Annotated[bool, _reading("The file starts with data.", "", "--no-header")] = False
+    sheet: Annotated[str | None, _reading("The workbook's sheet: a name, or a position from 1.", "NAME")] = None
     k: Annotated[int | None, _setting("How many neighbors vote.", "K", "-k", "--k")] = None
     metric: Annotated[str | None, _setting("euclidean, manhattan, chebyshev or cosine.", "NAME")] = None
     weights: Annotated[str | None, _setting(f"How distance counts in a vote: {', '.join(WEIGHTINGS)}.", "NAME")] = None

@@ -1,10 +1,14 @@
 """Pieces of messages and notes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_ERRORS_SHOWN = 20
 SHOWN_CHARACTERS = 60
 _SHOWN_ITEMS = 8
 
@@ -49,3 +53,23 @@ def errors_for_caller() -> Iterator[None]:
     except ValueError as error:
         error.args = tuple(for_caller(part) if isinstance(part, str) else part for part in error.args)
         raise
+
+
+def for_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work` for every item. If any raise a ValueError, one is raised at the end, with a line for each."""
+    results, errors = [], []
+    for item in items:
+        try:
+            results.append(work(item))
+        except ValueError as error:
+            errors.append(error)
+    raise_together(errors)
+    return results
+
+
+def raise_together(errors: list[ValueError]) -> None:
+    if len(errors) > 1:
+        more = [f"And {counted(len(errors) - _ERRORS_SHOWN, 'more column')}."] * (len(errors) > _ERRORS_SHOWN)
+        raise ValueError("\n".join([*map(str, errors[:_ERRORS_SHOWN]), *more]))
+    if errors:
+        raise errors[0]

@@ -46,7 +46,7 @@ class Features:
             if (lacking := np.isnan(values[:, longitude])).any():  # half a place is none
                 values = values.copy()
                 values[lacking, latitude] = np.nan
-        forced = tuple(at for at, column in enumerate(plan.columns) if column.forced)
+        forced = tuple(at for at, column in enumerate(plan.columns) if column.forced and column.is_wide)
         return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced)
 
     def __len__(self) -> int:

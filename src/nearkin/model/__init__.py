@@ -1,7 +1,7 @@
 """The table model. The layers above use only the names imported here.
 
 `model` is the facade, and `state` is what it holds: a `predictor`, which works on numbers, and the table's names and
-`columns`. `fitting` and `update` make a state. `answers`, `similar_rows` and the `analysis` package query one, and
+cells. `fitting` and `update` make a state. `answers`, `similar_rows` and the `analysis` package query one, and
 `storage` saves it.
 """
 
@@ -10,7 +10,7 @@ from nearkin.model.analysis.explain import explain_training_rows
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
 from nearkin.model.analysis.verdicts import ClassExplanation, Explanation, NumberExplanation, Voter
 from nearkin.model.answers import Abstention, Batches
-from nearkin.model.model import Model, TableWarning, fit, load, similar
+from nearkin.model.model import Model, TableWarning, columns, fit, load, similar
 from nearkin.model.similar_rows import SimilarRows
 from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file

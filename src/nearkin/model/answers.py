@@ -1,5 +1,6 @@
 """A table's answers as a frame, when to withhold one, and the notes on a table that arrives in batches."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from nearkin.model.state import State
 from nearkin.runtime.arrays import Floats
 from nearkin.search import TOLERANCE
 from nearkin.tables import UNLABELED, Table, fill_labels, match_labels
+from nearkin.tables.schema.plan import stray_notes
 from nearkin.tables.table import column_of
 
 # Unseen categories named for each column. Remembering them all would let memory grow with the table.
@@ -90,9 +92,14 @@ class Batches:
         self.last: Table | None = None
         self._notes: dict[str, None] = {}
         self._unseen: dict[str, list[str]] = {}
+        self._strays: dict[str, Counter[str]] = {}
 
     def answer(self, batch: Table) -> Table:
         """The batch as written, then its answers."""
+        for name, cells in self.state.plan.strays(batch).items():
+            if name != self.state.plan.label:
+                known = self._strays.setdefault(name, Counter())
+                known += cells
         return self._beside(batch, self._answers(batch))
 
     def fill(self, table: Table) -> Table:
@@ -144,7 +151,7 @@ class Batches:
         return self.last
 
     def notes(self) -> list[str]:
-        notes = list(self._notes)
+        notes = [*self._notes, *stray_notes(self._strays)]
         for column, values in self._unseen.items():
             others = " and others" * (len(values) > _EXAMPLES)
             notes.append(f"No training row has {listed(values[:_EXAMPLES])}{others} for {column}.")

@@ -25,7 +25,7 @@ from nearkin.model.storage.archive import read_model, write_model
 from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import Plan, ReadOptions, Table, TableOptions, file_options, read_table, read_training
+from nearkin.tables import Plan, ReadOptions, Table, TableOptions, file_options, overview, read_table, read_training
 from nearkin.tables.pool import require_pool
 
 
@@ -224,6 +224,14 @@ def similar(
         pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k)
     _warn([*among.notes, *notes])
     return pairs
+
+
+def columns(table: Any, label: Any = None, *, target: Any = None, **reading: Unpack[TableOptions]) -> pl.DataFrame:
+    """How `fit` would read each column. Nothing is tuned."""
+    with _public_call(None):
+        training = read_training(table, label, target=target, labeled=False, **_known(reading, TableOptions))
+    _warn(training.notes)
+    return overview(training)
 
 
 @contextmanager

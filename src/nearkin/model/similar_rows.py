@@ -13,9 +13,10 @@ from nearkin.display.messages import counted
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.model.fitting import without_blank_rows
+from nearkin.model.nearest_rows import NearestRows
 from nearkin.model.state import State, kept_cells, nothing_to_compare
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.search import Index, Metric
+from nearkin.search import Metric
 from nearkin.search.index import check_k
 from nearkin.tables import Plan, Table, Training
 from nearkin.tables.table import column_of
@@ -45,13 +46,7 @@ class SimilarRows:
         data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
         features = data.features
         space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
-        index = Index(space.transform(features), Metric.named(metric), recall=options.recall)
-
-        def neighbors(subjects: Features | Ints, k: int) -> tuple[Floats, Ints]:
-            if isinstance(subjects, Features):
-                return index.neighbors(space.transform(subjects), k)
-            return index.neighbors(None, k, self_rows=subjects)
-
+        neighbors = NearestRows(space, features, Metric.named(metric), options.recall).neighbors
         return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
 
     def pairs(self, new: Table | None, k: int) -> tuple[pl.DataFrame, list[str]]:

@@ -16,7 +16,7 @@ from nearkin.display.messages import counted, quoted
 from nearkin.display.pages import Heading, Page
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options, Settings
-from nearkin.model.columns import from_list, storable, to_list
+from nearkin.model.cell_types import from_list, storable, to_list
 from nearkin.model.predictor import Predictor
 from nearkin.runtime.arrays import Flags, Ints
 from nearkin.tables import Plan, Table, read_targets

@@ -17,7 +17,7 @@ from nearkin.encode import Category, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
 from nearkin.fitted import Settings
-from nearkin.model.columns import as_text
+from nearkin.model.cell_types import as_text
 from nearkin.model.predictor import Predictor
 from nearkin.model.state import State, kept_cells, left_out
 from nearkin.runtime.arrays import Flags, Floats, Ints

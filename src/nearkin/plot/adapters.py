@@ -15,7 +15,7 @@ from nearkin.plot.data import ColumnKey, PlotData, Variable, read_dataset, sampl
 from nearkin.predict.verdict import Estimate, Verdict
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import limit_threads, spans
-from nearkin.tables import find_column, read_table
+from nearkin.tables import find_name, read_table
 
 Result: TypeAlias = Explanation | Verdict | Estimate
 # Rows from which principal components are found, and that are projected at a time.
@@ -90,7 +90,7 @@ def _from_model(model: Model) -> Adapter:
     def column(given: ColumnKey | None) -> ColumnKey | None:
         if not isinstance(given, str) or given in data.dataset.names:
             return given
-        name = find_column(given, plan.header)
+        name = find_name(given, plan.header)
         if name not in plan.names:
             reason = f" ({plan.set_aside[name]})" if name in plan.set_aside else ""
             raise ValueError(f"only columns that the model compares can be drawn, and {name!r} is not one{reason}")
@@ -137,7 +137,7 @@ def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:
     """Where both the data and the subject name their columns, they are matched by name."""
     own = list(subject.keys() if hasattr(subject, "keys") else getattr(subject, "columns", ()))
     if names and own and all(isinstance(name, str) for name in own):
-        subject = [subject[find_column(name, own, "the subject")] for name in names]
+        subject = [subject[find_name(name, own, "the subject")] for name in names]
     return np.asarray(subject, np.float64).ravel()
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from nearkin.plot.palette import COLORS, Bands
 from nearkin.predict.labels import encode_labels
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.tables import find_column
+from nearkin.tables import find_name
 from nearkin.tables.files.frames import from_memory, to_series
 from nearkin.tables.schema.places import are_degrees, named_pairs
 
@@ -154,7 +154,7 @@ def _columns(data: Any) -> tuple[list[str], list[pl.Series]]:
 def _position(column: ColumnKey, names: Sequence[str]) -> int:
     if isinstance(column, Integral) and -len(names) <= column < len(names):
         return int(column) % len(names)
-    return names.index(find_column(column, names, "the data"))
+    return names.index(find_name(column, names, "the data"))
 
 
 def _variable(name: str, cells: pl.Series) -> Variable:

@@ -14,7 +14,8 @@ Whatever is wrong with a table or an option is a ValueError that names the cause
 from nearkin.tables.files.output import atomic_write, check_output
 from nearkin.tables.files.write import check_size, check_table_name, checked_batches, write_table
 from nearkin.tables.filling import fill_labels
-from nearkin.tables.names import find_column, suggest
+from nearkin.tables.names import find_name, suggest
+from nearkin.tables.overview import overview
 from nearkin.tables.parsing.spellings import UNSEEN
 from nearkin.tables.read import ReadOptions, read_batches, read_table
 from nearkin.tables.schema.column import Column

@@ -69,7 +69,11 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target
 
 def _as_text(estimate: float, target: Column) -> str:
     digits = f"{estimate:.0f}" if estimate.is_integer() else f"{as_written(estimate)}"
-    return digits.replace(".", target.decimal or ".") + target.unit
+    return _template(target).replace("{}", digits.replace(".", target.decimal or "."), 1)
+
+
+def _template(target: Column) -> str:
+    return target.notation.template if target.notation else "{}"
 
 
 def _in_a_sheet(estimate: float, target: Column, dtype: pl.DataType) -> Any:
@@ -77,4 +81,4 @@ def _in_a_sheet(estimate: float, target: Column, dtype: pl.DataType) -> Any:
         return Percentage(estimate / 100)
     if dtype == pl.Duration:
         return to_timedelta(estimate)
-    return _as_text(estimate, target) if target.unit else estimate
+    return _as_text(estimate, target) if _template(target) != "{}" else estimate

@@ -13,7 +13,7 @@ import polars as pl
 
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.cells import Cells
+from nearkin.tables.parsing.cells import PERCENT, Cells
 from nearkin.tables.schema.labels import UNLABELED, match_labels
 from nearkin.tables.table import Table, column_of
 
@@ -59,14 +59,14 @@ def earlier_answers(table: Table, label: str, is_number: bool, vouched: Collecti
 
 def _sizes(table: Table, names: list[str]) -> Floats | None:
     """Each row's confidence, or the width of its range; or None if the columns hold anything else."""
-    readings = [Cells.of(table, name, None).numbers("%") for name in names]
+    readings = [Cells.of(table, name, None).numbers(PERCENT) for name in names]
     if any(reading.stray.any() for reading in readings):
         return None
     if len(names) == 2:
         return None if (readings[1].values < readings[0].values).any() else readings[1].values - readings[0].values
     for mark in ".,":  # a confidence is under 1, so its mark is never one of thousands
         cells = Cells.of(table, names[0], mark)
-        shares = cells.numbers("%").values / np.where(cells.followed_by("%"), 100, 1)
+        shares = cells.numbers(PERCENT).values / np.where(cells.percentages(), 100, 1)
         if not ((shares <= 0) | (shares > 1)).any():
             return shares
     return None

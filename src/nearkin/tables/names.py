@@ -28,8 +28,8 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def find_column(column: str | int, names: Sequence[str], where: str = "the table") -> str:
-    """The name in `names` that a user means by `column`.
+def find_name(column: str | int, names: Sequence[str], where: str = "the table", noun: str = "column") -> str:
+    """The name in `names` that a user means by `column`, which may also be a sheet.
 
     That is a name or, failing that, a position: an int counts from 0, text such as "5" from 1, and a negative
     number from the end. "first" and "last" work too.
@@ -39,9 +39,11 @@ def find_column(column: str | int, names: Sequence[str], where: str = "the table
         return found[text]
     position = _position(text) if isinstance(column, str) else column
     if position is None:
-        raise ValueError(f"{where} has no column {quoted(text)}. {suggest(text, names)}")
+        raise ValueError(
+            f"{where} has no {noun} {quoted(text)}. {suggest(text, names, f'Its {noun}s are {listed(names)}.')}"
+        )
     if not -len(names) <= position < len(names):
-        raise ValueError(f"{where} has {counted(len(names), 'column')}, so there is no column {column}")
+        raise ValueError(f"{where} has {counted(len(names), noun)}, so there is no {noun} {column}")
     return names[position]
 
 

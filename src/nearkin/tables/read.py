@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import string
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,9 +20,11 @@ from nearkin.tables.files.formats import read_file
 from nearkin.tables.files.frames import from_memory
 from nearkin.tables.files.header import Expected
 from nearkin.tables.parsing.conventions import ADVICE, CHOICES, Evidence
-from nearkin.tables.schema.plan import Plan
+from nearkin.tables.schema.plan import Plan, stray_notes
 from nearkin.tables.table import Table, joined
 
+_SEPARATOR_NAMES: dict[Any, str] = {"tab": "\t", "\\t": "\t", "space": " "}
+_SEPARATORS = [*string.punctuation.replace('"', ""), "\t", " "]
 Progress = Callable[[int, float | None], None]
 
 
@@ -32,18 +35,26 @@ class ReadOptions(TypedDict, total=False):
         encoding: That of a text file, if it is not UTF-8.
         decimal: The decimal mark, "." or ",", of any column that does not plainly show its own.
         date_order: Likewise "dmy" or "mdy", for dates such as 01/02/2024.
+        separator: What stands between a text file's cells: one character, "tab", or "space" for any run of spaces.
+        skip_rows: How many lines or rows of a file to skip. The next is the header.
+        no_header: Whether the file starts with data.
+        sheet: The sheet of a workbook, by name or position.
     """
 
     encoding: str | None
     decimal: str | None
     date_order: str | None
+    separator: str | None
+    skip_rows: int | None
+    no_header: bool
+    sheet: str | int | None
 
 
 def read_table(source: Any, plan: Plan | None = None, **options: Unpack[ReadOptions]) -> Table:
     """Read a whole table.
 
     Args:
-        source: A path to a text file (gzipped or not), a Parquet file or an xlsx workbook; "-" for standard input;
+        source: A path to a text file (gzipped or not), a JSON or Parquet file or a workbook; "-" for standard input;
             a pandas or Polars frame; a 2-D array or list; a mapping of columns; a mapping of one row's values, or a
             list of those; or a Table.
         plan: The plan that will be replayed on it. Its names show where the header is, and stand in for a missing one.
@@ -51,7 +62,8 @@ def read_table(source: Any, plan: Plan | None = None, **options: Unpack[ReadOpti
     table = _with_names(read_whole(source, _expected(plan, source), options), plan)
     if plan is None or table.conventions is not None:
         return table
-    return replace(table, conventions=plan.settle(plan.evidence(table), table))
+    table = replace(table, conventions=plan.settle(plan.evidence(table), table))
+    return replace(table, notes=(*table.notes, *stray_notes(plan.strays(table))))
 
 
 def read_batches(
@@ -120,17 +132,28 @@ def _expected(plan: Plan | None, source: Any) -> Expected:
 def _with_names(table: Table, plan: Plan | None) -> Table:
     if plan is None or table.named:
         return table
-    names, notes = {ours: name for name, ours in plan.locate(table).items()}, table.notes
+    names, notes = {ours: name for name, ours in plan.locate(table).items() if name not in plan.companions}, table.notes
     if plan.named and table.lines is not None and len(table) and table.rows[0] == 0:
         notes += (f"{table.name} has no header, so its columns are taken in the order of the training table.",)
     return replace(table, cells=table.cells.rename(names), named=True, notes=notes)
+
+
+def _with_layout(expected: Expected, asked: dict[str, Any]) -> Expected:
+    separator, skip_rows = _SEPARATOR_NAMES.get(asked.get("separator"), asked.get("separator")), asked.get("skip_rows")
+    if separator is not None and separator not in _SEPARATORS:
+        raise ValueError(f"--separator is one mark of punctuation, 'tab' or 'space', not {quoted(separator)}")
+    if skip_rows is not None and (not isinstance(skip_rows, int) or skip_rows < 0):
+        raise ValueError(f"--skip-rows is a whole number from 0, not {quoted(skip_rows)}")
+    no_header = bool(asked.get("no_header"))
+    return replace(expected, separator=separator, skip_rows=skip_rows, no_header=no_header, sheet=asked.get("sheet"))
 
 
 def _batches(
     source: Any, expected: Expected, options: ReadOptions, *, whole: bool
 ) -> Iterator[tuple[Table, float | None]]:
     asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
-    encoding = asked.pop("encoding", None)
+    encoding, expected = asked.pop("encoding", None), _with_layout(expected, asked)
+    asked = {option: value for option, value in asked.items() if option in ("decimal", "date_order")}
     for option, (first, second) in (("decimal", CHOICES["number"]), ("date_order", CHOICES["date"])):
         if asked.get(option, first) not in (first, second):
             raise ValueError(f"--{option.replace('_', '-')} is {first!r} or {second!r}, not {quoted(asked[option])}")

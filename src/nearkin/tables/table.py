@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.display.messages import counted, quoted
 from nearkin.runtime.arrays import Flags, Ints
-from nearkin.tables.names import find_column
+from nearkin.tables.names import find_name
 from nearkin.tables.sheet import ADVICE, Formula, Sheet
 
 Columns = Iterable[str | int] | str | int | None
@@ -64,9 +64,9 @@ class Table:
         return len(self.rows)
 
     def find(self, column: str | int) -> str:
-        """The column that a user means by a name or a position, as `find_column` reads them."""
+        """The column that a user means by a name or a position, as `find_name` reads them."""
         try:
-            return find_column(column, self.cells.columns, self.name)
+            return find_name(column, self.cells.columns, self.name)
         except ValueError as error:
             if self.named or str(column).lstrip("-").isdigit():
                 raise

@@ -13,13 +13,14 @@ from nearkin.runtime.arrays import Floats
 from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.guesses import earlier_answers
+from nearkin.tables.names import distinct_names
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.identifiers import is_named_as_id, is_named_as_subject
 from nearkin.tables.schema.labels import Labels
-from nearkin.tables.schema.plan import Plan
+from nearkin.tables.schema.plan import Plan, stray_notes
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
 from nearkin.tables.schema.survey import EMPTY, Finding
 from nearkin.tables.table import Columns, Table, column_of
@@ -122,7 +123,7 @@ def read_training(
     unasked |= {name: HIDDEN for name in table.hidden if name not in claimed}
     names = [name for name in table.cells.columns if name not in (label, *unasked) and roles.get(name) != "ignore"]
     if not names:
-        advice = " Cells must be separated by commas, semicolons, tabs or spaces." * (table.cells.width == 1)
+        advice = " Name what separates its cells with --separator." * (table.cells.width == 1)
         advice += f" Name one in --use: {described(unasked)}." * bool(unasked)
         raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
     check_calendar(table, [*names, *filter(None, (label, id, group, time))])
@@ -141,7 +142,7 @@ def read_training(
         if group := _repeated_id(table, [name for name in candidates if name and [name] != only]):
             set_aside[group] = REPEATED_ID
     set_aside |= unasked
-    used = {name: finding for name, finding in findings.items() if name not in set_aside}
+    used = _with_companions({name: finding for name, finding in findings.items() if name not in set_aside}, table)
     columns = tuple(finding.column for finding in used.values() if finding.column)
     marks = {column.decimal for column in columns} - {None}
     plan = Plan(
@@ -156,6 +157,7 @@ def read_training(
         group=group,
         time=time,
         time_column=None if time is None else _time_column(table, time),
+        separator=table.separator,
     )
     table = replace(table, conventions={column.name: column.convention for column in columns})
     features = np.ascontiguousarray(np.array([finding.values for finding in used.values()]).T)
@@ -165,7 +167,27 @@ def read_training(
     )
 
 
+def _with_companions(findings: dict[str, Finding], table: Table) -> dict[str, Finding]:
+    """Each column, followed by the category of its units and recurring words, if it has one."""
+    used = {}
+    for name, finding in findings.items():
+        used[name] = finding
+        if finding.column and (companion := finding.column.companion()):
+            free = distinct_names([*table.cells.columns, companion.name])[-1]
+            used[free] = Finding(replace(companion, name=free), finding.companion)
+    return used
+
+
 def _column_notes(table: Table, plan: Plan, used: dict[str, Finding]) -> Iterator[str]:
+    yield from stray_notes({name: finding.strays for name, finding in used.items()})
+    for column in plan.columns:
+        if column.notation and column.notation.factors:
+            into = quoted(column.unit) if column.unit else "plain numbers"
+            words = listed(sorted(column.notation.factors.keys() - {column.unit}))
+            yield f"Converted {words} to {into} in {quoted(column.name)}."
+        if column.part_of:
+            told_apart = [value.removeprefix("# ") for value in column.categories[1:]]
+            yield f"Compared {listed(told_apart)} in {quoted(column.part_of)} as categories, beside its values."
     if mixed := [name for name, finding in used.items() if finding.mixed]:
         yield f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers."
     if plan.set_aside:

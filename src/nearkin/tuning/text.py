@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.data import Dataset, Target, splits
+from nearkin.data import Dataset, Numbers, Target, splits
 from nearkin.data.order import column_order, sample_rows, shuffled
 from nearkin.encode import Block, Embedding, Features, Place, Text
 from nearkin.encode.block import UNUSED, Guided
 from nearkin.encode.hashing import scramble
 from nearkin.encode.linear import Linear
 from nearkin.encode.terms import Vocabulary, count_terms
+from nearkin.fitted.intervals import IntervalCalibrator
 from nearkin.fitted.settings import Options
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.process import serial_blas, serial_sklearn
@@ -42,6 +43,10 @@ _MOST_SCORES = 96
 _SIGNIFICANCE, _OBVIOUS = 2.6, 4
 # A few dozen rows could never show that much. Their bar is this times the root of their number.
 _TINY_TABLE_BAR = 0.3
+# With fewer rows to each column of numbers, a linear fit to them would learn the rows by heart.
+_ROWS_TO_A_COLUMN = 20
+# If they leave over this share of its variance, they hide little, and the target itself makes the better guide.
+_MOST_LEFT = 2 / 3
 # Bins along each axis, to group rows by where a block puts them.
 _BINS = 6
 
@@ -98,7 +103,7 @@ def _says_something(data: Dataset, column: int) -> bool:
 def _merit(data: Dataset, column: int, size: int) -> float:
     """By how many standard errors a text's held-out scores agree with the target."""
     sample = data.take(_sample_rows(data, size))
-    outputs, counts = _outputs(sample.target), count_terms(sample.features.wide[column])
+    outputs, counts = _unexplained(sample), count_terms(sample.features.wide[column])
     _, tfidf = Vocabulary.fit(counts, _COEFFICIENTS // outputs.shape[1]).weigh(counts)
     _, scores = _cross_fit(tfidf, outputs, splits.cross_fitting_folds(sample))
     agreement = (scores * outputs).sum(axis=1, dtype=np.float64)
@@ -109,7 +114,7 @@ def _merit(data: Dataset, column: int, size: int) -> float:
 def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, NDArray[np.float16]]:
     """An encoder fitted to some `rows`, and where it projects every row to."""
     features, cells = data.features, data.features.wide[column][rows]
-    outputs = _outputs(data.target.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
+    outputs = _unexplained(data.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
     block: Text | Embedding
     if features.kinds[column] == "text":
         width, counts = _WIDTH if guided else _UNGUIDED_WIDTH, count_terms(cells)
@@ -149,6 +154,26 @@ def _affordable_rows(features: Features, column: int, most: int) -> int:
         return most
     size, budget = (sum(map(len, cells)), _CHARACTERS) if cells.dtype == object else (cells.size, _NUMBERS)
     return min(most, budget * len(cells) // max(size, 1))
+
+
+def _unexplained(data: Dataset) -> NDArray[np.float32]:
+    """What the columns of numbers leave of the `_outputs`, so that a text is judged beside them."""
+    columns = [at for at, kind in enumerate(data.features.kinds) if kind in ("number", "date", "boolean")]
+    if not 0 < _ROWS_TO_A_COLUMN * len(columns) <= len(data):
+        return _outputs(data.target)
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    ranks = rankdata(data.features.values[:, columns], axis=0, nan_policy="omit")
+    inputs = np.column_stack([np.nan_to_num(ndtri(ranks / (1 + np.isfinite(ranks).sum(axis=0)))), np.ones(len(data))])
+    target = data.target
+    if isinstance(target, Numbers):
+        target = Numbers(IntervalCalibrator.fit(target.values).standardized(target.values))
+    outputs = _outputs(target)
+    with serial_blas():
+        left = outputs - inputs @ np.linalg.lstsq(inputs, outputs, rcond=None)[0]
+    variance = left.var(axis=0).sum()
+    return np.asarray(left / np.sqrt(variance), np.float32) if 1e-9 < variance < _MOST_LEFT else _outputs(data.target)
 
 
 def _outputs(target: Target) -> NDArray[np.float32]:

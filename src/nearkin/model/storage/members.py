@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.model.columns import STORED_TYPES, carrier, storable, type_name
+from nearkin.model.cell_types import STORED_TYPES, carrier, storable, type_name
 
 
 def require(sound: Any, fault: str) -> None:

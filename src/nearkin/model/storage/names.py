@@ -12,10 +12,13 @@ from nearkin.fitted import Options, Settings
 from nearkin.fitted.intervals import IntervalCalibrator
 from nearkin.fitted.trees import Guide, Input
 from nearkin.tables import Column, Plan
+from nearkin.tables.parsing.notation import Notation
 
 STORED_NAMES: dict[type, str] = {
-    Plan: "Plan columns header label id set_aside named decimal target group time time_column",
-    Column: "Column name kind categories unit day_first fractions decimal duration forced length longitude",
+    Plan: "Plan columns header label id set_aside named decimal target group time time_column separator",
+    Column: "Column name kind categories unit day_first fractions decimal duration forced length longitude notation "
+    "words part_of",
+    Notation: "Notation base factors units template size",
     Options: "Options k metric weights scale plain recall",
     Dataset: "Dataset features target groups times guide_scores",
     Features: "Features values kinds wide places forced projected",

@@ -139,7 +139,7 @@ class TransformedPoints(DensePoints):
         return in_order(np.where(totals < np.inf, distances, np.inf), rows)
 
     def _as_given(self, table: Any, positions: Ints) -> Floats:
-        block = (self._given if table is None else table)[positions]
+        block: Any = (self._given if table is None else table)[positions]
         return np.ascontiguousarray(block.toarray() if is_sparse(block) else block, np.float64)
 
 

@@ -49,8 +49,15 @@ def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterato
     text = read_lines(stream, name).removeprefix("\ufeff")
     if text.count("\0", 0, 100) > len(text[:100]) // 4:
         raise UnicodeError
+    if skipped := expected.skip_rows:
+        # Skipped lines become blank ones, so that the others keep their numbers.
+        while len(lines := io.StringIO(text, newline="").readlines()) <= skipped and (more := read_lines(stream, name)):
+            text += more
+        text = "\n" * min(skipped, len(lines)) + "".join(lines[skipped:])
     if declared := _SEPARATOR_LINE.match(text):
         dialect, text = Dialect(declared[1]), text[declared.end() :]
+    elif expected.separator:
+        dialect = SPACES if expected.separator == " " else Dialect(expected.separator)
     elif is_arff(text):
         dialect, text = arff(text + read_lines(stream, name, MOST_BLOCK_CHARACTERS), name)
     else:
@@ -167,6 +174,7 @@ class _Body:
             advice = "Put one tab between cells, and quotes around a cell that holds the separator."
         else:
             advice = f"A cell that holds {self.separator!r} needs quotes."
+        advice += " If the table was misread, see --separator and --skip-rows."
         return ValueError(
             f"{self.name}, line {line} has {counted(cells, 'cell')}, but the table has "
             f"{counted(self.width, 'column')}. {advice}"

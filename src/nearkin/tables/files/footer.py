@@ -10,7 +10,7 @@ import polars as pl
 from nearkin.display.messages import counted, quoted
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.numbers import parse_number
+from nearkin.tables.parsing.numbers import Form, Pair, split_number
 from nearkin.tables.parsing.spellings import Spellings, plain
 from nearkin.tables.table import Table, column_of, joined
 
@@ -117,9 +117,12 @@ def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
     above = cells.slice(max(0, cells.height - 1 - _ROWS_TO_ADD), min(_ROWS_TO_ADD, cells.height - 1))
     is_all = cells.height - 1 <= _ROWS_TO_ADD
 
+    def signed(pair: Pair, form: Form | None) -> Floats:
+        return np.multiply(pair, form.sign if form else 1)
+
     def numbers(texts: Iterable[str | None]) -> Floats:
         """Each under both decimal marks."""
-        return np.array([parse_number(plain(text or "").lower())[:2] for text in texts])
+        return np.array([signed(*split_number(plain(text or "").lower())) for text in texts])
 
     def adds_up(column: str, cell: str) -> bool:
         parts, total = numbers(above[column]), numbers([cell])[0]

@@ -15,14 +15,15 @@ from nearkin.tables import limits
 from nearkin.tables.files.delimited import read_delimited
 from nearkin.tables.files.footer import without_footer
 from nearkin.tables.files.header import Expected
+from nearkin.tables.files.json_rows import read_json
 from nearkin.tables.files.parquet import read_parquet
 from nearkin.tables.pool import require_pool
 from nearkin.tables.table import Table
 
-_GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+_GZIP, _PARQUET, _ZIP, _XLS = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 _UNPACK, _CONVERT = "Unpack it, or pack it with gzip.", "Save it as CSV, Parquet or a plain xlsx file."
 _NOT_READ = {
-    rb"\xd0\xcf\x11\xe0": ("an old or password-protected Excel file", _CONVERT),
     rb"BZh[1-9]1AY": ("packed with bz2", _UNPACK),
     rb"\xfd7zXZ": ("packed with xz", _UNPACK),
     rb"\x28\xb5\x2f\xfd": ("packed with zstd", _UNPACK),
@@ -33,7 +34,6 @@ _NOT_READ = {
     rb"\x80[\x02-\x05]": ("a pickle", _CONVERT),
     rb"SQLite format 3\0": ("an SQLite database", _CONVERT),
     rb"%PDF-": ("a PDF document", _CONVERT),
-    rb'\s*\[?\s*\{\s*"[^"\n]*"\s*:': ("a JSON file", _CONVERT),
     rb"(?:#.*\n|[-+0-9]+ [0-9]+:\S+\s)*[-+.,0-9]+(?: +qid:[0-9]+)?(?: +[0-9]+:[-+.0-9eE]+){2,}\s": (
         "a LIBSVM file",
         _CONVERT,
@@ -57,16 +57,21 @@ def read_file(
         for signature, (what, advice) in _NOT_READ.items():
             if re.match(signature, start):
                 raise ValueError(f"{name} is {what}, which nearkin does not read. {advice}")
-        if start.startswith((_PARQUET, _ZIP)):
-            if packed or not size:  # both are read from their end, which a stream does not allow
+        if _JSON.match(start):
+            require_pool(name)
+            yield read_json(b"".join(_blocks(stream, name)), name), 1.0
+            return
+        if start.startswith((_PARQUET, _ZIP, _XLS)):
+            if packed or not size:  # these are read from their end, which a stream does not allow
                 stream = stack.enter_context(_copy_on_disk(stream, name))
             require_pool(name)
             if start.startswith(_PARQUET):
                 yield from read_parquet(stream, name, whole=whole)
             else:
-                from nearkin.tables.files.xlsx.reader import read_workbook
+                from nearkin.tables.files.other_workbooks import read_other_workbook
+                from nearkin.tables.files.xlsx.reader import read_xlsx
 
-                yield read_workbook(stream, name, expected), 1.0
+                yield (read_xlsx if start.startswith(_ZIP) else read_other_workbook)(stream, name, expected), 1.0
             return
         lines = 0
         if whole and size:  # a hopeless file is refused before it takes all the memory

@@ -30,6 +30,7 @@ class Expected:
         headerless: Whether it may well have no header.
         categories: Those that could be taken for a row of totals.
         embeddings: The columns in which one cell is a list.
+        separator, skip_rows, no_header, sheet: What the user said of its layout, as in `ReadOptions`.
     """
 
     names: tuple[str, ...] = ()
@@ -37,6 +38,10 @@ class Expected:
     headerless: bool = False
     categories: tuple[str, ...] = ()
     embeddings: tuple[str, ...] = ()
+    separator: str | None = None
+    skip_rows: int | None = None
+    no_header: bool = False
+    sheet: str | int | None = None
 
     def matches(self, rows: TextRows) -> list[int]:
         """How many of the names are in each row. A number proves nothing, since data holds numbers too."""
@@ -57,9 +62,13 @@ class Header:
     notes: tuple[str, ...] = ()
     row: int | None = None
     """The index of the row that has the names."""
+    is_joined: bool = False
+    """Whether the names were made from two rows."""
 
     def as_written(self, rows: TextRows) -> tuple[str, ...]:
         """The names, given the first rows untrimmed. R leaves the first one out."""
+        if self.is_joined:
+            return tuple(self.names)
         cells = [] if self.row is None else rows[self.row]
         if cells and cells[0].strip() and not self.names[0]:
             cells = ["", *cells]
@@ -68,13 +77,19 @@ class Header:
 
 def find_header(rows: TextRows, expected: Expected) -> Header:
     """Read the layout from the first rows, whose cells are trimmed. One of them at least is not empty."""
-    top = _first_full_row(rows)
-    by_name = _row_with_names(rows, top, expected)
-    top = top if by_name is None else by_name
+    if expected.skip_rows is not None or expected.no_header:
+        top = next(index for index, row in enumerate(rows) if any(row))
+        by_name = None if expected.no_header else top
+    else:
+        by_name = _row_with_names(rows, top := _first_full_row(rows), expected)
+        top = top if by_name is None else by_name
+    for first in () if expected.no_header else (top, top - 1):
+        if names := first >= 0 and _joined_names(rows[first], rows[first + 1 :]):
+            return Header(distinct_names(names), first + 2, True, ("Joined two rows of names.",), first, True)
     below = [row for row in rows[top + 1 :] if any(row)]
     titles = sum(any(row) for row in rows[:top])
     notes = [f"Skipped {counted(titles, 'line')} above the table."] if titles else []
-    if by_name is None and not _is_header(rows[top], below, expected):
+    if expected.no_header or (by_name is None and not _is_header(rows[top], below, expected)):
         return Header(unnamed(_width([rows[top], *below], expected)), top, False, tuple(notes))
     header = _with_index(rows[top], below)
     width = max(_extent(header), min(len(header), _width([header, *below], Expected())))
@@ -193,6 +208,31 @@ def _is_units(row: list[str], below: TextRows) -> bool:
         return False
     units = [cell for position, cell in words.items() if _is_word(cell) and _holds_quantities(_column(below, position))]
     return len(set(units)) > 1 or any(unit[0] in "([$€£%" for unit in units)
+
+
+def _joined_names(upper: list[str], rest: TextRows) -> list[str]:
+    """The names, if a row and the next are a survey's header, in which a question spans the columns of its parts."""
+    lower, below = rest[0] if rest else [], [row for row in rest[1:] if any(row)]
+    if len(below) < 2 or len(upper) != len(lower) or _filled(upper) < 2:
+        return []
+    pairs = list(zip(upper, lower, strict=True))[: max(_extent(upper), _extent(lower))]
+    continues = [at > 0 and top in ("", upper[at - 1]) for at, (top, _) in enumerate(pairs)]
+    parts = [(at, part) for at, (_, part) in enumerate(pairs) if part]
+    # A lower row that names every column by itself needs no other.
+    if not any(continues) or len({part for _, part in parts}) == len(pairs) or any(map(_is_quantity, upper + lower)):
+        return []
+    unlike_data = any(
+        _holds_quantities(cells) if _is_word(part) else not part and all(cells)
+        for at, (_, part) in enumerate(pairs)
+        if (cells := _column(below, at))
+    )
+    if not unlike_data or any(goes_on and not part for goes_on, (_, part) in zip(continues, pairs, strict=True)):
+        return []
+    names, question = [], ""
+    for (top, part), goes_on, next_goes_on in zip(pairs, continues, [*continues[1:], False], strict=True):
+        question = question if goes_on else top
+        names.append(": ".join(filter(None, [question, part])) if goes_on or next_goes_on else top or part)
+    return names
 
 
 def _with_index(header: list[str], below: TextRows) -> list[str]:

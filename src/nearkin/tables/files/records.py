@@ -40,7 +40,7 @@ class Records:
 
     def cells(self, separator: str) -> Iterator[list[str]]:
         """Each record's cells, for the few that are looked at in Python."""
-        cell = re.compile(rf'("(?:[^"]++|"")*+"|[^{separator}\n]*+)[{separator}\n]')
+        cell = re.compile(rf'("(?:[^"]++|"")*+"|[^{re.escape(separator)}\n]*+)[{re.escape(separator)}\n]')
         for record in map(self.text, range(len(self))):
             if '"' in record:
                 yield [text[1:-1].replace('""', '"') if text[:1] == '"' else text for text in cell.findall(record)]

@@ -1,7 +1,5 @@
 """One column's cells as float64: as numbers, dates, booleans or the codes of categories."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +8,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from nearkin.display.messages import quoted
-from nearkin.runtime.arrays import Flags, Floats
+from nearkin.display.messages import counted, quoted
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.parsing.conventions import ADVICE, CHOICES
 from nearkin.tables.parsing.dates import (
     DateReadings,
@@ -21,11 +19,22 @@ from nearkin.tables.parsing.dates import (
     parse_duration,
     typed_days,
 )
-from nearkin.tables.parsing.numbers import NumberReadings, parse_number
-from nearkin.tables.parsing.spellings import MISSING, NO_QUANTITY, TRUTH, UNSEEN, Spellings, is_comparable, is_text
+from nearkin.tables.parsing.notation import NO_UNIT, Notation
+from nearkin.tables.parsing.numbers import Amounts
+from nearkin.tables.parsing.spellings import (
+    MISSING,
+    NO_QUANTITY,
+    TRUTH,
+    UNSEEN,
+    Spellings,
+    is_comparable,
+    is_text,
+    plain,
+)
 from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
 
+PLAIN, PERCENT = Notation(), Notation("%")
 _DOUBTS = {
     "number": f"could have a decimal comma or a thousands comma. {ADVICE['number']}",
     "date": f"could have the day or the month first. {ADVICE['date']}",
@@ -45,6 +54,8 @@ class Reading:
     values: Floats
     stray: Flags
     ambiguous: Flags
+    units: Ints | None = None
+    """For numbers with words, the position of each cell's unit in the column's notation."""
 
 
 def are_fractions(values: Floats) -> bool:
@@ -91,12 +102,17 @@ class _Remainder:
         self.quick, self.rows = quick, ~np.isfinite(quick)
         self.spellings = cells.spellings if self.rows.all() else Spellings(cells.written.gather(self.rows.nonzero()[0]))
 
-    def reading(self, values: Floats, ambiguous: Flags) -> Reading:
+    def reading(self, values: Floats, ambiguous: Flags, units: Ints | None = None) -> Reading:
         """Spread what was read from each spelling back over the column."""
-        reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows))
-        filled = np.array([text not in NO_QUANTITY for text in self.spellings.normalized], bool)
+        row_units = None if units is None else np.zeros(len(self.rows), np.intp)
+        reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows), row_units)
+        if row_units is not None and units is not None:
+            row_units[self.rows] = units[self.spellings.codes]
+        stray = ~np.isfinite(values)
+        unread = self.spellings.distinct.gather(np.flatnonzero(stray)).to_list()
+        stray[stray] = [plain(text).casefold() not in NO_QUANTITY for text in unread]
         reading.values[self.rows] = values[self.spellings.codes]
-        reading.stray[self.rows] = (filled & ~np.isfinite(values))[self.spellings.codes]
+        reading.stray[self.rows] = stray[self.spellings.codes]
         reading.ambiguous[self.rows] = ambiguous[self.spellings.codes]
         return reading
 
@@ -122,37 +138,35 @@ class Cells:
         """Whether `quick` is all there is to read."""
         return not is_text(self.dtype) or bool(np.isfinite(self.quick).all())
 
-    def numbers(self, unit: str = "") -> Reading:
-        """The column as numbers, which may be followed by `unit` or by the unit that ends the column's name."""
+    def notation(self) -> Notation:
+        """What the words beside the column's numbers mean, as far as the column itself shows."""
+        if self.all_quick:
+            return PLAIN
+        return Notation.learn(self.amounts, self.quick[np.isfinite(self.quick)], self.name)
+
+    @cached_property
+    def amounts(self) -> Amounts:
+        return Amounts(self._remainder.spellings)
+
+    def numbers(self, notation: Notation = PLAIN, *, lenient: bool = True) -> Reading:
+        """The column as numbers. A cell in a unit that is not the notation's is stray."""
         if self.all_quick:
             return Reading(self.quick, np.isinf(self.quick), np.zeros(len(self.quick), bool))
-        rest, numbers = self._numbers
-        units = {"", unit, *re.findall(r"[^\s_()\[\]]+", self.name.casefold())[1:][-1:]}
-        point, comma = np.array([number[:2] if number.unit in units else NumberReadings()[:2] for number in numbers]).T
+        pairs, units = notation.read(self.amounts, self.name, lenient=lenient)
+        (point, comma), mark = pairs.T, self.convention
         ambiguous = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        mark = self.convention
         values: Floats = np.asarray(np.where(np.isnan(point) | (ambiguous & (mark == ",")), comma, point))
         # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
-        return rest.reading(values, ambiguous & (mark is None) & (abs(point) > abs(comma)))
+        ambiguous &= (mark is None) & (abs(point) > abs(comma))
+        return self._remainder.reading(values, ambiguous, np.where(np.isnan(values), NO_UNIT, units))
 
-    def followed_by(self, unit: str) -> Flags:
-        """Which cells are a number with this unit."""
+    def percentages(self) -> Flags:
+        """Which cells are a number and a % sign."""
         marked = np.zeros(len(self.quick), bool)
         if not self.all_quick:
-            rest, numbers = self._numbers
-            marked[rest.rows] = np.array([number.unit == unit for number in numbers])[rest.spellings.codes]
+            forms = np.array([bool(form and form.after[-1] == ("%",)) for form in self.amounts.forms])
+            marked[self._remainder.rows] = forms[self.amounts.form_codes][self._remainder.spellings.codes]
         return marked
-
-    def usual_unit(self) -> str:
-        """The unit that follows most of the column's cells, or ""."""
-        if self.all_quick:
-            return ""
-        rest, numbers = self._numbers
-        rows = Counter({"": len(self.quick) - len(rest.spellings.codes)})
-        for text, number, count in zip(rest.spellings.normalized, numbers, rest.spellings.counts.tolist(), strict=True):
-            rows[number.unit] += 0 if text in NO_QUANTITY else count
-        unit, count = rows.most_common(1)[0]
-        return unit if 2 * count > rows.total() else ""
 
     def dates(self) -> Reading:
         """The column as days since 1970."""
@@ -184,27 +198,29 @@ class Cells:
             codes[is_marker[self.spellings.codes]] = categories[marker]
         return codes
 
-    def checked(self, reading: Reading, kind: str, advice: str = "") -> Floats:
-        """The values of `reading`, unless a cell is not a `kind` or can be read in two ways."""
-        if reading.stray.any():
-            index = int(reading.stray.argmax())
-            finite = "finite " if np.isinf(self.quick[index]) else ""
-            raise self.error(index, f"is not a {finite}{kind}. Correct it or leave the cell empty{advice}.")
+    def checked(self, reading: Reading, kind: str, *, strict: bool = False) -> Floats:
+        """The values of `reading`, unless a cell can be read in two ways. Only if `strict` is a stray word an error."""
+        if (infinite := reading.stray & (np.isinf(self.quick) | np.isinf(reading.values))).any():
+            raise self.error(infinite, f"is not a finite {kind}. Correct it or leave the cell empty.")
+        if strict and reading.stray.any():
+            raise self.error(reading.stray, f"is not a {kind}. Correct it or leave the cell empty.")
         if reading.ambiguous.any():
-            raise self.error(int(reading.ambiguous.argmax()), _DOUBTS[kind])
+            raise self.error(reading.ambiguous, _DOUBTS[kind])
         return reading.values
 
-    def error(self, index: int, complaint: str) -> ValueError:
-        return ValueError(f"{self.table.place(index, self.name)}: {quoted(self.written[index])} {complaint}")
+    def error(self, wrong: Flags, complaint: str) -> ValueError:
+        """About the first of the `wrong` cells."""
+        index, count = int(wrong.argmax()), int(wrong.sum())
+        others = f" The column has {counted(count, 'such cell')}." * (count > 1)
+        return ValueError(f"{self.table.place(index, self.name)}: {quoted(self.written[index])} {complaint}{others}")
 
     def _by_key(self, value: Callable[[str], float]) -> Floats:
         values = np.array([np.nan if key is None else value(key) for key in self.spellings.keys], float)
         return values[self.spellings.codes]
 
     @cached_property
-    def _numbers(self) -> tuple[_Remainder, list[NumberReadings]]:
-        rest = _Remainder(self, self.quick)
-        return rest, [parse_number(text) for text in rest.spellings.normalized]
+    def _remainder(self) -> _Remainder:
+        return _Remainder(self, self.quick)
 
     @cached_property
     def _dates(self) -> tuple[_Remainder, list[DateReadings]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from email.utils import parsedate_tz
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -27,9 +28,10 @@ _DATE = (
 )
 _TIME = (
     r"(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt|(?P<zone>[+-][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?"
+    r" ?(?:z|utc|(?P<zone_name>[a-z]{2,3}t)|(?P<zone>[+-][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = re.compile(rf"(?:{_DATE})?(?:(?:^|t|,? +){_TIME})?")
+_YEAR_LAST = re.compile(r"(\w+ \w+ +\d+) (\d+:[\d:]+) (\S+ )?(\d{4})")  # Wed May 21 00:00:00 EDT 2008
 _YEAR_MONTH = re.compile(
     rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{_MONTH})[-/ ]([12][0-9]{{3}})"
 )
@@ -55,6 +57,8 @@ class DateReadings(NamedTuple):
 
 def parse_date(text: str) -> DateReadings:
     """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
+    if unix := _YEAR_LAST.fullmatch(text):
+        text = f"{' '.join(unix[1].split())} {unix[4]} {unix[2]} {unix[3] or ''}".strip()
     parts = _MOMENT.fullmatch(text)
     if parts is None or not text:
         month = _YEAR_MONTH.fullmatch(text)
@@ -79,7 +83,9 @@ def parse_declared_date(text: str, declared: str) -> DateReadings:
 def is_local_date(text: str) -> bool:
     """Whether trimmed, lower-case text has a day, a month and a year, no offset from UTC, and no microseconds."""
     parts = _MOMENT.fullmatch(text)
-    return bool(parts and parts["first"] and not parts["zone"] and not _microseconds(parts) % 1000)
+    return bool(
+        parts and parts["first"] and not (parts["zone"] or parts["zone_name"]) and not _microseconds(parts) % 1000
+    )
 
 
 def parse_duration(text: str) -> float:
@@ -146,6 +152,10 @@ def _microseconds(parts: re.Match[str]) -> int:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     zone = parts["zone"] or "+00"
     offset = 60 * int(zone) + int(zone[0] + (parts["zone_minute"] or "0"))
+    if name := parts["zone_name"]:
+        # The standard for mail fixes the North American names. Others, such as IST, name several zones and count as
+        # UTC.
+        offset = ((parsedate_tz(f"1 Jan 2000 0:00 {name}") or [0])[-1] or 0) // 60
     return round(1e6 * (60 * (60 * hour + int(parts["minute"]) - offset) + float(parts["seconds"] or 0)))
 
 

@@ -21,6 +21,8 @@ NO_QUANTITY = MISSING | {
 UNSEEN = -1
 """The code of a category, or a label, that training did not have."""
 TRUTH = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
+UNSPACED = "\u2600-\u27bf\u2e80-\u2fff\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff"
+"""Chinese, Japanese, Korean and emoji, in which one character says about as much as a word."""
 _CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")
 _WHOLE = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")  # 3.0 and 3,00, but not 3,000
@@ -53,22 +55,24 @@ class Spellings:
 
     def __init__(self, cells: pl.Series) -> None:
         text = as_text(cells)
-        self.written: list[str]
         self.codes: NDArray[np.intp]
         if worth_a_query(len(text)):
             text = text.fill_null("") if text.null_count() else text
-            distinct = text.unique()
-            self.written = distinct.to_list()
-            self.codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+            self.distinct = text.unique()
+            self.codes = text.cast(pl.Enum(self.distinct)).to_physical().to_numpy().astype(np.intp)
         else:
             seen: dict[str, int] = {}
             self.codes = np.array([seen.setdefault(cell or "", len(seen)) for cell in text.to_list()], np.intp)
-            self.written = list(seen)
+            self.distinct = pl.Series(list(seen), dtype=pl.String)
+
+    @cached_property
+    def written(self) -> list[str]:
+        return self.distinct.to_list()
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each spelling."""
-        return np.bincount(self.codes, minlength=len(self.written))
+        return np.bincount(self.codes, minlength=len(self.distinct))
 
     @cached_property
     def normalized(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Knowing a latitude and its longitude, by their names and ranges."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import numpy as np
 
@@ -15,18 +15,21 @@ _NAMES = {
 }
 
 
-def named_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+def named_pairs(names: Collection[str]) -> list[tuple[str, str]]:
     """The latitudes and longitudes whose names are otherwise the same, as pickup_lat and pickup_lng are."""
-    found: dict[tuple[str, ...], dict[str, list[str]]] = {}
-    for name in names:
-        # A number is a word of its own here, for lat1 and lon1.
-        words = words_of(re.sub("([0-9]+)", r" \1 ", name))
-        for kind, spellings in _NAMES.items():
-            if not spellings.isdisjoint(words):
-                rest = tuple(word for word in words if word not in spellings)
-                found.setdefault(rest, {kind: [] for kind in _NAMES})[kind].append(name)
-    pairs = [(group["latitude"], group["longitude"]) for group in found.values()]
-    return [(first[0], second[0]) for first, second in pairs if len(first) == len(second) == 1]
+    pairs: list[tuple[str, str]] = []
+    # A number is a word of its own, for lat1 and lon1. Then it does not count, for X5 latitude and X6 longitude.
+    for number in (r" \1 ", " "):
+        found: dict[tuple[str, ...], dict[str, list[str]]] = {}
+        for name in (name for name in names if not any(name in pair for pair in pairs)):
+            words = words_of(re.sub("([0-9]+)", number, name))
+            for kind, spellings in _NAMES.items():
+                if not spellings.isdisjoint(words):
+                    rest = tuple(word for word in words if word not in spellings)
+                    found.setdefault(rest, {kind: [] for kind in _NAMES})[kind].append(name)
+        halves = (group.values() for group in found.values())
+        pairs += [(first[0], second[0]) for first, second in halves if len(first) == len(second) == 1]
+    return pairs
 
 
 def are_degrees(latitudes: Floats, longitudes: Floats) -> bool:

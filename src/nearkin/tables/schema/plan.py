@@ -1,6 +1,7 @@
 """The column plan: how each column is compared. It is learned once, and replayed on every later table."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.display.messages import counted, listed, quoted
+from nearkin.display.messages import counted, for_each, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
@@ -38,6 +39,7 @@ class Plan:
         group: The column whose rows are held out together. If it is in `set_aside` too, we chose it.
         time: The column that puts the rows in order of time, if the user chose one.
         time_column: How that column is read.
+        separator: That of the training table, if it was a text file.
     """
 
     columns: tuple[Column, ...]
@@ -51,11 +53,22 @@ class Plan:
     group: str | None = None
     time: str | None = None
     time_column: Column | None = None
+    separator: str | None = None
 
     @property
     def names(self) -> list[str]:
         """The names of the columns that are compared."""
         return [column.name for column in self.columns]
+
+    @cached_property
+    def companions(self) -> dict[str, str]:
+        """The compared columns that a table does not have, each with the one that it is read from."""
+        return {column.name: column.part_of for column in self.columns if column.part_of}
+
+    @property
+    def own_names(self) -> list[str]:
+        """The compared columns that a table has."""
+        return [name for name in self.names if name not in self.companions]
 
     @property
     def categorical(self) -> Flags:
@@ -70,7 +83,7 @@ class Plan:
     @property
     def layouts(self) -> list[list[str]]:
         """The columns that a table without names may have: all, all but the label, or just those compared."""
-        return [list(self.header), [name for name in self.header if name != self.label], self.names]
+        return [list(self.header), [name for name in self.header if name != self.label], self.own_names]
 
     def wide_cells(self, table: Table) -> dict[int, NDArray[Any]]:
         """The texts and the embeddings, by position."""
@@ -97,13 +110,30 @@ class Plan:
         marks = [conventions.get(self.columns[at].name) for at in numeric]
         features[:, numeric] = quick_numbers([written[at] for at in numeric], marks, len(table))
         complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
-        for at, column in enumerate(self.columns):
+
+        def read(at: int) -> None:
+            column = self.columns[at]
             if wide and at in wide:
                 features[:, at] = digests(wide[at])
-            elif column.name in found and not (complete[at] and column.is_bare_number(written[at].dtype)):
+            elif column.name in found and not column.part_of:
                 cells = Cells(table, found[column.name], features[:, at], conventions.get(column.name))
+                if at + 1 < len(self.columns) and self.columns[at + 1].part_of == column.name:
+                    features[:, at + 1] = column.companion_codes(cells)
                 features[:, at] = column.read(cells)
+
+        pairs = enumerate(zip(self.columns, written, strict=True))
+        done = {at for at, (column, cells) in pairs if complete[at] and column.is_bare_number(cells.dtype)}
+        for_each(read, (at for at, column in enumerate(self.columns) if at not in done or column.companion()))
         return np.ascontiguousarray(features)
+
+    def strays(self, table: Table) -> dict[str, Counter[str]]:
+        """By column, the cells of a later table that are read as missing although they hold something."""
+        found, schema, conventions = self.locate(table), table.cells.schema, table.conventions or {}
+        return {
+            column.name: column.strays(Cells.of(table, found[column.name], conventions.get(column.name)))
+            for column in filter(None, (self.target, *self.columns))
+            if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]])
+        }
 
     def targets(self, table: Table) -> Floats:
         """The true numbers of a test table, with NaN where a row has none."""
@@ -154,7 +184,7 @@ class Plan:
 
     def settle(self, evidence: Mapping[str, Evidence], table: Table) -> dict[str, str | None]:
         """The decimal mark or date order of each column in `evidence`."""
-        return settle(evidence, table, self._conventions, self.decimal)
+        return settle(evidence, table, self._conventions, self.decimal, self.separator)
 
     @cached_property
     def _conventions(self) -> dict[str, str | None]:
@@ -165,7 +195,7 @@ class Plan:
         kinds: dict[str | None, str] = dict.fromkeys([self.label, self.id, self.group], "code")
         for column in filter(None, (self.time_column, self.target, *self.columns)):
             kinds[column.name] = column.written_as if column.written_as in CHOICES else "code"
-        found, conventions = self.locate(table), table.conventions or self._conventions
+        found, conventions = self._locate(table), table.conventions or self._conventions
         return replace(
             table,
             kinds={theirs: kinds[name] for name, theirs in found.items() if name in kinds},
@@ -178,12 +208,16 @@ class Plan:
 
     def locate(self, table: Table) -> dict[str, str]:
         """What `table` calls each training column that it has. It must have all that are compared."""
+        found = self._locate(table)
+        return found | {name: found[source] for name, source in self.companions.items() if source in found}
+
+    def _locate(self, table: Table) -> dict[str, str]:
         names = table.cells.columns
         found = match_names(self.header, names) if table.named else {}
-        absent = [name for name in self.names if name not in found]
+        absent = [name for name in self.own_names if name not in found]
         if table.partial:
             if unknown := [name for name in names if name not in found.values()]:
-                raise ValueError(f"the model has no column {quoted(unknown[0])}. {suggest(unknown[0], self.names)}")
+                raise ValueError(f"the model has no column {quoted(unknown[0])}. {suggest(unknown[0], self.own_names)}")
         elif not table.named or (absent and not self.named and not found):
             return self._by_position(table)
         elif absent:
@@ -219,7 +253,8 @@ class Plan:
         return (
             bool(self.columns)
             and all(len(set(names)) == len(names) for names in (self.header, self.names))
-            and {*self.names, self.label, self.id, self.group, self.time} <= {*self.header, None}
+            and {*self.own_names, *self.companions.values(), self.label, self.id, self.group, self.time}
+            <= {*self.header, None}
             and sorted(longitudes) == sorted(column.name for column in self.columns if column.kind == "longitude")
             and (target is None or (target.name == self.label and target.kind == "number"))
             and (self.time is None if time is None else time.name == self.time and time.kind in ("number", "date"))
@@ -240,6 +275,15 @@ class Plan:
             f"{table.name} has {counted(table.cells.width, 'column')} and none of the model's column names. "
             f"To be matched by position it needs {widths}, in the order of the training table."
         )
+
+
+def stray_notes(strays: Mapping[str, Counter[str]]) -> list[str]:
+    return [
+        f"Took {counted(cells.total(), 'cell')} of {quoted(name)} for missing: "
+        f"{listed(sorted(cells, key=lambda cell: (-cells[cell], cell)))}."
+        for name, cells in strays.items()
+        if cells
+    ]
 
 
 def _digest(data: bytes) -> int:

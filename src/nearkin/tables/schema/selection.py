@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from nearkin.display.messages import listed
+from nearkin.display.messages import listed, raise_together
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import Evidence, settle
 from nearkin.tables.pool import map_columns
@@ -62,8 +62,9 @@ def _places(findings: Mapping[str, Finding], roles: Mapping[str, str]) -> dict[s
     for pair in named_pairs(numbers):
         (latitude, north), (longitude, east) = (numbers[name] for name in pair)
         if are_degrees(north, east):
-            places[latitude.name] = Finding(replace(latitude, kind="latitude", longitude=longitude.name), north)
-            places[longitude.name] = Finding(replace(longitude, kind="longitude"), east)
+            column = replace(latitude, kind="latitude", longitude=longitude.name)
+            places[latitude.name] = replace(findings[latitude.name], column=column)
+            places[longitude.name] = replace(findings[longitude.name], column=replace(longitude, kind="longitude"))
     return places
 
 
@@ -88,16 +89,19 @@ def survey_columns(
         evidence |= evidence_of(other_columns)
 
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
-        quick = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
-        return {
-            name: survey(
-                Cells(table, name, values, way),
-                kind=_KINDS.get(roles.get(name, "")),
-                wanted=name in roles,
-                find_text=find_text,
-            )
-            for (name, way), values in zip(conventions.items(), quick.T, strict=True)
-        }
+        numbers = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
+        quick = dict(zip(conventions, numbers.T, strict=True))
+
+        def survey_one(name: str) -> Finding | ValueError:
+            cells = Cells(table, name, quick[name], conventions[name])
+            try:
+                return survey(cells, kind=_KINDS.get(roles.get(name, "")), wanted=name in roles, find_text=find_text)
+            except ValueError as error:
+                return error
+
+        results = map_columns(survey_one, list(conventions), len(table))
+        raise_together([result for result in results if isinstance(result, ValueError)])
+        return {name: result for name, result in zip(conventions, results, strict=True) if isinstance(result, Finding)}
 
     likeliest = {name: own.likeliest for name, own in evidence.items()}
     findings = surveyed(likeliest)
@@ -120,5 +124,5 @@ def described(set_aside: Mapping[str, str]) -> str:
 
 def _evidence(table: Table, name: str) -> Evidence:
     dates = Evidence("date").add(table, name)
-    numbers = Evidence("number").add(table, name)
+    numbers = Evidence("number").add(table, name).with_inference(table, name)
     return dates if dates.counts and 2 * dates.counts.total() >= numbers.counts.total() else numbers

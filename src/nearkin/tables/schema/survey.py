@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,8 @@ from nearkin.tables.limits import MAX_NUMBER
 from nearkin.tables.parsing.cells import Cells, Reading
 from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.dates import parse_date
-from nearkin.tables.parsing.numbers import parse_number
+from nearkin.tables.parsing.notation import MOST_UNITS, Notation, recurs
+from nearkin.tables.parsing.numbers import split_number
 from nearkin.tables.parsing.spellings import (
     MISSING,
     SAMPLE_SIZE,
@@ -27,6 +28,7 @@ from nearkin.tables.pool import worth_a_query
 from nearkin.tables.schema import identifiers
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.embeddings import holds_lists, read_embeddings
+from nearkin.tables.schema.target_unit import one_unit
 from nearkin.tables.schema.texts import are_messy, are_references, digests, read_texts
 
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
@@ -48,24 +50,22 @@ _BOOLEAN_WORDS = [{"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, {"true",
 _SEASON = re.compile("[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 # Numbers up to this size may be fractions, some of them past 100%.
 _LARGEST_FRACTION = 3
-_ADVICE = {
-    None: ", or name the column in --categories or --ignore",
-    "number": "",
-    "target": ". To predict classes, use --label in place of --target",
-}
 
 
 @dataclass(frozen=True)
 class Finding:
     """How a column can be compared, if at all, its features, and any reason to set it aside.
 
-    A `mixed` column is mostly numbers, but is compared as categories.
+    A `mixed` column is mostly numbers, but is compared as categories. `strays` counts the cells that were taken for
+    missing, and `companion` holds the codes of the column's `Column.companion`.
     """
 
     column: Column | None = None
     values: Floats | None = None
     objection: str | None = None
     mixed: bool = False
+    strays: Counter[str] = field(default_factory=Counter)
+    companion: Floats | None = None
 
 
 def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_text: bool = True) -> Finding:
@@ -87,7 +87,7 @@ def survey(cells: Cells, *, kind: str | None = None, wanted: bool = False, find_
     if cells.dtype == pl.Duration:
         return _finding(Column(cells.name, "number", duration=True), cells.quick)
     if kind is None and cells.name in cells.table.date_formats:
-        return _finding(Column(cells.name, "date"), cells.checked(cells.dates(), "date in the declared format"))
+        return _finding(Column(cells.name, "date"), cells.checked(cells.dates(), "date", strict=True))
     if kind is None and cells.name in cells.table.categories and np.isfinite(cells.quick).any():
         return _categories(cells)
     named = None if kind or wanted else _by_name(cells)
@@ -109,16 +109,15 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
     is_mostly_text = not cells.all_quick and 2 * np.isfinite(cells.quick).sum() <= len(cells.quick)
     sample = sample_spellings(cells.written) if is_mostly_text and worth_a_query(len(cells.quick)) else []
-    if kind or _may_be(lambda text: parse_number(text).is_number(), sample):
-        unit = cells.usual_unit()
-        numbers = cells.numbers(unit)
-        if kind or _fits(cells, numbers):
-            return _numbers(cells, cells.checked(numbers, "number", _ADVICE[kind]), unit)
-    if _may_be(lambda text: parse_date(text).is_date(), sample):
+    if is_mostly_text and not kind and _may_be(lambda text: parse_date(text).is_date(), sample):
         dates = cells.dates()
         if _fits(cells, dates) and not (dates.stray.any() and _are_seasons(cells)):
             column = Column(cells.name, "date", day_first={"dmy": True, "mdy": False}.get(cells.convention or ""))
-            return _finding(column, cells.checked(dates, "date", _ADVICE[None]))
+            return _with_words(cells, column, dates)
+    if kind or _may_be(lambda text: split_number(text)[1] is not None, sample):
+        notation = cells.notation()
+        if kind or (_fits(cells, cells.numbers(notation, lenient=False)) and not _is_short_list(cells, notation)):
+            return _numbers(cells, notation, kind)
     objection = _objection_to_categories(cells, sample)
     if (objection == FREE_TEXT if wanted else find_text) and _is_text(cells, sample, scattered=bool(objection)):
         return _text(cells, forced=wanted)
@@ -127,15 +126,52 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
     return replace(_categories_or_booleans(cells), mixed=not is_mostly_text)
 
 
-def _numbers(cells: Cells, values: Floats, unit: str) -> Finding:
-    largest = np.fmax.reduce(np.abs(values), initial=0)
+def _numbers(cells: Cells, notation: Notation, kind: str | None) -> Finding:
+    if kind == "target":
+        notation = one_unit(cells, notation)
+    elif kind == "number":
+        notation = replace(notation, units=notation.units[:1])
+    reading = cells.numbers(notation)
+    sizes = np.abs(cells.checked(reading, "number", strict=kind == "number"))
+    largest = np.fmax.reduce(sizes, initial=0)
     fractions = True if largest <= 1 else None if largest <= _LARGEST_FRACTION else False
     mark = cells.convention if cells.convention in CHOICES["number"] else None
-    finding = _finding(Column(cells.name, "number", unit=unit, fractions=fractions, decimal=mark), values)
+    size = 10.0 ** np.ceil(np.log10(largest.clip(1, MAX_NUMBER)))
+    column = Column(
+        cells.name, "number", unit=notation.base, fractions=fractions, decimal=mark, forced=kind == "number"
+    )
+    column = replace(column, notation=replace(notation, size=float(size)))
+    if kind == "target":
+        if reading.stray.any() and not _fits(cells, reading, scale=0):
+            raise cells.error(reading.stray, "is not a number. To predict classes, use --label in place of --target.")
+        return replace(_finding(column, reading.values), strays=column.strays(cells, reading))
+    finding = _with_words(cells, column, reading)
     if largest > MAX_NUMBER and not finding.objection:
-        complaint = f"is beyond {MAX_NUMBER:g} in size. Leave the cell empty, or scale the column down."
-        raise cells.error(int(np.nanargmax(np.abs(values))), complaint)
+        raise cells.error(
+            sizes > MAX_NUMBER, f"is beyond {MAX_NUMBER:g} in size. Leave the cell empty, or scale the column down."
+        )
     return finding
+
+
+def _with_words(cells: Cells, column: Column, reading: Reading) -> Finding:
+    """A column of numbers or dates, in which a word that recurs is a value, and any other is missing."""
+    values, strays = cells.checked(reading, column.kind), Counter[str]()
+    if reading.stray.any():
+        found, rows = Spellings(cells.written.gather(np.flatnonzero(reading.stray))), Counter[str]()
+        for key, count in zip(found.keys, found.counts.tolist(), strict=True):
+            rows[key or ""] += count
+        words = sorted(filter(None, rows), key=lambda word: (-rows[word], word))[:MOST_UNITS]
+        column = replace(column, words=tuple(word for word in words if recurs(rows[word], len(values))))
+        strays = column.strays(cells, reading)
+    companion = column.companion_codes(cells) if column.companion() else None
+    return replace(_finding(column, values), strays=strays, companion=companion)
+
+
+def _is_short_list(cells: Cells, notation: Notation) -> bool:
+    """Whether a few bands, such as 18-24 and 65+, or values in several units, are better told apart as categories."""
+    if cells.all_quick or len(cells.amounts.first) > _SHORT_SCALE or _distinct(cells) > _SHORT_SCALE:
+        return False
+    return len(notation.units) > 1 or any(form.is_range for form in cells.amounts.rows_of_forms)
 
 
 def _are_seasons(cells: Cells) -> bool:
@@ -156,20 +192,22 @@ def _distinct(cells: Cells) -> int:
 
 
 def _may_be(is_one: Callable[[str], bool], sample: list[str]) -> bool:
-    return len(sample) < SAMPLE_SIZE or sum(map(is_one, sample)) >= len(sample) / 4
+    return not sample or sum(map(is_one, sample)) >= (len(sample) / 4 if len(sample) == SAMPLE_SIZE else 1)
 
 
-def _fits(cells: Cells, reading: Reading) -> bool:
-    """Whether the column is what `reading` took it for, so that any other cell in it is a mistake."""
+def _fits(cells: Cells, reading: Reading, scale: int = _SHORT_SCALE) -> bool:
+    """Whether the column is what `reading` took it for, so that any other cell in it is a stray word."""
     strays = int(reading.stray.sum())
     if not strays or not is_text(cells.dtype):
         return True
     values = reading.values[np.isfinite(reading.values)]
-    if strays >= len(values):
+    few, distinct = strays <= max(1, _STRAYS_IN_A_MEASUREMENT * len(values)), len(np.unique(values))
+    if strays >= len(values) and distinct <= _SHORT_SCALE:
         return False
-    words = len(Spellings(cells.written.gather(reading.stray.nonzero()[0])).written)
-    few = strays <= max(1, _STRAYS_IN_A_MEASUREMENT * len(values))
-    if len(np.unique(values)) <= _SHORT_SCALE:
+    words = len(Spellings(cells.written.gather(reading.stray.nonzero()[0])).distinct)
+    if strays >= len(values):
+        return distinct > _SHORT_SCALE * words
+    if distinct <= scale:
         return (few and words == strays) or strays <= _STRAYS_IN_A_SCALE * len(values)
     return few or words <= _SHORT_SCALE
 

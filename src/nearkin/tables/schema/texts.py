@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 
 from nearkin.display.messages import quoted
 from nearkin.runtime.arrays import Floats
-from nearkin.tables.parsing.spellings import MISSING, SAMPLE_SIZE, as_text, is_comparable, plain
+from nearkin.tables.parsing.spellings import MISSING, SAMPLE_SIZE, UNSPACED, as_text, is_comparable, plain
 from nearkin.tables.schema.identifiers import words_of
 from nearkin.tables.table import Table, column_of
 
 # How much of a cell shows what kind of column it is in.
 _EXAMINED_CHARACTERS = 2_000
 
-UNSPACED = "\u2600-\u27bf\u2e80-\u2fff\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff"
-"""Chinese, Japanese, Korean and emoji, in which one character says about as much as a word."""
 _PUNCTUATION = r"!-/:-@\[-`{-~" + "\xa1\xab\xbb\xbf\u060c\u061f\u0964\u2010-\u205e\u3001-\u303f"
 # Not \w, which would cut a Hindi or Thai word at each vowel sign.
 WORD = re.compile(rf"[^\s{_PUNCTUATION}{UNSPACED}]+|\S")

@@ -65,3 +65,8 @@ def _reference(like: re.Match[str], row: int, column: int) -> str:
         column, letter = divmod(column - 1, _LETTERS)
         letters = chr(ord("A") + letter) + letters
     return f"{like['fixed_column']}{letters}{like['fixed_row']}{row}"
+
+
+def cell_address(cell: str) -> tuple[int, int]:
+    letters = cell.rstrip("0123456789")
+    return column_number(letters), int(cell[len(letters) :])

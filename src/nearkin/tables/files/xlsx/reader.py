@@ -1,4 +1,4 @@
-"""Excel workbooks: the sheet that holds the table, with each cell's type and what its format shows.
+"""Excel workbooks: each cell's type and what its format shows.
 
 The XML is read here because the quick libraries drop formats and merged cells, and allocate a sheet's whole rectangle.
 """
@@ -7,27 +7,21 @@ import posixpath
 import re
 import zipfile
 import zlib
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from functools import partial
 from typing import IO, Any
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
-import numpy as np
-import polars as pl
-
-from nearkin.display.messages import counted, listed, quoted
 from nearkin.tables import limits
-from nearkin.tables.files.footer import FOOTER_ROWS, without_footer
-from nearkin.tables.files.header import HEAD_ROWS, Expected, TextRows, find_header
-from nearkin.tables.files.values import LARGEST_WHOLE, Percentage, as_written, from_objects
-from nearkin.tables.files.xlsx.formulas import Addresses, column_number, filled_down
-from nearkin.tables.names import distinct_names
+from nearkin.tables.files.header import Expected
+from nearkin.tables.files.other_workbooks import read_other_workbook
+from nearkin.tables.files.values import LARGEST_WHOLE, Percentage
+from nearkin.tables.files.workbook import SheetCells, read_workbook
+from nearkin.tables.files.xlsx.formulas import cell_address, column_number, filled_down
 from nearkin.tables.parsing.dates import to_timedelta
-from nearkin.tables.sheet import ADVICE, ErrorCell, Formula, NoValue, Sheet
+from nearkin.tables.sheet import ErrorCell, Formula
 from nearkin.tables.table import Table
 
 # From 27 to 58 they are East Asian, and from 59 Thai.
@@ -45,117 +39,18 @@ _TRUE = ("1", "true")
 _LONGEST_DURATION = 366
 
 
-@dataclass
-class _Sheet:
-    """The rows and columns that hold anything: `columns[column][index]` is in the row numbered `lines[index]`."""
-
-    lines: list[int] = field(default_factory=list)
-    columns: dict[int, list[Any]] = field(default_factory=dict)
-    merged: list[str] = field(default_factory=list)
-    hidden_lines: set[int] = field(default_factory=set)
-    hidden_columns: list[range] = field(default_factory=list)
-    computed: int = 0
-    """How many formulas have a saved value."""
-
-    def texts(self, start: int, stop: int, trim: Callable[[str], str] = str.strip) -> TextRows:
-        columns = (_compared(column[start:stop]) for _, column in sorted(self.columns.items()))
-        return [[trim(as_written(cell) or "") for cell in row] for row in zip(*columns, strict=True)]
-
-    def fill_merged(self, *, across_from: int) -> None:
-        """Give a merged cell's value to all that it covers. A title or a note, which starts a row, is not repeated."""
-        order = sorted(self.columns)
-        for area in self.merged:
-            (left, top), (right, bottom) = map(_address, (area.split(":") * 2)[:2])
-            first, end = bisect_left(self.lines, top), bisect_right(self.lines, bottom)
-            if left in self.columns and first < end and self.lines[first] == top:
-                right = right if first >= across_from and left > order[0] else left
-                for column in order[bisect_left(order, left) : bisect_right(order, right)]:
-                    self.columns[column][first:end] = [self.columns[left][first]] * (end - first)
-
-
-def read_workbook(file: IO[bytes], name: str, expected: Expected) -> Table:
-    """The first sheet with the most expected names or, if none has any, the largest sheet."""
+def read_xlsx(file: IO[bytes], name: str, expected: Expected) -> Table:
     try:
         with zipfile.ZipFile(file) as archive:
             size = sum(member.file_size for member in archive.infolist())
             limits.check(name, size, limits.MAX_WORKBOOK_BYTES, "bytes when unpacked")
-            book = _Book(archive, name)
-            tops = {title: book.read(title, HEAD_ROWS).texts(0, HEAD_ROWS) for title in book.sheets}
-            heads = {title: head for title, head in tops.items() if any(map(any, head))}
-            if not heads:
-                raise ValueError(f"{name} is empty")
-
-            def merit(title: str) -> tuple[int, bool, int]:
-                matches, size = max(expected.matches(heads[title])), archive.getinfo(book.sheets[title]).file_size
-                return matches, len(heads[title][0]) > 1, 0 if matches else size
-
-            title = max(heads, key=merit)
-            table = _table(book, book.read(title), expected)
+            if {"content.xml", "xl/workbook.bin"}.isdisjoint(archive.namelist()):
+                return read_workbook(_Book(archive, name), expected)
     except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, RuntimeError, EOFError) as error:
         if str(error).startswith(name):
             raise
         raise ValueError(f"{name} is not a readable xlsx workbook: {error}") from None
-    return replace(table, notes=(f"Read the sheet {quoted(title)}.",) * (len(heads) > 1) + table.notes)
-
-
-def _table(book: "_Book", sheet: _Sheet, expected: Expected) -> Table:
-    height = len(sheet.lines)
-    sheet.fill_merged(across_from=height)
-    header = find_header(sheet.texts(0, HEAD_ROWS), expected)
-    sheet.fill_merged(across_from=header.start)
-    names = distinct_names([*header.names, *[""] * len(sheet.columns)][: len(sheet.columns)])
-    lines, last = np.array(sheet.lines, np.int64), max(header.start, height - FOOTER_ROWS)
-    tail = pl.DataFrame(sheet.texts(last, height), dict.fromkeys(names, pl.String), orient="row")
-    [kept] = without_footer([Table(tail, lines[last:], lines=lines[last:])], expected.categories)
-    # To the footer's rules, a row of formulas or errors looks empty.
-    end = height if all(cell is None for cell in _after(sheet, last + len(kept))) else last + len(kept)
-    rows = slice(header.start, end)
-    lines, notes = lines[rows], header.notes + kept.notes * (end < height)
-    columns = [column[rows] for _, column in sorted(sheet.columns.items())]
-    if gaps := int((np.diff(lines) - 1).sum()):
-        if len(columns) == 1:
-            filled = dict(zip(lines.tolist(), columns[0], strict=True))
-            lines = np.arange(lines[0], lines[-1] + 1)
-            columns = [list(map(filled.get, lines.tolist()))]
-        else:
-            notes += (f"Skipped {counted(gaps, 'empty row')}.",)
-    header_line = 0 if header.row is None else sheet.lines[header.row]
-    addresses = Addresses([header_line, *lines.tolist()], sorted(sheet.columns), book.defined_names)
-    columns = [[addresses.moved(cell) if isinstance(cell, Formula) else cell for cell in cells] for cells in columns]
-    formulas = [[cell for cell in cells if isinstance(cell, Formula)] for cells in columns]
-    if count := sum(map(len, formulas)):
-        where = listed([name for name, some in zip(names, formulas, strict=True) if some])
-        notes += (f"Took {counted(count, 'formula')} with no saved value for missing, in {where}. {ADVICE}",)
-    unportable = sum(not formula.portable for some in formulas for formula in some)
-    left_behind = {
-        "styles, comments and charts": True,
-        counted(book.sheet_count - 1, "other sheet"): book.sheet_count - 1,
-        "the lines above and below the table": header.start > header.named or end < height,
-        f"{counted(sheet.computed, 'formula')}, whose values are kept": sheet.computed,
-        f"cells outside the table, so {counted(unportable, 'formula')} that use them became text": unportable,
-    }
-    hidden = (
-        at for at, column in enumerate(sorted(sheet.columns)) if any(column in run for run in sheet.hidden_columns)
-    )
-    details = Sheet(
-        columns,
-        frozenset(hidden),
-        frozenset(np.flatnonzero(np.isin(lines, list(sheet.hidden_lines))).tolist()),
-        tuple(what for what, present in left_behind.items() if present),
-    )
-    cells = pl.DataFrame({name: from_objects(_compared(cells)) for name, cells in zip(names, columns, strict=True)})
-    written = header.as_written(sheet.texts(0, header.start, trim=str))
-    return Table(
-        cells, np.arange(len(cells)), book.name, notes, header.named, lines=lines, header=written, sheet=details
-    )
-
-
-def _after(sheet: _Sheet, start: int) -> Iterator[Any]:
-    return (cell for column in sheet.columns.values() for cell in _compared(column[start:]))
-
-
-def _compared(cells: list[Any]) -> list[Any]:
-    return [None if isinstance(cell, NoValue) else cell for cell in cells]
+    return read_other_workbook(file, name, expected)  # ods and xlsb are zip archives too
 
 
 class _Book:
@@ -177,6 +72,7 @@ class _Book:
             for key, link in sheet.items()
             if key.endswith("}id") and sheet.get("state", "visible") == "visible"
         }
+        self.sizes = {title: archive.getinfo(member).file_size for title, member in self.sheets.items()}
         strings = self._elements(parts["sharedStrings"], "}si") if "sharedStrings" in parts else ()
         self.strings = [_rich_text(item) for item in strings]
         in_1904 = any(item.get("date1904") in _TRUE for item in book.iterfind("{*}workbookPr"))
@@ -186,8 +82,8 @@ class _Book:
         used = (codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/*"))
         self.readers = {str(style): _reader(code, in_1904) for style, code in enumerate(used)}
 
-    def read(self, title: str, most_rows: int = limits.MAX_ROWS) -> _Sheet:
-        sheet, line = _Sheet(), 0
+    def read(self, title: str, most_rows: int = limits.MAX_ROWS) -> SheetCells:
+        sheet, line = SheetCells(), 0
         shared: dict[str | None, tuple[str, int, int]] = {}
         for row in self._elements(self.sheets[title], ("}row", "}mergeCell", "}col")):
             if row.tag.endswith("}col"):
@@ -195,7 +91,7 @@ class _Book:
                     sheet.hidden_columns.append(range(int(row.attrib["min"]), int(row.attrib["max"]) + 1))
                 continue
             if area := row.get("ref"):
-                sheet.merged.append(area)
+                sheet.merged.append((*cell_address(area.split(":")[0]), *cell_address(area.split(":")[-1])))
                 continue
             line, column, index, is_filled = max(line + 1, int(row.get("r", 0))), 0, len(sheet.lines), False
             if row.get("hidden") in _TRUE:
@@ -292,11 +188,6 @@ def _unescaped(text: str) -> str:
         return text
     units = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)  # an emoji takes two
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _address(cell: str) -> tuple[int, int]:
-    letters = cell.rstrip("0123456789")
-    return column_number(letters), int(cell[len(letters) :])
 
 
 def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:

@@ -16,7 +16,7 @@ import xlsxwriter
 
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.files.values import LARGEST_WHOLE, Percentage, as_written
-from nearkin.tables.parsing.cells import Cells
+from nearkin.tables.parsing.cells import PERCENT, Cells
 from nearkin.tables.parsing.conventions import Evidence, settle
 from nearkin.tables.parsing.dates import is_local_date, to_timedelta
 from nearkin.tables.parsing.spellings import NO_QUANTITY, Spellings, is_text
@@ -157,7 +157,7 @@ def _sure_values(table: Table, name: str, kind: str) -> Floats | None:
     if may_group and own.counts["?."] and not (own.shown or conventions.get(name) or table.decimal):
         return None  # 1.234 may have a thousands point
     cells = Cells.of(table, name, convention)
-    reading = cells.numbers("%") if kind == "number" else cells.dates()
+    reading = cells.numbers(PERCENT) if kind == "number" else cells.dates()
     return None if reading.stray.any() or reading.ambiguous.any() else reading.values
 
 

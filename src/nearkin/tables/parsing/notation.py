@@ -1,0 +1,215 @@
+"""What the words beside a column's numbers mean: learned from the training table, and applied to any cell.
+
+Words that convert, such as g and kg or k and M, scale their number. What remains of a cell's words is its unit.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables.parsing.numbers import Amounts, Form, with_placeholder
+from nearkin.tables.parsing.units import Factors, Words, conversions, is_currency, leading_key, same_currency, words_in
+
+NO_UNIT = -1
+# A column has at most this many units, or words in place of numbers. With more it is something else.
+MOST_UNITS = 12
+# Words convert if one dimension of one language explains this share of them. The letters of seats 12A to 12F do not.
+_EXPLAINED = 0.8
+# Beside plain numbers, m is a million and not a meter only if they are this many times as large as those with a word.
+_PLAIN_TO_SCALED = 10
+# A word or a unit recurs from this many rows, and this share of them.
+_RECURRING_ROWS, _RECURRING_SHARE = 3, 0.0005
+
+
+def recurs(rows: int, of: int) -> bool:
+    return rows >= max(_RECURRING_ROWS, _RECURRING_SHARE * of)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its numbers.
+
+    Attributes:
+        base: The word in which values are counted, such as "kg", or "" for plain numbers.
+        factors: What each word that converts multiplies its number by.
+        units: Those that recur, the usual one first, each as words with spaces between them.
+        template: How the column usually writes a number, such as "R${}".
+        size: The power of ten above the column's numbers, or 0 if that is unknown.
+    """
+
+    base: str = ""
+    factors: Factors = field(default_factory=dict)
+    units: tuple[str, ...] = ()
+    template: str = "{}"
+    size: float = 0
+
+    @classmethod
+    def learn(cls, amounts: Amounts, plain_numbers: Floats, name: str) -> Self:
+        """`plain_numbers` are the cells that have no words, and so are not among `amounts`."""
+        forms = Counter(amounts.rows_of_forms) + Counter({Form(): len(plain_numbers)})
+        notation, total = cls(*_conversion(amounts, plain_numbers, forms, name)), forms.total()
+        units: Counter[Words] = Counter()
+        for form, rows in forms.items():
+            if (scaled := notation._scaled(form)) and not _is_code(form, amounts):
+                units[scaled[1]] += rows
+        ranked = sorted(units, key=lambda unit: (-units[unit], unit))[:MOST_UNITS]
+        # Some cells may leave the unit out.
+        usual = next((unit for unit in ranked if unit and 2 * units[unit] > total - units[()] / 2), (*ranked, ())[0])
+        kept = [usual]
+        for unit in ranked:
+            if recurs(units[unit], total) and not _is_part(unit, (*usual, *_unit_in(name))):
+                kept.append(unit)
+        notation = replace(notation, units=tuple(" ".join(unit) for unit in kept))
+        return replace(notation, template=notation._template(amounts))
+
+    def read(self, amounts: Amounts, name: str, *, lenient: bool = True) -> tuple[Floats, Ints]:
+        """Each spelling's value under either decimal mark, and the position of its unit, or NaN and NO_UNIT.
+
+        Unless `lenient`, a cell's words must all be the column's.
+        """
+        codes, lines = np.full(len(amounts.forms), NO_UNIT), np.full((len(amounts.forms), 4), np.nan)
+        for at, form in enumerate(amounts.forms):
+            for notation in self._widening(form, name, lenient) if form else ():
+                if form and (scaled := notation._scaled(form)):
+                    codes[at] = self._code(scaled[1], form, name, lenient)
+                    if codes[at] != NO_UNIT:
+                        first, *others = scaled[0]
+                        added = np.dot(others, form.later) * (1 if form.is_range else form.sign) if others else (0, 0)
+                        lines[at] = form.sign * first, *added, form.is_range
+                        break
+        line, codes = lines[amounts.form_codes], codes[amounts.form_codes]
+        low, added, is_range = line[:, :1] * amounts.first, line[:, 1:3], line[:, 3:] == 1
+        values = np.where(is_range, np.where(low <= added, (low + added) / 2, np.nan), low + added)
+        converted = np.abs(line[:, 0]) != 1
+        values[converted] = _without_rounding_error(values[converted])
+        return values, codes
+
+    @cached_property
+    def _factors(self) -> Factors:
+        return {"".join(words_in(self.base)): 1.0} | self.factors
+
+    @cached_property
+    def _units(self) -> list[Words]:
+        return [tuple(unit.split()) for unit in self.units] or [words_in(self.base)]
+
+    def _scaled(self, form: Form) -> tuple[list[float], Words] | None:
+        """The factor of each of a form's numbers, and its unit. None if its parts cannot be added."""
+        keys, rests = zip(*(leading_key(words, self._factors) for words in form.after), strict=True)
+        if form.later and not (rests[0] in ((), rests[1]) if form.is_range else all(keys)):
+            return None
+        base = words_in(self.base) if keys[-1] else ()
+        return [self._factors.get(key, 1.0) for key in keys], (*form.before, *base, *rests[-1])
+
+    def _code(self, unit: Words, form: Form, name: str, lenient: bool) -> int:
+        if unit in self._units:
+            return self._units.index(unit)
+        usual = self._units[0]
+        unit = tuple(word for word in unit if word not in _unit_in(name))
+        if lenient and not _is_part(unit, usual):
+            # "From" and "(approx.)" change no unit, and neither does a currency where training named none.
+            unit = tuple(word for word in unit if word in usual or not _is_remark(word, form))
+            # After a number, a short word is more likely a unit than a currency: kg and ft are both.
+            money = [word for word in unit if (word in form.before or not word.isalpha()) and is_currency(word)]
+            if money and not any(is_currency(word) for word in usual if word not in words_in(self.base)):
+                unit = tuple(word for word in unit if word not in money)
+        return next((code for code, known in enumerate(self._units) if _is_part(unit, known)), NO_UNIT)
+
+    def _widening(self, form: Form, name: str, lenient: bool) -> Iterator[Self]:
+        """This notation, and then any that add a form's words to it by converting them, as lb does to kg."""
+        yield self
+        if not lenient:
+            return
+        known = [word for word in (self.base, *self.factors) if word] or ["".join(_unit_in(name)), ""]
+        for factors in conversions({*map(words_in, known), *form.after}, abroad=False):
+            anchor = next((key for word in known if (key := "".join(words_in(word))) in factors), None)
+            word = leading_key(form.after[-1], factors)[0]
+            # 1.75 m in a column of heights is not 1.75 million.
+            if anchor is not None and word and (anchor or len(word) > 1 or factors[word] <= self.size):
+                scale = self._factors.get(anchor, 1.0) / factors[anchor]
+                yield replace(self, factors={word: size * scale for word, size in factors.items() if word})
+
+    def _template(self, amounts: Amounts) -> str:
+        for form, _ in sorted(amounts.rows_of_forms.items(), key=lambda pair: (-pair[1], repr(pair[0]))):
+            if form.sign > 0 and (scaled := self._scaled(form)) and scaled[1] == self._units[0] != ():
+                example = min(amounts.spellings.distinct.gather(amounts.spellings_of(form)).to_list())
+                before, _, after = with_placeholder(example).partition("{}")
+                return (
+                    f"{before}{{}}{after}"
+                    if scaled[0] == [1]
+                    else f"{before}{{}}{' '.join(('', *scaled[1][len(form.before) :]))}"
+                )
+        return "{}"
+
+
+def _conversion(amounts: Amounts, plain_numbers: Floats, forms: Counter[Form], name: str) -> tuple[str, Factors]:
+    """The word to count in, and the factors of the words that convert to it."""
+    trailing: Counter[Words] = Counter()
+    for form, rows in forms.items():
+        for words in form.after:
+            trailing[words] += rows
+    plain = trailing.pop((), 0)
+    common = sorted(trailing, key=lambda words: (-trailing[words], words))[: 2 * MOST_UNITS]
+    if not common or sum(trailing[words] for words in common) < _EXPLAINED * trailing.total():
+        return "", {}
+    named = _unit_in(name) if plain > trailing.total() else ()
+    keys = {*common, *filter(None, [named])}
+    if plain and _has_larger_plain_numbers(amounts, plain_numbers):
+        keys.add(())
+    for abroad in (False, True)[: (len(keys) > 1) * (1 + (len(amounts.first) > MOST_UNITS or not str(keys).isascii()))]:
+        for factors in conversions(keys, abroad=abroad):
+            found: Counter[str] = Counter()
+            for words in common:
+                found[leading_key(words, factors)[0]] += trailing[words]
+            if found.total() - found.pop("", 0) >= _EXPLAINED * trailing.total():
+                base = (
+                    "" if "" in factors else leading_key(named, factors)[0] or max(sorted(found), key=found.__getitem__)
+                )
+                return base, {word: factors[word] / factors[base] for word in sorted(found)}
+    return (" ".join(common[0]), {}) if 2 * trailing[common[0]] > plain else ("", {})
+
+
+def _has_larger_plain_numbers(amounts: Amounts, plain_numbers: Floats) -> bool:
+    has_word = np.array([bool(form and form.after[-1]) for form in amounts.forms])[amounts.form_codes]
+    first = np.abs(np.fmax(*amounts.first.T))
+    plain = np.concatenate([np.abs(plain_numbers), first[~has_word]])
+    return bool(
+        (plain > 0).any() and np.median(plain[plain > 0]) > _PLAIN_TO_SCALED * np.nanquantile(first[has_word], 0.1)
+    )
+
+
+def _is_code(form: Form, amounts: Amounts) -> bool:
+    """Whether a form is a word and then a whole number, which names a thing: Store 12, but not CHF 12 or Rated 4.5."""
+    if not form.before or form.after != ((),):
+        return False
+    numbers = amounts.first[amounts.spellings_of(form)]
+    are_plain = bool((numbers[:, 0] == numbers[:, 1]).all())
+    return are_plain and not (
+        form.before[-1] in "<>≤≥"
+        or ((len(form.before[-1]) > 1 or not form.before[-1].isalpha()) and is_currency(form.before[-1]))
+    )
+
+
+def _is_remark(word: str, form: Form) -> bool:
+    return word[0] == "(" or (word in form.before and not is_currency(word))
+
+
+def _is_part(unit: Words, of: Words) -> bool:
+    """Whether a unit is another, or that with some words left out."""
+    return set(unit) <= set(of) or (bool(of) and set(map(same_currency, unit)) <= set(map(same_currency, of)))
+
+
+def _unit_in(name: str) -> Words:
+    """The last word of a name such as length_mm, or weight (kg)."""
+    return words_in(name.casefold().translate(str.maketrans("_()[]", "     ")))[1:][-1:]
+
+
+def _without_rounding_error(values: Floats) -> Floats:
+    """To 14 digits, so that 1.1k is 1100 and not 1100.0000000000002."""
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** (13 - np.floor(np.log10(np.abs(values)))).clip(0, 22)
+        return np.where(np.isfinite(values * scale), np.rint(values * scale) / scale, values)

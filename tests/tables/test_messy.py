@@ -1,0 +1,208 @@
+"""Cells and files as people type and scrape them."""
+
+# ruff: noqa: RUF001
+import json
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearkin
+from nearkin.tables import read_table, read_training
+from nearkin.tables.pool import LONG_COLUMN
+
+NUMBERS = np.random.default_rng(0).choice(np.arange(400, 3000, 10), 60)
+
+
+def learn(cells, name="x", **options):
+    return read_training({"other": np.sin(np.arange(len(cells))), name: list(cells)}, labeled=False, **options)
+
+
+def replay(training, cells):
+    table = read_table({"other": [0.0] * len(cells), training.plan.header[1]: cells}, training.plan)
+    return training.plan.features(table)[:, 1], " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "R${:,}",
+        "Rs. {:,}",
+        "Rs.{}",
+        "CHF {}",
+        "{} zł",
+        "{} руб.",
+        "{:,} sq. ft.",
+        "${:,}/mo",
+        "ca. {} m²",
+        "{}円",
+        "{}/-",
+    ],
+)
+def test_words_around_a_number_are_dropped(spelling):
+    cells = list(map(spelling.format, NUMBERS))
+    assert_array_equal((training := learn(cells)).features[:, 1], NUMBERS)
+    assert_array_equal(replay(training, cells[:1])[0], NUMBERS[:1])
+
+
+@pytest.mark.parametrize(
+    ("written", "factor"),
+    [
+        (lambda n: f"{n // 60}h {n % 60}m", 1 / 60),
+        (lambda n: f"{n // 12} years {n % 12} months", 1),
+        (lambda n: f"{n // 12}'{n % 12}\"", 1 / 12),
+        (lambda n: f"{n / 1000}k" if n > 999 else str(n), 1),
+        (lambda n: f"₹{n / 1000} Cr" if n > 999 else f"₹{n / 10} Lakh", 1e4),
+        (lambda n: f"Rp {n / 1000} Miliar".replace(".", ",") if n > 999 else f"Rp {n} Juta", 1e6),
+        (lambda n: f"{n / 1000} kg" if n > 999 else f"{n} g", 1e-3),
+        (lambda n: f"{n / 1000} кг" if n > 999 else f"{n} г", 1e-3),
+        (lambda n: f"{n / 1000} GB" if n > 999 else f"{n}MB", 1e-3),
+        (lambda n: f"${n - 20} - ${n + 20}" if n % 3 else f"${n}", 1),
+        (lambda n: f"{n - 5} to {n + 5} km", 1),
+        (lambda n: "".join(chr(0x660 + int(digit)) for digit in str(n)), 1),
+    ],
+)
+def test_magnitudes_units_and_ranges_are_converted(written, factor):
+    training = learn(list(map(written, NUMBERS)))
+    assert len(training.plan.columns) == 2
+    assert_allclose(training.features[:, 1], NUMBERS * factor)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(
+    st.sampled_from(["R$ {:,.2f}", "{:.1f} kg", "Rs.{:.0f}", "({:,.2f})", "{:,.0f}.5\xa0zł", "-${:.2f}"]),
+    st.integers(0, 9),
+)
+def test_a_long_column_reads_as_its_cells_do_one_by_one(spelling, seed):
+    cells = list(map(spelling.format, np.random.default_rng(seed).uniform(1, 1e7, LONG_COLUMN + 500)))
+    training = learn([*cells, "$.50", "on request", None])
+    assert_array_equal(training.features[:50, 1], replay(training, cells[:50])[0])
+    assert np.isfinite(training.features[:-3, 1]).all()
+
+
+@pytest.mark.parametrize("spelling", ["INV-{:05}", "A{}", "Store {}", "{}.jpg", "img_{}", "user{}@example.com", "#{}"])
+def test_a_code_is_no_number(spelling):
+    assert "number" not in [column.kind for column in learn(list(map(spelling.format, NUMBERS)) * 3).plan.columns[1:]]
+
+
+def test_a_new_table_may_use_a_unit_that_converts_but_no_other():
+    weights, prices = learn([f"{n} g" for n in NUMBERS]), learn([f"${n}" for n in NUMBERS])
+    values, notes = replay(weights, ["2 kg", "1 lb", "about 5 g", "7", "3 miles"])
+    assert_allclose(values, [2000, 453.59237, 5, 7, np.nan])
+    assert "1 cell of 'x' for missing: '3 miles'" in notes
+    assert_array_equal(replay(prices, ["$1.5k", "US$20", "€20", "from $30"])[0], [1500, 20, np.nan, 30])
+    assert_array_equal(replay(learn(NUMBERS / 1000), ["1.75 m"])[0], [np.nan])
+    assert_array_equal(replay(learn(NUMBERS, "length_mm"), ["4 cm", "5 mm"])[0], [40, 5])
+
+
+def test_stray_words_are_missing_and_quoted_unless_numbers_are_demanded():
+    cells = [*map(str, NUMBERS), "on request", "bhp"]
+    assert np.isnan((training := learn(cells)).features[-2:, 1]).all()
+    assert "2 cells of 'x' for missing: 'bhp', 'on request'" in training.notes[0]
+    with pytest.raises(ValueError, match=r"'on request' is not a number.* 2 such cells"):
+        learn(cells, numbers="x")
+    with pytest.raises(ValueError, match="'ask' is not a number"):
+        replay(learn(cells[:-2], numbers="x"), ["ask"])
+    assert np.isnan(learn([*(f"2024-01-{day}" for day in range(10, 30)), "soon"]).features[-1, 1])
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.TableWarning")
+def test_units_that_do_not_convert_and_words_that_recur_are_compared_beside_the_number(tmp_path):
+    cells = [*(f"{sign}{n}" for n in range(500, 530) for sign in "$¥"), *["NEW"] * 10]
+    nearkin.fit({"fee": cells, "y": [*"ab" * 30, *"c" * 10]}, "y").save(tmp_path / "m.nkin")
+    model = nearkin.load(tmp_path / "m.nkin").update({"fee": ["$700"], "y": ["a"]})
+    assert model.predict({"fee": ["$520", "¥520", "new"]})["prediction"].to_list() == ["a", "b", "c"]
+    assert model.predict([["¥510"]])["prediction"].to_list() == ["b"]
+
+
+def test_a_target_needs_one_unit():
+    def targets(cells):
+        return read_training({"x": np.arange(60) % 7, "y": cells}, target="y").targets
+
+    assert_array_equal(targets([f"${n}" + " negotiable" * int(n % 3 == 0) for n in NUMBERS]), NUMBERS)
+    assert_array_equal(targets([f"Rs. {n}" if n % 3 else f"₹{n}" for n in NUMBERS]), NUMBERS)
+    assert_array_equal(targets(["Ask For Price", *(f"R${n:,}" for n in NUMBERS[1:])]), NUMBERS[1:])
+    with pytest.raises(ValueError, match=r"do not convert: '\$' in 30 rows, '¥' in 30 rows"):
+        targets([f"{'$¥'[row % 2]}{n}" for row, n in enumerate(NUMBERS)])
+
+
+def test_a_point_that_groups_thousands_is_noticed(save):
+    rows = "".join(f"{n:,} €".replace(",", ".") + f",{n % 7}.5\n" for n in NUMBERS)
+    training = read_training(save("price,size\n" + rows), labeled=False)
+    assert_array_equal(training.features[:, 0], NUMBERS)
+    assert training.plan.features(read_table(save("price,size\n1.250 €,2.5\n"), training.plan)).tolist() == [
+        [1250, 2.5]
+    ]
+
+
+def test_a_refusal_names_every_column():
+    with pytest.raises(ValueError, match=r"(?s)column 'a'.*2 such cells.*column 'b'"):
+        read_training({"a": ["1,234", "2,345"], "b": ["01/02/2024", "01/03/2024"]}, labeled=False)
+
+
+def test_columns_shows_how_each_was_read():
+    with pytest.warns(nearkin.TableWarning):
+        lines = nearkin.columns({"id": range(60), "weight": [f"{n} g" for n in NUMBERS[1:]] + ["1.25 kg"]})
+    assert lines.rows() == [("id", "set aside: an id", "0", None, None), ("weight", "number (g)", "1.25 kg", "1250", 0)]
+
+
+def test_a_unix_date_and_numbered_coordinates():
+    assert learn(["Wed May 21 00:00:00 EDT 2008", "Thu Jan  1 06:00:00 1970"]).features[:, 1].tolist() == [
+        14020 + 1 / 6,
+        0.25,
+    ]
+    plan = read_training({"X5 latitude": [24.9, 25.1], "X6 longitude": [121.5, 121.6]}, labeled=False).plan
+    assert plan.places == {0: 1}
+
+
+ROWS = [{"a": 1.5, "b": {"c": "x"}}, {"a": "ask", "b": {"c": "y"}}, {"b": None}]
+
+
+@pytest.mark.parametrize("text", [json.dumps(ROWS, indent=1), "\ufeff" + "\n".join(map(json.dumps, ROWS))])
+def test_json_rows(save, text):
+    assert read_table(save(text)).cells.to_dict(as_series=False) == {"a": ["1.5", "ask", None], "b.c": ["x", "y", None]}
+    with pytest.raises(ValueError, match="neither a JSON list"):
+        read_table(save(text[:-3]))
+
+
+def test_an_ods_workbook_and_its_sheets(tmp_path):
+    def sheet(title, *rows):
+        number = '<table:table-cell office:value-type="float" office:value="{}"/>'
+        text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        cells = ("".join((text if isinstance(cell, str) else number).format(cell) for cell in row) for row in rows)
+        body = "".join(f"<table:table-row>{row}</table:table-row>" for row in cells)
+        return f'<table:table table:name="{title}">{body}</table:table>'
+
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml", sheet("Old", ["Title"], ["a", "b"], [1, "x"], [2, "y"]) + sheet("New", ["c", "d"], [2.5, 4])
+        )
+    assert read_table(path).cells.equals(pl.DataFrame({"a": [1, 2], "b": ["x", "y"]}))
+    assert read_table(path, sheet="new").cells.rows() == [(2.5, 4)]
+    assert read_table(path, skip_rows=2, no_header=True).cells.rows() == [(1, "x"), (2, "y")]
+    with pytest.raises(ValueError, match="has no sheet 'Other'"):
+        read_table(path, sheet="Other")
+
+
+def test_two_header_rows_are_joined(save):
+    text = "Who,Rank these,,Group\n,Tea,Coffee,Response\n" + "1,2,3,Day\n4,5,6,Night\n" * 2
+    assert read_table(save(text)).cells.columns == ["Who", "Rank these: Tea", "Rank these: Coffee", "Group"]
+
+
+def test_options_overrule_every_guess_at_the_layout(save):
+    path = save('a "title\n2019^2021\n1^2,5\n3^4\n')
+    table = read_table(path, separator="^", skip_rows=1)
+    assert (table.cells.columns, table.cells.rows(), table.lines.tolist()) == (
+        ["2019", "2021"],
+        [("1", "2,5"), ("3", "4")],
+        [3, 4],
+    )
+    assert read_table(save("a,b\nc,d\n"), no_header=True).cells.shape == (2, 2)
+    with pytest.raises(ValueError, match="one mark of punctuation"):
+        read_table(path, separator="ab")
