@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import nearkin
+from nearkin.display.pages import lines
 
 PLAIN = {"scale": "none", "plain": True}
 
@@ -77,7 +78,9 @@ def test_the_votes_and_the_base_rate_add_up_to_each_probability(model, penguins)
             votes = sum(voter.share for voter in verdict.neighbors if voter.label == label)
             expected = (1 - verdict.base_weight) * votes + verdict.base_weight * rate
             assert verdict.probabilities[label] == pytest.approx(expected) == answer[f"probability_{label}"]
-        terms = re.search(r": (\S+)% of the vote x (\S+), .* (\S+)% x (\S+), makes (\S+)%", repr(verdict)).groups()
+        terms = re.search(
+            r": (\S+)% of the vote x (\S+), .* (\S+)% x (\S+), makes (\S+)%", "\n".join(lines(verdict.details()))
+        ).groups()
         share, weight, rate, rest, total = map(float, terms)
         assert share * weight + rate * rest == pytest.approx(total, abs=0.15)
 
@@ -92,7 +95,7 @@ def test_the_comparable_rows_add_up_to_the_estimate():
         assert sum(voter.share * voter.adjusted for voter in account.neighbors) == pytest.approx(account.prediction)
         assert [voter.value for voter in account.neighbors] == [values[20 + voter.row] for voter in account.neighbors]
         assert sum(account.column_shares.values()) == pytest.approx(1)
-        assert "adjusted by the guide" in repr(account)
+        assert "The guide, a small boosted model, adjusts" in repr(account)
 
 
 def test_an_estimate_can_be_declined_but_has_no_confidence(penguins):

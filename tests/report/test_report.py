@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nearkin
+from nearkin.display.pages import lines
 from nearkin.report import explorer, render
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
@@ -47,11 +48,12 @@ def test_every_verdict_is_what_explain_says_even_among_ties(weights):
         voters = sorted(
             (voter for voter in explanation.neighbors if voter.row in listed), key=lambda voter: listed[voter.row]
         )
-        assert repr(explanation).startswith("\n".join(verdict["outcome"]))
-        assert repr(explanation).endswith("\n".join(verdict["remarks"]))
+        details = "\n".join(lines(explanation.details()))
+        assert details.startswith("\n".join(verdict["outcome"]))
+        assert details.endswith("\n".join(verdict["remarks"]))
         assert verdict["count"] == len(explanation.neighbors)
         assert len(voters) == len(listed) == min(100, verdict["count"])
-        assert list(listed)[:15] == [int(row) for row in re.findall(r"^ +(\d+)  ", repr(explanation), re.MULTILINE)]
+        assert list(listed)[:15] == [int(row) for row in re.findall(r"^ +(\d+)  ", details, re.MULTILINE)]
         distances, votes = ([float(text.rstrip("%")) for text in texts.split()] for _, texts in verdict["figures"])
         assert distances == pytest.approx([voter.distance for voter in voters], abs=6e-4)
         assert votes == pytest.approx([100 * voter.share for voter in voters], abs=0.06)

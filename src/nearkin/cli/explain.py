@@ -13,15 +13,17 @@ from nearkin.display.messages import counted, quoted
 from nearkin.display.numbers import format_number
 from nearkin.display.pages import FIRST_ROW
 from nearkin.model import Explanation, Model, is_model_file
-from nearkin.tables import Table, read_batches
+from nearkin.tables import Table, read_batches, read_table
 from nearkin.tables.names import name_key
+from nearkin.tables.schema.plan import stray_notes
 
 New = Annotated[str | None, typer.Argument(metavar="NEW", help="A table that holds the subject.")]
 Row = Annotated[
     int | None, typer.Option(metavar="N", help="The subject's row, from 1: in NEW, or without NEW, in SOURCE.")
 ]
 Values = Annotated[
-    list[str] | None, typer.Option("--value", metavar="COLUMN=VALUE", help="A cell of the subject. Repeat for more.")
+    list[str] | None,
+    typer.Option("--value", metavar="COLUMN=VALUE", help="A cell of the subject, or one to change. Repeat for more."),
 ]
 
 
@@ -33,11 +35,15 @@ def explain(
     values: Values = None,
     min_confidence: MinConfidence = 0,
     max_distance: MaxDistance = None,
+    details: Annotated[
+        bool, typer.Option("--details", metavar="", help="Show the arithmetic and more voters.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the answer for one row, and the rows that voted.
+    """Show the answer for one row, why, what would change it, and the closest rows.
 
     nearkin explain penguins.csv new.csv --label species --row 2
+    nearkin explain penguins.csv --label species --row 4 --value island=Dream
     nearkin explain penguins.nkin --value island=Dream --value bill_length_mm=49
     """
     subject = Subject(new, row, values)
@@ -46,19 +52,19 @@ def explain(
     if as_json:
         show_json(verdict)
     else:
-        show(verdict.page(FIRST_ROW))
+        show((verdict.details if details else verdict.page)(FIRST_ROW))
 
 
 @dataclass(frozen=True)
 class Subject:
-    """The row to explain: one of NEW, one of SOURCE, or one typed as options."""
+    """The row to explain: one of NEW or of SOURCE, with any cells changed, or one typed as options."""
 
     new: str | None
     row: int | None
     values: list[str] | None
 
     def __post_init__(self) -> None:
-        if bool(self.values) == (self.new is not None or self.row is not None):
+        if not self.values and self.new is None and self.row is None:
             raise ValueError("name one row to explain: give NEW or --row, or else type it with --value COLUMN=VALUE")
         if self.row is not None and self.row < FIRST_ROW:
             raise ValueError(f"there is no row {self.row}: rows are counted from {FIRST_ROW}")
@@ -77,19 +83,29 @@ class Subject:
                     else f"is labeled {quoted(label)}"
                 )
                 note(f"Row {self.row} {has}. It takes no part in its own vote.")
-                return model.explain_rows([row], **limits)[0]
+                if not self.values:
+                    return model.explain_rows([row], **limits)[0]
+                changed = self._changed(source, model, model.state.table.take(model.state.positions([row])))
+                return Model(model.state.without(int(model.state.positions([row])[0]))).explain(changed, **limits)[0]
             return model.explain(self._read(source, model), **limits)[0]
 
     def _read(self, source: Source, model: Model) -> Table:
         """A subject that the model has not learned from, as a table of one row."""
-        if self.values:
-            return source.read(_typed(self.values), model)
+        if self.new is None and self.row is None:
+            return self._changed(source, model, None)
         if self.new is None and (source.path == "-" or is_model_file(source.path)):
             raise ValueError(f"{source.name} has no labeled row {self.row}")
         table = _pick(read_batches(self.new or source.path, model.state.plan, **source.reading), self.row)
         if self.new is not None:  # the notes on SOURCE have been given
             note(*table.notes)
-        return table
+        if not self.values:
+            note(*stray_notes(model.state.plan.strays(table)))
+        return self._changed(source, model, table) if self.values else table
+
+    def _changed(self, source: Source, model: Model, row: Table | None) -> Table:
+        return model.state.plan.with_cells(
+            row, read_table(_typed(self.values or []), model.state.plan, **source.reading)
+        )
 
 
 def _typed(values: list[str]) -> dict[str, str]:

@@ -23,6 +23,8 @@ class Kind(StrEnum):
     calibration = "calibration"
     precision_recall = "precision-recall"
     estimates = "estimates"
+    effects = "effects"
+    reasons = "reasons"
     weights = "weights"
 
 
@@ -44,7 +46,7 @@ def plot(
             "--kind",
             metavar="NAME",
             help="scatter, confusion, calibration, precision-recall, estimates (of a number, against the truth), "
-            "k (the score against it) or weights (of the columns).",
+            "k (the score against it), reasons (of one row), effects or weights (of the columns).",
         ),
     ] = Kind.scatter,
 ) -> None:
@@ -60,7 +62,9 @@ def plot(
     subject = None if new is None and row is None and not values else Subject(new, row, values)
     if file_format not in _FORMATS:
         raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
-    if kind != Kind.scatter and (subject or regions or x or y):
+    if kind == Kind.reasons and (not subject or regions or x or y):
+        raise ValueError("--kind reasons needs a row, from NEW, --row or --value, and takes no --regions, -x or -y")
+    if kind not in (Kind.scatter, Kind.reasons) and (subject or regions or x or y):
         raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
     source.check_files(output, new)
     if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
@@ -73,8 +77,10 @@ def plot(
         from nearkin.plot.canvas import offscreen, render
 
         ax = offscreen()
-        if kind != Kind.scatter:
-            names = {Kind.k: "accuracy_by_k", Kind.weights: "column_weights"}
+        if kind == Kind.reasons and verdict is not None:
+            figures.reasons(verdict, ax)
+        elif kind != Kind.scatter:
+            names = {Kind.k: "accuracy_by_k", Kind.effects: "column_effects", Kind.weights: "column_weights"}
             getattr(figures, names.get(kind, kind.name))(model, ax)
         elif verdict is not None:
             figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)

@@ -18,6 +18,7 @@ New = Annotated[
     str | None,
     typer.Argument(metavar="NEW", help="The table to answer (- for standard input). Without it, SOURCE is filled in."),
 ]
+Reasons = Annotated[int, typer.Option(metavar="N", show_default=False, help="Add each row's N largest reasons.")]
 # An option of the other command, which is left out of the help and answered with advice.
 Misplaced = Annotated[str | None, typer.Option(hidden=True)]
 
@@ -29,6 +30,7 @@ class Prediction:
     abstention: Abstention
     numeric: bool = False
     probabilities: bool = False
+    reasons: int = 0
 
     def run(self, new: str | None) -> None:
         self.source.check_files(self.output, new)
@@ -42,9 +44,9 @@ class Prediction:
         if self.numeric != (model.classes is None):
             kind, command = ("classes", "classify") if self.numeric else ("a number", "estimate")
             raise ValueError(f"{self.source.path} is a model of {kind}, so use nearkin {command}")
-        answers = Batches(model.state, self.abstention, self.probabilities)
+        answers = Batches(model.state, self.abstention, self.probabilities, self.reasons)
         shares = self._share_columns(model)
-        added = 3 if self.numeric else 1 + shares
+        added = (3 if self.numeric else 1 + shares) + self.reasons
         with working("Estimating" if self.numeric else "Classifying") as advance:
             batches = read_batches(new, model.state.plan, progress=advance, **self.source.reading)
             answered = map(answers.answer, checked_batches(batches, self.output, added))
@@ -58,12 +60,17 @@ class Prediction:
         if is_model_file(source.path):
             raise ValueError(f"{source.path} is a saved model, so it has nothing to fill in. Name a NEW table too.")
         table = read_labeled(source.path, source.label or source.target, **source.reading)
-        [table] = checked_batches([table], self.output, added=2 if self.numeric else 1)
+        [table] = checked_batches([table], self.output, added=(2 if self.numeric else 1) + self.reasons)
         model = source.model(table)
-        answers = Batches(model.state, self.abstention, self.probabilities)
+        answers = Batches(model.state, self.abstention, self.probabilities, self.reasons)
         shares = self._share_columns(model)
         with working("Filling in"):
-            page = deliver([answers.fill(table)], self.output, answers=2 if self.numeric else shares, shares=shares)
+            page = deliver(
+                [answers.fill(table)],
+                self.output,
+                answers=(2 if self.numeric else shares) + self.reasons,
+                shares=shares,
+            )
         show(page)
         note(*answers.notes())
         label = model.state.plan.label
@@ -96,6 +103,7 @@ def classify(
     ] = False,
     min_confidence: MinConfidence = 0,
     max_distance: MaxDistance = None,
+    reasons: Reasons = 0,
     target: Misplaced = None,
 ) -> None:
     """Add a prediction and a confidence to each row of NEW, or fill in the empty labels of SOURCE.
@@ -108,7 +116,9 @@ def classify(
     """
     if target is not None:
         raise ValueError("classify takes --label. For a number, use nearkin estimate.")
-    Prediction(source, output, Abstention(min_confidence, max_distance), probabilities=probabilities).run(new)
+    Prediction(
+        source, output, Abstention(min_confidence, max_distance), probabilities=probabilities, reasons=reasons
+    ).run(new)
 
 
 @takes_source
@@ -117,6 +127,7 @@ def estimate(
     new: New = None,
     output: Output = None,
     max_distance: MaxDistance = None,
+    reasons: Reasons = 0,
     label: Misplaced = None,
     class_weight: Misplaced = None,
 ) -> None:
@@ -131,4 +142,4 @@ def estimate(
         raise ValueError("name the column of numbers with --target. For classes, use nearkin classify.")
     if class_weight is not None:
         raise ValueError("a number has no classes, so estimate takes no --class-weight")
-    Prediction(source, output, Abstention(0, max_distance), numeric=True).run(new)
+    Prediction(source, output, Abstention(0, max_distance), numeric=True, reasons=reasons).run(new)

@@ -36,7 +36,7 @@ def show(page: Page) -> None:
 def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers: int = 0, shares: int = 0) -> Page:
     """Write a table to a file or a pipe. For a terminal, return its first rows instead.
 
-    The last `answers` columns are then never cut off, and the last `shares` are shown in percent.
+    The last `answers` columns are then never cut off, and the last `shares` columns of floats are shown in percent.
     """
     if output is not None or not sys.stdout.isatty():
         write_table(frames, output)
@@ -49,9 +49,9 @@ def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers
             if isinstance(part, Table)
             else part
         )
+        percents = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.Float64][-shares:] if shares else []
         for row in frame.head(_ROWS_ON_SCREEN - len(rows)).iter_rows():
-            split = len(row) - shares
-            rows.append([*row[:split], *(None if share is None else percent(share) for share in row[split:])])
+            rows.append([percent(cell) if at in percents and cell is not None else cell for at, cell in enumerate(row)])
         count += len(frame)
     rest = [f"  and {counted(count - len(rows), 'more row')}: -o FILE writes them all"] if count > len(rows) else []
     return [Grid(frame.columns, rows, keep_last=answers), *rest]

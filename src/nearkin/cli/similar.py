@@ -25,6 +25,7 @@ def similar(
     ] = None,
     output: Output = None,
     k: Annotated[int, typer.Option("-k", "--k", metavar="K", help="How many to list for each row.")] = 5,
+    cells: Annotated[bool, typer.Option("--cells", metavar="", help="Add both rows' compared cells.")] = False,
 ) -> None:
     """List each row's most similar rows in SOURCE, which needs no label.
 
@@ -43,7 +44,7 @@ def similar(
         def frames() -> Iterator[pl.DataFrame]:
             nonlocal count
             for batch in [None] if new is None else read_batches(new, among.plan, progress=advance, **source.reading):
-                pairs, its_notes = among.pairs(batch, k)
+                pairs, its_notes = among.pairs(batch, k, cells)
                 notes.update(dict.fromkeys([*(batch.notes if batch is not None else ()), *its_notes]))
                 count += len(pairs)
                 yield pairs.with_columns(

@@ -65,6 +65,7 @@ class Source:
     categories: Annotated[list[str] | None, _reading("Read a column as categories.")] = None
     numbers: Annotated[list[str] | None, _reading("Read a column as numbers.")] = None
     text: Annotated[list[str] | None, _reading("Compare a column as text, whether or not that helps.")] = None
+    same: Annotated[list[str] | None, _reading("Only rows that match in this column are neighbors.")] = None
     encoding: Annotated[str | None, _reading("The encoding of text files, if not UTF-8.", "NAME")] = None
     decimal: Annotated[str | None, _reading("The decimal mark, . or a comma, if the cells leave it open.", "MARK")] = (
         None

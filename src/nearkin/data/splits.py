@@ -11,6 +11,7 @@ from nearkin.data.dataset import Dataset
 from nearkin.data.duplicates import copies
 from nearkin.data.order import ranks_within, shuffled
 from nearkin.display.messages import counted
+from nearkin.encode.features import matching_rows
 from nearkin.encode.hashing import row_hashes, scramble
 from nearkin.runtime.arrays import Flags, Floats, Ints
 
@@ -129,6 +130,8 @@ class Holdout:
     rows: Ints
     weights: Floats
     """What each row counts for. Small classes are asked about more than their share, which these make up for."""
+    partitions: Ints | None = None
+    """If a neighbor must match in some columns, equal for the rows that do."""
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -143,7 +146,12 @@ class Holdout:
             fold_of = folds(data, 1)
             usable &= np.bincount(np.concatenate([scored for _, scored in fold_of]), minlength=len(data)) > 0
         rows = np.flatnonzero(usable)
-        return cls(fold_of, strata, rows, data.target.row_weights[rows])
+        holdout = cls(fold_of, strata, rows, data.target.row_weights[rows], data.features.partitions())
+        if holdout.partitions is None:
+            return holdout
+        answered = [rows[asked] for *_, asked in holdout.qualified_searches(np.empty((len(data), 0)))]
+        rows = np.sort(np.concatenate([rows[:0], *answered]))
+        return replace(holdout, rows=rows, weights=data.target.row_weights[rows])
 
     def some(self, count: int, most: float = 1) -> Self:
         """About `count` of the rows. A stratum has a share by the root of its size, up to `most` of its own."""
@@ -173,3 +181,14 @@ class Holdout:
         for known, scored in self.folds or ():
             if len(asked := np.flatnonzero(np.isin(self.rows, scored))):
                 yield known, points[self.rows[asked]], None, asked
+
+    def qualified_searches(self, points: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
+        """The `searches`, split so that each has rows of one partition. Some may have fewer than k known rows."""
+        if self.partitions is None:
+            yield from self.searches(points)
+            return
+        for known, queries, self_rows, asked in self.searches(points):
+            for theirs, ours in matching_rows(self.partitions[known], self.partitions[self.rows[asked]]):
+                if len(theirs) > (queries is None):
+                    own = None if self_rows is None else np.searchsorted(theirs, self_rows[ours])
+                    yield known[theirs], None if queries is None else queries[ours], own, asked[ours]

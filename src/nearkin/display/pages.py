@@ -135,3 +135,9 @@ def _aligned(values: Sequence[Any], longest: int | None, right: bool = False) ->
 
 def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
+
+
+def brief(cell: Any, longest: int = 30) -> str:
+    """A cell or a name, short enough to stand in a sentence."""
+    text = printable(format(cell, ".6g" if abs(cell) < 1e6 else ".12g") if isinstance(cell, float) else cell).strip()
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."

@@ -1,6 +1,6 @@
 """A table's compared columns, parsed but not yet scaled or weighed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -8,9 +8,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.encode.hashing import row_hashes
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNSEEN, Plan, Table, Training
 
+NO_PARTITION = -1
 BLOCK_KINDS = ("text", "embedding", "latitude", "longitude")
 
 
@@ -30,6 +32,8 @@ class Features:
     """The text columns that the user asked for, which count whether or not they help."""
     projected: dict[int, NDArray[np.floating[Any]]] = field(default_factory=dict)
     """What fitted encoders made of `wide`. Those of training rows hold held-out scores, so cannot be made again."""
+    same: tuple[int, ...] = ()
+    """The columns in which a neighbor must match."""
 
     @classmethod
     def read(cls, plan: Plan, table: Table) -> Self:
@@ -46,8 +50,9 @@ class Features:
             if (lacking := np.isnan(values[:, longitude])).any():  # half a place is none
                 values = values.copy()
                 values[lacking, latitude] = np.nan
+        same = tuple(at for at, column in enumerate(plan.columns) if column.same)
         forced = tuple(at for at, column in enumerate(plan.columns) if column.forced and column.is_wide)
-        return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced)
+        return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced, same=same)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -60,6 +65,15 @@ class Features:
     def optional_text(self) -> list[int]:
         """The text columns that are dropped if they do not help."""
         return [at for at, kind in enumerate(self.kinds) if kind == "text" and at not in self.forced]
+
+    def partitions(self) -> Ints | None:
+        """Equal for rows that match in the `same` columns, if there are any. NO_PARTITION if one is missing."""
+        if not self.same:
+            return None
+        values = self.values[:, self.same] + 0.0
+        return np.where(
+            np.isnan(values).any(axis=1), NO_PARTITION, (row_hashes(values) >> np.uint64(1)).astype(np.intp)
+        )
 
     def column(self, position: int) -> Floats:
         return self.values[:, position].copy()
@@ -78,6 +92,7 @@ class Features:
             wide={new: self.wide[old] for old, new in moved.items() if old in self.wide},
             places={new: moved[self.places[old]] for old, new in moved.items() if old in self.places},
             forced=tuple(new for old, new in moved.items() if old in self.forced),
+            same=tuple(new for old, new in moved.items() if old in self.same),
             projected={new: self.projected[old] for old, new in moved.items() if old in self.projected},
         )
 
@@ -112,8 +127,20 @@ class Features:
         matrices = [*self.projected.values(), *(cells for at, cells in self.wide.items() if at in embeddings)]
         return (
             self.values.shape[1:] == (len(self.kinds),)
+            and set(self.same) <= set(range(len(self.kinds)))
             and self.wide.keys() == texts | embeddings >= self.projected.keys()
             and (set(self.places), set(self.places.values())) == (latitudes, longitudes)
             and all(self.wide[at].shape == (len(self),) and set(map(type, self.wide[at])) <= {str} for at in texts)
             and all(cells.dtype.kind == "f" and cells.shape[:-1] == (len(self),) for cells in matrices)
         )
+
+
+def matching_rows(known: Ints, asked: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """For each partition that is on both sides, the positions of its `known` rows and of its `asked` ones."""
+    orders = [np.argsort(keys, kind="stable") for keys in (known, asked)]
+    shared = np.setdiff1d(np.intersect1d(known, asked), [NO_PARTITION])
+    bounds = [
+        np.searchsorted(keys[order], [shared, shared + 1]).T for keys, order in zip((known, asked), orders, strict=True)
+    ]
+    for first, second in zip(*bounds, strict=True):
+        yield orders[0][slice(*first)], orders[1][slice(*second)]

@@ -62,7 +62,7 @@ class Settings:
     column_order: Ints | None = field(default=None, repr=False)
     """The order in which columns add up to a distance, if not the table's."""
     guide: Guide | None = field(default=None, repr=False)
-    """For classes, its scores are more coordinates. For a number, they adjust the voters' numbers."""
+    """Its scores are more coordinates. For a number, they also adjust the voters' numbers."""
     likeness: float = field(default=0.0, repr=False)
     """With a guide, the share of a vote among classes that goes by likeness in the columns alone."""
     base_weight: float = field(default=0.0, repr=False)
@@ -75,11 +75,18 @@ class Settings:
     """Where rows are related, the distance within which nearly all have an unrelated one."""
     recall: float | None = field(default=None, repr=False)
     """The share of the true neighbors that a search must find, if not all."""
+    guide_weight: float = field(default=0.0, repr=False)
+    """For a number, what the guide's score is multiplied by as a coordinate. With 0 it is none."""
 
     @property
     def guide_coordinates(self) -> int:
         """How many of the searched coordinates are the guide's scores."""
-        return self.guide.width if self.guide and not self.intervals else 0
+        return self.guide.width if self.guide and (self.guide_weight or not self.intervals) else 0
+
+    def with_guide_coordinates(self, points: Floats, scores: Floats | None) -> Floats:
+        if scores is None or not self.guide_coordinates:
+            return points
+        return np.hstack([points, scores * (self.guide_weight or 1)])
 
     def __str__(self) -> str:
         scaling = "no" if self.scale == "none" else self.scale
@@ -114,6 +121,7 @@ class Settings:
             and all(k >= 1 and error >= 0 for k, error in self.error_by_k.items())
             and (order is None or (order.ndim == 1 and np.array_equal(np.sort(order), np.arange(len(encoders)))))
             and (not self.likeness if self.guide is None else all(each.suits(encoders) for each in self.guide.inputs))
+            and 0 <= self.guide_weight < 1e100
             and 0 <= self.likeness <= 1
             and 0 <= self.base_weight < 1
             and (rates is None or bool((rates >= 0).all() and abs(rates.sum() - 1) < 1e-9))

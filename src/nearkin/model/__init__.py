@@ -6,11 +6,12 @@ cells. `fitting` and `update` make a state. `answers`, `similar_rows` and the `a
 """
 
 from nearkin.model.analysis.audit import ROWS_SHOWN, Audit, ClassAudit, NumberAudit
-from nearkin.model.analysis.explain import explain_training_rows
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
-from nearkin.model.analysis.verdicts import ClassExplanation, Explanation, NumberExplanation, Voter
 from nearkin.model.answers import Abstention, Batches
+from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, Voter
+from nearkin.model.explanation.build import explain_training_rows
 from nearkin.model.model import Model, TableWarning, columns, fit, load, similar
+from nearkin.model.reasons import Change, Reason
 from nearkin.model.similar_rows import SimilarRows
 from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file

@@ -10,6 +10,7 @@ import polars as pl
 from nearkin.display.messages import counted, listed
 from nearkin.display.numbers import rounded
 from nearkin.encode import Features
+from nearkin.model.reasons import reason_columns
 from nearkin.model.state import State
 from nearkin.runtime.arrays import Floats
 from nearkin.search import TOLERANCE
@@ -42,10 +43,13 @@ class Abstention:
         return confidence < self.min_confidence * (1 - TOLERANCE)
 
     def far(self, nearest: Any) -> Any:
-        return self.max_distance is not None and nearest > self.max_distance * (1 + TOLERANCE)
+        """A distance is infinite if no row qualifies."""
+        return nearest == np.inf if self.max_distance is None else nearest > self.max_distance * (1 + TOLERANCE)
 
     def reason(self, confidence: float, nearest: float) -> str | None:
         """Why a row gets no answer, if it gets none."""
+        if nearest == np.inf:
+            return "no training row qualifies as its neighbor"
         if self.far(nearest):
             return f"the nearest training row is {nearest:.4g} away, over the maximum of {self.max_distance:g}"
         if self.unsure(confidence):
@@ -73,22 +77,23 @@ def answer(
             parts |= zip((f"probability_{label}" for label in state.classes), answers.probabilities.T, strict=True)
     columns = np.full((len(parts) + 1, len(features)), np.nan)
     columns[:, ~blank] = [*parts.values(), answers.nearest]
+    columns[:-1, columns[-1] == np.inf] = np.nan
     return dict(zip(parts, columns, strict=False)), columns[-1]
 
 
-def as_frame(state: State, columns: dict[str, Floats]) -> pl.DataFrame:
+def as_frame(state: State, columns: dict[str, Floats], reasons: dict[str, pl.Series]) -> pl.DataFrame:
     series = {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
     if state.classes is not None:
         series["prediction"] = state.classes.gather(series["prediction"].cast(pl.UInt32))
-    return pl.DataFrame(series)
+    return pl.DataFrame(series | reasons)
 
 
 class Batches:
     """One pass over one table."""
 
-    def __init__(self, state: State, abstention: Abstention, probabilities: bool = False) -> None:
-        self.state, self.abstention, self.probabilities = state, abstention, probabilities
-        self.rows = self.answered = self._blank = self._declined = self._far = 0
+    def __init__(self, state: State, abstention: Abstention, probabilities: bool = False, reasons: int = 0) -> None:
+        self.state, self.abstention, self.probabilities, self.reasons = state, abstention, probabilities, reasons
+        self.rows = self.answered = self._blank = self._declined = self._far = self._unmatched = 0
         self.last: Table | None = None
         self._notes: dict[str, None] = {}
         self._unseen: dict[str, list[str]] = {}
@@ -129,12 +134,15 @@ class Batches:
         self.rows += len(batch)
         self.answered += int(answered.sum())
         self._blank += int(blank.sum())
-        self._declined += int((~answered & ~blank).sum())
+        self._unmatched += int(np.isinf(nearest).sum())
+        self._declined += int((~answered & np.isfinite(nearest)).sum())
         self._far += int((nearest[answered] > self.state.predictor.reach).sum())
         self._notes.update(dict.fromkeys(batch.notes))
         for column, values in self.state.plan.unseen(batch, features.values).items():
             self._unseen[column] = list(dict.fromkeys([*self._unseen.get(column, []), *values]))[: _EXAMPLES + 1]
-        return as_frame(self.state, _rounded(columns))
+        return as_frame(
+            self.state, _rounded(columns), reason_columns(self.state, batch, features, columns, self.reasons)
+        )
 
     def _beside(self, table: Table, answers: pl.DataFrame) -> Table:
         """The answers get names that leave the table's own columns alone, should it hold earlier answers."""
@@ -157,6 +165,9 @@ class Batches:
             notes.append(f"No training row has {listed(values[:_EXAMPLES])}{others} for {column}.")
         if self._blank:
             notes.append(f"No prediction for {counted(self._blank, 'row')} with no value to compare.")
+        if self._unmatched:
+            same = listed([column.name for column in self.state.plan.columns if column.same])
+            notes.append(f"No prediction for {counted(self._unmatched, 'row')} that no training row matches in {same}.")
         if self._declined:
             limits = "limit on distance" if self.state.classes is None else "limits on confidence or distance"
             notes.append(f"No prediction for {counted(self._declined, 'row')} outside the {limits}.")

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Unpack
 
 import polars as pl
@@ -14,11 +15,12 @@ from nearkin.encode import Features
 from nearkin.fitted import Options
 from nearkin.model.analysis.audit import Audit, audit
 from nearkin.model.analysis.evaluate import cross_validate, score_test
-from nearkin.model.analysis.explain import explain_new, explain_training_rows
 from nearkin.model.analysis.scores import Evaluation
-from nearkin.model.analysis.verdicts import Explanation
 from nearkin.model.answers import Abstention, answer, as_frame
+from nearkin.model.explanation import Explanation
+from nearkin.model.explanation.build import explain_new, explain_training_rows
 from nearkin.model.fitting import fit_state
+from nearkin.model.reasons import column_effects, reason_columns
 from nearkin.model.similar_rows import SimilarRows
 from nearkin.model.state import State
 from nearkin.model.storage.archive import read_model, write_model
@@ -46,14 +48,21 @@ class Model:
 
     @property
     def column_weights(self) -> dict[str, float]:
-        """How much each column counts, heaviest first."""
+        """How much each column counts in the distance, heaviest first."""
         return self.state.column_weights
+
+    @cached_property
+    def column_effects(self) -> dict[str, float]:
+        """How far each column moves an answer on average, up or down: in probability, or in the target's units."""
+        with _public_call(self.threads):
+            return column_effects(self.state)
 
     def predict(
         self,
         new: Any,
         *,
         probabilities: bool = False,
+        reasons: int = 0,
         min_confidence: float = 0,
         max_distance: float | None = None,
         **reading: Unpack[ReadOptions],
@@ -66,8 +75,9 @@ class Model:
         abstention = Abstention(min_confidence, max_distance)
         with _public_call(self.threads):
             table = _read(new, self.state.plan, reading)
-            columns, _ = answer(self.state, table, Features.read(self.state.plan, table), abstention, probabilities)
-        return as_frame(self.state, columns)
+            features = Features.read(self.state.plan, table)
+            columns, _ = answer(self.state, table, features, abstention, probabilities)
+            return as_frame(self.state, columns, reason_columns(self.state, table, features, columns, reasons))
 
     def explain(
         self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
@@ -87,11 +97,13 @@ class Model:
                 self.state, self.state.positions(rows), Abstention(min_confidence, max_distance)
             )
 
-    def similar(self, new: Any = None, k: int = 5, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+    def similar(
+        self, new: Any = None, k: int = 5, *, cells: bool = False, **reading: Unpack[ReadOptions]
+    ) -> pl.DataFrame:
         """As `nearkin.similar`, by the distance that the model learned."""
         with _public_call(self.threads):
             table = None if new is None else _read(new, self.state.plan, reading)
-            pairs, notes = SimilarRows.of_model(self.state).pairs(table, k)
+            pairs, notes = SimilarRows.of_model(self.state).pairs(table, k, cells)
         _warn(notes)
         return pairs
 
@@ -207,6 +219,7 @@ def similar(
     new: Any = None,
     k: int = 5,
     *,
+    cells: bool = False,
     metric: str | None = None,
     scale: str | None = None,
     recall: float | None = None,
@@ -221,7 +234,7 @@ def similar(
     options = Options(metric=metric, scale=scale, recall=recall)
     with _public_call(threads):
         among = SimilarRows.of_table(read_training(table, labeled=False, **_known(reading, TableOptions)), options)
-        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k)
+        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k, cells)
     _warn([*among.notes, *notes])
     return pairs
 

@@ -5,11 +5,13 @@ other. Its expected distance is greater by the spread of each column that it lac
 which is 0 for the row that is asked about.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from nearkin.encode import Features, Number, Space
+from nearkin.encode.features import matching_rows
 from nearkin.encode.hashing import row_hashes
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Index, Metric
@@ -59,3 +61,20 @@ class NearestRows:
             return distances, rows
         others = np.argsort(rows == own[:, None], axis=1, kind="stable")[:, :k]
         return np.take_along_axis(distances, others, 1), np.take_along_axis(rows, others, 1)
+
+
+def matching_neighbors(
+    search: Callable[[Features], NearestRows], known: Features, subjects: Features | Ints, k: int
+) -> tuple[Floats, Ints]:
+    """As `NearestRows.neighbors`, among the rows that match in `known.same`. Past those, the distance is infinite."""
+    theirs, is_new = known.partitions(), isinstance(subjects, Features)
+    ours = (subjects if isinstance(subjects, Features) else known.take(subjects)).partitions()
+    assert theirs is not None
+    assert ours is not None
+    distances, found = np.full((len(ours), k), np.inf), np.zeros((len(ours), k), np.intp)
+    for rows, asked in matching_rows(theirs, ours):
+        if count := min(k, len(rows) - (not is_new)):
+            own = subjects.take(asked) if isinstance(subjects, Features) else np.searchsorted(rows, subjects[asked])
+            distances[asked, :count], near = search(known.take(rows)).neighbors(own, count)
+            found[asked, :count] = rows[near]
+    return distances, found

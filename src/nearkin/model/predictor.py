@@ -1,9 +1,10 @@
 """Training rows placed in their tuned space. The model and each fold of its evaluation answer through one of these."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from nearkin.data import Classes, Dataset
 from nearkin.data.order import shuffled
 from nearkin.encode import Features
+from nearkin.encode.features import matching_rows
 from nearkin.encode.hashing import Hashes, row_hashes
 from nearkin.fitted import Options, Settings
 from nearkin.fitted.class_vote import GuidedClassifier, GuidedNeighborhood, calibrated
@@ -37,7 +39,7 @@ class Answers:
 
     prediction: NDArray[Any]
     nearest: Floats
-    """The distance to the nearest training row."""
+    """The distance to the nearest training row. It is infinite if none qualifies, and then all rows have answered."""
     confidence: Floats | None = None
     probabilities: Floats | None = None
     """Shaped (subject, class), if asked for."""
@@ -69,6 +71,7 @@ class _Query:
     scores: Floats | None
     k: int
     count: int
+    partitions: Ints | None = None
 
 
 class Predictor(ABC):
@@ -84,6 +87,8 @@ class Predictor(ABC):
         space, order = settings.space, settings.column_order
         self._order = np.arange(len(space.encoders)) if order is None else order
         self._space = reordered(space, self._order)
+        self._parts: dict[int, Any] = {}  # the predictor of each partition that has been asked about, by its first row
+        self.voting = self._voting(self._points(data.features, data.guide_scores))
 
     @staticmethod
     def of(data: Dataset, settings: Settings) -> "Predictor":
@@ -100,22 +105,65 @@ class Predictor(ABC):
         parts = []
         for piece in pieces:
             query = self._query(subjects.take(piece) if isinstance(subjects, Features) else subjects[piece])
-            answers = self._answer(query)
+            routes = self._routes(query)
+            answers = _scattered(
+                [(asked, part._answer(own)) for asked, _, part, own in routes], self._unqualified(query, routes)
+            )
             parts.append(answers if probabilities else replace(answers, probabilities=None))
         columns = ([getattr(part, column.name) for part in parts] for column in fields(Answers))
         return Answers(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
 
+    def explain(self, subjects: Subjects, most: int | None = None, before: Floats | None = None) -> Explained:
+        """Only each subject's nearest `most` voters are listed. If given, they are from `before` each one's time."""
+        query = self._query(subjects)
+        routes = self._routes(query, before)
+        parts = [(asked, part._explain(own, most)) for asked, _, part, own in routes]
+        if len(routes) == 1 and routes[0][1] is None and before is None and query.partitions is None:
+            return parts[0][1]
+        blocks = [
+            (asked, its.voters if rows is None else replace(its.voters, rows=rows[its.voters.rows]))
+            for (asked, its), (_, rows, *_) in zip(parts, routes, strict=True)
+        ]
+        order = np.argsort(np.concatenate([asked[voters.queries] for asked, voters in blocks]), kind="stable")
+        adjusted = None if parts[0][1].adjusted is None else np.concatenate([its.adjusted for _, its in parts])[order]
+        shares, tied, votes = (
+            _in_order([(asked, getattr(its, name)) for asked, its in parts])
+            for name in ("column_shares", "tied", "shares")
+        )
+        answers = _scattered([(asked, its.answers) for asked, its in parts], self._unqualified(query, routes))
+        return Explained(answers, Voters.join(blocks), shares, tied, votes, adjusted)
+
+    def among(self, rows: Ints) -> Self:
+        """A predictor with only some of the training rows, each where it lies in this one."""
+        part = copy(self)
+        for cached in ("_by_hash", "_partitions"):
+            vars(part).pop(cached, None)
+        part.data, part._parts = self.data.take(rows), {}
+        part.settings = replace(self.settings, k=min(self.settings.k, len(rows)))
+        part.voting = part._voting(self.voting.index.rows[rows])
+        return part
+
     @abstractmethod
-    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
-        """Only each subject's nearest `most` voters are listed."""
+    def _voting(self, points: Floats) -> Any: ...
+
+    @abstractmethod
+    def _explain(self, query: _Query, most: int | None) -> Explained: ...
 
     @abstractmethod
     def _answer(self, query: _Query) -> Answers: ...
 
     def neighbors(self, subjects: Subjects, k: int) -> tuple[Floats, Ints]:
-        """The distances and the positions of each subject's nearest rows."""
+        """The distances and the positions of each subject's nearest rows. Past those that qualify, infinity."""
         query = self._query(subjects)
-        return self.voting.index.neighbors(query.points, k, self_rows=query.self_rows)
+        if query.partitions is None:
+            return self.voting.index.neighbors(query.points, k, self_rows=query.self_rows)
+        distances, found = np.full((query.count, k), np.inf), np.zeros((query.count, k), np.intp)
+        for asked, rows, part, own in self._routes(query):
+            if rows is not None:
+                count = min(k, len(rows) - (own.points is None))
+                distances[asked, :count], near = part.voting.index.neighbors(own.points, count, self_rows=own.self_rows)
+                found[asked] = rows[near[:, np.arange(k).clip(max=count - 1)]]
+        return distances, found
 
     def measure_recall(self, features: Features | None) -> float:
         query = self._query(np.arange(0) if features is None else features)
@@ -129,7 +177,7 @@ class Predictor(ABC):
         if self.voting.index.size == 1:
             return 0.0
         nearest = self.neighbors(shuffled(self.data, self._order)[:REACH_ROWS], 1)[0]
-        return float(np.percentile(nearest, REACH_PERCENTILE, method="higher"))
+        return float(np.percentile(np.where(nearest < np.inf, nearest, 0), REACH_PERCENTILE, method="higher"))
 
     def as_learned(self, features: Features) -> tuple[Features, Floats | None]:
         """New rows projected, and their guide scores. A copy of a training row takes that row's, so it lies on it."""
@@ -154,9 +202,61 @@ class Predictor(ABC):
     def _query(self, subjects: Subjects) -> _Query:
         if isinstance(subjects, Features):
             features, scores = self.as_learned(subjects)
-            return _Query(self._points(features, scores), None, scores, self.settings.k, len(subjects))
+            return _Query(
+                self._points(features, scores), None, scores, self.settings.k, len(subjects), features.partitions()
+            )
         scores = None if self.data.guide_scores is None else self.data.guide_scores[subjects]
-        return _Query(None, subjects, scores, max(1, min(self.settings.k, self.voting.index.size - 1)), len(subjects))
+        k, partitions = max(1, min(self.settings.k, self.voting.index.size - 1)), self._partitions
+        return _Query(None, subjects, scores, k, len(subjects), None if partitions is None else partitions[subjects])
+
+    def _routes(self, query: _Query, before: Floats | None = None) -> list[tuple[Ints, Ints | None, Self, _Query]]:
+        """Subjects that the same training rows qualify for, those rows, their predictor, and the query to put to it.
+
+        Subjects for which no row qualifies come last, with None for the rows, and go to this predictor.
+        """
+        everyone = np.arange(query.count)
+        if (query.partitions is None and before is None) or not query.count:
+            return [(everyone, None, self, query)]
+        groups: list[tuple[Ints, Ints]] = [(np.arange(len(self.data)), everyone)]
+        if query.partitions is not None and self._partitions is not None:
+            groups = list(matching_rows(self._partitions, query.partitions))
+        if before is not None and (times := self.data.times) is not None:
+            groups = [
+                (rows[times[rows] < time], asked[before[asked] == time])
+                for rows, asked in groups
+                for time in np.unique(before[asked])
+            ]
+        routes: list[tuple[Ints, Ints | None, Self, _Query]] = []
+        points = self.voting.index.rows[query.self_rows] if query.points is None else query.points
+
+        def own_query(asked: Ints, k: int, self_rows: Ints | None) -> _Query:
+            scores = None if query.scores is None else query.scores[asked]
+            return _Query(points[asked] if self_rows is None else None, self_rows, scores, k, len(asked))
+
+        for rows, asked in groups:
+            own = (
+                None if query.self_rows is None or before is not None else np.searchsorted(rows, query.self_rows[asked])
+            )
+            if len(asked) and (k := min(query.k, len(rows) - (own is not None))):
+                part = (
+                    self.among(rows)
+                    if before is not None
+                    else self._parts.get(rows[0]) or self._parts.setdefault(rows[0], self.among(rows))
+                )
+                routes.append((asked, rows, part, own_query(asked, k, own)))
+        if len(left := np.setdiff1d(everyone, np.concatenate([everyone[:0], *(asked for asked, *_ in routes)]))):
+            routes.append(
+                (left, None, self, own_query(left, query.k, None if query.self_rows is None else query.self_rows[left]))
+            )
+        return routes
+
+    def _unqualified(self, query: _Query, routes: list[Any]) -> Ints:
+        asked, rows, _, own = routes[-1]
+        return asked if rows is None and own is not query else asked[:0]
+
+    @cached_property
+    def _partitions(self) -> Ints | None:
+        return self.data.features.partitions()
 
     @cached_property
     def _by_hash(self) -> tuple[Hashes, Ints]:
@@ -166,8 +266,9 @@ class Predictor(ABC):
         return hashes, order[firsts]
 
     def _points(self, features: Features, scores: Floats | None) -> Floats:
-        points = self._space.transform(features.select(self._order.tolist()))
-        return np.hstack([points, scores]) if self.settings.guide_coordinates and scores is not None else points
+        return self.settings.with_guide_coordinates(
+            self._space.transform(features.select(self._order.tolist())), scores
+        )
 
     def _column_shares(self, query: _Query, voters: Voters) -> Floats:
         known, columns = self.voting.index.rows, len(self._order)
@@ -187,19 +288,32 @@ class Predictor(ABC):
         return parts / np.where(totals > 0, totals, 1)
 
 
+def _in_order(parts: list[tuple[Ints, Any]]) -> Any:
+    """One array from those of parts, each given with its subjects' positions. None if they are None."""
+    if len(parts) == 1 or parts[0][1] is None:
+        return parts[0][1]
+    return np.concatenate([part for _, part in parts])[np.argsort(np.concatenate([asked for asked, _ in parts]))]
+
+
+def _scattered(parts: list[tuple[Ints, Answers]], unqualified: Ints) -> Answers:
+    answers = Answers(
+        *(_in_order([(asked, getattr(its, column.name)) for asked, its in parts]) for column in fields(Answers))
+    )
+    answers.nearest[unqualified] = np.inf
+    return answers
+
+
 class ClassPredictor(Predictor):
     voting: GuidedClassifier
 
-    def __init__(self, data: Dataset, settings: Settings) -> None:
-        super().__init__(data, settings)
-        assert isinstance(data.target, Classes)
-        points, self._class_count = self._points(data.features, data.guide_scores), data.target.count
-        self.voting = GuidedClassifier(
-            points, data.target, settings.metric, settings.guide_coordinates, settings.recall
-        )
+    def _voting(self, points: Floats) -> GuidedClassifier:
+        settings, target = self.settings, self.data.target
+        assert isinstance(target, Classes)
+        self._class_count = target.count
+        return GuidedClassifier(points, target, settings.metric, settings.guide_coordinates, settings.recall)
 
-    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
-        query, blocks = self._query(subjects), list[tuple[Ints, Voters]]()
+    def _explain(self, query: _Query, most: int | None) -> Explained:
+        blocks = list[tuple[Ints, Voters]]()
         answers, shares, tied = self._vote(query, blocks, most)
         voters = Voters.join(blocks)
         return Explained(answers, voters, self._column_shares(query, voters), tied, shares)
@@ -244,17 +358,13 @@ class ClassPredictor(Predictor):
 class NumberPredictor(Predictor):
     voting: Regressor
 
-    def __init__(self, data: Dataset, settings: Settings) -> None:
-        super().__init__(data, settings)
-        assert settings.intervals
-        self._intervals = settings.intervals
-        terms = self._intervals.terms(data.target.values.astype(float), data.guide_scores)
-        self.voting = Regressor(
-            self._points(data.features, data.guide_scores), terms, metric=settings.metric, recall=settings.recall
-        )
+    def _voting(self, points: Floats) -> Regressor:
+        assert self.settings.intervals
+        self._intervals = self.settings.intervals
+        terms = self._intervals.terms(self.data.target.values.astype(float), self.data.guide_scores)
+        return Regressor(points, terms, metric=self.settings.metric, recall=self.settings.recall)
 
-    def explain(self, subjects: Subjects, most: int | None = None) -> Explained:
-        query = self._query(subjects)
+    def _explain(self, query: _Query, most: int | None) -> Explained:
         answers, means = self._estimate(query)
         voters = self.voting.voters(query.points, query.k, self.settings.weights, self_rows=query.self_rows, most=most)
         adjusted, asked = self.data.target.values[voters.rows].astype(float), voters.queries

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,12 +14,13 @@ from nearkin.display.messages import counted
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.model.fitting import without_blank_rows
-from nearkin.model.nearest_rows import NearestRows
+from nearkin.model.nearest_rows import NearestRows, matching_neighbors
 from nearkin.model.state import State, kept_cells, nothing_to_compare
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Metric
 from nearkin.search.index import check_k
 from nearkin.tables import Plan, Table, Training
+from nearkin.tables.names import distinct_names
 from nearkin.tables.table import column_of
 from nearkin.tuning.text import fit_blocks
 
@@ -46,10 +48,11 @@ class SimilarRows:
         data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
         features = data.features
         space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
-        neighbors = NearestRows(space, features, Metric.named(metric), options.recall).neighbors
+        search = partial(NearestRows, space, metric=Metric.named(metric), recall=options.recall)
+        neighbors = partial(matching_neighbors, search, features) if features.same else search(features).neighbors
         return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
 
-    def pairs(self, new: Table | None, k: int) -> tuple[pl.DataFrame, list[str]]:
+    def pairs(self, new: Table | None, k: int, cells: bool = False) -> tuple[pl.DataFrame, list[str]]:
         """A line for each row of `new`, or else of the table, and each of its k nearest; and notes."""
         most = len(self.table) - (new is None)
         if not most:
@@ -72,7 +75,19 @@ class SimilarRows:
             "neighbor": self.table.rows[found],
             "distance": distances.ravel(),
         }
-        return pl.DataFrame(columns | self._ids(new, subjects, found)), notes
+        qualify = np.flatnonzero(distances.ravel() < np.inf)
+        if unmatched := int(np.isinf(distances[:, 0]).sum()):
+            notes.append(f"No similar rows for {counted(unmatched, 'row')} that no other matches in --same.")
+        columns = {name: column[qualify] for name, column in columns.items()}
+        beside = self._ids(new, subjects[qualify], found[qualify])
+        for name in self.plan.own_names if cells else ():
+            own = column_of(table.cells, name) if new is None else self.plan.cells(new)[name].alias("")
+            ours, theirs = distinct_names([*columns, *beside, name, f"neighbor_{name}"])[-2:]
+            beside |= {
+                ours: own.gather(subjects[qualify]),
+                theirs: column_of(self.table.cells, name).gather(found[qualify]),
+            }
+        return pl.DataFrame(columns | beside), notes
 
     def _ids(self, new: Table | None, subjects: Ints, found: Ints) -> dict[str, pl.Series]:
         if self.plan.id is None:

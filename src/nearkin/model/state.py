@@ -127,6 +127,13 @@ class State:
         predictor = Predictor.of(self.data, replace(self.settings, recall=recall))
         return replace(self, options=replace(self.options, recall=recall), predictor=predictor)
 
+    def without(self, position: int) -> Self:
+        """The model as a training row sees it: without itself or, if there are times, with only earlier rows."""
+        rows, times = np.delete(np.arange(len(self.data)), position), self.data.times
+        if times is not None and (times < times[position]).any():
+            rows = np.flatnonzero(times < times[position])
+        return replace(self, table=self.table.take(rows), predictor=self.predictor.among(rows)) if len(rows) else self
+
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""
         wanted = np.fromiter(map(operator.index, rows), np.int64)

@@ -6,15 +6,17 @@ rows out along two `axis`es, and draws them as `series` with a `legend`. `shadin
 
 from nearkin.plot.figures import regions, scatter, verdict
 from nearkin.plot.scores import calibration, confusion, estimates, precision_recall
-from nearkin.plot.tuning import accuracy_by_k, column_weights
+from nearkin.plot.tuning import accuracy_by_k, column_effects, column_weights, reasons
 
 __all__ = [
     "accuracy_by_k",
     "calibration",
+    "column_effects",
     "column_weights",
     "confusion",
     "estimates",
     "precision_recall",
+    "reasons",
     "regions",
     "scatter",
     "verdict",

@@ -1,16 +1,18 @@
-"""What tuning chose."""
+"""What the model learned: its k, and how much each column counts, in all answers or in one."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from nearkin.display.numbers import tick_label
-from nearkin.model import Evaluation, Model
+from nearkin.display.numbers import format_number, tick_label
+from nearkin.model import ClassExplanation, Evaluation, Explanation, Model
 from nearkin.plot.canvas import SIZE, SMALL_TYPE, extent, footnote, heading, prepare, set_ticks, shown
 from nearkin.plot.palette import COLORS, FAINT_INK, REFERENCE
 
 # More rows could not be read on one page.
-_MOST_COLUMNS = 25
+_MOST_COLUMNS, _MOST_REASONS = 25, 10
 
 
 def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
@@ -73,18 +75,53 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def column_effects(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
+    """Draw how far each column moves an answer on average, largest first."""
+    unit = 1 if model.settings.intervals else 100
+    effects = {name: unit * effect for name, effect in model.column_effects.items()}
+    ax = _bars(list(effects.items()), "mean effect" + " in points of percent" * (unit > 1), ax)
+    heading(ax, "How far each column moves an answer")
+    footnote(
+        ax,
+        ["Each is the mean size of the column's reason, up or down, over a sample of the rows.", *_cut_short(effects)],
+    )
+    return ax
+
+
+def reasons(explanation: Explanation, ax: Axes | None = None) -> Axes:
+    """Draw how much each column moved one row's answer from the average one."""
+    if not explanation.reasons:
+        raise ValueError(f"the row has no answer, so it has no reasons: {explanation.reason}")
+    unit = 100 if isinstance(explanation, ClassExplanation) else 1
+    bars = [(str(reason), unit * reason.effect) for reason in explanation.reasons]
+    if len(others := bars[_MOST_REASONS:]) > 1:
+        bars[_MOST_REASONS:] = [(f"{len(others):,} other columns", sum(effect for _, effect in others))]
+    ax = _bars(bars, "effect" + " in points of percent" * (unit > 1), ax)
+    heading(ax, shown(explanation.headline(), 90))
+    footnote(ax, [f"{shown(explanation.reasons_heading(), 120)}."])
+    return ax
+
+
+def _bars(bars: list[tuple[str, float]], name: str, ax: Axes | None, labels: Any = None) -> Axes:
+    names, values = zip(*bars[:_MOST_COLUMNS], strict=True)
+    ax, largest = prepare(ax, (SIZE[0], 1.7 + 0.24 * len(names))), max(map(abs, values))
+    drawn = ax.barh(range(len(names)), values, height=0.7, color=[COLORS[value < 0] for value in values])
+    ax.bar_label(drawn, fmt=labels or (lambda value: format_number(value, largest)), padding=3, fontsize=SMALL_TYPE)
+    set_ticks(ax.yaxis, {at: shown(name, 50) for at, name in enumerate(names)}, extent(ax)[1])
+    ax.tick_params(axis="y", length=0)
+    low = min(values) - 0.2 * largest if min(values) < 0 else 0
+    ax.set(xlabel=name, xlim=(low, max(*values, 0) + 0.15 * largest or 1), ylim=(len(names) - 0.4, -0.6))
+    return ax
+
+
+def _cut_short(columns: dict[str, float]) -> list[str]:
+    return [f"These are the heaviest {_MOST_COLUMNS} of {len(columns):,}."] * (len(columns) > _MOST_COLUMNS)
+
+
 def column_weights(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw how much each column counts in the distance, heaviest first."""
-    weights = dict(list(model.column_weights.items())[:_MOST_COLUMNS])
-    ax = prepare(ax, (SIZE[0], 1.7 + 0.24 * len(weights)))
-    bars = ax.barh(range(len(weights)), list(weights.values()), height=0.7, color=COLORS[0])
-    ax.bar_label(bars, fmt="%.2f", padding=3, fontsize=SMALL_TYPE)
-    set_ticks(ax.yaxis, dict(enumerate(map(shown, weights))), extent(ax)[1])
-    ax.tick_params(axis="y", length=0)
-    ax.set(xlabel="weight", xlim=(0, 1.1 * max(weights.values()) or 1), ylim=(len(weights) - 0.4, -0.6))
+    ax = _bars(list(model.column_weights.items()), "weight", ax, "%.2f")
     heading(ax, "How much each column counts")
     notes = ["The heavier a column, the more a difference in it adds to the distance. The weights average 1."]
-    if len(model.column_weights) > len(weights):
-        notes.append(f"These are the heaviest {len(weights)} of {len(model.column_weights):,}.")
-    footnote(ax, notes)
+    footnote(ax, notes + _cut_short(model.column_weights))
     return ax

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin.display.pages import brief
 from nearkin.runtime.arrays import Floats
 from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.parsing.spellings import as_text, is_comparable
@@ -14,7 +15,7 @@ from nearkin.tables.table import column_of
 from nearkin.tables.training import Training
 
 _SCHEMA = {"column": pl.String, "read_as": pl.String, "example": pl.String, "value": pl.String, "missing": pl.Int64}
-_ROWS_FOR_AN_EXAMPLE, _LONGEST_EXAMPLE = 1000, 40
+_ROWS_FOR_AN_EXAMPLE = 1000
 
 
 def overview(training: Training) -> pl.DataFrame:
@@ -32,11 +33,11 @@ def overview(training: Training) -> pl.DataFrame:
             kind = "target" if column is plan.target else "duration" if column.duration else column.kind
             unit = column.notation.units[0] if column.notation and column.notation.units else ""
             read_as = f"{kind} ({unit})" if unit else kind
-            lines.append((column.name, read_as, _cut(texts[row]), _value(column, values[row]), np.isnan(values).sum()))
+            lines.append((column.name, read_as, brief(texts[row]), _value(column, values[row]), np.isnan(values).sum()))
         if not own:
             roles = {plan.label: "label", plan.id: "id", plan.group: "group"}
             role = f"set aside: {plan.set_aside[name]}" if name in plan.set_aside else roles.get(name, "ignored")
-            lines.append((name, role, _cut(next(filter(None, texts), "")), None, None))
+            lines.append((name, role, brief(next(filter(None, texts), "")), None, None))
     return pl.DataFrame(lines, _SCHEMA, orient="row")
 
 
@@ -56,7 +57,3 @@ def _value(column: Column, value: Any) -> str | None:
     if column.kind == "date":
         return str(datetime(1970, 1, 1) + to_timedelta(value)).removesuffix(" 00:00:00")
     return str(bool(value)).lower() if column.kind == "boolean" else f"{value:.12g}"
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_EXAMPLE else f"{text[: _LONGEST_EXAMPLE - 3]}..."

@@ -44,6 +44,7 @@ class TableOptions(ReadOptions, total=False):
     categories: Columns
     numbers: Columns
     text: Columns
+    same: Columns
 
 
 def file_options(options: Mapping[str, Any]) -> Any:
@@ -117,7 +118,10 @@ def read_training(
     if label is not None and label in (group, time):
         raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
     roles = _roles(table, options)
-    roles = {name: "ignore" for name in (id, group) if name is not None} | roles
+    same = table.find_all(options.get("same"))
+    if wrong := [name for name in same if name == label or roles.get(name) in ("ignore", "text")]:
+        raise ValueError(f"--same needs a column that is compared by its value, which {quoted(wrong[0])} is not")
+    roles = {name: "ignore" for name in (id, group) if name is not None} | dict.fromkeys(same, "same") | roles
     rows_given, claimed = len(table), {label, time, *roles}
     table, unasked = _without_guesses(table, label, is_number, roles)
     unasked |= {name: HIDDEN for name in table.hidden if name not in claimed}
@@ -143,7 +147,9 @@ def read_training(
             set_aside[group] = REPEATED_ID
     set_aside |= unasked
     used = _with_companions({name: finding for name, finding in findings.items() if name not in set_aside}, table)
-    columns = tuple(finding.column for finding in used.values() if finding.column)
+    if unusable := [name for name in same if name not in used]:
+        raise ValueError(f"--same needs a column with values, but {quoted(unusable[0])} is {set_aside[unusable[0]]}")
+    columns = tuple(replace(found.column, same=name in same) for name, found in used.items() if found.column)
     marks = {column.decimal for column in columns} - {None}
     plan = Plan(
         columns,

@@ -10,7 +10,7 @@ from nearkin.fitted.intervals import IntervalCalibrator
 from nearkin.fitted.settings import REACH_PERCENTILE, REACH_ROWS, Options, Settings
 from nearkin.runtime.arrays import Floats
 from nearkin.search import Index, Metric
-from nearkin.tuning.grid import Rule, Trial, affordable, held_out_means, run_trials
+from nearkin.tuning.grid import Rule, Trial, affordable, held_out_means, points_of, run_trials
 
 COVERAGE = 0.9
 # Imagined rows of each class, and imagined surprises, which keep every probability away from 0 and 1.
@@ -39,7 +39,7 @@ def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule
     assert settings.intervals
     assert isinstance(data.target, Numbers)
     intervals, values, scores = settings.intervals, data.target.values, data.guide_scores
-    points = settings.space.transform(data.features)
+    points = points_of(settings, data)
     means = held_out_means(points, intervals.terms(values, scores), settings.metric, holdout, [rule])[0]
     scores = None if scores is None else scores[holdout.rows]
     return intervals.with_ranges(means, scores, values[holdout.rows], COVERAGE)
@@ -47,13 +47,13 @@ def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule
 
 def held_out_reach(settings: Settings, data: Dataset) -> float | None:
     """The distance within which nearly every row has another from outside its own group."""
-    holdout, points = Holdout.of(replace(data, times=None)).some(REACH_ROWS), settings.space.transform(data.features)
+    holdout, points = Holdout.of(replace(data, times=None)).some(REACH_ROWS), points_of(settings, data)
     if not len(holdout.rows):
         return None
-    if data.guide_scores is not None and settings.guide_coordinates:
-        points = np.hstack([points, data.guide_scores])
     metric = Metric.named(settings.metric)
-    nearest = [Index(points[known], metric).neighbors(asked, 1)[0] for known, asked, *_ in holdout.searches(points)]
+    nearest = [
+        Index(points[known], metric).neighbors(asked, 1)[0] for known, asked, *_ in holdout.qualified_searches(points)
+    ]
     return float(np.percentile(np.vstack(nearest), REACH_PERCENTILE, method="higher"))
 
 

@@ -87,14 +87,17 @@ def best_rule(settings: Settings, data: Dataset, holdout: Holdout, options: Opti
     return replace(settings, accuracy_by_k=curve, likeness=best.guide_share), best
 
 
+def points_of(settings: Settings, data: Dataset) -> Floats:
+    return settings.with_guide_coordinates(settings.space.transform(data.features), data.guide_scores)
+
+
 def run_trials(
     settings: Settings, data: Dataset, holdout: Holdout, rules: Sequence[Rule], shares: Sequence[float]
 ) -> list[Trial]:
     """For each of the `rules`, at each of the guide's `shares`."""
-    points, scores, target = settings.space.transform(data.features), data.guide_scores, data.target
-    if isinstance(target, Classes):
-        points, width = (points, 0) if scores is None else (np.hstack([points, scores]), scores.shape[1])
-        return class_trials(points, target, settings.metric, width, holdout, rules, shares)
+    points = points_of(settings, data)
+    if isinstance(data.target, Classes):
+        return class_trials(points, data.target, settings.metric, settings.guide_coordinates, holdout, rules, shares)
     return _number_trials(points, settings, data, holdout, rules, shares)
 
 
@@ -110,13 +113,13 @@ def class_trials(
     ways = [(*rule, likeness) for rule, likeness in product(rules, likenesses)]
     right, errors, true_shares = np.empty((3, len(ways), len(holdout.rows)))
 
-    def score(classes: Ints, asked: Ints, guided: GuidedNeighborhood) -> None:
+    def score(classes: Ints, asked: Ints, most: int, guided: GuidedNeighborhood) -> None:
         asked = asked[guided.found.queries]
         is_true = target.values[holdout.rows[asked], None] == classes
 
         def shares_at(k: int, weights: str, likeness: float) -> Floats:
-            neighborhood, weighting = guided.counted(k, weights, likeness)
-            return neighborhood.tally(k, weighting).probabilities()
+            neighborhood, weighting = guided.counted(min(k, most), weights, likeness)
+            return neighborhood.tally(min(k, most), weighting).probabilities()
 
         for at, (k, weights, likeness) in enumerate(ways):
             if likeness == likenesses[0]:
@@ -127,9 +130,10 @@ def class_trials(
             true_shares[at, asked] = own = np.einsum("qc,qc->q", shares, is_true)
             errors[at, asked] = np.einsum("qc,qc->q", shares, shares) - 2 * own + 1
 
-    for known, queries, self_rows, asked in holdout.searches(points):
+    for known, queries, self_rows, asked in holdout.qualified_searches(points):
+        most = min(max(rules)[0], len(known) - (queries is None))
         classifier = GuidedClassifier(points[known], target.take(known), metric, guide_width)
-        classifier.guided_neighborhoods(queries, max(rules)[0], partial(score, classifier.classes, asked), self_rows)
+        classifier.guided_neighborhoods(queries, most, partial(score, classifier.classes, asked, most), self_rows)
     accuracies = np.average(right, axis=1, weights=holdout.weights).clip(0, 1).tolist()
     results = zip(ways, errors * holdout.weights, accuracies, true_shares, strict=True)
     return [Trial(*way, *result) for way, *result in results]
@@ -163,10 +167,34 @@ def held_out_means(points: Floats, terms: Floats, metric: str, holdout: Holdout,
     """Shaped (rule, held-out row, term)."""
     means = np.empty((len(rules), len(holdout.rows), terms.shape[1]))
 
-    def keep(asked: Ints, queries: Ints, neighborhood: ValueNeighborhood) -> None:
-        means[:, asked[queries]] = [neighborhood.mean(*rule) for rule in rules]
+    def keep(asked: Ints, most: int, queries: Ints, neighborhood: ValueNeighborhood) -> None:
+        means[:, asked[queries]] = [neighborhood.mean(min(k, most), weights) for k, weights in rules]
 
-    for known, queries, self_rows, asked in holdout.searches(points):
+    for known, queries, self_rows, asked in holdout.qualified_searches(points):
+        most = min(max(rules)[0], len(known) - (queries is None))
         regressor = Regressor(points[known], terms[known], metric=metric)
-        regressor.neighborhoods(queries, max(rules)[0], partial(keep, asked), self_rows=self_rows)
+        regressor.neighborhoods(queries, most, partial(keep, asked, most), self_rows=self_rows)
     return means
+
+
+def far_moved_share(settings: Settings, data: Dataset, holdout: Holdout) -> float:
+    """For a number, the share of the vote that the guide moves by over half a standard deviation of the target."""
+    assert settings.intervals
+    assert data.guide_scores is not None
+    points, values, steps = (
+        points_of(settings, data),
+        data.target.values.astype(float),
+        settings.intervals.steps(data.guide_scores),
+    )
+    shares = np.empty(len(holdout.rows))
+    size = float(np.abs(values).max())
+    for known, queries, self_rows, asked in holdout.qualified_searches(points):
+        k = min(settings.k, len(known) - (queries is None))
+        voters = Regressor(points[known], values[known], metric=settings.metric).voters(
+            queries, k, settings.weights, self_rows=self_rows
+        )
+        rows, subjects = known[voters.rows], holdout.rows[asked[voters.queries]]
+        moves = settings.intervals.moved(values[rows], steps[subjects] - steps[rows]) - values[rows]
+        is_far = np.abs(moves) > (values / size).std() * size / 2
+        shares[asked] = np.bincount(voters.queries, voters.weights * is_far) / voters.totals
+    return float(np.average(shares, weights=holdout.weights))

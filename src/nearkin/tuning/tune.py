@@ -17,7 +17,7 @@ from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.index import check_k
 from nearkin.tuning.boosting import fit_guide
 from nearkin.tuning.calibration import base_rates, calibrate, held_out_reach
-from nearkin.tuning.grid import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_rule
+from nearkin.tuning.grid import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_rule, far_moved_share
 from nearkin.tuning.nca import learned_spaces
 from nearkin.tuning.text import Blocks, fit_blocks
 
@@ -33,6 +33,9 @@ _SMALL_TABLE = 1000
 _FEWEST_NUMBERS_TO_GUIDE = 500
 # A guide must lower the held-out loss by this many standard errors.
 _CLEAR_GAIN = 1.0
+# For a number: the weights of the guide's score that are tried in turn, as shares of the columns' distance, until at
+# most this share of the vote is moved far. That leaves a margin under the 5% that the manual states.
+_GUIDE_WEIGHTS, _MOST_FAR_MOVED = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4), 0.04
 
 
 def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
@@ -98,14 +101,14 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
     settings, trial = min(results, key=lambda result: result[1].loss)
     if guided:
         guided_data, draft = guided
-        rival, its_trial = best_rule(draft, guided_data.take(taken), scored, options)
+        rival, its_trial = _with_comparable_voters(draft, guided_data.take(taken), scored, options)
         if _gains_clearly(its_trial, trial):
             data, settings, trial = guided_data, rival, its_trial
 
     if len(sample) < len(data):  # among more rows the best k is larger, and the errors are smaller
         settings = settings if settings.scale == LEARNED else plain(data, settings.scale, settings.metric)
         scored = affordable(everyone.without(taken[anchors.rows]), settings, data, k)
-        settings, trial = best_rule(settings, data, scored, options)
+        settings, trial = _with_comparable_voters(settings, data, scored, options)
     return data, calibrate(settings, data, everyone, options, (scored, trial))
 
 
@@ -143,15 +146,32 @@ def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Data
         return None
     guide, scores = fitted
     if not intervals:
-        # Between rows taken at random, the scores are made to give as much distance as all the columns do.
-        by_columns = _random_gaps(compact.transform(data.features.take(slice(_ANCHORS))))
-        factor = (by_columns or 1) / (_random_gaps(scores[:_ANCHORS]) or 1)
+        factor = _even_weight(settings, data, scores)
         guide, scores = replace(guide, unit=guide.unit * factor), scores * factor
     return replace(data, guide_scores=scores), replace(settings, guide=guide)
 
 
-def _random_gaps(shuffled_rows: Floats) -> float:
-    return float(np.abs(np.diff(shuffled_rows, axis=0)).sum())
+def _even_weight(settings: Settings, shuffled_data: Dataset, scores: Floats) -> float:
+    """That at which, between rows taken at random, the scores give as much distance as all the columns do."""
+    points, power = settings.space.transform(shuffled_data.features.take(slice(_ANCHORS))), power_of(settings.metric)
+    by_columns, by_scores = (
+        np.linalg.norm(np.diff(rows, axis=0), power, axis=1).sum() for rows in (points, scores[:_ANCHORS])
+    )
+    return float((by_columns or 1) / (by_scores or 1))
+
+
+def _with_comparable_voters(
+    settings: Settings, data: Dataset, holdout: Holdout, options: Options
+) -> tuple[Settings, Trial]:
+    """As `best_rule`. For a number, the guide's score joins the distance until voters need little adjusting."""
+    settings, trial = best_rule(settings, data, holdout, options)
+    if settings.intervals and data.guide_scores is not None:
+        for weight in np.multiply(_GUIDE_WEIGHTS, _even_weight(settings, data, data.guide_scores)).tolist():
+            if weight > settings.guide_weight:
+                if far_moved_share(settings, data, holdout.some(_ANCHORS)) <= _MOST_FAR_MOVED:
+                    break
+                settings, trial = best_rule(replace(settings, guide_weight=weight), data, holdout, options)
+    return settings, trial
 
 
 def _gains_clearly(trial: Trial, over: Trial) -> bool:

@@ -123,7 +123,7 @@ def _worse_schemes(
             scheme = CrossValidation.of(marked, state.options.k or 1, copies, group, time)
             # The model was tuned knowing nothing of these groups or times, so each fold's is too.
             strict = scheme.run(data, state.options)
-            if _is_worse(strict, usual, scheme.clusters[usual_scheme.scored]):
+            if _is_worse(strict, usual, scheme.clusters[usual_scheme.scored][usual.answered]):
                 worse.append((scheme, strict))
     return sorted(worse, key=lambda pair: -pair[1].errors().mean())
 
@@ -201,7 +201,10 @@ def score_test(state: State, test: Table, labels: Any) -> Evaluation:
     if unseen:
         overall = (held_out.prediction == held_out.truth).sum() / (len(subjects) + sum(unseen.values()))
         notes.append(f"With the unseen labels counted as mistakes, the accuracy is {overall:.1%}.")
-    notes += [*_already_met(state, subjects, held_out), *_target_leakage(state, held_out, try_alone)]
+    notes += [
+        *_already_met(state, subjects.take(held_out.answered), held_out),
+        *_target_leakage(state, held_out, try_alone),
+    ]
     return held_out.evaluation(state, notes, unseen)
 
 

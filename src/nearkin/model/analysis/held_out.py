@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.data import Classes
+from nearkin.data.splits import TooFewRows
 from nearkin.display.messages import for_caller, listed
 from nearkin.display.numbers import format_number
 from nearkin.encode import Features
 from nearkin.model.analysis.metrics import auc, log_loss, root_mean_square, wilson
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
 from nearkin.model.predictor import Predictor
-from nearkin.model.state import State
+from nearkin.model.reasons import column_effects
+from nearkin.model.state import State, left_out
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import spans
 
@@ -38,6 +40,8 @@ class HeldOut:
     clusters: Ints
     """Rows with the same number are not independent."""
     method: str
+    answered: Flags
+    """Of all the rows that were asked about, those for which some training row qualified. Only they are scored."""
 
     def errors(self) -> Floats:
         raise NotImplementedError
@@ -57,11 +61,13 @@ class HeldOut:
         raise NotImplementedError
 
     def _shared(self, state: State, notes: list[str]) -> dict[str, Any]:
+        notes = [*notes, *left_out({"no training row that matches it in --same": (~self.answered).sum()})]
         return {
             "method": self.method,
             "rows": len(self.truth),
             "settings": state.settings,
             "column_weights": state.column_weights,
+            "column_effects": column_effects(state),
             "notes": tuple(map(for_caller, notes)),
             "truth": self.truth,
         }
@@ -154,8 +160,11 @@ def predict_held_out(
             parts.append(_estimate(predictor, features))
         done += len(features)
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    kind = HeldOutNumbers if "low" in arrays else HeldOutClasses
-    return kind(truth=truth, clusters=clusters, method=method, **arrays)
+    kind, answered = HeldOutNumbers if "low" in arrays else HeldOutClasses, arrays.pop("nearest") < np.inf
+    if not answered.any():
+        raise TooFewRows("no row can be scored, since none has a training row that matches it in --same")
+    arrays = {name: array[answered] for name, array in (arrays | {"truth": truth, "clusters": clusters}).items()}
+    return kind(method=method, answered=answered, **arrays)
 
 
 def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool) -> dict[str, Any]:
@@ -163,6 +172,7 @@ def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool)
     assert answers.probabilities is not None
     return {
         "prediction": answers.prediction,
+        "nearest": answers.nearest,
         "guess": np.full(len(truth), np.bincount(predictor.data.target.values).argmax()),
         "likelihoods": answers.probabilities[np.arange(len(truth)), truth],
     } | ({"probabilities": answers.probabilities} if keep else {})
@@ -171,7 +181,14 @@ def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool)
 def _estimate(predictor: Predictor, features: Features) -> dict[str, Any]:
     answers, known = predictor.answer(features), predictor.data.target.values
     median, mean = (np.full(len(features), middle) for middle in (np.median(known), known.mean()))
-    return {"prediction": answers.prediction, "guess": median, "mean": mean, "low": answers.low, "high": answers.high}
+    return {
+        "prediction": answers.prediction,
+        "nearest": answers.nearest,
+        "guess": median,
+        "mean": mean,
+        "low": answers.low,
+        "high": answers.high,
+    }
 
 
 def _neglected(state: State, scores: tuple[ClassScore, ...], guesses: list[int]) -> list[str]:

@@ -27,6 +27,8 @@ class Evaluation(Readable):
     """How many rows were scored."""
     settings: Settings
     column_weights: dict[str, float]
+    column_effects: dict[str, float]
+    """How far each column moves an answer on average: in probability, or in the target's units."""
     notes: tuple[str, ...]
     """What to know before trusting the scores, a line each."""
 
@@ -45,11 +47,13 @@ class Evaluation(Readable):
         return []
 
     def _columns(self) -> Page:
-        weights = self.column_weights
-        if len(set(weights.values())) == 1:
-            return ["Every column counts alike."]
-        rows = [[name, f"{weight:.2f}"] for name, weight in weights.items()]
-        return ["", Grid(["column", "weight"], rows[:_COLUMNS_SHOWN]), *and_more(len(rows) - _COLUMNS_SHOWN, "column")]
+        largest = max(self.column_effects.values())
+        rows = [
+            [name, format_number(effect, largest) if self.settings.intervals else f"{100 * effect:.1f} points"]
+            for name, effect in self.column_effects.items()
+        ]
+        grid = Grid(["column", "moves an answer by"], rows[:_COLUMNS_SHOWN])
+        return ["", grid, *and_more(len(rows) - _COLUMNS_SHOWN, "column")]
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from typing import Any
 from nearkin.display.pages import FIRST_ROW
 from nearkin.fitted import Settings
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, NumberEvaluation
-from nearkin.model.analysis.verdicts import ClassExplanation, NumberExplanation, Voter
+from nearkin.model.explanation import ClassExplanation, NumberExplanation, Voter
+from nearkin.model.reasons import Change, Reason
 
-_EVALUATION = "method rows settings column_weights notes"
-_EXPLANATION = "neighbors voter_count subject column_shares far reach reason unseen label_column"
+_EVALUATION = "method rows settings column_weights column_effects notes"
+_EXPLANATION = "neighbors voter_count subject column_shares far reach reason unseen label_column baseline reasons "
+_EXPLANATION += "what_if"
 
 # Each key is also a public attribute of its class.
 JSON_KEYS: dict[type, str] = {
@@ -20,7 +22,9 @@ JSON_KEYS: dict[type, str] = {
     ClassScore: "label rows precision recall",
     Settings: "k metric weights scale",
     ClassExplanation: f"label confidence probabilities tied {_EXPLANATION} vote_shares base_rates base_weight likeness",
-    NumberExplanation: f"{_EXPLANATION} prediction low high",
+    NumberExplanation: f"{_EXPLANATION} prediction low high adjusted_for",
+    Reason: "column value effect words",
+    Change: "column value prediction confidence",
     Voter: "row label distance weight id cells share adjusted kilometers",
 }
 

@@ -17,15 +17,15 @@ from nearkin.tables.parsing.notation import Notation
 STORED_NAMES: dict[type, str] = {
     Plan: "Plan columns header label id set_aside named decimal target group time time_column separator",
     Column: "Column name kind categories unit day_first fractions decimal duration forced length longitude notation "
-    "words part_of",
+    "words part_of same",
     Notation: "Notation base factors units template size",
     Options: "Options k metric weights scale plain recall",
     Dataset: "Dataset features target groups times guide_scores",
-    Features: "Features values kinds wide places forced projected",
+    Features: "Features values kinds wide places forced projected same",
     Classes: "Classes values count weights",
     Numbers: "Numbers values",
     Settings: "Settings k metric weights scale space accuracy_by_k error_by_k column_order guide likeness base_weight "
-    "base_rates estimator reach recall",
+    "base_rates estimator reach recall guide_weight",
     Guide: "Guide inputs tested goes_left sides values unit",
     Input: "Input column score cuts",
     IntervalCalibrator: "Estimator by_ratio center unit never_negative adjustment doubt below above",

@@ -10,9 +10,9 @@ import polars as pl
 
 from nearkin.display.messages import counted, listed, quoted
 from nearkin.tables.files.footer import FOOTER_ROWS, without_footer
+from nearkin.tables.files.formulas import Addresses
 from nearkin.tables.files.header import HEAD_ROWS, Expected, TextRows, find_header
 from nearkin.tables.files.values import as_written, from_objects
-from nearkin.tables.files.xlsx.formulas import Addresses
 from nearkin.tables.names import distinct_names, find_name
 from nearkin.tables.sheet import ADVICE, Formula, NoValue, Sheet
 from nearkin.tables.table import Table

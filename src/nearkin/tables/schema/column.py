@@ -44,6 +44,7 @@ class Column:
         notation: What the words beside its numbers mean, if it had any.
         words: Those that recur in place of a number or a date, such as NEW among ratings, spelled as categories are.
         part_of: For the category that stands beside such a column, its name. The values are its units, then its words.
+        same: Whether only rows that match in it are neighbors.
     """
 
     name: str
@@ -60,6 +61,7 @@ class Column:
     notation: Notation | None = None
     words: tuple[str, ...] = ()
     part_of: str | None = None
+    same: bool = False
 
     @property
     def written_as(self) -> str:

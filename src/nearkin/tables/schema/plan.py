@@ -206,6 +206,18 @@ class Plan:
         """The compared columns of `table` as written, under the plan's names and in its order."""
         return pl.DataFrame(dict(zip(self.names, self._written(table, self.locate(table)), strict=True)))
 
+    def with_cells(self, row: Table | None, typed: Table) -> Table:
+        """A row with cells that were typed by hand in place of its own. Among those, a stray word is an error."""
+        for name, strays in self.strays(typed).items():
+            for cell in strays:
+                raise ValueError(f"column {quoted(name)}: {quoted(cell)} is not a value that the model can read")
+        found, conventions = self.locate(typed), dict(typed.conventions or {})
+        if row is None:
+            return typed
+        cells = {name: typed.cells[found[name]] if name in found else self.cells(row)[name] for name in self.own_names}
+        kept = {name: way for name, way in (row.conventions or self._conventions).items() if name not in found}
+        return replace(typed, cells=pl.DataFrame(cells), conventions=kept | conventions)
+
     def locate(self, table: Table) -> dict[str, str]:
         """What `table` calls each training column that it has. It must have all that are compared."""
         found = self._locate(table)

@@ -17,7 +17,7 @@ from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, su
 from nearkin.tables.table import Table
 
 A_CODE = "a code of the label"
-_KINDS = {"categories": "category", "numbers": "number", "target": "target", "text": "text"}
+_KINDS = {"categories": "category", "numbers": "number", "target": "target", "text": "text", "same": "category"}
 
 
 def select_columns(

@@ -15,11 +15,11 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, iterparse, parse
 
 from nearkin.tables import limits
+from nearkin.tables.files.formulas import cell_address, column_number, filled_down
 from nearkin.tables.files.header import Expected
 from nearkin.tables.files.other_workbooks import read_other_workbook
 from nearkin.tables.files.values import LARGEST_WHOLE, Percentage
 from nearkin.tables.files.workbook import SheetCells, read_workbook
-from nearkin.tables.files.xlsx.formulas import cell_address, column_number, filled_down
 from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.sheet import ErrorCell, Formula
 from nearkin.tables.table import Table

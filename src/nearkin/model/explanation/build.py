@@ -1,4 +1,4 @@
-"""Put a predictor's explained, which speak in codes and positions, into the user's terms."""
+"""Put a predictor's explained answers, which speak in codes and positions, into the user's terms."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
@@ -9,14 +9,19 @@ import polars as pl
 
 from nearkin.encode import Features
 from nearkin.encode.place import kilometers
-from nearkin.model.analysis.verdicts import GUIDE, ClassExplanation, Explanation, NumberExplanation, Voter
 from nearkin.model.answers import Abstention
+from nearkin.model.explanation.base import GUIDE, Explanation, Voter
+from nearkin.model.explanation.classes import ClassExplanation
+from nearkin.model.explanation.numbers import NumberExplanation
 from nearkin.model.predictor import Explained
+from nearkin.model.reasons import Inquiry
 from nearkin.model.state import State, shown_cells
 from nearkin.predict.base import Voters
 from nearkin.runtime.arrays import Ints
 from nearkin.tables import UNSEEN, Table
 
+# Where only some voters are listed, as in a report, rows are explained from before one of this many times.
+_MOST_TIMES = 50
 _BLANK = "the row has no value to compare in the columns that count"
 
 
@@ -32,13 +37,25 @@ def explain_training_rows(
     state: State, positions: Ints, abstention: Abstention | None = None, most: int | None = None
 ) -> list[Explanation]:
     """Explain training rows, each left out of its own vote. Only the nearest `most` voters are listed."""
-    explained, features = state.predictor.explain(positions, most), state.data.features.take(positions)
+    before = None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
+    if before is not None and len(starts := np.unique(before)) > _MOST_TIMES:  # each time needs a search of its own
+        starts = starts[:: 1 + len(starts) // _MOST_TIMES] if most else starts
+        before = starts[np.searchsorted(starts, before, "right") - 1]
+    explained, features = state.predictor.explain(positions, most, before), state.data.features.take(positions)
     asked = np.arange(len(positions))
-    return _explain(state, explained, asked, features, state.table.take(positions), abstention or Abstention())
+    return _explain(
+        state, explained, asked, features, state.table.take(positions), abstention or Abstention(), positions
+    )
 
 
 def _explain(
-    state: State, explained: Explained, asked: Ints, features: Features, table: Table, abstention: Abstention
+    state: State,
+    explained: Explained,
+    asked: Ints,
+    features: Features,
+    table: Table,
+    abstention: Abstention,
+    positions: Ints | None = None,
 ) -> list[Explanation]:
     """The rows that are not among the `asked` have nothing to compare."""
     abstention.check(state.classes is not None)
@@ -59,7 +76,8 @@ def _explain(
             "label_column": state.plan.label,
             "reach": reach,
         }
-        if (at := account_of.get(row)) is None:
+        at = account_of.get(row)
+        if at is None or explained.answers.nearest[at] == np.inf:
             return make(
                 state,
                 explained,
@@ -68,10 +86,17 @@ def _explain(
                 voter_count=0,
                 column_shares={},
                 far=False,
-                reason=_BLANK,
+                reason=_BLANK if at is None else abstention.reason(0, np.inf),
+                inquiry=None,
                 **fields,
             )
         nearest, confidence = float(explained.answers.nearest[at]), explained.answers.confidence
+        prediction, position = (
+            explained.answers.prediction[at].item(),
+            None if positions is None else int(positions[row]),
+        )
+        output, answer = (0, prediction) if confidence is None else (prediction, float(confidence[at]))
+        inquiry = Inquiry(state, features.take(slice(row, row + 1)), subject, output, answer, position)
         shares = zip(sources.values(), explained.column_shares[at, list(sources)].tolist(), strict=True)
         return make(
             state,
@@ -80,6 +105,7 @@ def _explain(
             neighbors=voters[at],
             voter_count=int(explained.voters.counts[at]),
             column_shares=dict(sorted(shares, key=lambda pair: -pair[1])),
+            inquiry=inquiry,
             far=nearest > reach,
             reason=abstention.reason(1 if confidence is None else confidence[at], nearest),
             **fields,
@@ -162,4 +188,6 @@ def _kilometers(state: State, subjects: Features, voters: Voters) -> Iterable[fl
 def _cells(state: State, table: Table, features: Features) -> list[dict[str, Any]]:
     """Each row's compared columns as written, heaviest first."""
     cells = shown_cells(state.plan, table, features)
-    return pl.DataFrame({name: cells[name] for name in state.column_weights}).to_dicts()
+    return pl.DataFrame(
+        {name: cells[name] for name in state.column_weights if name not in state.plan.companions}
+    ).to_dicts()
