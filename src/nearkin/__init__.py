@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         TableClassifier,
         TableRegressor,
     )
-    from nearkin.model import Model, TableWarning, columns, fit, load, similar
+    from nearkin.model import Model, TableWarning, columns, fit, load, similar, warm_up
 
 __version__ = "0.2.0"
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "fit",
     "load",
     "similar",
+    "warm_up",
 ]
 
 
@@ -43,7 +44,7 @@ def __getattr__(name: str) -> Any:
     """Importing scikit-learn, Polars or matplotlib takes longer than most jobs, so these names load on first use."""
     if name in ("plot", "report"):
         return import_module(f"nearkin.{name}")
-    if name in ("Model", "TableWarning", "columns", "fit", "load", "similar"):
+    if name in ("Model", "TableWarning", "columns", "fit", "load", "similar", "warm_up"):
         return getattr(import_module("nearkin.model"), name)
     if name in __all__:
         return getattr(import_module("nearkin.estimators"), name)

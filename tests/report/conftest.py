@@ -1,10 +1,14 @@
+import socket
+import threading
 from pathlib import Path
 
 import polars as pl
 import pytest
+import uvicorn
 
 import nearkin
 from nearkin.report import render
+from nearkin.server import create_app
 
 
 @pytest.fixture(scope="package")
@@ -25,3 +29,21 @@ def model(penguins):
 @pytest.fixture(scope="package")
 def page(model):
     return render(model)
+
+
+@pytest.fixture
+def serve():
+    """Starts a server on a free port of this machine, and returns its address."""
+    running = []
+
+    def serve(model, **options):
+        listener = socket.create_server(("127.0.0.1", 0))
+        server = uvicorn.Server(uvicorn.Config(create_app(model, **options), log_level="error", lifespan="off"))
+        running.append((server, thread := threading.Thread(target=server.run, args=([listener],), daemon=True)))
+        thread.start()
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    yield serve
+    for server, thread in running:
+        server.should_exit = server.force_exit = True
+        thread.join()

@@ -93,6 +93,7 @@ def chosen(tab):
 def find(tab, text):
     tab.fill("#find", text)
     tab.press("#find", "Enter")
+    tab.wait_for_selector("#verdict h3:focus")
     return chosen(tab)
 
 
@@ -116,7 +117,8 @@ def test_a_click_shows_what_explain_says(tab, model, penguins):
     assert [line[:3] for line in listed] == voters[:15]
     explained = repr(verdict).splitlines()
     assert explained[0] in tab.inner_text("#verdict")
-    assert next(line for line in explained if line.startswith("The distance comes")) in tab.inner_text("#verdict")
+    assert str(verdict.reasons[0]) in tab.inner_text("#answer")
+    assert tab.locator("#answer").bounding_box()["y"] < DESKTOP["height"] / 2
     assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
 
 
@@ -168,6 +170,9 @@ def test_a_row_outside_the_sample_says_how_to_see_it(visit, sampled):
     for row in (min(held - set(markers(tab))), min(set(range(1, 1001)) - held)):
         assert find(tab, str(row)) == row
         assert f"nearkin explain SOURCE --row {row}" in tab.inner_text("#verdict")
+        assert (
+            (row in held) == ("The other rows say" in tab.inner_text("#answer")) == tab.locator("#cells").is_visible()
+        )
 
 
 def test_zooming_and_dragging_move_the_view_and_its_ticks(tab):
@@ -225,7 +230,8 @@ def test_escape_clears_and_the_same_row_can_be_found_again(visit, page):
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_nothing_is_cut_off_or_too_small_to_read(visit, page, model, size):
     tab = visit(page, size, "#row=41")
-    assert set(model.column_weights) < set(tab.locator("#verdict th").all_inner_texts())
+    assert set(model.column_weights) < set(tab.locator("#cells span").all_inner_texts())
+    assert tab.locator("#verdict table").count() == 1
     edge = "(nodes) => Math.max(...nodes.map((node) => node.getBoundingClientRect().right))"
     assert tab.locator("#verdict table").evaluate_all(edge) <= size["width"]
     assert tab.evaluate("document.documentElement.scrollWidth") <= size["width"]
@@ -260,8 +266,78 @@ def test_a_guided_number_is_shown_on_a_true_map_with_adjusted_values(visit):
 
     [verdict] = model.explain_rows([find(tab, "7") - 1])
     assert all(line in tab.inner_text("#verdict") for line in verdict.outcome() + verdict.remarks())
-    assert {"adjusted", "km"} < set(tab.locator("#verdict th").all_inner_texts())
+    assert (
+        tab.locator("#verdict td[data-name=adjusted]").count() == tab.locator("#verdict td[data-name=km]").count() > 0
+    )
     if len(verdict.neighbors) > 15:
         tab.click("#more")
     assert tab.locator("#verdict table").first.locator("a").count() == min(len(verdict.neighbors), 100)
     assert float(tab.inner_text("#error")) == pytest.approx(model.evaluate(table).mae, rel=0.01)
+
+
+def test_the_search_forgives_spelling_marks_its_matches_and_reaches_them_all(visit):
+    names = [f"O\N{RIGHT SINGLE QUOTATION MARK}Neil Street {row % 3}" for row in range(40)]
+    table = {
+        "id": range(39, -1, -1),
+        "price": [f"${200_000 + 1000 * row:,}" for row in range(40)],
+        "street": names,
+        "y": [*"ab"] * 20,
+    }
+    tab = visit(render(nearkin.fit(table, "y", id="id", plain=True)))
+    assert [find(tab, text) for text in ("220000", "7")] == [21, 33]
+    tab.fill("#find", "o'neil")
+    assert tab.locator("#matches mark").first.inner_text() == names[0][:6]
+    for _ in range(2):
+        tab.click("#more-matches")
+    assert tab.locator("#matches a").count() == 40
+    tab.focus("#find")
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):
+        tab.keyboard.press(key)
+    assert chosen(tab) == 2
+
+
+def test_many_classes_are_listed_by_confusion_and_can_be_sorted(visit):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(14, size=300)
+    model = nearkin.fit(labels[:, None] + rng.normal(0, 0.4, (300, 2)), labels=labels, plain=True)
+    tab = visit(render(model))
+    assert tab.locator("#confused tbody tr").first.inner_text().split("\t") == list(
+        map(str, model.evaluate().mistakes[0])
+    )
+    tab.locator("#classes th button").nth(1).click()
+    assert list(map(int, tab.locator("#classes td:nth-child(2)").all_inner_texts())) == sorted(np.bincount(labels))
+
+
+def test_a_pinch_zooms_and_a_finger_still_scrolls(visit, page):
+    tab = visit(page, PHONE)
+    whole, box = len(markers(tab)), tab.locator("#plot").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    if FIREFOX:
+        pytest.skip("only Chromium can be sent touches")
+    touch = tab.context.new_cdp_session(tab)
+    for kind, gaps in (("touchStart", [20]), ("touchMove", [40, 60, 90]), ("touchEnd", [90])):
+        for gap in gaps:
+            points = [{"x": x + side * gap, "y": y, "id": side + 1} for side in (-1, 1)]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert len(markers(tab)) < whole
+    assert tab.locator("#plot").evaluate("(plot) => getComputedStyle(plot).touchAction") == "pan-y"
+
+
+def test_the_live_page_opens_any_row_and_answers_changed_and_new_ones(window, serve, model, penguins):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(explorer, "_MOST_POINTS", 30)
+        window.set_viewport_size(DESKTOP)
+        window.goto(serve(model))
+    assert find(window, "bold ecume") == 41
+    [verdict] = model.explain_rows([40])
+    assert str(verdict.reasons[0]) in window.inner_text("#answer")
+    assert set(markers(window, "#voters")) == {voter.row + 1 for voter in verdict.neighbors}
+    window.fill("input[name=body_mass_g]", "heavy")
+    assert "'heavy'" in window.inner_text("#answer .error")
+    window.fill("input[name=body_mass_g]", "6000")
+    window.wait_for_selector("#answer strong")
+    assert "The other rows say" in window.inner_text("#answer")
+
+    window.click("#new-row")
+    window.fill("input[name=flipper_length_mm]", "225")
+    assert window.inner_text("#answer strong") == model.explain({"flipper_length_mm": "225"})[0].headline()

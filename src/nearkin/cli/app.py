@@ -16,6 +16,7 @@ from nearkin.cli.models import fit, update
 from nearkin.cli.predict import classify, estimate
 from nearkin.cli.scores import audit, evaluate
 from nearkin.cli.screen import note, showing_logs
+from nearkin.cli.serve import serve
 from nearkin.cli.similar import similar
 
 # As a shell reports a process that wrote to a closed pipe.
@@ -43,7 +44,7 @@ class _Group(TyperGroup):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (columns, classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report):
+for command in (columns, classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report, serve):
     app.command(cls=_Command)(command)
 
 

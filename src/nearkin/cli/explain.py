@@ -12,7 +12,7 @@ from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes
 from nearkin.display.messages import counted, quoted
 from nearkin.display.numbers import format_number
 from nearkin.display.pages import FIRST_ROW
-from nearkin.model import Explanation, Model, is_model_file
+from nearkin.model import Abstention, Explanation, Model, explain_changed, is_model_file
 from nearkin.tables import Table, read_batches, read_table
 from nearkin.tables.names import name_key
 from nearkin.tables.schema.plan import stray_notes
@@ -85,14 +85,13 @@ class Subject:
                 note(f"Row {self.row} {has}. It takes no part in its own vote.")
                 if not self.values:
                     return model.explain_rows([row], **limits)[0]
-                changed = self._changed(source, model, model.state.table.take(model.state.positions([row])))
-                return Model(model.state.without(int(model.state.positions([row])[0]))).explain(changed, **limits)[0]
+                return explain_changed(model.state, row, self._typed(source, model), Abstention(**limits))
             return model.explain(self._read(source, model), **limits)[0]
 
     def _read(self, source: Source, model: Model) -> Table:
         """A subject that the model has not learned from, as a table of one row."""
         if self.new is None and self.row is None:
-            return self._changed(source, model, None)
+            return model.state.plan.with_cells(None, self._typed(source, model))
         if self.new is None and (source.path == "-" or is_model_file(source.path)):
             raise ValueError(f"{source.name} has no labeled row {self.row}")
         table = _pick(read_batches(self.new or source.path, model.state.plan, **source.reading), self.row)
@@ -100,15 +99,13 @@ class Subject:
             note(*table.notes)
         if not self.values:
             note(*stray_notes(model.state.plan.strays(table)))
-        return self._changed(source, model, table) if self.values else table
+        return model.state.plan.with_cells(table, self._typed(source, model)) if self.values else table
 
-    def _changed(self, source: Source, model: Model, row: Table | None) -> Table:
-        return model.state.plan.with_cells(
-            row, read_table(_typed(self.values or []), model.state.plan, **source.reading)
-        )
+    def _typed(self, source: Source, model: Model) -> Table:
+        return read_table(_cells(self.values or []), model.state.plan, **source.reading)
 
 
-def _typed(values: list[str]) -> dict[str, str]:
+def _cells(values: list[str]) -> dict[str, str]:
     cells: dict[str, str] = {}
     for typed in values:
         name, equals, cell = typed.partition("=")

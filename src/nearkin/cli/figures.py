@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nearkin.cli.explain import New, Row, Subject, Values
-from nearkin.cli.screen import note, working
+from nearkin.cli.screen import GLYPHS_MATTER, note, working
 from nearkin.cli.source import Source, Test, takes_source
 from nearkin.model import is_model_file
 from nearkin.tables import atomic_write
@@ -76,6 +76,7 @@ def plot(
         from nearkin import plot as figures
         from nearkin.plot.canvas import offscreen, render
 
+        GLYPHS_MATTER.set(file_format != "svg")
         ax = offscreen()
         if kind == Kind.reasons and verdict is not None:
             figures.reasons(verdict, ax)

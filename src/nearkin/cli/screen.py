@@ -3,12 +3,14 @@
 import io
 import json
 import logging
+import re
 import shutil
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -23,6 +25,8 @@ from nearkin.tables import Table, write_table
 # Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
 _PATIENCE = 0.7
 _ROWS_ON_SCREEN = 100
+GLYPHS_MATTER = ContextVar("glyphs_matter", default=False)
+"""Whether a figure is being drawn in a format whose text is not left to the browser's fonts."""
 
 
 def show(page: Page) -> None:
@@ -80,12 +84,23 @@ class _Notes(logging.Handler):
 def showing_logs() -> Iterator[None]:
     """Pass on what the library says it is doing, such as compiling. Commands print a table's notes themselves."""
     logger, handler = logging.getLogger("nearkin"), _Notes()
+    lacks_glyphs = False
+
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+        """Matplotlib warns of each character that its fonts lack."""
+        nonlocal lacks_glyphs
+        if not re.match("Glyph |Matplotlib currently does not support", str(message)):
+            note(str(message))
+        elif not lacks_glyphs and GLYPHS_MATTER.get():
+            lacks_glyphs = True
+            note("No installed font has some of the characters, which are drawn as boxes. An .svg file keeps them.")
+
     level, outside = logger.level, IN_COMMAND.set(True)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings(action="ignore", category=TableWarning):
-            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            warnings.showwarning = show_warning
             yield
     finally:
         IN_COMMAND.reset(outside)

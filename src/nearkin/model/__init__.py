@@ -9,7 +9,7 @@ from nearkin.model.analysis.audit import ROWS_SHOWN, Audit, ClassAudit, NumberAu
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
 from nearkin.model.answers import Abstention, Batches
 from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, Voter
-from nearkin.model.explanation.build import explain_training_rows
+from nearkin.model.explanation.build import explain_changed, explain_training_rows, training_answers
 from nearkin.model.model import Model, TableWarning, columns, fit, load, similar
 from nearkin.model.reasons import Change, Reason
 from nearkin.model.similar_rows import SimilarRows
@@ -17,3 +17,4 @@ from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file
 from nearkin.model.storage.json_keys import as_json
 from nearkin.model.update import update as update_state
+from nearkin.model.warming import warm_up

@@ -21,7 +21,7 @@ from nearkin.plot import canvas
 from nearkin.plot.adapters import ModelData
 from nearkin.plot.plane import Plane
 from nearkin.plot.scores import ConfusionTable
-from nearkin.report.explorer import explorer_data
+from nearkin.report.explorer import Explorer
 from nearkin.runtime.threads import limit_threads
 
 _SUSPECTS = 20
@@ -40,11 +40,16 @@ class _ColumnUse(NamedTuple):
     name: str
     use: str
     missing: int | None
-    weight: float | None
+    effect: float | None
 
 
 def render(model: Model, test: Any = None) -> str:
     """The report as HTML that needs no other file. `test` is a labeled table to score on, as for `evaluate`."""
+    return page(model, test, live=False)[0]
+
+
+def page(model: Model, test: Any, *, live: bool) -> tuple[str, Explorer]:
+    """The page, and the source of any further rows that a `live` one asks for."""
     state, evaluation, audit = model.state, model.evaluate(test), model.audit()
     plane = Plane.of(ModelData(state).dataset, None, None)
     x, y = plane.columns
@@ -59,20 +64,21 @@ def render(model: Model, test: Any = None) -> str:
         figures["calibration"] = _image(partial(plot.calibration, evaluation))
         figures["precision_recall"] = _image(partial(plot.precision_recall, evaluation))
     with limit_threads(model.threads):
-        explorer = explorer_data(state, plane, state.positions(audit.suspects["row"].head(_SUSPECTS)))
+        explorer = Explorer(state, plane, state.positions(audit.suspects["row"].head(_SUSPECTS)), live=live)
     template = _environment().get_template("report.html")
-    return template.render(
+    html = template.render(
         state=state,
         name=Path(state.table.name).name,
-        columns=_columns(state),
-        heaviest=max(model.column_weights.values()) or 1,
+        columns=_columns(state, evaluation.column_effects),
+        largest=max(evaluation.column_effects.values()) or 1,
         evaluation=evaluation,
         confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
         audit=audit.page(FIRST_ROW, _SUSPECTS),
         figures=figures,
-        explorer=explorer,
+        explorer=explorer.data,
         version=__version__,
     )
+    return html, explorer
 
 
 def _environment() -> Environment:
@@ -110,8 +116,11 @@ def _image(draw: Callable[[Axes], Any], *, legend: bool = True) -> _Image:
     return _Image("data:image/svg+xml;base64," + b64encode(canvas.render(ax, "svg", 250)).decode(), caption)
 
 
-def _columns(state: State) -> list[_ColumnUse]:
-    plan, weights = state.plan, state.column_weights
+def _columns(state: State, effects: dict[str, float]) -> list[_ColumnUse]:
+    plan = state.plan
+    effects = effects | {
+        column.name: effects[f"{column.name} and {column.longitude}"] for column in plan.columns if column.longitude
+    }
     uses = dict.fromkeys(plan.header, "left out")
     uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
     roles = {plan.group: "the group", plan.time: "the time", plan.id: "the id"}
@@ -120,4 +129,4 @@ def _columns(state: State) -> list[_ColumnUse]:
     for column in plan.columns:
         uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
     missing = dict(zip(plan.names, np.isnan(state.data.features.values).sum(axis=0).tolist(), strict=True))
-    return [_ColumnUse(name, use, missing.get(name), weights.get(name)) for name, use in uses.items()]
+    return [_ColumnUse(name, use, missing.get(name), effects.get(name)) for name, use in uses.items()]

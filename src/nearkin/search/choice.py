@@ -1,4 +1,4 @@
-"""Choose among the algorithms' cost_estimates. No choice changes an answer.
+"""Choose among the algorithms by their estimated costs. No choice changes an answer.
 
 The best estimate is the one that would have made all the searches so far cheapest, its building included. So a large
 table with ten queries builds nothing, and one that is asked a row at a time gets its index in the end.
@@ -19,24 +19,30 @@ from nearkin.search.points.base import Points
 class Chooser:
     def __init__(self, points: Points, algorithm: str, recall: float | None) -> None:
         self.points, self.algorithm = points.distinct(), algorithm
-        self.cost_estimates: list[CostEstimate] = []
+        self.estimates: list[CostEstimate] = []
         self.calls = self.queries = 0
         self.approximation = Approximation.of(self.points, recall) if recall else None
 
     def choose(self, job: SearchJob) -> CostEstimate:
         if self.approximation and self.approximation.suits(job):
             return self.approximation.choose(job)
-        self.cost_estimates = self.cost_estimates or cost_estimates(self.algorithm, self.points, job)
+        self.estimates = self.estimates or cost_estimates(self.algorithm, self.points, job)
         self.calls, self.queries = self.calls + 1, self.queries + job.count
-        while (best := min(self.cost_estimates, key=self._cost)).build:
-            self.cost_estimates = [estimate for estimate in self.cost_estimates if estimate is not best] + best.build(
-                job
-            )
+        while (best := min(self.estimates, key=self._cost)).build:
+            self.estimates = [estimate for estimate in self.estimates if estimate is not best] + best.build(job)
             # An index that has lost its trial would only hold memory.
-            built = sorted((estimate for estimate in self.cost_estimates if estimate.searcher), key=self._cost)
-            self.cost_estimates = built[:1] + [estimate for estimate in self.cost_estimates if estimate.build]
+            built = sorted((estimate for estimate in self.estimates if estimate.searcher), key=self._cost)
+            self.estimates = built[:1] + [estimate for estimate in self.estimates if estimate.build]
         assert best.searcher
         return best._replace(searcher=OncePerQuery(best.searcher)) if self.points.copies and job.count > PANEL else best
+
+    def try_every_algorithm(self, job: SearchJob) -> None:
+        estimates = cost_estimates(self.algorithm, self.points, job)
+        while estimates:
+            if (estimate := estimates.pop()).build:
+                estimates += estimate.build(job)
+            else:
+                job.run(estimate)
 
     def _cost(self, estimate: CostEstimate) -> float:
         return estimate.cost(self.calls, self.queries)

@@ -172,6 +172,11 @@ class Index:
                 approximation.measure(job, _MEASURED_QUERIES)[0] if approximation and approximation.suits(job) else 1.0
             )
 
+    def try_every_algorithm(self, queries: Any, k: int) -> None:
+        """Build and run each one that applies, however poor a choice it is, so that its kernels are compiled."""
+        job = self._job(queries, None, k, math.inf, lambda block: block.nearest(k))  # type: ignore[arg-type]
+        self._chooser_for(job).try_every_algorithm(job)
+
     def _job(self, queries: Any, self_rows: Ints | None, k: int, limit: float, consume: Consumer) -> SearchJob:
         if queries is not None:
             queries, self_rows = self._points.checked(queries), None

@@ -126,12 +126,17 @@ class ClassEvaluation(Evaluation):
         ]
         return [Heading(title), Grid(["class", "rows", "precision", "recall"], rows)]
 
+    @property
+    def mistakes(self) -> list[tuple[Any, Any, int]]:
+        """Each label, a wrong prediction of it, and how many rows got that, commonest first."""
+        return [(*pair, count) for pair, count in self.confusions.items() if pair[0] != pair[1]]
+
     def _confusion(self) -> Page:
         labels = [score.label for score in self.classes]
         if len(labels) <= _WIDEST_CONFUSION:
             rows = [[label, *map("{:,}".format, row)] for label, row in zip(labels, self.confusion, strict=True)]
             return [Heading("Confusion (labels down, predictions across)"), Grid(["", *labels], rows)]
-        mistakes = [[*pair, f"{count:,}"] for pair, count in self.confusions.items() if pair[0] != pair[1]]
+        mistakes = [[*pair, f"{count:,}"] for *pair, count in self.mistakes]
         if not mistakes:
             return ["No class was confused with another."]
         return [Heading("Most confused"), Grid(["label", "prediction", "rows"], mistakes[:_CONFUSIONS_SHOWN])]

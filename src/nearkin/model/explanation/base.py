@@ -154,7 +154,7 @@ class Explanation(Readable):
         """How they voted, and what they have in common."""
         voters = self.inquiry.state.positions(voter.row for voter in self.neighbors) if self.inquiry else None
         traits = "; ".join(in_common(self.inquiry, voters)) if self.inquiry and voters is not None else ""
-        return f"{self._vote()} {traits[:1].upper()}{traits[1:]}{'.' * bool(traits)}".strip()
+        return f"{self.vote()} {traits[:1].upper()}{traits[1:]}{'.' * bool(traits)}".strip()
 
     def details(self, first_row: int = 0) -> Page:
         """The arithmetic of the vote, and a table of the heaviest voters."""
@@ -223,7 +223,7 @@ class Explanation(Readable):
             page.append(f"  and {counted(others, 'more voter')}, with {percent(share)} of the vote{self._rest(voters)}")
         return [*page, *and_more(len(names) - _COLUMNS_SHOWN, "column")]
 
-    def _about_the_rest(self, shown: Sequence[Voter]) -> list[str]:
+    def about_the_rest(self, shown: Sequence[Voter]) -> list[str]:
         others, share = self.voter_count - len(shown), max(1 - sum(voter.share for voter in shown), TOLERANCE)
         rows = "row holds" if others == 1 else f"{others:,} rows hold"
         return [f"The other {rows} {percent(share)} of the vote{self._rest(tuple(shown))}."] if others else []
@@ -241,7 +241,7 @@ class Explanation(Readable):
     def _answer(self, prediction: Any, confidence: Any) -> str:
         raise NotImplementedError
 
-    def _vote(self) -> str:
+    def vote(self) -> str:
         raise NotImplementedError
 
     def _headline(self) -> str:

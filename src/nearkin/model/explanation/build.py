@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import percent
 from nearkin.encode import Features
 from nearkin.encode.place import kilometers
 from nearkin.model.answers import Abstention
@@ -20,7 +22,7 @@ from nearkin.predict.base import Voters
 from nearkin.runtime.arrays import Ints
 from nearkin.tables import UNSEEN, Table
 
-# Where only some voters are listed, as in a report, rows are explained from before one of this many times.
+# Each time needs a search of its own. So in bulk, as in a report, rows are explained from before one of this many.
 _MOST_TIMES = 50
 _BLANK = "the row has no value to compare in the columns that count"
 
@@ -37,15 +39,39 @@ def explain_training_rows(
     state: State, positions: Ints, abstention: Abstention | None = None, most: int | None = None
 ) -> list[Explanation]:
     """Explain training rows, each left out of its own vote. Only the nearest `most` voters are listed."""
-    before = None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
-    if before is not None and len(starts := np.unique(before)) > _MOST_TIMES:  # each time needs a search of its own
-        starts = starts[:: 1 + len(starts) // _MOST_TIMES] if most else starts
-        before = starts[np.searchsorted(starts, before, "right") - 1]
-    explained, features = state.predictor.explain(positions, most, before), state.data.features.take(positions)
+    explained, features = _explain_left_out(state, positions, most), state.data.features.take(positions)
     asked = np.arange(len(positions))
     return _explain(
         state, explained, asked, features, state.table.take(positions), abstention or Abstention(), positions
     )
+
+
+def explain_changed(state: State, row: int | None, typed: Table, abstention: Abstention | None = None) -> Explanation:
+    """A training row, left out of its vote, with the `typed` cells in place of its own; or those cells alone."""
+    position = None if row is None else state.positions([row])
+    subject = state.plan.with_cells(None if position is None else state.table.take(position), typed)
+    return explain_new(
+        state if position is None else state.without(int(position[0])), subject, abstention or Abstention()
+    )[0]
+
+
+def training_answers(state: State, positions: Ints) -> list[str]:
+    """What the other rows say of each of these, in a few words."""
+    answers = _explain_left_out(state, positions, 1).answers
+    if answers.confidence is None:
+        texts = [format_number(value, abs(value)) for value in answers.prediction.tolist()]
+    else:
+        pairs = zip(answers.prediction.tolist(), answers.confidence.tolist(), strict=True)
+        texts = [f"{state.class_list[code]}, {percent(confidence)} likely" for code, confidence in pairs]
+    return [text if nearest < np.inf else "I don't know" for text, nearest in zip(texts, answers.nearest, strict=True)]
+
+
+def _explain_left_out(state: State, positions: Ints, most: int | None) -> Explained:
+    before = None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
+    if most and before is not None and len(starts := np.unique(before)) > _MOST_TIMES:
+        starts = starts[:: 1 + len(starts) // _MOST_TIMES]
+        before = starts[np.searchsorted(starts, before, "right") - 1]
+    return state.predictor.explain(positions, most, before)
 
 
 def _explain(

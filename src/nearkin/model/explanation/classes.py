@@ -62,7 +62,7 @@ class ClassExplanation(Explanation, Verdict):
         shown = [voter for voter in shown if voter.share]
         if 2 * sum(voter.label == self._likeliest for voter in shown) <= len(shown):
             unequal = [f"Their votes are not equal: {_tally(self.vote_shares)}."] * (not self.tied)
-            lines += self._about_the_rest(shown) or unequal
+            lines += self.about_the_rest(shown) or unequal
         if self.vote_shares.get(self._likeliest, 0) < max(self.vote_shares.values(), default=0) * (1 - TOLERANCE):
             lines.append(f"The vote is close, and {label} is commoner among all rows, which decides it.")
         return [" ".join(lines + self._ties())] if lines or self._ties() else []
@@ -77,7 +77,7 @@ class ClassExplanation(Explanation, Verdict):
     def _answer(self, prediction: Any, confidence: Any) -> str:
         return f"{'still ' * (prediction == self._likeliest)}{brief(prediction)}, {percent(confidence)} likely"
 
-    def _vote(self) -> str:
+    def vote(self) -> str:
         label, count = brief(self._likeliest), sum(voter.label == self._likeliest for voter in self.neighbors)
         share = self.vote_shares.get(self._likeliest, 0)
         weight = f", with {percent(share)} of the vote" * (abs(share - count / len(self.neighbors)) > _WORTH_SAYING)

@@ -36,7 +36,7 @@ class NumberExplanation(Explanation):
         return [self._figure(voter.value)] + [self._figure(voter.adjusted)] * self._is_adjusted()
 
     def about_cases(self, shown: Sequence[Voter]) -> list[str]:
-        lines = self._about_the_rest(shown)
+        lines = self.about_the_rest(shown)
         if self._is_adjusted():
             mostly = f", mostly in {' and '.join(map(brief, columns[:2]))}" if (columns := self.adjusted_for) else ""
             lines.append(f"The guide, a small boosted model, adjusts each value for how its row differs{mostly}.")
@@ -48,7 +48,7 @@ class NumberExplanation(Explanation):
     def _answer(self, prediction: Any, confidence: Any) -> str:
         return f"{self._figure(prediction)} ({self._effect(prediction - (self.inquiry.answer if self.inquiry else 0))})"
 
-    def _vote(self) -> str:
+    def vote(self) -> str:
         return f"It is a weighted mean of the {counted(self.voter_count, 'most similar row')}."
 
     def _figure(self, value: Any) -> str:

@@ -2,9 +2,10 @@
 const plot = byId("plot");
 const axisColumns = [...data.columns.filter((column) => column.centers), data.label];
 // Larger series are painted first, so that rare ones lie on top.
-const points = data.verdicts.map((_, row) => row).sort((a, b) => data.series[data.codes[a]].layer - data.series[data.codes[b]].layer);
+const points = [...Array(data.pointCount).keys()].sort((a, b) => data.series[data.codes[a]].layer - data.series[data.codes[b]].layer);
 const hiddenSeries = new Set();
-const view = { zoom: 1, center: [0.5, 0.5], chosen: null };
+const view = { zoom: 1, center: [0.5, 0.5], chosen: null, voters: [] };
+const TIP_COLUMNS = 20;
 const NEAR = 14; // how far from a point the pointer may be, in pixels
 const CHARACTER = 7; // the width of a character in a tick, in pixels
 let frame; // the edges of the axes, in pixels
@@ -67,23 +68,18 @@ function draw() {
   drawAxes();
   const width = Math.min(1.45 * data.markerWidth * view.zoom ** 0.25, 13);
   byId("points").replaceChildren(...pointsInView().map((row) => rowMarker(row, width)));
-  plot.classList.toggle("zoomed", view.zoom > 1);
   drawVote();
 }
 
 function drawVote() {
-  const { chosen } = view;
-  plot.classList.toggle("lit", chosen !== null);
-  if (chosen === null) return byId("vote").replaceChildren();
-  const { voters } = data.verdicts[chosen];
-  const [cx, cy] = pixels(pointOf(chosen));
+  const { chosen, voters } = view;
   const width = Math.max(1.45 * data.markerWidth, 10);
-  byId("vote").replaceChildren(
-    ...voters.map((voter) => line(cx, cy, ...pixels(pointOf(voter)))),
-    svg("g", { id: "voters" }, ...voters.map((voter) => rowMarker(voter, width))),
-    rowMarker(chosen, width),
-    svg("circle", { cx, cy, r: width }),
-  );
+  plot.classList.toggle("lit", chosen !== null || voters.length > 0);
+  byId("vote").replaceChildren(svg("g", { id: "voters" }, ...voters.map((voter) => rowMarker(voter, width))));
+  if (chosen === null) return;
+  const [cx, cy] = pixels(pointOf(chosen));
+  byId("vote").prepend(...voters.map((voter) => line(cx, cy, ...pixels(pointOf(voter)))));
+  byId("vote").append(rowMarker(chosen, width), svg("circle", { cx, cy, r: width }));
 }
 
 // Zooming
@@ -125,7 +121,7 @@ function rowsAt(spot) {
     document.elementsFromPoint(left + x, top + y).filter((node) => node.matches("path[data-row]")).map((node) => rowNumbered.get(Number(node.dataset.row)));
   let rows = under(spot);
   if (!rows.length) {
-    const near = [...pointsInView(), ...(data.verdicts[view.chosen]?.voters ?? [])].map((row) => pixels(pointOf(row)));
+    const near = [...pointsInView(), ...view.voters].map((row) => pixels(pointOf(row)));
     const gaps = near.map(([x, y]) => Math.hypot(x - spot[0], y - spot[1]));
     if (Math.min(...gaps) < NEAR) rows = under(near[gaps.indexOf(Math.min(...gaps))]);
   }
@@ -141,7 +137,7 @@ function showTip([row, ...covered]) {
     ["row", data.rows[row]],
     ...(data.ids ? [["id", data.ids[row]]] : []),
     [data.label.name, labelOf(row)],
-    ...listedColumns.map((column) => [column.name, cell(column, row)]),
+    ...listedColumns.slice(0, TIP_COLUMNS).map((column) => [column.name, cell(column, row)]),
   ];
   tip.replaceChildren(
     html("table", {}, ...facts.map((fact) => html("tr", {}, ...fact.map((content) => html("td", {}, content))))),

@@ -209,12 +209,19 @@ class Plan:
     def with_cells(self, row: Table | None, typed: Table) -> Table:
         """A row with cells that were typed by hand in place of its own. Among those, a stray word is an error."""
         for name, strays in self.strays(typed).items():
-            for cell in strays:
+            for cell in strays if name != self.label else ():
                 raise ValueError(f"column {quoted(name)}: {quoted(cell)} is not a value that the model can read")
         found, conventions = self.locate(typed), dict(typed.conventions or {})
         if row is None:
             return typed
-        cells = {name: typed.cells[found[name]] if name in found else self.cells(row)[name] for name in self.own_names}
+        if lost := [
+            each.name
+            for each in self.columns
+            if each.kind == "embedding" and each.name not in found and row.lines is None
+        ]:
+            raise ValueError(f"a training row's embedding is not kept as written, so give {quoted(lost[0])} too")
+        own = self.cells(row)
+        cells = {name: typed.cells[found[name]] if name in found else own[name] for name in self.own_names}
         kept = {name: way for name, way in (row.conventions or self._conventions).items() if name not in found}
         return replace(typed, cells=pl.DataFrame(cells), conventions=kept | conventions)
 
