@@ -2,13 +2,24 @@
 
 import inspect
 
+import sklearn.impute
 import sklearn.neighbors
 
 import nearkin
 
-NAMES = ["KNeighborsClassifier", "KNeighborsRegressor", "KNeighborsTransformer", "NearestNeighbors"]
+NAMES = [
+    "LocalOutlierFactor",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
+    "kneighbors_graph",
+    "radius_neighbors_graph",
+]
+NAMES += ["KNeighborsClassifier", "KNeighborsRegressor", "KNeighborsTransformer", "NearestNeighbors"]
 OURS = [getattr(nearkin, name) for name in NAMES]
 vars(sklearn.neighbors).update(zip(NAMES, OURS, strict=True))
+sklearn.impute.KNNImputer = nearkin.KNNImputer
+NAMES.append("KNNImputer")
 
 
 def uses_our_classes(item):

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import (
     check_estimators_nan_inf,
 )
 
+import nearkin
 from nearkin import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -30,11 +31,11 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_sparse_data": NOT_A_REPEAT,
 }
 
-MODULES = ["neighbors", "neighbors_pipeline", "graph"]
+MODULES = [f"neighbors.tests.test_{name}" for name in ("neighbors", "neighbors_pipeline", "graph", "lof")]
+MODULES += ["impute.tests.test_knn"]
 
 # Each is described in docs/scikit-learn.md.
 DIFFERENCES = {
-    "test_unsupervised_inputs": "fit takes rows, not a tree or another estimator",
     "test_neighbors_minkowski_semimetric_algo_warn": "p below 1 needs no change of algorithm, so no warning",
     "test_neighbors_minkowski_semimetric_algo_error": "every algorithm takes p below 1",
     "test_predict_sparse_ball_kd_tree": "every algorithm takes sparse queries",
@@ -55,6 +56,11 @@ DIFFERENCES = {
         (KNeighborsRegressor(), EXPECTED_FAILURES),
         (KNeighborsTransformer(), {}),
         (NearestNeighbors(), {}),
+        (nearkin.LocalOutlierFactor(), {}),
+        (nearkin.RadiusNeighborsClassifier(), {}),
+        (nearkin.RadiusNeighborsRegressor(), {}),
+        (nearkin.RadiusNeighborsTransformer(), {}),
+        (nearkin.KNNImputer(), {}),
         (TableClassifier(), {}),
         (TableRegressor(), {}),
     ],
@@ -74,7 +80,7 @@ def test_scikit_learns_tests_fail_only_on_our_documented_differences(tmp_path):
     # By far the slowest, and it compares two settings that mean nothing to us. Its float64 cases show that it runs.
     command += ["-k", "not (radius_neighbors_brute_backend and float32)"]
     run = subprocess.run(
-        [*command, "--pyargs", *(f"sklearn.neighbors.tests.test_{name}" for name in MODULES)],
+        [*command, "--pyargs", *(f"sklearn.{name}" for name in MODULES)],
         cwd=tmp_path,
         env={
             **os.environ,

@@ -8,6 +8,8 @@ import pytest
 
 import nearkin
 from nearkin.cli.app import run
+from nearkin.model import explain_changed
+from nearkin.tables import read_table
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame(
@@ -126,3 +128,15 @@ def test_the_command_changes_one_cell_of_a_row(tmp_path, capsys):
         line.split("  ")[-1] for line in capsys.readouterr().out.splitlines()
     }
     assert run(["explain", str(path), "--target", "cost", "--row", "1", "--value", "age=old"]) == 1
+
+
+def test_a_training_rows_own_target_plays_no_part_in_its_what_ifs():
+    others = rng.random((6, len(KNOWN)))
+    known = KNOWN.with_columns(
+        *(pl.Series(name, column) for name, column in zip("uvwxyz", others, strict=True)),
+        cost=pl.col("cost") + 3000 * others.sum(axis=0),
+    )
+    model = nearkin.fit(known, target="cost")
+    assert model.settings.guide
+    unchanged = explain_changed(model.state, 5, read_table({"age": KNOWN[5, "age"]}, model.state.plan))
+    assert unchanged.prediction == pytest.approx(model.explain_rows([5])[0].prediction, rel=1e-9)

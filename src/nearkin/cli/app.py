@@ -18,6 +18,7 @@ from nearkin.cli.scores import audit, evaluate
 from nearkin.cli.screen import note, showing_logs
 from nearkin.cli.serve import serve
 from nearkin.cli.similar import similar
+from nearkin.cli.unlabeled import impute, outliers
 
 # As a shell reports a process that wrote to a closed pipe.
 _PIPE_CLOSED = 141
@@ -44,8 +45,16 @@ class _Group(TyperGroup):
 
 
 app = typer.Typer(cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (columns, classify, estimate, similar, explain, evaluate, audit, fit, update, plot, report, serve):
-    app.command(cls=_Command)(command)
+_COMMANDS = {
+    "Answer from labeled rows": (classify, estimate, explain),
+    "With no label": (similar, impute, outliers),
+    "Check the data and the model": (columns, evaluate, audit),
+    "Keep a model": (fit, update, serve),
+    "Draw": (plot, report),
+}
+for job, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(cls=_Command, rich_help_panel=job)(command)
 
 
 @app.callback(invoke_without_command=True, epilog="Example: nearkin classify penguins.csv new.csv --label species")

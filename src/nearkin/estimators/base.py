@@ -9,6 +9,7 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
+from sklearn.neighbors._base import NeighborsBase
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.estimators.metrics import effective_metric, query_rows, search_metric, training_rows
@@ -34,7 +35,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         # A fit that fails must not leave the old rows answering under the new settings.
         if self.__sklearn_is_fitted__():
             del self.n_samples_fit_
-        for name, count in (("n_neighbors", self.n_neighbors), ("leaf_size", self.leaf_size)):
+        for name, count in (("n_neighbors", getattr(self, "n_neighbors", None)), ("leaf_size", self.leaf_size)):
             if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
                 raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
         check_recall(self.recall)
@@ -43,7 +44,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             self.metric, self.p, self.metric_params
         )
         self._metric = search_metric(self.effective_metric_, self.effective_metric_params_)
-        if self.metric == "inner_product" and hasattr(self, "predict"):
+        if self.metric == "inner_product" and (hasattr(self, "predict") or hasattr(self, "fit_predict")):
             raise ValueError("an inner product is no distance, so it serves only the searches that take no labels")
 
 
@@ -52,17 +53,8 @@ class IndexEstimator(NeighborsEstimator):
 
     _index: Index
     n_samples_fit_: int
-
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """Distances and training rows, each shaped (n_queries, n_neighbors), listed by distance and then by row."""
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        distances, rows = self._ask(X, lambda queries: self._index.neighbors(queries, k))
-        return (distances, rows) if return_distance else rows
-
-    def measure_recall(self, X: Any = None, n_neighbors: int | None = None) -> float:
-        """The share of the true nearest rows that `kneighbors` finds, for up to 2,000 rows of `X`. 1 if it is exact."""
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        return self._ask(X, lambda queries: self._index.measure_recall(queries, k))
+    # scikit-learn's own `fit` takes a fitted estimator, and reads these and `_fit_X` from it.
+    _tree, _fit_method = None, "brute"
 
     @property
     def _fit_X(self) -> Any:
@@ -72,6 +64,8 @@ class IndexEstimator(NeighborsEstimator):
 
     def _build(self, kind: Callable[..., Any], X: Any, *targets: Any, **options: Any) -> Any:
         """An `Index`, or a predictor on one, over the rows `X`."""
+        if isinstance(X, NeighborsBase) or type(X).__name__ in ("KDTree", "BallTree"):
+            X = X._fit_X if isinstance(X, NeighborsBase) else np.asarray(X.data)
         rows, metric = training_rows(self._table(X, fitting=True), self._metric)
         with limit_threads(threads_for(self.n_jobs)):
             return kind(rows, *targets, metric=metric, algorithm=self.algorithm, recall=self.recall, **options)
@@ -107,6 +101,19 @@ class IndexEstimator(NeighborsEstimator):
         if self.metric == "precomputed" and issparse(X) and X.format in ("bsr", "dia", "dok"):
             raise TypeError(f"the {X.format} format is not supported due to its handling of explicit zeros: use CSR")
         return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False)
+
+
+class KNeighborsEstimator(IndexEstimator):
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """Distances and training rows, each shaped (n_queries, n_neighbors), listed by distance and then by row."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        distances, rows = self._ask(X, lambda queries: self._index.neighbors(queries, k))
+        return (distances, rows) if return_distance else rows
+
+    def measure_recall(self, X: Any = None, n_neighbors: int | None = None) -> float:
+        """The share of the true nearest rows that `kneighbors` finds, for up to 2,000 rows of `X`. 1 if it is exact."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        return self._ask(X, lambda queries: self._index.measure_recall(queries, k))
 
 
 def threads_for(n_jobs: int | None) -> int:

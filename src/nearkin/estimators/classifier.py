@@ -5,14 +5,14 @@ from typing import Any, ClassVar, Self
 from numpy.typing import NDArray
 from sklearn import neighbors
 
-from nearkin.estimators.base import IndexEstimator
+from nearkin.estimators.base import KNeighborsEstimator
 from nearkin.estimators.parameters import ClassifierParameters
 from nearkin.estimators.targets import Outputs, as_targets, require_discrete
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.verdict import Verdict
 
 
-class KNeighborsClassifier(IndexEstimator, ClassifierParameters, neighbors.KNeighborsClassifier):  # type: ignore[misc]
+class KNeighborsClassifier(KNeighborsEstimator, ClassifierParameters, neighbors.KNeighborsClassifier):  # type: ignore[misc]
     """Classify each row by the vote of its nearest training rows. A drop-in for scikit-learn's class of this name.
 
     It is a subclass, so that code which checks the type accepts it, and it inherits `score` and `kneighbors_graph`.

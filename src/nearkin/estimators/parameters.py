@@ -39,3 +39,29 @@ class NearestParameters(SearchParameters):
 class TransformerParameters(SearchParameters):
     mode: str = "distance"
     n_neighbors: int = 5
+
+
+@dataclass(repr=False, eq=False)
+class OutlierParameters(SearchParameters):
+    n_neighbors: int = 20
+    _: KW_ONLY
+    contamination: float | str = "auto"
+    novelty: bool = False
+
+
+@dataclass(repr=False, eq=False)
+class RadiusRegressorParameters(SearchParameters):
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weighting = "uniform"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RadiusClassifierParameters(RadiusRegressorParameters):
+    outlier_label: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RadiusTransformerParameters(SearchParameters):
+    mode: str = "distance"
+    radius: float = 1.0

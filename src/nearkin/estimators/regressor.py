@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn import neighbors
 
-from nearkin.estimators.base import IndexEstimator
+from nearkin.estimators.base import KNeighborsEstimator
 from nearkin.estimators.parameters import RegressorParameters
 from nearkin.estimators.targets import given_targets
 from nearkin.predict.regressor import Regressor
@@ -12,7 +12,7 @@ from nearkin.predict.verdict import Estimate
 from nearkin.runtime.arrays import Floats
 
 
-class KNeighborsRegressor(IndexEstimator, RegressorParameters, neighbors.KNeighborsRegressor):  # type: ignore[misc]
+class KNeighborsRegressor(KNeighborsEstimator, RegressorParameters, neighbors.KNeighborsRegressor):  # type: ignore[misc]
     """Predict the weighted mean of each row's nearest training rows. A drop-in for scikit-learn's class of this name.
 
     Its parameters are those of `KNeighborsClassifier`, without `class_weight`. Rows that tie for the last seats share

@@ -1,21 +1,20 @@
-"""scikit-learn's `NearestNeighbors` and `KNeighborsTransformer`, on our search."""
+"""scikit-learn's searches for the k nearest rows that take no labels, and its two graph functions."""
 
-from itertools import pairwise
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array, csr_matrix
-from sklearn import get_config, neighbors
+from sklearn import neighbors
+from sklearn.base import BaseEstimator
+from sklearn.neighbors import _graph
+from sklearn.utils.validation import check_is_fitted
 
-from nearkin.estimators.base import IndexEstimator
-from nearkin.estimators.parameters import NearestParameters, TransformerParameters
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.estimators.base import KNeighborsEstimator
+from nearkin.estimators.parameters import NearestParameters, OutlierParameters, TransformerParameters
+from nearkin.estimators.radius import RadiusEstimator, check_mode
 from nearkin.search import Index
 
 
-class NearestNeighbors(IndexEstimator, NearestParameters, neighbors.NearestNeighbors):  # type: ignore[misc]
+class NearestNeighbors(KNeighborsEstimator, RadiusEstimator, NearestParameters, neighbors.NearestNeighbors):  # type: ignore[misc]
     """Find each row's nearest training rows, or all within a radius. A drop-in for scikit-learn's class of this name.
 
     Its parameters are those of `KNeighborsClassifier`, with `radius` in place of the weights. Neighbors always come
@@ -32,37 +31,11 @@ class NearestNeighbors(IndexEstimator, NearestParameters, neighbors.NearestNeigh
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features). `y` is not used."""
-        self._begin_fit()
-        if self.radius is not None and not (isinstance(self.radius, Real) and float(self.radius) >= 0):
-            raise ValueError(f"radius must be a number of at least 0, not {self.radius!r}")
-        self._index = self._build(Index, X)
-        self.n_samples_fit_ = len(self._index)
+        self._fit_rows(X)
         return self
 
-    def radius_neighbors(
-        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
-    ) -> Any:
-        """An array of distances and one of training rows for each query. A row at exactly `radius` is included."""
-        if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
-        starts, rows, distances = self._within(X, radius)
-        return (_ragged(distances, starts), _ragged(rows, starts)) if return_distance else _ragged(rows, starts)
 
-    def radius_neighbors_graph(
-        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
-    ) -> Any:
-        """The same as a CSR table shaped (n_queries, n_samples_fit_), of ones or of distances."""
-        _check_mode(mode)
-        starts, rows, distances = self._within(X, radius)
-        table = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
-        cells = distances if mode == "distance" else np.ones(len(rows))
-        return table((cells, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
-
-    def _within(self, X: Any, radius: Any) -> tuple[Ints, Ints, Floats]:
-        return self._ask(X, lambda queries: self._index.within(queries, self.radius if radius is None else radius))
-
-
-class KNeighborsTransformer(IndexEstimator, TransformerParameters, neighbors.KNeighborsTransformer):  # type: ignore[misc]
+class KNeighborsTransformer(KNeighborsEstimator, TransformerParameters, neighbors.KNeighborsTransformer):  # type: ignore[misc]
     """Turn rows into the sparse graph of their nearest training rows. A drop-in for scikit-learn's class of this name.
 
     Its parameters are those of `KNeighborsClassifier`, with `mode` in place of the weights. With `mode="distance"` a
@@ -79,16 +52,85 @@ class KNeighborsTransformer(IndexEstimator, TransformerParameters, neighbors.KNe
     def fit(self, X: Any, y: Any = None) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features). `y` is not used."""
         self._begin_fit()
-        _check_mode(self.mode)
+        check_mode(self.mode)
         self._index = self._build(Index, X)
         self._n_features_out = self.n_samples_fit_ = len(self._index)
         return self
 
 
-def _check_mode(mode: Any) -> None:
-    if mode not in ("connectivity", "distance"):
-        raise ValueError(f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead')
+class LocalOutlierFactor(KNeighborsEstimator, OutlierParameters, neighbors.LocalOutlierFactor):  # type: ignore[misc]
+    """Score rows by their density against that of their neighbors. A drop-in for scikit-learn's class of this name.
+
+    Its parameters are those of `NearestNeighbors`, with scikit-learn's `contamination` and `novelty` in place of
+    `radius`. For a table, `nearkin.outliers` finds more, and says why.
+
+    Examples
+    --------
+    >>> LocalOutlierFactor(2).fit_predict([[0], [1], [2], [30]])
+    array([ 1,  1,  1, -1])
+    """
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        check_is_fitted(self)
+        k, rows = self.n_neighbors if n_neighbors is None else n_neighbors, self.n_samples_fit_
+        if k > rows - (X is None):  # in scikit-learn's words, by which its checks know that one row is too few
+            raise ValueError(
+                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {rows}, n_samples = {rows if X is None else np.shape(X)[0]}"
+            )
+        return super().kneighbors(X, k, return_distance)
+
+    def _fit(self, X: Any) -> None:
+        """scikit-learn's `fit` calls this, and then works out the factors from `kneighbors`."""
+        self._begin_fit()
+        self._index = self._build(Index, X)
+        self.n_samples_fit_ = len(self._index)
 
 
-def _ragged(cells: NDArray[Any], starts: Ints) -> NDArray[Any]:
-    return np.fromiter((cells[start:stop] for start, stop in pairwise(starts.tolist())), object, len(starts) - 1)
+def kneighbors_graph(
+    X: Any, n_neighbors: int, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+) -> Any:
+    """The sparse graph of each row's nearest rows. A drop-in for scikit-learn's function of this name.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features), or a fitted `NearestNeighbors`
+    n_neighbors : int
+    mode : {"connectivity", "distance"}, default="connectivity"
+    include_self : bool or "auto", default=False
+        Whether a row is its own first neighbor. "auto" is True for "connectivity".
+    **search
+        `metric`, `p`, `metric_params`, `n_jobs` and `recall`, as for `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> kneighbors_graph([[0], [1], [3]], 1).indices.tolist()
+    [1, 0, 1]
+    """
+    return _graph.kneighbors_graph(
+        _fitted(X, search), n_neighbors, mode=mode, include_self=include_self, **_compared(search)
+    )
+
+
+def radius_neighbors_graph(
+    X: Any, radius: float, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+) -> Any:
+    """The sparse graph of the rows within `radius` of each. The other parameters are those of `kneighbors_graph`.
+
+    Examples
+    --------
+    >>> radius_neighbors_graph([[0], [1], [3]], 1.5).indices.tolist()
+    [1, 0]
+    """
+    return _graph.radius_neighbors_graph(
+        _fitted(X, search), radius, mode=mode, include_self=include_self, **_compared(search)
+    )
+
+
+def _fitted(X: Any, search: dict[str, Any]) -> Any:
+    return X if isinstance(X, BaseEstimator) else NearestNeighbors(**search).fit(X)
+
+
+def _compared(search: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that scikit-learn's functions check against a fitted estimator's."""
+    return {name: value for name, value in search.items() if name in ("metric", "p", "metric_params")}

@@ -127,6 +127,16 @@ class Guide:
             run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // trees))
         return totals * (self.unit / len(values))
 
+    def without_row(self, features: Features, encoders: tuple[Encoder, ...], held_out: Floats) -> Self:
+        """Only the fit that left a training row out, which is the one that gave it its `held_out` scores."""
+        for fit in range(len(self.values)):
+            if np.allclose(self.scores(features, encoders, fit)[0], held_out, rtol=1e-9, atol=0):
+                tables = {
+                    name: getattr(self, name)[fit : fit + 1] for name in ("tested", "goes_left", "sides", "values")
+                }
+                return replace(self, **tables)
+        return self  # the row was added later, and no fit has seen it
+
     @cached_property
     def _table(self) -> tuple[NDArray[np.uint16], dict[int, int]]:
         """Shaped (line, tree), and where the lines of each tested input start: its bins, and last the missing cells."""

@@ -1,15 +1,13 @@
 """What users call: a labeled table, ready to answer for others."""
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Unpack
 
 import polars as pl
 
-from nearkin.display.messages import errors_for_caller, for_caller
+from nearkin.display.messages import for_caller
 from nearkin.display.pages import as_html, lines
 from nearkin.encode import Features
 from nearkin.fitted import Options
@@ -17,22 +15,18 @@ from nearkin.model.analysis.audit import Audit, audit
 from nearkin.model.analysis.evaluate import cross_validate, score_test
 from nearkin.model.analysis.scores import Evaluation
 from nearkin.model.answers import Abstention, answer, as_frame
+from nearkin.model.calls import known_keywords, public_call, read_other, warn
 from nearkin.model.explanation import Explanation
 from nearkin.model.explanation.build import explain_new, explain_training_rows
 from nearkin.model.fitting import fit_state
 from nearkin.model.reasons import column_effects, reason_columns
-from nearkin.model.similar_rows import SimilarRows
 from nearkin.model.state import State
 from nearkin.model.storage.archive import read_model, write_model
+from nearkin.model.unlabeled.similar_rows import SimilarRows
 from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
-from nearkin.runtime.threads import limit_threads
-from nearkin.tables import Plan, ReadOptions, Table, TableOptions, file_options, overview, read_table, read_training
+from nearkin.tables import ReadOptions, TableOptions, read_training
 from nearkin.tables.pool import require_pool
-
-
-class TableWarning(UserWarning):
-    """Something was done to a table to read it, such as skipping a row."""
 
 
 class Model:
@@ -54,7 +48,7 @@ class Model:
     @cached_property
     def column_effects(self) -> dict[str, float]:
         """How far each column moves an answer on average, up or down: in probability, or in the target's units."""
-        with _public_call(self.threads):
+        with public_call(self.threads):
             return column_effects(self.state)
 
     def predict(
@@ -73,8 +67,8 @@ class Model:
         compare, if the confidence is under `min_confidence`, or if no training row is within `max_distance`.
         """
         abstention = Abstention(min_confidence, max_distance)
-        with _public_call(self.threads):
-            table = _read(new, self.state.plan, reading)
+        with public_call(self.threads):
+            table = read_other(new, self.state.plan, reading)
             features = Features.read(self.state.plan, table)
             columns, _ = answer(self.state, table, features, abstention, probabilities)
             return as_frame(self.state, columns, reason_columns(self.state, table, features, columns, reasons))
@@ -83,16 +77,16 @@ class Model:
         self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
     ) -> list[Explanation]:
         """The answer for each row of `new`, with its voters as they were written."""
-        with _public_call(self.threads):
+        with public_call(self.threads):
             return explain_new(
-                self.state, _read(new, self.state.plan, reading), Abstention(min_confidence, max_distance)
+                self.state, read_other(new, self.state.plan, reading), Abstention(min_confidence, max_distance)
             )
 
     def explain_rows(
         self, rows: Iterable[int], *, min_confidence: float = 0, max_distance: float | None = None
     ) -> list[Explanation]:
         """What the other training rows say of each of these, which are numbered as `Neighbor.row` is."""
-        with _public_call(self.threads):
+        with public_call(self.threads):
             return explain_training_rows(
                 self.state, self.state.positions(rows), Abstention(min_confidence, max_distance)
             )
@@ -101,10 +95,10 @@ class Model:
         self, new: Any = None, k: int = 5, *, cells: bool = False, **reading: Unpack[ReadOptions]
     ) -> pl.DataFrame:
         """As `nearkin.similar`, by the distance that the model learned."""
-        with _public_call(self.threads):
-            table = None if new is None else _read(new, self.state.plan, reading)
+        with public_call(self.threads):
+            table = None if new is None else read_other(new, self.state.plan, reading)
             pairs, notes = SimilarRows.of_model(self.state).pairs(table, k, cells)
-        _warn(notes)
+        warn(notes)
         return pairs
 
     def evaluate(self, test: Any = None, *, labels: Any = None, **reading: Unpack[ReadOptions]) -> Evaluation:
@@ -112,25 +106,25 @@ class Model:
 
         `labels` are the test's classes or numbers, if it has no column of them.
         """
-        with _public_call(self.threads):
+        with public_call(self.threads):
             if test is None:
                 if labels is not None:
                     raise ValueError("labels= are those of a test table, so give one")
                 return cross_validate(self.state)
-            return score_test(self.state, _read(test, self.state.plan, reading), labels)
+            return score_test(self.state, read_other(test, self.state.plan, reading), labels)
 
     def measure_recall(self, new: Any = None, **reading: Unpack[ReadOptions]) -> float:
         """The share of the true k nearest rows that the model finds, for a sample of `new` or of its own rows."""
-        with _public_call(self.threads):
+        with public_call(self.threads):
             plan = self.state.plan
             return self.state.predictor.measure_recall(
-                None if new is None else Features.read(plan, _read(new, plan, reading))
+                None if new is None else Features.read(plan, read_other(new, plan, reading))
             )
 
     def audit(self) -> Audit:
         """Find the training rows whose label is probably wrong."""
         require_pool("the training table")
-        with _public_call(self.threads):
+        with public_call(self.threads):
             return audit(self.state)
 
     def update(
@@ -145,10 +139,10 @@ class Model:
             raise ValueError("labels= are those of the rows to add, so give add= too")
         if isinstance(remove, str) or not isinstance(remove, Iterable):
             remove = [] if remove is None else [remove]
-        with _public_call(self.threads):
-            table = None if add is None else _read(add, self.state.plan, reading)
+        with public_call(self.threads):
+            table = None if add is None else read_other(add, self.state.plan, reading)
             state, notes = update(self.state, table, labels, list(remove))
-        _warn(notes)
+        warn(notes)
         return Model(state, self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -196,75 +190,19 @@ def fit(
     aside. `categories`, `numbers` and `text` say how to read a column, and `encoding`, `decimal` and `date_order` how
     to read a file. `threads` holds for the model's methods too.
     """
-    options, reading = Options(k, metric, weights, scale, bool(plain), recall), _known(reading, TableOptions)
-    with _public_call(threads):
+    options, reading = Options(k, metric, weights, scale, bool(plain), recall), known_keywords(reading, TableOptions)
+    with public_call(threads):
         find_text = not (plain or scale)  # only tuning can tell whether text helps
         training = read_training(
             table, label, labels=labels, target=target, group=group, time=time, find_text=find_text, **reading
         )
-        _warn(training.table.notes)
+        warn(training.table.notes)
         return Model(fit_state(training, options, class_weight, reading.get("categories")), threads)
 
 
 def load(path: str | os.PathLike[str], *, recall: float | None = None, threads: int | None = None) -> Model:
     """Open a saved model. The file is data only: nothing in it is run."""
     require_pool(os.fspath(path))
-    with _public_call(threads):
+    with public_call(threads):
         state = read_model(path)
         return Model(state if recall is None else state.with_recall(recall), threads)
-
-
-def similar(
-    table: Any,
-    new: Any = None,
-    k: int = 5,
-    *,
-    cells: bool = False,
-    metric: str | None = None,
-    scale: str | None = None,
-    recall: float | None = None,
-    threads: int | None = None,
-    **reading: Unpack[TableOptions],
-) -> pl.DataFrame:
-    """The k rows of `table` nearest to each row of `new`, or without it, to each of its own. No label is needed.
-
-    There is a line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an
-    `id` is named. Every column counts alike. The keywords are those of `fit`.
-    """
-    options = Options(metric=metric, scale=scale, recall=recall)
-    with _public_call(threads):
-        among = SimilarRows.of_table(read_training(table, labeled=False, **_known(reading, TableOptions)), options)
-        pairs, notes = among.pairs(None if new is None else _read(new, among.plan, file_options(reading)), k, cells)
-    _warn([*among.notes, *notes])
-    return pairs
-
-
-def columns(table: Any, label: Any = None, *, target: Any = None, **reading: Unpack[TableOptions]) -> pl.DataFrame:
-    """How `fit` would read each column. Nothing is tuned."""
-    with _public_call(None):
-        training = read_training(table, label, target=target, labeled=False, **_known(reading, TableOptions))
-    _warn(training.notes)
-    return overview(training)
-
-
-@contextmanager
-def _public_call(threads: int | None) -> Iterator[None]:
-    with limit_threads(threads), errors_for_caller():
-        yield
-
-
-def _read(source: Any, plan: Plan, reading: ReadOptions) -> Table:
-    table = read_table(source, plan, **_known(reading))
-    _warn(table.notes, depth=1)
-    return table
-
-
-def _known(reading: Any, kind: type = ReadOptions) -> Any:
-    if unknown := [name for name in reading if name not in kind.__annotations__]:
-        raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
-    return reading
-
-
-def _warn(notes: Sequence[str], depth: int = 0) -> None:
-    for note in notes:
-        warnings.warn(for_caller(note), TableWarning, stacklevel=3 + depth)

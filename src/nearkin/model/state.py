@@ -132,7 +132,14 @@ class State:
         rows, times = np.delete(np.arange(len(self.data)), position), self.data.times
         if times is not None and (times < times[position]).any():
             rows = np.flatnonzero(times < times[position])
-        return replace(self, table=self.table.take(rows), predictor=self.predictor.among(rows)) if len(rows) else self
+        if not len(rows):
+            return self
+        predictor, settings = self.predictor.among(rows), self.settings
+        if settings.guide and self.data.guide_scores is not None:
+            own = self.data.features.take(slice(position, position + 1))
+            guide = settings.guide.without_row(own, settings.space.encoders, self.data.guide_scores[position])
+            predictor.settings = replace(predictor.settings, guide=guide)
+        return replace(self, table=self.table.take(rows), predictor=predictor)
 
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""

@@ -13,6 +13,7 @@ from nearkin.plot.series import marker_path, marker_width
 from nearkin.report.columns import ZOOMS, PageColumns, page_texts
 from nearkin.report.verdicts import VOTERS_AT_FIRST, verdicts_of
 from nearkin.runtime.arrays import Ints
+from nearkin.runtime.process import collection_paused
 
 # Points that can be clicked. A browser would slow down under many more.
 _MOST_POINTS = 3000
@@ -31,7 +32,8 @@ class Explorer:
         self.state, self.plane, shuffled = state, plane, _sample(plane.dataset.codes)
         points = np.concatenate([wanted, shuffled[~np.isin(shuffled, wanted)]])[:_MOST_POINTS]
         self.columns = PageColumns(state, plane, points)
-        verdicts = [] if live else list(verdicts_of(state, points, with_reasons=True))
+        with collection_paused():  # the voters are many small objects
+            verdicts = [] if live else list(verdicts_of(state, points))
         fewest = max(len(wanted), FEW_POINTS)
         while True:
             self.data = self._data(points, verdicts) | {"live": live}

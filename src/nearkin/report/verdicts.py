@@ -18,13 +18,16 @@ VOTERS_AT_FIRST = 15
 _EXPLAINED_CELLS, _CELLS_A_VOTER = 1 << 22, 20
 # Reasons take some milliseconds a row, so a file has them for its first rows only: this many, over the columns.
 _REASONED_CELLS = 2500
+# With a guide they take about this many times as long.
+_GUIDED_COST = 4
 
 
-def verdicts_of(state: State, points: Ints, *, with_reasons: bool) -> Iterator[dict[str, Any]]:
+def verdicts_of(state: State, points: Ints) -> Iterator[dict[str, Any]]:
     k, most = state.settings.k, max(_FEWEST_VOTERS, min(_VOTERS // len(points), MOST_VOTERS))
     cells = (k + MOST_VOTERS) * (len(state.plan.columns) + _CELLS_A_VOTER)
     # Each row's reasons also need a search without it, which costs more in a long table.
-    reasoned = with_reasons * _REASONED_CELLS // (len(state.plan.columns) * (1 + len(state.data) // 5000))
+    reasoned = _REASONED_CELLS // (len(state.plan.columns) * (1 + len(state.data) // 5000))
+    reasoned //= _GUIDED_COST if state.settings.guide else 1
     for span in spans(len(points), 1 + _EXPLAINED_CELLS // cells):
         for at, explanation in enumerate(explain_training_rows(state, points[span], most=k + MOST_VOTERS), span.start):
             yield verdict_of(explanation, most, with_reasons=at < reasoned)

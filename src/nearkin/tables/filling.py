@@ -1,5 +1,6 @@
-"""Putting answers into a table's empty labels, with every other cell left as it was."""
+"""Putting answers into a table's empty cells, with every other cell left as it was."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.identifiers import is_whole
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table, column_of
+
+_CELLS_TO_IMITATE = 200
 
 
 def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
@@ -35,12 +38,41 @@ def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
         filled = _with_estimates(cells, rows, given.to_list(), target)
         for row, estimate in zip(rows.tolist(), given, strict=True) if typed else ():
             typed[row] = _in_a_sheet(estimate, target, cells.dtype)  # type: ignore[index]
+    return _with_column(table, plan.label, filled, typed, mark)
+
+
+def fill_gaps(table: Table, name: str, rows: Ints, given: pl.Series, number: Column | None) -> Table:
+    """`table` with some cells of a column replaced: by estimates of a `number`, or else by another column's cells."""
+    cells, typed = column_of(table.cells, name), table.sheet_cells(name)
+    if number:
+        cells = cells.cast(pl.Float64) if cells.dtype == pl.Null else cells
+        filled, values = (
+            _with_estimates(cells, rows, given.to_list(), number),
+            [_in_a_sheet(each, number, cells.dtype) for each in given],
+        )
+    else:
+        if cells.null_count() == len(cells):
+            cells = cells.clear(len(cells)).cast(pl.String).cast(given.dtype)
+        elif cells.dtype != given.dtype:
+            cast = (
+                given.cast(cells.dtype, strict=False) if not is_text(cells.dtype) and not is_text(given.dtype) else None
+            )
+            cells, given = (as_text(cells), as_text(given)) if cast is None or cast.has_nulls() else (cells, cast)
+        order = np.arange(len(cells))
+        order[rows] = len(cells) + np.arange(len(rows))
+        filled, values = cells.clone().append(given).gather(order), given.to_list()
+    for row, value in zip(rows.tolist(), values, strict=True) if typed else ():
+        typed[row] = value  # type: ignore[index]
+    return _with_column(table, name, filled, typed, "," if table.decimal_comma else ".")
+
+
+def _with_column(table: Table, name: str, cells: pl.Series, typed: list[Any] | None, mark: str) -> Table:
     if table.sheet and typed:
         columns = list(table.sheet.columns)
-        columns[table.cells.get_column_index(plan.label)] = typed
+        columns[table.cells.get_column_index(name)] = typed
         table = replace(table, sheet=replace(table.sheet, columns=columns))
     is_comma = mark == "," and table.separator is not None
-    return replace(table, cells=pl.DataFrame(table.cells.to_dict() | {plan.label: filled}), decimal_comma=is_comma)
+    return replace(table, cells=pl.DataFrame(table.cells.to_dict() | {name: cells}), decimal_comma=is_comma)
 
 
 def _decimal_mark(plan: Plan) -> str:
@@ -55,7 +87,8 @@ def _rows_holding(cells: pl.Series, labels: pl.Series) -> list[int]:
 
 def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target: Column) -> pl.Series:
     if is_text(cells.dtype):
-        return as_text(cells).clone().scatter(rows, [_as_text(value, target) for value in estimates])
+        group = _group_mark(as_text(cells), target)
+        return as_text(cells).clone().scatter(rows, [_as_text(value, target, group) for value in estimates])
     if cells.dtype == pl.Duration:
         return cells.clone().scatter(rows, pl.Series(map(to_timedelta, estimates), dtype=cells.dtype))
     if cells.dtype.is_decimal():
@@ -67,9 +100,19 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], target
     return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).clone().scatter(rows, estimates)
 
 
-def _as_text(estimate: float, target: Column) -> str:
+def _group_mark(cells: pl.Series, target: Column) -> str:
+    """What the column's first cells put between thousands, if anything."""
+    pattern = rf"\d([{'.' if target.decimal == ',' else ','} '\xa0])\d{{3}}(?!\d)"
+    return next(
+        (found[1] for cell in cells.drop_nulls().head(_CELLS_TO_IMITATE) if (found := re.search(pattern, cell))), ""
+    )
+
+
+def _as_text(estimate: float, target: Column, group: str = "") -> str:
     digits = f"{estimate:.0f}" if estimate.is_integer() else f"{as_written(estimate)}"
-    return _template(target).replace("{}", digits.replace(".", target.decimal or "."), 1)
+    whole, point, fraction = digits.partition(".")
+    whole = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", group, whole)
+    return _template(target).replace("{}", whole + (point and (target.decimal or ".")) + fraction, 1)
 
 
 def _template(target: Column) -> str:

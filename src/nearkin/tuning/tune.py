@@ -38,7 +38,7 @@ _CLEAR_GAIN = 1.0
 _GUIDE_WEIGHTS, _MOST_FAR_MOVED = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4), 0.04
 
 
-def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
+def tune(data: Dataset, options: Options, *, try_guide: bool = True) -> tuple[Dataset, Settings]:
     """The data with the scores that its rows got while held out, and its settings.
 
     What is given is kept, and the rest is tuned, or with `plain` is that of plain kNN. The work is done with rows,
@@ -55,7 +55,7 @@ def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
     if (related := near_copies(ordered)) is not None:
         ordered = replace(ordered, groups=merged_groups(related, ordered.groups))
     ordered, blocks = fit_blocks(ordered, options)
-    ordered, settings = _tune(ordered, options, blocks)
+    ordered, settings = _tune(ordered, options, blocks, try_guide)
     if ordered.groups is not None:
         settings = replace(settings, reach=held_out_reach(settings, ordered))
     settings, back = replace(settings.with_columns_at(columns), recall=options.recall), np.argsort(rows)
@@ -66,7 +66,7 @@ def tune(data: Dataset, options: Options) -> tuple[Dataset, Settings]:
     return replace(data, features=replace(data.features, projected=projected), guide_scores=scores), settings
 
 
-def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Settings]:
+def _tune(data: Dataset, options: Options, blocks: Blocks, try_guide: bool) -> tuple[Dataset, Settings]:
     counts, k = data.features.category_counts(), options.k
     intervals = IntervalCalibrator.fit(data.target.values) if isinstance(data.target, Numbers) else None
 
@@ -92,7 +92,7 @@ def _tune(data: Dataset, options: Options, blocks: Blocks) -> tuple[Dataset, Set
             space, compact = learned_spaces(sample, counts, blocks, power_of(metric), anchors)
             drafts.append(Settings(1, metric, "uniform", scale, space, intervals=intervals))
             # A vote among a handful of rows is too coarse to gain what a guide costs.
-            if intervals or not k or k >= GUIDED_KS[0]:
+            if try_guide and (intervals or not k or k >= GUIDED_KS[0]):
                 guided = _with_guide(drafts[-1], compact, data)
         else:
             drafts.append(plain(sample, scale, metric))

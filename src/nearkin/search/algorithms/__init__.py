@@ -7,6 +7,7 @@
 - `popcount` measures rows of bits.
 
 Each has one function, `cost_estimates`, which states its costs and how to build it. To add an algorithm, name it below.
+`gaps` stands apart: it serves `KNNImputer` alone.
 """
 
 from nearkin.search.algorithms import kdtree, popcount, scan, sweep

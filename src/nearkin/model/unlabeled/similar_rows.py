@@ -9,20 +9,19 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from nearkin.data import Classes, Dataset
 from nearkin.display.messages import counted
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.model.fitting import without_blank_rows
-from nearkin.model.nearest_rows import NearestRows, matching_neighbors
 from nearkin.model.state import State, kept_cells, nothing_to_compare
+from nearkin.model.unlabeled.nearest_rows import NearestRows, matching_neighbors
+from nearkin.model.unlabeled.rows import plain_space
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Metric
 from nearkin.search.index import check_k
 from nearkin.tables import Plan, Table, Training
 from nearkin.tables.names import distinct_names
 from nearkin.tables.table import column_of
-from nearkin.tuning.text import fit_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +43,7 @@ class SimilarRows:
     def of_table(cls, training: Training, options: Options) -> Self:
         """With no label to learn from, every column counts alike."""
         training, metric = without_blank_rows(training), options.metric or "euclidean"
-        alike = Classes(np.zeros(len(training.table), np.intp), 1)  # the encoders' sample needs no strata
-        data, blocks = fit_blocks(Dataset(Features.of(training), alike), Options(plain=True))
-        features = data.features
-        space = Space.fit(features, features.category_counts(), options.scale or "standard", metric, blocks)
+        space, features = plain_space(Features.of(training), options.scale or "standard", metric)
         search = partial(NearestRows, space, metric=Metric.named(metric), recall=options.recall)
         neighbors = partial(matching_neighbors, search, features) if features.same else search(features).neighbors
         return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
