@@ -9,6 +9,9 @@ from race import best, heading, milliseconds, once, ours, report
 from sets import KINDS, Data, generated, uniform
 
 from nearkin.runtime.jit import _Dispatcher
+from nearkin.runtime.threads import limit_threads
+from nearkin.search import Index, Metric
+from nearkin.search.algorithms import cost_estimates
 
 
 def choice(real):
@@ -65,4 +68,20 @@ def ties(_):
         report(repeated, best(partial(ours, repeated)), "distinct rows", best(partial(ours, distinct)))
 
 
-SECTIONS = {"choice": choice, "threads": threads, "ties": ties}
+def costs(real):
+    """The ratios show which of the costs in `search/costs.py` to change for a processor."""
+    heading("What each algorithm takes on one thread, against what the cost model predicts")
+    for data in [*real, *(generated(kind, 50_000, width, 500) for width in (4, 64) for kind in KINDS)]:
+        index = Index(data.rows, Metric.named("euclidean"))
+        job = index._job(data.queries[:500], None, 5, np.inf, lambda _: None)
+        estimates = cost_estimates("auto", job.points, job)
+        while estimates:
+            if (estimate := estimates.pop()).build:
+                estimates += estimate.build(job)
+                continue
+            with limit_threads(1):
+                taken = best(partial(job.run, estimate), 0.1)
+            report(f"{data}, {type(estimate.searcher).__name__}", taken, "predicted", estimate.cost(1, job.count) / 1e9)
+
+
+SECTIONS = {"costs": costs, "choice": choice, "threads": threads, "ties": ties}

@@ -20,12 +20,16 @@ ROW = b"0.2,0.4," + b"z" * 1000 + b"\n"
 def feed_forever(process, fed):
     """Write a table that never ends. `fed` is set once the command has taken in many megabytes of it."""
 
+    def write(data):
+        while data:  # an unbuffered pipe may take only a part
+            data = data[process.stdin.write(data) :]
+
     def feed():
         try:
-            process.stdin.write(b"x,y,remark\n" + ROW * 40_000)
+            write(b"x,y,remark\n" + ROW * 40_000)
             fed.set()
             while True:
-                process.stdin.write(ROW * 100)
+                write(ROW * 100)
         except (OSError, ValueError):
             fed.set()
 

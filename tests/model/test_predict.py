@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 import nearkin
 from nearkin.encode import Space
@@ -275,3 +276,14 @@ def test_python_is_told_of_keywords_and_not_options(six):
     with pytest.raises(ValueError, match=r"name the label column with label=: "):
         nearkin.fit(six)
     assert "name it in use=." in nearkin.fit(six | {"same": [1] * 6}, "label").notes[0]
+
+
+@pytest.mark.parametrize("options", [{"label": "kind"}, {"target": "size"}])
+def test_one_row_as_a_mapping_gets_what_a_table_of_it_does(options):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {"size": rng.normal(size=80), "floor": rng.integers(9, size=80), "kind": rng.choice(["A b", "C"], 80)}
+    )
+    model = nearkin.fit(table, **options)
+    for row in table[:10].to_dicts():
+        assert_frame_equal(model.predict(row), model.predict(pl.DataFrame([row])), check_exact=True)

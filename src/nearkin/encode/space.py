@@ -57,6 +57,10 @@ class Space:
         """The column that each coordinate comes from."""
         return np.repeat(np.arange(len(self.encoders)), [encoder.width for encoder in self.encoders])
 
+    @cached_property
+    def _widths(self) -> Ints:
+        return np.bincount(self.sources, minlength=len(self.encoders))
+
     def project(self, features: Features) -> Features:
         """New rows with their `projected` coordinates, which are then made once, however often they are used."""
         blocks = {at: block for at, block in enumerate(self.encoders) if isinstance(block, Text | Embedding)}
@@ -72,21 +76,23 @@ class Space:
             features, projected={at: np.vstack([parts[start][at] for start in sorted(parts)]) for at in blocks}
         )
 
-    def transform(self, features: Features) -> Floats:
-        """The coordinates of each row. No row's place depends on the rows beside it."""
+    def transform(self, features: Features, order: Ints | None = None) -> Floats:
+        """The coordinates of each row, with the columns in any `order`. No row affects another's."""
         places = np.empty((len(features), len(self.sources)))
-        starts = np.searchsorted(self.sources, np.arange(len(self.encoders) + 1)).tolist()
+        columns = np.flatnonzero(self._widths) if order is None else order[self._widths[order] > 0]
+        ends = self._widths[columns].cumsum().tolist()
 
         def place(span: slice) -> None:
-            rows, block = features.take(span), np.empty(places[span].shape[::-1])
+            rows, block = (
+                features.take(span) if len(places) > _BLOCK_ROWS else features,
+                np.empty(places[span].shape[::-1]),
+            )
             with np.errstate(over="ignore"):  # the search refuses what overflows
-                for column, encoder in enumerate(self.encoders):
-                    if not len(out := block[starts[column] : starts[column + 1]]):
-                        continue
-                    if isinstance(encoder, Block):
-                        encoder.transform(encoder.coordinates(rows, column), out)
+                for column, start, end in zip(columns.tolist(), [0, *ends], ends, strict=False):
+                    if isinstance(encoder := self.encoders[column], Block):
+                        encoder.transform(encoder.coordinates(rows, column), block[start:end])
                     else:
-                        encoder.transform(rows.column(column), out)
+                        encoder.transform(rows.column(column), block[start:end])
             places[span] = block.T
 
         run_all(place, spans(len(features), _BLOCK_ROWS))

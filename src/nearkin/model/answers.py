@@ -20,6 +20,8 @@ from nearkin.tables.table import column_of
 
 # Unseen categories named for each column. Remembering them all would let memory grow with the table.
 _EXAMPLES = 3
+# Beyond this, a number may overflow as it is scaled.
+_LARGEST_PLAIN = 1e30
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,21 @@ def answer(
     columns[:, ~blank] = [*parts.values(), answers.nearest]
     columns[:-1, columns[-1] == np.inf] = np.nan
     return dict(zip(parts, columns, strict=False)), columns[-1]
+
+
+def answer_plain_row(state: State, values: Floats) -> pl.DataFrame | None:
+    """The same as `answer` and `as_frame` for one row with no gap, in less time. None if it needs more care."""
+    features = state.data.features
+    if features.same or np.abs(values).max() > _LARGEST_PLAIN:
+        return None
+    try:
+        answers = state.predictor.answer(Features(values, features.kinds))
+    except ValueError:  # `answer` will name the cell
+        return None
+    if state.classes is None:
+        return pl.DataFrame([pl.Series(name, getattr(answers, name)) for name in ("prediction", "low", "high")])
+    prediction = state.classes.slice(int(answers.prediction[0]), 1).alias("prediction")
+    return prediction.to_frame().hstack([pl.Series("confidence", answers.confidence)])
 
 
 def as_frame(state: State, columns: dict[str, Floats], reasons: dict[str, pl.Series]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from nearkin.fitted import Options
 from nearkin.model.analysis.audit import Audit, audit
 from nearkin.model.analysis.evaluate import cross_validate, score_test
 from nearkin.model.analysis.scores import Evaluation
-from nearkin.model.answers import Abstention, answer, as_frame
+from nearkin.model.answers import Abstention, answer, answer_plain_row, as_frame
 from nearkin.model.calls import known_keywords, public_call, read_other, warn
 from nearkin.model.explanation import Explanation
 from nearkin.model.explanation.build import explain_new, explain_training_rows
@@ -25,6 +25,7 @@ from nearkin.model.storage.archive import read_model, write_model
 from nearkin.model.unlabeled.similar_rows import SimilarRows
 from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
+from nearkin.runtime.threads import limit_threads
 from nearkin.tables import ReadOptions, TableOptions, read_training
 from nearkin.tables.pool import require_pool
 
@@ -67,6 +68,11 @@ class Model:
         compare, if the confidence is under `min_confidence`, or if no training row is within `max_distance`.
         """
         abstention = Abstention(min_confidence, max_distance)
+        plain = None if reading or reasons or probabilities else self.state.plan.plain_row(new)
+        if plain is not None and not (min_confidence or max_distance is not None):
+            with limit_threads(self.threads):
+                if (frame := answer_plain_row(self.state, plain)) is not None:
+                    return frame
         with public_call(self.threads):
             table = read_other(new, self.state.plan, reading)
             features = Features.read(self.state.plan, table)

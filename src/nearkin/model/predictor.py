@@ -102,6 +102,9 @@ class Predictor(ABC):
         """Every row is answered, even one with no values."""
         classes = 0 if self.settings.base_rates is None else len(self.settings.base_rates)
         pieces = spans(len(subjects), 1 + _COORDINATES // (len(self._space.sources) + classes)) or [slice(0)]
+        if len(pieces) == 1 and not self.data.features.same:
+            answers = self._answer(self._query(subjects))
+            return answers if probabilities else replace(answers, probabilities=None)
         parts = []
         for piece in pieces:
             query = self._query(subjects.take(piece) if isinstance(subjects, Features) else subjects[piece])
@@ -266,9 +269,7 @@ class Predictor(ABC):
         return hashes, order[firsts]
 
     def _points(self, features: Features, scores: Floats | None) -> Floats:
-        return self.settings.with_guide_coordinates(
-            self._space.transform(features.select(self._order.tolist())), scores
-        )
+        return self.settings.with_guide_coordinates(self.settings.space.transform(features, self._order), scores)
 
     def _column_shares(self, query: _Query, voters: Voters) -> Floats:
         known, columns = self.voting.index.rows, len(self._order)

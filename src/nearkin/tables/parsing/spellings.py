@@ -81,9 +81,8 @@ class Spellings:
 
     @cached_property
     def keys(self) -> list[str | None]:
-        """The category that each spelling names, or None for a missing cell. A closing full stop does not count."""
-        keys = (squeezed(text).rstrip(".") or text for text in self.normalized)
-        return [None if key in MISSING else key for key in keys]
+        """The category that each spelling names, or None for a missing cell."""
+        return list(map(category_key, self.normalized))
 
     def na_is_a_code(self) -> bool:
         """Whether the column has NA among short codes, such as ZA and BW or EMEA. M and F, or YES and NO, are none."""
@@ -93,6 +92,12 @@ class Spellings:
         others = {text.strip() for text, normalized in pairs if normalized not in MISSING}
         yes_and_no = len(others) > 1 and all(text.lower() in TRUTH for text in others)
         return all(map(_CODE.fullmatch, others)) and any(len(text) > 1 for text in others) and not yes_and_no
+
+
+def category_key(text: str) -> str | None:
+    """Plain, lower-case text as the name of a category, in which spaces and a closing full stop do not count."""
+    key = squeezed(text).rstrip(".") or text
+    return None if key in MISSING else key
 
 
 def sample_spellings(cells: pl.Series) -> list[str]:

@@ -17,10 +17,12 @@ from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
 from nearkin.tables.parsing.dates import check_calendar
-from nearkin.tables.parsing.spellings import UNSEEN, Spellings, is_text
+from nearkin.tables.parsing.spellings import UNSEEN, Spellings, category_key, is_text, plain
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.texts import digests
 from nearkin.tables.table import Table, column_of
+
+_PLAIN_NUMBERS = {float, int, np.float64, np.int64}
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,37 @@ class Plan:
         done = {at for at, (column, cells) in pairs if complete[at] and column.is_bare_number(cells.dtype)}
         for_each(read, (at for at, column in enumerate(self.columns) if at not in done or column.companion()))
         return np.ascontiguousarray(features)
+
+    def plain_row(self, row: Any) -> Floats | None:
+        """A short cut for a mapping of one row's plain numbers and known categories: its `features`, or else None."""
+        if type(row) is not dict or (readers := self._plain_readers) is None or not row.keys() <= self._header_names:
+            return None
+        values = [
+            (cell if type(cell) in _PLAIN_NUMBERS else None)
+            if codes is None
+            else codes.get(category_key(plain(cell).casefold()))
+            if type(cell) is str
+            else None
+            for cell, codes in zip(map(row.get, readers), readers.values(), strict=True)
+        ]
+        try:
+            features = np.array([values], float)
+        except OverflowError:
+            return None
+        return features if np.isfinite(features).all() else None
+
+    @cached_property
+    def _plain_readers(self) -> dict[str, dict[str | None, int] | None] | None:
+        """Each column's categories, or None for numbers; if every column is one or the other."""
+        if not all(
+            each.is_bare_number(pl.Float64()) or (each.kind == "category" and not each.part_of) for each in self.columns
+        ):
+            return None
+        return {each.name: {name: code for code, name in enumerate(each.categories)} or None for each in self.columns}
+
+    @cached_property
+    def _header_names(self) -> set[str]:
+        return set(self.header)
 
     def strays(self, table: Table) -> dict[str, Counter[str]]:
         """By column, the cells of a later table that are read as missing although they hold something."""
@@ -235,7 +268,7 @@ class Plan:
         found = match_names(self.header, names) if table.named else {}
         absent = [name for name in self.own_names if name not in found]
         if table.partial:
-            if unknown := [name for name in names if name not in found.values()]:
+            if unknown := sorted(set(names) - set(found.values())):
                 raise ValueError(f"the model has no column {quoted(unknown[0])}. {suggest(unknown[0], self.own_names)}")
         elif not table.named or (absent and not self.named and not found):
             return self._by_position(table)
