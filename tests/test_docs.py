@@ -13,13 +13,13 @@ import nearkin
 from nearkin.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCE = Path(nearkin.__file__).parent
 WITH_EXAMPLES = [path for path in sorted(SOURCE.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "docs" / "images").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)
@@ -31,6 +31,14 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
             examples = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
             assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples, clear_globs=False).failed == 0
             names.update(examples.globs)
+        elif language == "console":
+            for command, shown in re.findall(r"^\$ nearkin (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+                capsys.readouterr()
+                assert main(shlex.split(command)) == 0, command
+                out, err = capsys.readouterr()
+                # Notes come before or after the result, and the one on compiling comes only once.
+                printed = {*out.splitlines(), *err.splitlines(), "..."}
+                assert [line for line in shown.splitlines() if line not in printed] == []
         elif language == "sh":
             for command in re.findall(r"(?:^|\.venv/bin/)nearkin (.*)", block.replace("\\\n", ""), re.MULTILINE):
                 assert main(shlex.split(command, comments=True)) == 0, command
@@ -39,7 +47,8 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.name)
-def test_docstring_examples(path, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_docstring_examples(path, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
     name = ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
     assert doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS).failed == 0

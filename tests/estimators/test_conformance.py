@@ -34,7 +34,7 @@ EXPECTED_FAILURES = {
 MODULES = [f"neighbors.tests.test_{name}" for name in ("neighbors", "neighbors_pipeline", "graph", "lof")]
 MODULES += ["impute.tests.test_knn"]
 
-# Each is described in docs/scikit-learn.md.
+# Each is described in docs/reference/scikit-learn.md.
 DIFFERENCES = {
     "test_neighbors_minkowski_semimetric_algo_warn": "p below 1 needs no change of algorithm, so no warning",
     "test_neighbors_minkowski_semimetric_algo_error": "every algorithm takes p below 1",

@@ -237,3 +237,12 @@ def test_a_vote_by_likeness_is_as_it_was_saved():
     answers = model.predict({"a": [0.2, 0.5, 0.9, 0.45], "b": [0.9, 0.4, 0.25, 0.45], "c": [0.1, 0.6, 0.3, 0.83]})
     assert (model.settings.likeness, answers["prediction"].to_list()) == (0.35, [*"pppq"])
     assert answers["confidence"].to_list() == pytest.approx([0.646756154, 0.678427573, 0.812512392, 0.649360044])
+
+
+def test_a_file_in_the_third_format_opens_whole():
+    """It has a unit, a recurring word, a column that must match, and the guide's score as a coordinate."""
+    model = nearkin.load(FORMAT_1.with_name("format-3.nkin"))
+    row = {"district": "Harbor", "area": "900 sq ft", "rooms": 3, "floor": 2, "built": 1990, "garage": "no"}
+    assert model.predict(row).row(0) == pytest.approx((346818.8, 295865.0, 397597.7))
+    assert model.predict(row | {"area": "Studio"})["prediction"].item() == pytest.approx(317149.4)
+    assert {voter.cells["garage"] for voter in model.explain(row)[0].neighbors} == {"no"}

@@ -95,3 +95,16 @@ def test_a_processor_with_only_avx2_agrees():
     if not processor_has("avx2"):
         pytest.skip(f"this {platform.machine()} processor has no AVX2")
     assert run(EVERY_KERNEL, TESTS, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=AVX2) == "exact\n"
+
+
+def test_after_warming_up_for_a_model_its_requests_compile_nothing():
+    script = """
+import numpy as np, nearkin
+from nearkin.runtime import jit
+rows = np.random.default_rng(0).normal(size=(3000, 30))
+model = nearkin.fit(rows[:40], rows[:40, 0] > 0, metric="manhattan")
+nearkin.warm_up(model)
+jit._dispatcher = None
+print(len(model.update(rows, labels=rows[:, 0] > 0).predict(np.tile(rows + 0.1, (10, 1)))))
+"""
+    assert run(script, TESTS) == "30000\n"

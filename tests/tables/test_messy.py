@@ -62,6 +62,7 @@ def test_words_around_a_number_are_dropped(spelling):
         (lambda n: f"{n / 1000} кг" if n > 999 else f"{n} г", 1e-3),
         (lambda n: f"{n / 1000} GB" if n > 999 else f"{n}MB", 1e-3),
         (lambda n: f"${n - 20} - ${n + 20}" if n % 3 else f"${n}", 1),
+        (lambda n: f"{n - 5} - {n + 5} m²" if n % 3 else f"{n}m2", 1),
         (lambda n: f"{n - 5} to {n + 5} km", 1),
         (lambda n: "".join(chr(0x660 + int(digit)) for digit in str(n)), 1),
     ],

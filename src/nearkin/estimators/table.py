@@ -1,5 +1,6 @@
 """The self-tuning table model, as scikit-learn estimators."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
@@ -38,6 +39,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     categories: Columns = ()
     numbers: Columns = ()
     text: Columns = ()
+    same: Columns = ()
     decimal: str | None = None
     date_order: str | None = None
     recall: float | None = None
@@ -56,6 +58,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, X: Any, probabilities: bool = False) -> Any:
         from nearkin.encode import Features
+        from nearkin.model import TableWarning
         from nearkin.tables import read_table
 
         check_is_fitted(self, "model_")
@@ -63,6 +66,8 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         with self._limited(), errors_for_caller():
             rows = self._table(X, fitting=False)
             table = read_table(rows, state.plan, decimal=self.decimal, date_order=self.date_order)
+            for note in table.notes:
+                warnings.warn(note, TableWarning, stacklevel=3)
             features = Features.read(state.plan, table)
             with state.locating_faults(table, features):
                 return state.predictor.answer(features, probabilities)

@@ -25,10 +25,32 @@ def similar(
     threads: int | None = None,
     **reading: Unpack[TableOptions],
 ) -> pl.DataFrame:
-    """The k rows of `table` nearest to each row of `new`, or without it, to each of its own. No label is needed.
+    """Find each row's nearest rows. No label is needed, and every column counts alike.
 
-    There is a line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an
-    `id` is named. Every column counts alike. The keywords are those of `fit`.
+    Parameters
+    ----------
+    table : table
+        As for `fit`.
+    new : table, optional
+        The rows to look for. Without it, those of `table`.
+    k : int, default=5
+    cells : bool, default=False
+        Add both rows' compared cells, as `<column>` and `neighbor_<column>`.
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine"}, default="euclidean"
+    scale : {"standard", "min-max", "robust", "none"}, default="standard"
+    recall, threads, **reading
+        As for `fit`, whose keywords for columns and files apply.
+
+    Returns
+    -------
+    polars.DataFrame
+        A line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an `id`
+        is named.
+
+    Examples
+    --------
+    >>> similar({"size": [1.0, 1.1, 5.0]}, k=1)["neighbor"].to_list()
+    [1, 0, 1]
     """
     options = Options(metric=metric, scale=scale, recall=recall)
     with public_call(threads):
@@ -43,7 +65,23 @@ def similar(
 
 
 def columns(table: Any, label: Any = None, *, target: Any = None, **reading: Unpack[TableOptions]) -> pl.DataFrame:
-    """How `fit` would read each column. Nothing is tuned."""
+    """Show how `fit` would read each column. Nothing is tuned.
+
+    Parameters
+    ----------
+    table, label, target, **reading
+        As for `fit`. No label is needed.
+
+    Returns
+    -------
+    polars.DataFrame
+        `column`, `read_as`, an `example` as written, its `value` as read, and how many cells are `missing`.
+
+    Examples
+    --------
+    >>> columns({"price": ["$950", "$1,200.50"]}).row(0)
+    ('price', 'number ($)', '$1,200.50', '1200.5', 0)
+    """
     with public_call(None):
         training = read_training(table, label, target=target, labeled=False, **known_keywords(reading, TableOptions))
     warn(training.notes)
@@ -60,7 +98,31 @@ def impute(
     threads: int | None = None,
     **reading: Unpack[TableOptions],
 ) -> Any:
-    """Fill the missing cells."""
+    """Fill the missing cells of every column of numbers, dates, booleans or categories.
+
+    Parameters
+    ----------
+    table : table
+        As for `fit`.
+    new : table, optional
+        One to fill from `table`, in place of that itself.
+    leave_guesses : bool, default=False
+        Leave the gaps in a column where the model does no better than guessing its typical value.
+    details : bool, default=False
+        Return an `Imputation`, which says what was filled, how surely, and from which rows.
+    recall, threads, **reading
+        As for `fit`, whose keywords for columns and files apply.
+
+    Returns
+    -------
+    polars.DataFrame or Imputation
+        The same table, in which no other cell has changed.
+
+    Examples
+    --------
+    >>> impute("examples/penguins.csv")["sex"].unique().sort().to_list()
+    ['female', 'male']
+    """
     with public_call(threads):
         source = read_training(table, labeled=False, find_text=False, **known_keywords(reading, TableOptions))
         other = None if new is None else read_other(new, source.plan, file_options(reading))
@@ -77,7 +139,27 @@ def outliers(
     threads: int | None = None,
     **reading: Unpack[TableOptions],
 ) -> pl.DataFrame:
-    """Rank rows by how odd they are."""
+    """Rank rows by how odd they are. No label is needed.
+
+    Parameters
+    ----------
+    table : table
+        As for `fit`.
+    new : table, optional
+        Rows to score against `table`, in place of its own.
+    recall, threads, **reading
+        As for `fit`, whose keywords for columns and files apply.
+
+    Returns
+    -------
+    polars.DataFrame
+        Every row, oddest first: `row`, `score`, `why`, and `id` if one is named. A usual row scores about 0.
+
+    Examples
+    --------
+    >>> outliers({"weight": [70, 71, 72, 73, 74, 7200, 72.5]})["why"][0]
+    'weight is 7200, where its nearest rows have 72.5 to 74'
+    """
     if reading.get("same"):
         raise ValueError("outliers compares each row with all the others, so it takes no same=")
     with public_call(threads):

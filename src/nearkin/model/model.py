@@ -33,8 +33,25 @@ from nearkin.tables.pool import require_pool
 class Model:
     """What `fit` and `load` return. It never changes, so it is safe to share between threads, and to pickle.
 
-    Wherever a method takes a table, that is a path, a pandas or Polars frame, a 2-D array, a dict of columns, or a
-    dict of values for one row. `reading` is any of `encoding`, `decimal` and `date_order`, as for `fit`.
+    Wherever a method takes a table, that is whatever `fit` takes, or a dict of values for one row, in which a column
+    left out is missing. Rows count from 0. Bad input is a `ValueError`, and whatever was done to read a table is a
+    `TableWarning`. After a fork, `audit`, `save` and `load` are refused if the parent has used Polars' threads.
+
+    Attributes
+    ----------
+    classes : polars.Series or None
+        The labels as written, or None for a model of a number.
+    settings : Settings
+        What was tuned: `k`, `metric`, `weights`, `scale`, and `accuracy_by_k` or `error_by_k`.
+    notes : tuple of str
+        What was set aside, and why.
+    column_effects, column_weights : dict of str to float
+
+    Examples
+    --------
+    >>> model = fit("examples/penguins.csv", label="species")
+    >>> model.predict({"bill_length_mm": 47, "flipper_length_mm": 220})["prediction"].item()
+    'Gentoo'
     """
 
     def __init__(self, state: State, threads: int | None = None) -> None:
@@ -62,10 +79,34 @@ class Model:
         max_distance: float | None = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """For each row of `new`, in order: `prediction` and `confidence`, or for a number `prediction`, `low`, `high`.
+        """Answer each row of a table.
 
-        `probabilities` adds `probability_<class>` for each class. The prediction is null if the row has nothing to
-        compare, if the confidence is under `min_confidence`, or if no training row is within `max_distance`.
+        Parameters
+        ----------
+        new : table
+        probabilities : bool, default=False
+            Add `probability_<class>` for each class.
+        reasons : int, default=0
+            Add `reason_1` and so on, which take some milliseconds a row.
+        min_confidence : float from 0 to 1, default=0
+            Give no answer under this confidence.
+        max_distance : float, optional
+            Give no answer if no training row is this near.
+        **reading
+            How to read a file, as for `fit`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A line for each row: `prediction` and `confidence`, the probability that it is right; or for a number,
+            `prediction`, `low` and `high`, which hold the truth nine times in ten. With no answer, `prediction` is
+            null.
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.predict("examples/new-penguins.csv", reasons=1).columns
+        ['prediction', 'confidence', 'reason_1']
         """
         abstention = Abstention(min_confidence, max_distance)
         plain = None if reading or reasons or probabilities else self.state.plan.plain_row(new)
@@ -82,7 +123,24 @@ class Model:
     def explain(
         self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
     ) -> list[Explanation]:
-        """The answer for each row of `new`, with its voters as they were written."""
+        """Answer each row of a table, with its reasons and its voters.
+
+        Parameters
+        ----------
+        new : table
+        min_confidence, max_distance, **reading
+            As for `predict`.
+
+        Returns
+        -------
+        list of ClassExplanation or NumberExplanation
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.explain("examples/new-penguins.csv")[1].label
+        'Gentoo'
+        """
         with public_call(self.threads):
             return explain_new(
                 self.state, read_other(new, self.state.plan, reading), Abstention(min_confidence, max_distance)
@@ -91,7 +149,25 @@ class Model:
     def explain_rows(
         self, rows: Iterable[int], *, min_confidence: float = 0, max_distance: float | None = None
     ) -> list[Explanation]:
-        """What the other training rows say of each of these, which are numbered as `Neighbor.row` is."""
+        """What the other training rows say of some of them; or with a `time`, the earlier rows.
+
+        Parameters
+        ----------
+        rows : iterable of int
+            Positions in the table that was given to `fit`.
+        min_confidence, max_distance
+            As for `predict`.
+
+        Returns
+        -------
+        list of ClassExplanation or NumberExplanation
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.explain_rows([0])[0].label
+        'Adelie'
+        """
         with public_call(self.threads):
             return explain_training_rows(
                 self.state, self.state.positions(rows), Abstention(min_confidence, max_distance)
@@ -100,7 +176,23 @@ class Model:
     def similar(
         self, new: Any = None, k: int = 5, *, cells: bool = False, **reading: Unpack[ReadOptions]
     ) -> pl.DataFrame:
-        """As `nearkin.similar`, by the distance that the model learned."""
+        """Find similar rows, by the distance that the model learned.
+
+        Parameters
+        ----------
+        new, k, cells, **reading
+            As for `nearkin.similar`.
+
+        Returns
+        -------
+        polars.DataFrame
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.similar("examples/new-penguins.csv", k=2).height
+        10
+        """
         with public_call(self.threads):
             table = None if new is None else read_other(new, self.state.plan, reading)
             pairs, notes = SimilarRows.of_model(self.state).pairs(table, k, cells)
@@ -108,9 +200,26 @@ class Model:
         return pairs
 
     def evaluate(self, test: Any = None, *, labels: Any = None, **reading: Unpack[ReadOptions]) -> Evaluation:
-        """Score the model on a labeled `test` table, or else by cross-validation, tuning afresh in each fold.
+        """Score the model on rows that it has not met.
 
-        `labels` are the test's classes or numbers, if it has no column of them.
+        Parameters
+        ----------
+        test : table, optional
+            A labeled one. Without it, the score is by cross-validation, tuning afresh in each fold.
+        labels : sequence, optional
+            The test's classes or numbers, if it has no column of them.
+        **reading
+            How to read a file, as for `fit`.
+
+        Returns
+        -------
+        ClassEvaluation or NumberEvaluation
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.evaluate().accuracy > 0.95
+        True
         """
         with public_call(self.threads):
             if test is None:
@@ -120,7 +229,25 @@ class Model:
             return score_test(self.state, read_other(test, self.state.plan, reading), labels)
 
     def measure_recall(self, new: Any = None, **reading: Unpack[ReadOptions]) -> float:
-        """The share of the true k nearest rows that the model finds, for a sample of `new` or of its own rows."""
+        """Measure the share of the true k nearest rows that the model finds.
+
+        Parameters
+        ----------
+        new : table, optional
+            Up to 2,000 of its rows are tried, or without it, of the model's own.
+        **reading
+            How to read a file, as for `fit`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.measure_recall()
+        1.0
+        """
         with public_call(self.threads):
             plan = self.state.plan
             return self.state.predictor.measure_recall(
@@ -128,7 +255,18 @@ class Model:
             )
 
     def audit(self) -> Audit:
-        """Find the training rows whose label is probably wrong."""
+        """Find the training rows whose label is probably wrong.
+
+        Returns
+        -------
+        ClassAudit or NumberAudit
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.audit().rows
+        344
+        """
         require_pool("the training table")
         with public_call(self.threads):
             return audit(self.state)
@@ -136,10 +274,28 @@ class Model:
     def update(
         self, add: Any = None, remove: Any = (), *, labels: Any = None, **reading: Unpack[ReadOptions]
     ) -> "Model":
-        """A new model with the rows of the labeled table `add`, and without those in `remove`. Nothing is tuned.
+        """Make a new model with rows added, corrected or removed. Nothing is tuned.
 
-        `remove` takes ids, or row positions if the model has no id. An added row replaces the one that has its id.
-        `labels` are the added rows' classes or numbers, if they have no column of them.
+        Parameters
+        ----------
+        add : table, optional
+            Labeled rows. One replaces the row that has its id.
+        remove : iterable, optional
+            Ids, or row positions if the model has no id.
+        labels : sequence, optional
+            The added rows' classes or numbers, if they have no column of them.
+        **reading
+            How to read a file, as for `fit`.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.update(add={"species": "Emperor", "body_mass_g": 30000}, remove=[73]).classes[2]
+        'Emperor'
         """
         if add is None and labels is not None:
             raise ValueError("labels= are those of the rows to add, so give add= too")
@@ -152,7 +308,16 @@ class Model:
         return Model(state, self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which contains the compared columns of every training row."""
+        """Write the model to one file, which contains the compared columns of every training row.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> fit("examples/penguins.csv", label="species").save("penguins.nkin")
+        """
         require_pool("the training table")
         write_model(self.state, path)
 
@@ -183,18 +348,62 @@ def fit(
     threads: int | None = None,
     **reading: Unpack[TableOptions],
 ) -> Model:
-    """Learn from a labeled table: a path, a pandas or Polars frame, a 2-D array or a dict of columns.
+    """Learn from a labeled table.
 
-    `label` names the column of classes, or `labels` gives them apart from the table, as `fit(X, y)` does too. For a
-    number, `target` names its column or gives its values.
+    Parameters
+    ----------
+    table : path, frame, 2-D array, dict of columns, or list of rows
+    label : str or int, optional
+        The column of classes, by name or by position from 0.
+    labels : sequence, optional
+        The classes, apart from the table. `fit(X, y)` does the same.
+    target : str, int or sequence, optional
+        In place of those, the column of numbers to estimate, or its values.
+    k : int, optional
+        How many neighbors vote. It and the next three are tuned unless given.
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine"}, optional
+    weights : {"uniform", "distance", "inverse-square", "gaussian"}, optional
+    scale : {"standard", "min-max", "robust", "none"}, optional
+        In place of learned column weights.
+    plain : bool, default=False
+        Tune nothing, and count every column alike.
+    class_weight : "balanced" or dict, optional
+        A factor on each class's votes, which is 1 for any left out.
+    recall : float above 0 and up to 1, optional
+        The share of the true neighbors to find, which on many rows is quicker. By default, all.
+    group : str or int, optional
+        Rows that share this column, such as a patient's, are held out together in tuning and scoring.
+    time : str or int, optional
+        Tune and score on the rows that are later by this column.
+    threads : int, optional
+        Use only so many cores, here and in the model's methods. Reading is limited by `POLARS_MAX_THREADS`.
+    id : str or int, optional
+        The column that names each voter. It is not compared.
+    ignore, use : column or list of columns, optional
+        Those to leave out, and those to compare although they would be set aside.
+    categories, numbers, text : column or list of columns, optional
+        Those to read that way.
+    same : column or list of columns, optional
+        Only rows that match in these are neighbors.
+    encoding : str, default="utf-8"
+        This and the rest say how to read a file. Every method that reads a table takes them too.
+    decimal : {".", ","}, optional
+    date_order : {"dmy", "mdy"}, optional
+    separator : str, optional
+        One character, "tab" or "space".
+    skip_rows : int, optional
+        So many lines are skipped, and the next is the header.
+    no_header : bool, default=False
+    sheet : str or int, optional
 
-    Whichever of `k`, `metric`, `weights` and `scale` is not given is tuned, and so is a weight for each column,
-    unless `plain` is set. `class_weight` is "balanced", or maps classes to weights. Tuning and `evaluate` hold out
-    the rows of one `group` together, and score on rows that are later in `time`.
+    Returns
+    -------
+    Model
 
-    `id` is the column that names the voters. `ignore` leaves columns out, and `use` keeps some that would be set
-    aside. `categories`, `numbers` and `text` say how to read a column, and `encoding`, `decimal` and `date_order` how
-    to read a file. `threads` holds for the model's methods too.
+    Examples
+    --------
+    >>> fit("examples/penguins.csv", label="species").classes.to_list()
+    ['Adelie', 'Chinstrap', 'Gentoo']
     """
     options, reading = Options(k, metric, weights, scale, bool(plain), recall), known_keywords(reading, TableOptions)
     with public_call(threads):
@@ -207,7 +416,25 @@ def fit(
 
 
 def load(path: str | os.PathLike[str], *, recall: float | None = None, threads: int | None = None) -> Model:
-    """Open a saved model. The file is data only: nothing in it is run."""
+    """Open a saved model. The file is data only: nothing in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+    recall : float, optional
+        In place of the one that it was fitted with. 1 is exact.
+    threads : int, optional
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> fit("examples/penguins.csv", label="species").save("penguins.nkin")
+    >>> len(load("penguins.nkin").classes)
+    3
+    """
     require_pool(os.fspath(path))
     with public_call(threads):
         state = read_model(path)

@@ -4,20 +4,35 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.fitted.trees import LEAVES
 from nearkin.model.model import Model
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.regressor import Regressor
 from nearkin.search import Index, Metric
 
 # Made-up tables, as (rows, columns, true dimensions), between which every way of searching dense rows has a use.
-_SHAPES = ((3000, 3, 3), (12_000, 40, 40), (12_000, 200, 6))
+_SHAPES = ((3000, 3, 3), (5000, 200, 6))
 _QUERIES, _K = 600, 5
-# Rows of a model that are put to it, which is enough for the compiled sum of its guide's trees.
-_MODEL_ROWS = 2000
 
 
 def warm_up(*models: Model) -> None:
-    """Compile and load the search now, and not in the middle of a request."""
+    """Compile and load the search of dense rows now, and not in the middle of a request.
+
+    The first time on a machine, it takes up to half a minute. The result is cached, and the cache may be read-only.
+
+    Parameters
+    ----------
+    *models : Model
+        Only what these need. With none, Euclidean, Manhattan and cosine distance, in float32 and float64.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> warm_up(model)
+    """
+    from nearkin.fitted.leaf_sums import add_leaves  # loads Numba
+
     rng = np.random.default_rng(0)
     metrics = {model.settings.metric for model in models} or {"euclidean", "manhattan", "cosine"}
     dtypes: list[Any] = [np.float64] if models else [np.float32, np.float64]
@@ -32,8 +47,8 @@ def warm_up(*models: Model) -> None:
         for known in (rows, rows[::2]):
             Classifier(known, codes[: len(known)], algorithm="kd_tree").predict(rows, _K, weights)
             Regressor(known, known, algorithm="kd_tree").predict(rows, _K, weights)
+    one = np.ones((1, 1), np.uint16)
+    add_leaves(one, 0, one[:0], np.ones((1, 1, 1, LEAVES), np.int16), one[0], np.zeros((0, 1), int))
     for model in models:
-        features = model.state.data.features
-        for size in (_MODEL_ROWS, 1):
-            model.state.predictor.answer(features.take(np.arange(size) % len(features)))
+        model.state.predictor.answer(model.state.data.features.take(slice(1)))
         model.explain_rows(model.state.table.rows[:1])

@@ -13,8 +13,21 @@ from nearkin.search.rows import check_cells
 
 
 def distance(a: Any, b: Any, metric: str = "euclidean", *, p: float = 2) -> float:
-    """How far apart two rows are: "euclidean", "manhattan", "chebyshev", "cosine", or "minkowski" with `p`.
+    """How far apart two rows are.
 
+    Parameters
+    ----------
+    a, b : sequence of numbers
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine", "minkowski"}, default="euclidean"
+    p : float, default=2
+        The power of the Minkowski metric.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> distance((0, 0), (3, 4))
     5.0
     """
@@ -35,8 +48,26 @@ def classify(
     weights: Weighting = "uniform",
     p: float = 2,
 ) -> Verdict:
-    """Let the k rows of `data` nearest to `subject` vote, with "uniform" or "distance" `weights`.
+    """Let the k rows nearest to one vote. Nothing is scaled or tuned.
 
+    Parameters
+    ----------
+    subject : sequence of numbers
+    data : rows of numbers
+    labels : sequence
+        One for each row.
+    k : int, default=5
+    weights : {"uniform", "distance"}, default="uniform"
+    metric : {"euclidean", "manhattan", "chebyshev", "cosine", "minkowski"}, default="euclidean"
+    p : float, default=2
+        The power of the Minkowski metric.
+
+    Returns
+    -------
+    Verdict
+
+    Examples
+    --------
     >>> classify([0.2], [[0.0], [0.3], [1.0]], ["low", "low", "high"], k=3).label
     'low'
     """

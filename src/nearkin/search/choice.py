@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.algorithms import cost_estimates
+from nearkin.search.algorithms.scan import planner_for
 from nearkin.search.approximate import Approximation
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import PANEL
@@ -38,6 +39,7 @@ class Chooser:
 
     def try_every_algorithm(self, job: SearchJob) -> None:
         estimates = cost_estimates(self.algorithm, self.points, job)
+        estimates += planner.every_design(job.k) if (planner := planner_for(self.points)) else []
         while estimates:
             if (estimate := estimates.pop()).build:
                 estimates += estimate.build(job)

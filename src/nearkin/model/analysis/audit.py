@@ -46,12 +46,25 @@ ROWS_SHOWN = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit(Readable):
-    """Doubtful rows. In each frame `row` is numbered as `Neighbor.row` is, and `id` follows it if there is one."""
+    """Doubtful rows. It prints as `nearkin audit` shows it.
+
+    Attributes
+    ----------
+    suspects : polars.DataFrame
+        Rows that their neighbors contradict, most suspect first. `row` counts from 0, and any `id` follows it.
+    rows : int
+        How many rows were checked.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.audit().suspects.columns[:3]
+    ['row', 'label', 'suggested']
+    """
 
     suspects: pl.DataFrame
-    """Rows that their neighbors contradict, most suspect first."""
     rows: int
-    """How many rows were checked."""
 
     _noun: ClassVar[str]
     _rule: ClassVar[str]

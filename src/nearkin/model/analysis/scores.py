@@ -20,17 +20,33 @@ _COLUMNS_SHOWN = 20
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Evaluation(Readable):
-    """What the scores of classes and of a number share. Every share runs from 0 to 1."""
+    """What the scores of classes and of a number share. It prints as `nearkin evaluate` shows it.
+
+    Attributes
+    ----------
+    method : str
+    rows : int
+        How the rows were held out, and how many were scored.
+    settings : Settings
+    column_effects, column_weights : dict
+        As the model's.
+    notes : tuple of str
+        What to know before trusting the scores.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.evaluate().rows
+    344
+    """
 
     method: str
     rows: int
-    """How many rows were scored."""
     settings: Settings
     column_weights: dict[str, float]
     column_effects: dict[str, float]
-    """How far each column moves an answer on average: in probability, or in the target's units."""
     notes: tuple[str, ...]
-    """What to know before trusting the scores, a line each."""
 
     def summary(self) -> list[str]:
         """A heading, the other scores, how they were got, and the notes."""
@@ -58,41 +74,77 @@ class Evaluation(Readable):
 
 @dataclass(frozen=True)
 class ClassScore:
-    """How one class fared."""
+    """How one class fared.
+
+    Attributes
+    ----------
+    label : object
+    rows : int
+        The scored rows that have this label.
+    precision : float or None
+        The share of its predictions that were right, or None if it was never predicted.
+    recall : float or None
+        The share of its rows that were found, or None if none was scored.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.evaluate().classes[0].rows
+    152
+    """
 
     label: Any
     rows: int
-    """The scored rows that have this label."""
     precision: float | None
-    """The share of its predictions that were right, or None if it was never predicted."""
     recall: float | None
-    """The share of its rows that were found, or None if none was scored."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClassEvaluation(Evaluation):
-    """The scores of a model of classes."""
+    """The `Evaluation` of a model of classes. Every share runs from 0 to 1.
+
+    Attributes
+    ----------
+    accuracy, log_loss : float
+    interval : (float, float)
+        Wilson's 95% interval for the accuracy, widened where rows are not independent.
+    baseline : float
+        The accuracy of always guessing `baseline_label`, the largest class in training.
+    balanced_accuracy : float
+        The mean of the classes' recalls.
+    auc : float or None
+        The mean of each class's area under the ROC curve. None with one class, or with no `probabilities`.
+    classes : tuple of ClassScore
+    confusions : dict
+        The count of each (label, prediction) that occurred, most frequent first.
+    unseen_labels : dict
+        Test labels that the model has never seen, with their counts. Those rows are not scored.
+    truth : ndarray
+        Each scored row's label, as a position in `classes`.
+    probabilities : ndarray or None
+        Shaped (scored row, class), or None if that would take too much memory.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.evaluate().baseline_label
+    'Adelie'
+    """
 
     accuracy: float
     interval: tuple[float, float]
-    """Wilson's 95% interval for the accuracy, widened where rows are not independent."""
     baseline: float
-    """The accuracy of always guessing `baseline_label`, the largest class in training."""
     baseline_label: Any
     balanced_accuracy: float
-    """The mean of the classes' recalls."""
     auc: float | None
-    """The mean of each class's area under the ROC curve. None with one class, or with no `probabilities`."""
     log_loss: float
     classes: tuple[ClassScore, ...]
     confusions: dict[tuple[Any, Any], int]
-    """The count of each (label, prediction) that occurred, most frequent first."""
     unseen_labels: dict[Any, int]
-    """Test labels that the model has never seen, with their counts. Those rows are not scored."""
     truth: Ints
-    """Each scored row's label, as a position in `classes`."""
     probabilities: Floats | None
-    """Shaped (scored row, class), or None if that would take too much memory."""
 
     @property
     def confusion(self) -> Ints:
@@ -144,18 +196,33 @@ class ClassEvaluation(Evaluation):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NumberEvaluation(Evaluation):
-    """The scores of a model of a number. The arrays have a value for each scored row."""
+    """The `Evaluation` of a model of a number.
+
+    Attributes
+    ----------
+    mae, rmse : float
+    r2 : float or None
+        None if every scored row has the same value.
+    coverage : float
+        The share of the rows whose value lay between `low` and `high`.
+    baseline_mae, baseline_rmse : float
+        Those of always guessing the training rows' median, and their mean.
+    truth, estimates, low, high : ndarray
+        A value for each scored row.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> nearkin.fit("examples/penguins.csv", target="body_mass_g").evaluate().r2 > 0.8
+    True
+    """
 
     mae: float
     rmse: float
     r2: float | None
-    """None if every scored row has the same value."""
     coverage: float
-    """The share of the rows whose value lay between `low` and `high`."""
     baseline_mae: float
-    """That of always guessing the median of the training rows."""
     baseline_rmse: float
-    """That of always guessing their mean."""
     truth: Floats
     estimates: Floats
     low: Floats

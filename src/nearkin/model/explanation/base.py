@@ -26,18 +26,38 @@ _CHARACTERS_SHOWN = 80
 
 @dataclass(frozen=True)
 class Voter(Neighbor):
-    """A training row that voted. For a number, its `label` is its value."""
+    """A training row that voted.
+
+    Attributes
+    ----------
+    row : int
+        Its position in the table that was given to `fit`.
+    label, value : object
+        Its class or its number.
+    distance, weight, share : float
+        Its distance, its vote, and that as a part of the whole vote.
+    id : object
+        Its cell in the id column, or None if the model has none.
+    cells : dict
+        Its compared cells, as written.
+    adjusted : float or None
+        For a number, what goes into the mean: its value, plus any adjustment by the guide.
+    kilometers : float or None
+        How far its place is from the row's, if both have one.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.explain_rows([0])[0].neighbors[0].label
+    'Adelie'
+    """
 
     id: Any
-    """Its cell in the id column, or None if the model has none."""
     cells: dict[str, Any]
-    """Its compared columns, as written."""
     share: float
-    """Its part of the whole vote."""
     adjusted: float | None = None
-    """For a number, what goes into the mean: its value, plus any adjustment by the guide."""
     kilometers: float | None = None
-    """How far its place is from the subject's, if both have one."""
 
     @property
     def value(self) -> Any:
@@ -46,24 +66,50 @@ class Voter(Neighbor):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Explanation(Readable):
-    """What the explanations of a class and of a number share."""
+    """One row's answer, and all that led to it. It prints as `nearkin explain` shows it.
+
+    Attributes
+    ----------
+    baseline : float
+    reasons : tuple of Reason
+    what_if : tuple of Change
+        These three are worked out when they are first read.
+    neighbors : tuple of Voter
+        Nearest first.
+    voter_count : int
+        How many rows voted, listed or not.
+    subject : dict
+        The row's compared cells, as written, heaviest first.
+    column_shares : dict
+        Each column's share of the distance to the voters, with the guide's as "(guide)". These are not reasons: a
+        column that decides the answer is alike in every voter, so it has no share.
+    reach : float
+        The distance within which 99% of training rows have another.
+    far : bool
+        Whether no voter is that near.
+    reason : str or None
+        Why there is no answer.
+    unseen : tuple of str
+        The columns in which the row has a category that no training row has.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> [one] = model.explain({"bill_length_mm": 47, "flipper_length_mm": 220})
+    >>> round(one.baseline + sum(reason.effect for reason in one.reasons), 9) == round(one.confidence, 9)
+    True
+    """
 
     neighbors: tuple[Voter, ...]
     voter_count: int
-    """How many rows voted, listed or not."""
     subject: dict[str, Any]
-    """The row's compared columns, as written, heaviest first."""
     features: Features = field(compare=False)
     column_shares: dict[str, float]
-    """The share of the distance to the voters that each column accounts for, largest first."""
     far: bool
-    """Whether the subject is farther from the data than training rows are from each other."""
     reach: float
-    """The distance within which 99% of training rows have another. A subject is `far` if no voter is that near."""
     reason: str | None
-    """Why there is no answer."""
     unseen: tuple[str, ...]
-    """The columns in which the subject has a category that no training row has."""
     label_column: str | None
     inquiry: Inquiry | None = field(compare=False)
 

@@ -19,18 +19,38 @@ _SHARES_SHOWN = 6
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ClassExplanation(Explanation, Verdict):
-    """A class's probability is `(1 - base_weight) * vote_shares[label] + base_weight * base_rates[label]`.
+    """An `Explanation` of a class.
 
-    `label` is None when the answer is "I don't know".
+    Attributes
+    ----------
+    label, prediction : object
+        The class, or None for "I don't know".
+    confidence : float
+    probabilities : dict
+        Each class's is `(1 - base_weight) * vote_shares[label] + base_weight * base_rates[label]`.
+    vote_shares : dict
+        Those of the classes that have one, largest first.
+    base_rates : dict
+        Each class's share of the training rows, by class weight; or even shares, if k was not tuned.
+    tied : bool
+        Whether only the order of the classes settled it.
+    supporters : tuple of Voter
+        Those of the winning class.
+    likeness : float
+        The part of the vote that is shared out by likeness in the columns alone, apart from the guide.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.explain_rows([0])[0].vote_shares
+    {'Adelie': 1.0}
     """
 
     vote_shares: dict[Any, float]
-    """The share of the vote of each class that has one, largest first."""
     base_rates: dict[Any, float]
-    """Each class's share of the training rows, by class weight; or even shares, if k was not tuned."""
     base_weight: float
     likeness: float
-    """The part of the vote that is shared out by likeness in the columns alone, apart from the guide."""
 
     @property
     def prediction(self) -> Any:

@@ -13,7 +13,23 @@ from nearkin.model.reasons.inquiry import format_effect
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class NumberExplanation(Explanation):
-    """The prediction is the sum of each voter's `share * adjusted`. It is None when the answer is "I don't know"."""
+    """An `Explanation` of a number.
+
+    Attributes
+    ----------
+    prediction : float or None
+        The sum of each voter's `share * adjusted`, or None for "I don't know".
+    low, high : float or None
+        They hold the truth nine times in ten.
+    adjusted_for : tuple of str
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> [one] = nearkin.fit("examples/penguins.csv", target="body_mass_g").explain_rows([0])
+    >>> one.low < one.prediction < one.high
+    True
+    """
 
     prediction: float | None
     low: float | None

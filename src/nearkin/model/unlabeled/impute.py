@@ -38,7 +38,27 @@ _CELLS = {"row": pl.Int64, "column": pl.String, "value": pl.String} | dict.fromk
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Imputation(Readable):
-    """A table with its gaps filled, and how that was done."""
+    """A table with its gaps filled, and how that was done. It prints as a summary.
+
+    Attributes
+    ----------
+    table : polars.DataFrame
+    cells : polars.DataFrame
+        A line for each filled cell: `row`, `column`, `value` as text, and a category's `confidence`, or a number's
+        `low` and `high`, which hold the truth nine times in ten.
+    scores : polars.DataFrame
+        A line for each `column`: how many cells were `filled`; the `error` on cells that were hidden from the model, as
+        a share that was wrong or a mean absolute error; the `guess_error` of its typical value; and whether it is
+        `useful`.
+    notes : tuple of str
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> result = nearkin.impute("examples/penguins.csv", details=True)
+    >>> len(result.cells), result.explain(8, "sex").columns[:3]
+    (19, ['row', 'share', 'sex'])
+    """
 
     filled: Table
     cells: pl.DataFrame

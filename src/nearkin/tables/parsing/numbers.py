@@ -33,6 +33,7 @@ _TRAILING_MINUS = re.compile(rf"-(?: |$|{CURRENCY_SIGN})")
 _IN_BRACKETS = re.compile(rf"(?:{CURRENCY_SIGN} *)?\((?:{CURRENCY_SIGN} *)?")
 # A spreadsheet's accounting format writes 0 as "$ -".
 _ACCOUNTING_ZERO = re.compile(rf"{CURRENCY_SIGN} *-|- *{CURRENCY_SIGN}")
+_POWER = re.compile(r"(?<=[^\W\d])[23]\b")  # that of m2, which is no further number
 _ORDINAL = re.compile(r"^(?:st|nd|rd|th)\b")
 _RANGE = re.compile(rf"(.*?) *(?:[{_MINUS}\N{{EM DASH}}~]|\bto\b) *(.*)")
 # What joins the parts of a code, a date or a file's name, as in INV-0017, 18-Dec, 12:30 and 12.jpg.
@@ -132,13 +133,17 @@ def _split_column(texts: pl.Series) -> tuple[Floats, Spellings]:
     return pairs.to_numpy(writable=True), Spellings(parts["around"])
 
 
+def _superscript(power: re.Match[str]) -> str:
+    return "²³"[int(power[0]) - 2]
+
+
 @lru_cache(maxsize=1024)
 def _form(before: str, after: str) -> Form | None:
     if len(before + after) > _MOST_CHARACTERS or _JOINED_BEFORE.search(before):
         return None
     if (before + after).count("(") != (before + after).count(")"):
         return None
-    leading, (between, *rest) = words_in(before, leading=True), _NUMBER.split(after)
+    leading, (between, *rest) = words_in(before, leading=True), _NUMBER.split(_POWER.sub(_superscript, after))
     if before[-1:].isalpha() and before[-1].isascii() and not (len(leading[-1]) > 1 and is_currency(leading[-1])):
         return None  # A11 or img12
     if len(leading) > _MOST_WORDS:

@@ -23,7 +23,7 @@ _WORD = (
     rf"\([^)]*\)|[<>≤≥#′{_SIGNS}{UNSPACED}](?<!′)|′+|/ ?[^\s.,;:()]*|[^\s.,;:*+~≈()\[\]=!/<>#′\-−–{_SIGNS}{UNSPACED}]+"  # noqa: RUF001
 )
 _TRAILING, _LEADING = re.compile(_WORD), re.compile(rf"[a-z]{{1,3}}{CURRENCY_SIGN}|{_WORD}")
-_PRIMES = str.maketrans({"'": "′", "’": "′", '"': "′′", "”": "′′"})  # noqa: RUF001
+_ONE_SPELLING = str.maketrans({"'": "′", "’": "′", '"': "′′", "”": "′′", "²": "2", "³": "3"})  # noqa: RUF001
 
 _ENGLISH = ("en", "en_GB", "en_IN", "en_CA")
 # Temperatures are absent, since they do not convert by a factor.
@@ -35,7 +35,7 @@ _DIGIT_OF_ONE = re.compile(r"^0([^0]+)$")
 
 def words_in(text: str, *, leading: bool = False) -> Words:
     """The words of plain, lower-case text, each in the singular. A remark in brackets is one word, and so is /mo."""
-    return tuple(map(_singular, (_LEADING if leading else _TRAILING).findall(text.translate(_PRIMES))))
+    return tuple(map(_singular, (_LEADING if leading else _TRAILING).findall(text.translate(_ONE_SPELLING))))
 
 
 def _singular(word: str) -> str:

@@ -91,6 +91,11 @@ class Planner:
         probing = _LEAST_RETURN * self._axes_cost(_SAMPLED)
         return [*plain, hoped._replace(building=hoped.building + probing, build=self._sample_pruning)]
 
+    def every_design(self, k: int) -> list[CostEstimate]:
+        """One of each kind that has kernels of its own."""
+        own = [self._estimate(Design(_HOPED_SHARE, short), k, None) for short in (0, *self.shorts[:1])]
+        return own + (Planner(self.points, self.finer).every_design(k) if self.finer else [])
+
     def approximate_estimate(self, k: int) -> CostEstimate:
         return self._estimate(Design(_APPROXIMATE_SHARE, *self.shorts[-1:]), k, None)
 
