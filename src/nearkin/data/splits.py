@@ -28,7 +28,7 @@ class TooFewRows(ValueError):
 
 
 def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
-    """The fold_of of a cross-validation, each with at least k known rows. `copied` is equal for copies of one row."""
+    """The folds of a cross-validation, each with at least k known rows. `copied` is equal for copies of one row."""
     rows = len(data)
     if rows <= k:
         raise TooFewRows(
@@ -50,7 +50,7 @@ def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
 
 
 def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
-    """Each row's unit's place in a line, to be dealt from in fold: by stratum, then by size, then at random."""
+    """Each row's unit's place in a line, to be dealt from in turn: by stratum, then by size, then at random."""
     _, firsts, which, sizes = np.unique(units[order], return_index=True, return_inverse=True, return_counts=True)
     # Strata line up by first appearance, so that their names play no part.
     _, first_seen, stratum = np.unique(strata[order], return_index=True, return_inverse=True)

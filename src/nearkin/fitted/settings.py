@@ -31,7 +31,7 @@ class Options:
     metric: str | None = None
     weights: str | None = None
     scale: str | None = None
-    """Learnt column weights are a way of scaling, so a given scale leaves all columns counting alike."""
+    """Learned column weights are a way of scaling, so a given scale leaves all columns counting alike."""
     plain: bool = False
     recall: float | None = None
 

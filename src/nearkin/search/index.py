@@ -51,7 +51,7 @@ def _worth_loading_kernels(queries: int, rows: int, columns: int) -> bool:
 
 
 def check_k(k: int, size: int, leave_one_out: bool) -> None:
-    """Refuse a k that `size` training rows cannot seat."""
+    """Refuse a k that `size` training rows are too few for."""
     if not isinstance(k, int | Integral) or isinstance(k, bool) or k < 1:
         raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
     if k > size - leave_one_out:

@@ -27,7 +27,7 @@ from nearkin.model.state import State, left_out
 from nearkin.runtime.arrays import Flags, Ints
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
 
-# A stricter score suspects if it is worse by this many standard errors, and by this share of a blind guess's error.
+# A stricter score is reported if it is worse by this many standard errors, and by this share of a blind guess's error.
 # The second leaves room for its folds, which have fewer or less varied rows to learn from.
 _STANDARD_ERRORS, _WORTH_TELLING = 2, 0.05
 # Scored rows are cut into this many stretches of time, each of which counts as one piece of evidence.
@@ -57,7 +57,7 @@ class CrossValidation:
         return np.concatenate([scored for _, scored in self.folds])
 
     def run(self, data: Dataset, options: Options) -> HeldOut:
-        """Fit afresh in each turn, so that a scored row shapes no scale, list of categories, weight or setting."""
+        """Fit afresh in each fold, so that a scored row shapes no scale, list of categories, weight or setting."""
 
         def fits() -> Iterator[tuple[Predictor, Features]]:
             for known, scored in self.folds:
@@ -129,7 +129,7 @@ def _worse_schemes(
 
 
 def _is_worse(strict: HeldOut, usual: HeldOut, usual_clusters: Ints) -> bool:
-    """`usual_clusters` are those that the stricter scheme puts the usual held_out's rows in."""
+    """`usual_clusters` are those that the stricter scheme puts the usually scored rows in."""
     if not (unit := max(usual.guess_errors().mean(), usual.errors().mean())):
         return False
     errors, usual_errors = strict.errors() / unit, usual.errors() / unit

@@ -1,4 +1,4 @@
-"""Put a predictor's explained answers, which speak in codes and positions, into the user's terms."""
+"""Put a predictor's answers, which are codes and positions, into the user's terms."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat

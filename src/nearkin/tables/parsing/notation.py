@@ -176,9 +176,9 @@ def _conversion(amounts: Amounts, plain_numbers: Floats, forms: Counter[Form], n
 def _has_larger_plain_numbers(amounts: Amounts, plain_numbers: Floats) -> bool:
     has_word = np.array([bool(form and form.after[-1]) for form in amounts.forms])[amounts.form_codes]
     first = np.abs(np.fmax(*amounts.first.T))
-    plain = np.concatenate([np.abs(plain_numbers), first[~has_word]])
+    plain, scaled = np.concatenate([np.abs(plain_numbers), first[~has_word]]), first[has_word & np.isfinite(first)]
     return bool(
-        (plain > 0).any() and np.median(plain[plain > 0]) > _PLAIN_TO_SCALED * np.nanquantile(first[has_word], 0.1)
+        (plain > 0).any() and len(scaled) and np.median(plain[plain > 0]) > _PLAIN_TO_SCALED * np.quantile(scaled, 0.1)
     )
 
 

@@ -38,7 +38,7 @@ class Candidates(NamedTuple):
     positions: Ints
     """Of the candidates, shaped (query, slot)."""
     lowers: Rows
-    """Their code_distance - error."""
+    """Their code distance less their error."""
     uppers: Rows
     tallies: Ints
     """For each query: the COUNT of its candidates, and the count at which a rerank is DUE."""

@@ -1,6 +1,6 @@
 """Scalar quantization: code rows as narrow integers, and say how far each code may be from its row.
 
-A row is moved to the data's center and scaled by a power of two, so that float32 can store_rows its square. For
+A row is moved to the data's center and scaled by a power of two, so that float32 can hold its square. For
 Euclidean distance its code is its own `step` times whole numbers, so an outlier coarsens no code but its own. For
 Manhattan distance the step is 1, and cells beyond a byte's range are clipped, which never moves two rows further apart.
 
@@ -28,9 +28,9 @@ square - 2 * product. Each term meets at most 6 roundings of 2**-24 there, and 2
 Moving every term by this, which is 32 such roundings, toward "not ruled out" outweighs them all."""
 
 MOST_COLUMNS = 1 << 18
-"""The margins store_rows up to this many."""
+"""The margins hold up to this many."""
 
-# Zoomed cells above the first are not encoded, and steps stay above the second, so float32 never over- or underflows.
+# Scaled cells above the first are not encoded, and steps stay above the second, so float32 never over- or underflows.
 _LARGEST_CELL, _SMALLEST_STEP = 2.0**40, 2.0**-40
 
 # Added to each error, as a share of the code's length plus its step. It covers what is lost in float32 before a cell
@@ -119,7 +119,7 @@ def empty_codes(packing: Packing, count: int, width: int) -> Codes:
 
 
 def quantize(packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes) -> None:
-    """Sketch rows[row_ids]."""
+    """Write the codes of rows[row_ids]."""
     _quantize(packing, norm, scaling, rows, row_ids, out, np.zeros((TILE_QUERIES, len(scaling.center)), np.float32))
 
 
