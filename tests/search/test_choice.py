@@ -9,7 +9,7 @@ from nearkin.search.algorithms.sweep import Sweep
 def chosen(rows, count, metric="euclidean", algorithm="auto"):
     index = Index(rows, Metric.named(metric), algorithm=algorithm)
     index.neighbors(rows[:count] + 0.01, 5)
-    return next(estimate.searcher for estimate in index._chooser.cost_estimates if estimate.searcher)
+    return next(estimate.searcher for estimate in index._chooser.estimates if estimate.searcher)
 
 
 def test_the_algorithm_is_chosen_from_the_data_and_not_its_width():
