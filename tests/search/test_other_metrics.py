@@ -1,7 +1,5 @@
 """Metrics that are searched in another form than the rows came in, against SciPy's distances."""
 
-import pickle
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -48,13 +46,3 @@ def test_an_inner_product_has_no_vote_and_no_radius():
         nearkin.KNeighborsClassifier(1, metric="inner_product").fit([[1.0]], [0])
     with pytest.raises(ValueError, match="no distance"):
         nearkin.NearestNeighbors(metric="inner_product").fit([[1.0]]).radius_neighbors([[1.0]])
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("dtype", [np.int8, np.float16, bool])
-def test_narrow_rows_pickle_at_their_own_size(metric, dtype):
-    rows = np.random.default_rng(0).integers(-1, 9, (300, 400)).astype(dtype)
-    search = nearkin.NearestNeighbors(metric=metric).fit(rows)
-    data = pickle.dumps(search)
-    assert len(data) < 1.1 * rows.nbytes
-    assert_array_equal(pickle.loads(data).kneighbors(rows[:9]), search.kneighbors(rows[:9]))

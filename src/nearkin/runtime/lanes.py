@@ -70,7 +70,7 @@ def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) 
     if given == wanted:
         return value
     if isinstance(given.dtype, types.Integer):
-        convert = builder.sitofp
+        convert = builder.sitofp if given.dtype.signed else builder.uitofp
     elif isinstance(wanted.dtype, types.Integer):
         # By way of 32 bits, which holds signed and unsigned narrow integers alike.
         return builder.trunc(builder.fptosi(value, ir.VectorType(I32, wanted.count)), context.get_value_type(wanted))
@@ -143,7 +143,7 @@ def emit_load_first(context: Any, builder: Any, array_type: Any, array: Any, pla
     pointer = builder.bitcast(address(context, builder, array_type, array, place, 1), vector.as_pointer())
     limit = broadcast(builder, builder.trunc(left, I32), count)
     wanted = builder.icmp_signed("<", ir.VectorType(I32, count)(list(range(count))), limit)
-    return call_llvm(builder, f"masked.load.{suffix(vector(None))}.p0", vector, pointer, I32(4), wanted, vector(None))
+    return call_llvm(builder, f"masked.load.{suffix(vector(None))}.p0", vector, pointer, I32(1), wanted, vector(None))
 
 
 @instruction

@@ -16,6 +16,7 @@ from nearkin.search.job import WIDEST, SearchJob
 from nearkin.search.metrics import BitCount, Correlation, Haversine, Metric
 from nearkin.search.points.base import Points
 from nearkin.search.points.bits import BitPoints
+from nearkin.search.points.compact import CompactPoints
 from nearkin.search.points.dense import DensePoints
 from nearkin.search.points.globe import GlobePoints
 from nearkin.search.points.measured import DistanceFunction, GraphPoints, MeasuredPoints
@@ -223,7 +224,7 @@ def _points(rows: Any, present: Flags | None, metric: Metric | DistanceFunction)
         if isinstance(metric, kind):
             return points(table, present, metric)  # type: ignore[arg-type]
     if not is_sparse(table):
-        return DensePoints(table, present, metric)
+        return (CompactPoints if CompactPoints.suits(table) else DensePoints)(table, present, metric)
     if count * width <= _DENSE_PER_STORED * table.nnz + _DENSE_PER_ROW * count + _DENSE_ANYWAY:
         return DensePoints(table.toarray(), present, metric)
     from nearkin.search.points.sparse import SparsePoints  # loads Numba

@@ -17,12 +17,12 @@ _CHUNK_PAIRS = 1 << 14
 _CHUNK_CELLS = 1 << 21
 
 
-def totals_between(norm: Norm, queries: Floats, rows: Rows, row_ids: Ints | None = None) -> Floats:
-    """Totals shaped (query, row), to all the rows or to those picked."""
-    totals = np.empty((len(queries), len(rows if row_ids is None else row_ids)))
+def totals_between(norm: Norm, queries: Floats, rows: Rows, row_ids: Ints) -> Floats:
+    """Totals shaped (query, row), to rows[row_ids]."""
+    totals = np.empty((len(queries), len(row_ids)))
     with np.errstate(over="ignore", under="ignore"):
         for row_span in spans(totals.shape[1], min(_CHUNK_PAIRS // 4, 1 + _CHUNK_CELLS // rows.shape[1])):
-            columns = np.ascontiguousarray(rows[row_span if row_ids is None else row_ids[row_span]].T, np.float64)
+            columns = np.ascontiguousarray(rows.take(row_ids[row_span], axis=0).T, np.float64)
             for span in spans(len(queries), _CHUNK_PAIRS // columns.shape[1]):
                 chunk: Any = 0.0
                 for query_column, column in zip(queries[span].T[:, :, None], columns, strict=True):

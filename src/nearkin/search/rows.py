@@ -87,29 +87,35 @@ def check_cells(table: Any, name: str, first_row: int = 0) -> None:
             row = int(np.searchsorted(table.indptr, cell, side="right")) - 1
             check_cells(table[[row]].toarray(), name, row)
         return
-    for span in _copy_spans(table):
+    for span in copy_spans(table):
         if not np.isfinite(cells := table[span]).all():
             row, column = np.argwhere(~np.isfinite(cells))[0]
             fault = "NaN" if np.isnan(cells[row, column]) else "infinity"
             raise ValueError(f"{name} contains {fault} at row {first_row + span.start + row}, column {column}")
 
 
-def checked_copy(table: NDArray[Any], name: str, cosine: bool) -> Rows:
-    """Rows for an index to keep: float32 where that loses nothing, and at length 1 under cosine."""
-    copy = np.empty(table.shape, np.float32 if np.can_cast(table.dtype, np.float32) and not cosine else np.float64)
+def checked_copy(table: NDArray[Any], name: str, cosine: bool, dtype: Any = None) -> Rows:
+    """Rows for an index to keep: by default float32 where that loses nothing, and at length 1 under cosine."""
+    fits_float32 = np.can_cast(table.dtype, np.float32) and not cosine
+    copy = np.empty(table.shape, dtype or (np.float32 if fits_float32 else np.float64))
 
     def copy_span(span: slice) -> None:
         check_cells(table[span], name, span.start)
-        # Adding zero turns -0.0 into 0.0, since copies are found by their bits.
-        np.add(unit_rows(table[span]) if cosine else table[span], 0, out=copy[span], dtype=copy.dtype)
+        # Adding zero (False suits any type) turns -0.0 into 0.0, since copies are found by their bits.
+        np.add(unit_rows(table[span]) if cosine else table[span], False, out=copy[span], dtype=copy.dtype)
 
-    pieces = _copy_spans(table)
+    pieces = copy_spans(table)
     run_all(copy_span, pieces, None if len(pieces) > _FEW_PIECES else 1)
     return copy
 
 
 def unit_rows(table: NDArray[Any]) -> Floats:
     """Each row at length 1, but a row of zeros as it is."""
+    return unit_rows_and_divisors(table)[0]
+
+
+def unit_rows_and_divisors(table: NDArray[Any]) -> tuple[Floats, Floats]:
+    """With the two numbers by which each row was divided in turn, shaped (row, 2)."""
     if table.size >= _COMPILED_CELLS and kernels_are_loaded():
         from nearkin.search.kernels.unit import scaled_to_unit
 
@@ -117,12 +123,12 @@ def unit_rows(table: NDArray[Any]) -> Floats:
     columns = np.array(table.T, np.float64, order="C")
     # Dividing by the largest cell first keeps the squares in range, and makes exact multiples of a row equal.
     peaks = np.maximum(columns.max(axis=0), -columns.min(axis=0))
-    columns /= peaks + (peaks == 0)
+    columns /= (first := peaks + (peaks == 0))
     # NumPy adds across a table's rows in order, as every total must be, but along a lone column it adds in pairs.
     squares = columns * columns
-    columns /= np.sqrt(squares.sum(axis=0) if len(table) > 1 else squares.cumsum()[-1]) + (peaks == 0)
-    return columns.T
+    columns /= (second := np.sqrt(squares.sum(axis=0) if len(table) > 1 else squares.cumsum()[-1]) + (peaks == 0))
+    return columns.T, np.column_stack([first, second])
 
 
-def _copy_spans(table: NDArray[Any]) -> list[slice]:
+def copy_spans(table: NDArray[Any]) -> list[slice]:
     return spans(len(table), max(1, _COPY_CELLS // table.shape[1]))

@@ -14,6 +14,7 @@ from nearkin.search.algorithms import kdtree, popcount, scan, sweep
 from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.points.base import Points
 from nearkin.search.points.bits import BitPoints
+from nearkin.search.points.compact import CompactPoints
 from nearkin.search.rows import is_sparse
 
 _TREES, _BRUTE = [kdtree.cost_estimates], [sweep.cost_estimates, scan.cost_estimates]
@@ -27,4 +28,6 @@ def cost_estimates(algorithm: str, points: Points, job: SearchJob) -> list[CostE
         from nearkin.search.algorithms import sparse  # loads SciPy
 
         return sparse.cost_estimates(points, job)
+    if isinstance(points, CompactPoints) and algorithm == "auto":  # a tree would hold them again, as floats
+        algorithm = "brute"
     return [estimate for make in BY_NAME[algorithm] for estimate in make(points, job)]

@@ -9,7 +9,7 @@ from nearkin.search import costs
 from nearkin.search.costs import collecting
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import PANEL, TopK, begin, collect_in_parts, finish, push
-from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
+from nearkin.search.kernels.columns import BATCH, batch_of, gaps_at
 from nearkin.search.kernels.panel import gap_cost, panel_totals
 from nearkin.search.metrics import Norm, SearchBound
 from nearkin.search.points.base import Points
@@ -37,7 +37,7 @@ class Sweep(Searcher):
         def fill(nearest: TopK, share: slice) -> None:
             panel = aligned((self.rows.shape[1] + BATCH, PANEL), np.float64)
             panel.fill(0)
-            _sweep(self.norm, self.rows, self.row_ids[share], queries, nearest, panel, np.zeros(self.rows.shape[1]))
+            _sweep(self.norm, self.rows, self.row_ids[share], queries, nearest, panel, np.zeros_like(queries[:1]))
 
         return collect_in_parts(fill, len(self.row_ids), len(queries), bound, width, threads)
 
@@ -50,10 +50,10 @@ def _sweep(norm: Norm, rows: Rows, row_ids: Ints, queries: Floats, nearest: TopK
         stop = start + PANEL if start + PANEL < len(row_ids) else len(row_ids)
         # Last batch first: in a short panel its spare lanes land on the next column, which the others then write.
         for batch in range((stop - start - 1) // BATCH * BATCH, -1, -BATCH):
-            starts = row_starts(row_ids, start + batch, stop, rows.shape[1])
+            picks = batch_of(row_ids, start + batch, stop)
             place = batch
             for column in range(0, rows.shape[1], BATCH):
-                for values in gaps_at(rows, starts, column, zeros, 0):
+                for values in gaps_at(rows, picks, column, zeros, 0):
                     store(panel, place, values)
                     place += stop - start
         for query in range(len(queries)):

@@ -3,74 +3,112 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 
-from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, call_llvm, emit_load_first, instruction
+from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, broadcast, call_llvm, emit_load_first, instruction
 
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
 
 _AHEAD_BYTES = 1024
 _BYTE = ir.IntType(8)
-_VALUES = Lanes(types.float64, BATCH)
 
 
 @instruction
-def row_starts(_: Any, row_ids: Any, start: Any, stop: Any, width: Any) -> Any:
-    """Where the rows row_ids[start:stop] start in a table `width` wide. Lanes past `stop` repeat the last."""
-    starts = types.UniTuple(types.int64, BATCH)
+def batch_of(_: Any, row_ids: Any, start: Any, stop: Any) -> Any:
+    """row_ids[start:stop], filled up to BATCH by repeating the last."""
+    batch = types.UniTuple(types.int64, BATCH)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        def row_start(lane: int) -> Any:
-            place = call_llvm(
-                builder, "smin.i64", I64, builder.add(values[1], I64(lane)), builder.sub(values[2], I64(1))
-            )
-            pick = builder.extract_element(
-                builder.load(address(context, builder, row_ids, values[0], place, 1)), I32(0)
-            )
-            return builder.mul(builder.zext(pick, I64), values[3])
+        def row(lane: int) -> Any:
+            last = builder.sub(values[2], I64(1))
+            place = call_llvm(builder, "smin.i64", I64, builder.add(values[1], I64(lane)), last)
+            pick = builder.load(address(context, builder, row_ids, values[0], place, 1))
+            return builder.zext(builder.extract_element(pick, I32(0)), I64)
 
-        return context.make_tuple(builder, starts, list(map(row_start, range(BATCH))))
+        return context.make_tuple(builder, batch, list(map(row, range(BATCH))))
 
-    return starts(row_ids, types.intp, types.intp, types.intp), emit
+    return batch(row_ids, types.intp, types.intp), emit
 
 
-@instruction
-def gaps_at(_: Any, rows: Any, starts: Any, column: Any, origins: Any, origin: Any) -> Any:
-    """For each of the next columns from `column`, those rows' values less origins[origin]'s. Zeros past the last."""
-    gaps = types.UniTuple(_VALUES, BATCH)
+class _Table:
+    """An instruction's argument that is an array of floats or `CompactRows`, to be read as float64."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        width = builder.extract_value(context.make_array(rows)(context, builder, values[0]).shape, 1)
-        left = builder.sub(width, values[2])
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.context, self.builder, self.cells, self.divisors = context, builder, (kind, value), None
+        if isinstance(kind, types.NamedTuple):
+            self.cells, self.divisors = ((kind[field], builder.extract_value(value, field)) for field in range(2))
+        self.width = builder.extract_value(self._array(*self.cells).shape, 1)
 
-        def read(table: Any, array: Any, start: Any, whole: bool) -> Any:
-            narrow = Lanes(table.dtype, BATCH)
-            pointer = address(context, builder, table, array, builder.add(start, values[2]), BATCH if whole else 1)
-            # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
-            ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
-            call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
-            if whole:
-                return as_lanes(context, builder, builder.load(pointer, align=4), narrow, _VALUES)
-            cells = emit_load_first(context, builder, table, array, builder.add(start, values[2]), left, BATCH)
-            return as_lanes(context, builder, cells, narrow, _VALUES)
+    def read(self, row: Any, column: Any, count: int, whole: bool) -> Any:
+        """`count` cells from `column` on. If they are not `whole`, those past the row's end are zero."""
+        context, builder = self.context, self.builder
+        place, left = builder.add(builder.mul(row, self.width), column), builder.sub(self.width, column)
+        pointer = address(context, builder, *self.cells, place, count if whole else 1)
+        # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
+        ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
+        if whole:
+            return self._divided(self._widened(builder.load(pointer, align=1)), row)
+        return self._divided(self._widened(emit_load_first(context, builder, *self.cells, place, left, count)), row)
 
-        branches = []
-        with builder.if_else(builder.icmp_signed(">=", left, I64(BATCH))) as cases:
+    def read_each(self, rows: list[Any], column: Any, count: int) -> list[Any]:
+        """Likewise from several rows, with one test of whether the cells are whole."""
+        builder = self.builder
+        lines = [cgutils.alloca_once(builder, ir.VectorType(ir.DoubleType(), count)) for _ in rows]
+        with builder.if_else(builder.icmp_signed(">=", builder.sub(self.width, column), I64(count))) as cases:
             for case, whole in zip(cases, (True, False), strict=True):
                 with case:
-                    base = read(origins, values[3], builder.mul(values[4], width), whole)
-                    starts = (builder.extract_value(values[1], lane) for lane in range(BATCH))
-                    branches.append(
-                        ([builder.fsub(read(rows, values[0], at, whole), base) for at in starts], builder.block)
-                    )
-        square = [builder.phi(context.get_value_type(_VALUES)) for _ in range(BATCH)]
-        for lines, block in branches:
-            for merged, line in zip(square, lines, strict=True):
-                merged.add_incoming(line, block)
+                    for row, line in zip(rows, lines, strict=True):
+                        builder.store(self.read(row, column, count, whole), line)
+        return [builder.load(line) for line in lines]
+
+    def _widened(self, cells: Any) -> Any:
+        builder, dtype, count = self.builder, self.cells[0].dtype, cells.type.count
+        if dtype != types.uint16:
+            return as_lanes(self.context, builder, cells, Lanes(dtype, count), Lanes(types.float64, count))
+        # The bits of a float16 go to their places in a float64, and a product makes up for the exponents' biases.
+        words, floats = ir.VectorType(I64, count), ir.VectorType(ir.DoubleType(), count)
+        moved = builder.and_(builder.shl(builder.sext(cells, words), words(42)), words(-(1 << 63) | 0x7FFF << 42))
+        return builder.fmul(builder.bitcast(moved, floats), floats(2.0 ** (1023 - 15)))
+
+    def _divided(self, line: Any, row: Any) -> Any:
+        if self.divisors is None:
+            return line
+        builder, result = self.builder, cgutils.alloca_once_value(self.builder, line)
+        with builder.if_then(cgutils.is_not_null(builder, self._array(*self.divisors).nitems)):
+            pair = builder.load(address(self.context, builder, *self.divisors, builder.mul(row, I64(2)), 2), align=8)
+            for which in map(I32, range(2)):
+                line = builder.fdiv(line, broadcast(builder, builder.extract_element(pair, which), line.type.count))
+            builder.store(line, result)
+        return builder.load(result)
+
+    def _array(self, kind: Any, value: Any) -> Any:
+        return self.context.make_array(kind)(self.context, self.builder, value)
+
+
+@instruction
+def cells_at(_: Any, rows: Any, row: Any, column: Any, count: Any) -> Any:
+    """`count` of one row's cells from `column` on, as float64. Zeros past the last."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _Table(context, builder, rows, values[0]).read_each([values[1]], values[2], count.literal_value)[0]
+
+    return Lanes(types.float64, count.literal_value)(rows, types.intp, types.intp, count), emit
+
+
+@instruction
+def gaps_at(_: Any, rows: Any, batch: Any, column: Any, origins: Any, origin: Any) -> Any:
+    """For each of the next columns from `column`, a batch's values less origins[origin]'s. Zeros past the last."""
+    gaps = types.UniTuple(Lanes(types.float64, BATCH), BATCH)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        [base] = _Table(context, builder, origins, values[3]).read_each([values[4]], values[2], BATCH)
+        table, picks = _Table(context, builder, rows, values[0]), cgutils.unpack_tuple(builder, values[1])
+        square = [builder.fsub(line, base) for line in table.read_each(picks, values[2], BATCH)]
         return context.make_tuple(builder, gaps, _transposed(builder, square))
 
-    return gaps(rows, starts, types.intp, origins, types.intp), emit
+    return gaps(rows, batch, types.intp, origins, types.intp), emit
 
 
 def _transposed(builder: Any, square: list[Any]) -> list[Any]:

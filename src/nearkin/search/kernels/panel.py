@@ -14,7 +14,7 @@ from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import bits, convert, load, splat
 from nearkin.search import costs
 from nearkin.search.kernels.collector import PANEL, TopK, push
-from nearkin.search.kernels.columns import BATCH, gaps_at, row_starts
+from nearkin.search.kernels.columns import BATCH, batch_of, gaps_at
 from nearkin.search.metrics import Lp, Norm
 
 # Columns between checks that every row is already beyond the bound. A check that ends the sum is a missed branch.
@@ -47,10 +47,10 @@ def visit_rows(norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Float
     """Measure and estimate the rows row_ids[:count], straight from the table."""
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
-        starts = row_starts(row_ids, start, stop, rows.shape[1])
+        batch = batch_of(row_ids, start, stop)
         totals = splat(0.0, BATCH)
         for column in range(0, rows.shape[1], BATCH):
-            for gaps in gaps_at(rows, starts, column, queries, query):
+            for gaps in gaps_at(rows, batch, column, queries, query):
                 totals = add_gap(norm, totals, gaps)
         push(nearest, query, query, totals, row_ids, start, stop)
 

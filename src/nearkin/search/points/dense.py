@@ -13,23 +13,8 @@ from nearkin.search.rows import NEW, TRAINING, as_table, check_cells, check_widt
 
 
 class DensePoints(Points):
-    _narrow: Any = None
-    """So that a pickle holds the rows in the narrow type that they came in: that type, or under cosine those rows."""
-
     def __init__(self, table: Any, present: Flags | None, metric: Metric) -> None:
         super().__init__(checked_copy(table, TRAINING, metric.cosine), present, metric)
-        if table.itemsize < 4:
-            self._narrow = table.copy() if metric.cosine else table[:0].copy()
-
-    def __getstate__(self) -> dict[str, Any]:
-        if self._narrow is None:
-            return vars(self)
-        return vars(self) | {"rows": self._narrow if self.metric.cosine else self.rows.astype(self._narrow.dtype)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self._narrow is not None and self.rows.dtype == self._narrow.dtype:
-            self.rows = checked_copy(self.rows, TRAINING, self.metric.cosine)
 
     def checked(self, queries: Any) -> Any:
         table = as_table(queries, NEW)
@@ -48,8 +33,7 @@ class DensePoints(Points):
         return np.ascontiguousarray(unit_rows(block) if self.metric.cosine else block, np.float64)
 
     def totals(self, queries: Any) -> Floats:
-        whole = len(self.row_ids) == len(self.rows)
-        return totals_between(self.metric.norm, queries, self.rows, None if whole else self.row_ids)
+        return totals_between(self.metric.norm, queries, self.rows, self.row_ids)
 
     def distances(self, batch: Batch, totals: Floats, rows: Ints, kth: Floats | None) -> tuple[Floats, Ints]:
         underflow = totals[0].min() < SMALLEST_TOTAL and self._can_underflow(batch)
@@ -64,10 +48,13 @@ class DensePoints(Points):
         return zero if zero.any() else None
 
     def distinct(self) -> Self:
-        from nearkin.search.kernels.identical_rows import find_copies
-
         # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
         self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
+        return self._without_copies()
+
+    def _without_copies(self) -> Self:
+        from nearkin.search.kernels.identical_rows import find_copies
+
         points = object.__new__(type(self))
         vars(points).update(vars(self))
         points.row_ids = np.require(self.row_ids, requirements="W")
@@ -81,8 +68,8 @@ class DensePoints(Points):
 
     def _can_underflow(self, batch: Batch) -> bool:
         """Not with no power to raise gaps to, nor with those between float32 values squared."""
-        narrow = self.rows.itemsize == 4 and (batch.table is None or np.can_cast(batch.table.dtype, np.float32))
-        return self.metric.norm.power > (2 if narrow else 1)
+        narrow = self.rows.itemsize <= 4 and (batch.table is None or np.can_cast(batch.table.dtype, np.float32))
+        return self.metric.norm.power > (2 if narrow and not self.metric.cosine else 1)
 
     def _any_differs(self, queries: Floats, rows: Ints, among: Flags) -> bool:
         """Whether the row in any of the marked slots differs from its query."""

@@ -13,6 +13,7 @@ from nearkin.runtime.lanes import aligned, least, load, prefetch
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search.kernels.collector import PANEL
 from nearkin.search.kernels.halving import CELLS_PER_TASK, order_by_halving, threads_worth
+from nearkin.search.points.compact import CompactRows
 
 FAN = 8
 """Children of a node. Their boxes are measured in one go."""
@@ -37,6 +38,9 @@ class Nodes(NamedTuple):
 
 def build(rows: Rows, row_ids: Ints) -> Nodes:
     """A tree over rows[row_ids]."""
+    if isinstance(rows, CompactRows):
+        nodes = build(rows.take(row_ids, axis=0), np.arange(len(row_ids), dtype=np.uint32))
+        return nodes._replace(order=row_ids[nodes.order])
     order, width = row_ids.copy(), rows.shape[1]
     threads, cut_sizes = threads_worth(len(order), width), order_by_halving(rows, order, PANEL)
     edges = np.flatnonzero(cut_sizes != 0)

@@ -20,9 +20,12 @@ from nearkin.search.kernels.collector import collector
 from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
 
-_TRIAL_QUERIES = 8
+# A trial takes one of a job's queries in so many, within these limits. Among few, one odd query can sway the choice.
+_QUERIES_PER_TRIED, _FEWEST_TRIED, _MOST_TRIED = 128, 8, 128
 # Lengths of a short code. It must be at most this share of the full one.
 _SHORT_WIDTHS, _SHORTER = (32, 64, 128, 192), 0.34
+# What else is kept for a row, padding included. With it, an index of bytes must stay under 2.5 times their size.
+_BYTES_BESIDE_CODES = 200
 # Rows sampled to see whether the data has any structure, to estimate what pruning would save, and for the best axes.
 _FEW_SAMPLED, _SAMPLED, _MOST_SAMPLED = 48, 384, 2048
 # With fewer columns, a tree prunes as well as clusters do, in less memory.
@@ -62,6 +65,9 @@ class Planner:
         self.size, self.width = len(points.row_ids), points.rows.shape[1]
         manhattan = isinstance(self.packing, Gaps)  # which does not survive a rotation to principal axes
         self.shorts = [short for short in _SHORT_WIDTHS if short <= _SHORTER * self.width and not manhattan]
+        if points.rows.itemsize == 1:
+            self.finer = ()  # 16-bit codes would be twice the size of the rows
+            self.shorts = [short for short in self.shorts if short + _BYTES_BESIDE_CODES <= self.width / 2]
 
     @property
     def can_cluster(self) -> bool:
@@ -143,7 +149,8 @@ class Planner:
         if design.short and searching > 12 * self._axes_cost(_MOST_SAMPLED):
             axes = None  # better ones are worth finding
         scan = Scan(self.encoder(design.short, axes), self.points.rows, self.points.row_ids, design.share is not None)
-        queries, k = job.sample(_TRIAL_QUERIES), min(job.k, self.size)
+        queries = job.sample(min(_MOST_TRIED, max(_FEWEST_TRIED, job.count // _QUERIES_PER_TRIED)))
+        k = min(job.k, self.size)
         work = scan.trial(queries, collector(len(queries), len(queries), SearchBound(k), k), self.size // 8 + 4 * k)
         share = None if design.share is None else work[COMPARED] / self.size
         design = Design(share, design.short, work[REFINED], max(0, work[MEASURED] - k))
@@ -165,7 +172,7 @@ class Planner:
         if design.short:
             encoding += costs.ENCODE_ROW + design.short * (width * column + 2 * costs.ENCODE_CELL)
         pair = costs.SCAN_PAIR * NARROWNESS + (design.short or width) * column
-        byte = costs.MEASURE_BYTE if rows.nbytes > 1 << 24 else costs.MEASURE_CACHED_BYTE
+        byte = costs.MEASURE_BYTE if size * width * rows.itemsize > 1 << 24 else costs.MEASURE_CACHED_BYTE
         building = costs.SCAN_SETUP + size * encoding + costs.AXES_PAIR * design.short**2 / 2
         per_query = costs.SCAN_QUERY + 2 * encoding + costs.collecting(size, k) / 2
         per_query += design.refined * (costs.REFINE_ROW + costs.REFINE_CELL * width * NARROWNESS**0.7)

@@ -14,8 +14,9 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import add_up, aligned, convert, least, load, load_first, splat, store
+from nearkin.runtime.lanes import add_up, aligned, convert, least, load, splat, store
 from nearkin.search.algorithms.scan.tile import CHUNK, PADDING, TILE_QUERIES, Gaps, Packing, dot
+from nearkin.search.kernels.columns import cells_at
 from nearkin.search.kernels.panel import add_gap
 from nearkin.search.metrics import Norm
 
@@ -86,7 +87,8 @@ def no_scaling(width: int) -> Scaling:
 def scaling_of(packing: Packing, rows: Rows) -> Scaling:
     """From the medians of a sample, which outliers cannot drag away, or for clipping from its range."""
     count, width = _SAMPLE_FOR_RANGE if isinstance(packing, Gaps) else _SAMPLE, rows.shape[1]
-    halves = np.sort(sample := rows[:: max(1, len(rows) // count)][:count].astype(np.float64) / 2, axis=0)
+    picks = np.arange(0, rows.shape[0], max(1, rows.shape[0] // count))[:count]
+    halves = np.sort(sample := rows.take(picks, axis=0).astype(np.float64) / 2, axis=0)
     if isinstance(packing, Gaps):
         return _scaling_of_ranges(halves[len(halves) // 100], halves[-1 - len(halves) // 100])
     scaling = no_scaling(width)
@@ -195,9 +197,8 @@ def _scale_row(rows: Rows, row: Any, scaling: Scaling, in_runs: bool, out: Rows)
     width, longest = rows.shape[1], np.float32(0)
     lows = squares = splat(np.float32(0), CHUNK)
     for column in range(0, width, CHUNK):
-        place = row * width + column
-        cells = load(rows, place, CHUNK) if column + CHUNK <= width else load_first(rows, place, width - column, CHUNK)
-        values = convert((convert(cells, np.float64) - load(scaling.center, column, CHUNK)) * scaling.scale, np.float32)
+        cells = cells_at(rows, row, column, CHUNK)
+        values = convert((cells - load(scaling.center, column, CHUNK)) * scaling.scale, np.float32)
         store(out, column, values)
         lows, squares = np.minimum(lows, abs(values) * -1.0), squares + values * values
         if in_runs or column + CHUNK >= width:

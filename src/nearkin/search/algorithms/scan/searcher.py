@@ -88,7 +88,7 @@ class Scan(Searcher):
 
     def _clusters_of_rows(self) -> Ints:
         """By row number. A row that is not stored, such as a copy of one that is, gets 0."""
-        stored, clusters = self.stored, np.zeros(len(self.rows), np.uint32)
+        stored, clusters = self.stored, np.zeros(self.rows.shape[0], np.uint32)
         filled = stored.terms[:, -1].ravel() < np.inf
         clusters[stored.row_ids[filled]] = np.arange(len(stored.starts) - 1).repeat(np.diff(stored.starts) * TILE_ROWS)[
             filled
