@@ -28,9 +28,11 @@ def more_metrics(_):
         queries = rows[30_000 : 30_200 if metric == "mahalanobis" else None]
         job = partial(search, rows=rows[:30_000], queries=queries, metric=metric, metric_params=params, n_jobs=-1)
         report(metric, best(partial(job, nearkin)), "scikit-learn", once(partial(job, neighbors)))
-    rows, queries = np.split(table.astype(np.float32), [30_000])
-    theirs = best(lambda: faiss.knn(queries, rows, 5, faiss.METRIC_INNER_PRODUCT))
-    report("inner_product", best(lambda: search(nearkin, rows, queries, metric="inner_product")), "faiss flat", theirs)
+    for count, width, asked in ((30_000, 64, 2000), (100_000, 128, 5000)):
+        rows, queries = np.split(rng.normal(size=(count + asked, width)).astype(np.float32), [count])
+        theirs = best(partial(faiss.knn, queries, rows, 5, faiss.METRIC_INNER_PRODUCT))
+        mine = best(partial(search, nearkin, rows, queries, metric="inner_product"))
+        report(f"inner_product, {count:,} x {width}", mine, "faiss flat", theirs)
     graph = nearkin.KNeighborsTransformer(n_neighbors=15).fit_transform(rng.normal(size=(50_000, 4)))
     job = partial(search, rows=graph, queries=graph, metric="precomputed")
     report("A sparse graph of 50,000 rows", best(partial(job, nearkin)), "scikit-learn", best(partial(job, neighbors)))

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.pipeline import make_pipeline
 
-from nearkin import KNeighborsClassifier
+from nearkin import KNeighborsClassifier, NearestNeighbors
 from nearkin.search.external import NAMES
 
 rng = np.random.default_rng(0)
@@ -101,3 +101,22 @@ def test_rounding_below_zero_counts_as_zero():
 def test_bad_input_is_named(metric, rows, message):
     with pytest.raises(ValueError, match=message):
         KNeighborsClassifier(metric=metric).fit(rows, y).predict(rows)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sparse_table_in_any_order_gives_its_nearest_stored_cells(seed, monkeypatch):
+    monkeypatch.setattr("nearkin.search.costs.LOAD_KERNELS", -1 if seed % 2 else np.inf)
+    rng = np.random.default_rng(seed)
+    columns = np.array([rng.permutation(90)[:60] for _ in range(90)])
+    cells = rng.integers(0, 3 if seed < 2 else 999, columns.shape).astype(float)
+    graph = sparse.csr_array((cells.ravel(), columns.ravel(), np.arange(91) * 60))
+    table = np.full((90, 90), np.inf)
+    np.put_along_axis(table, columns, cells, axis=1)
+    search = NearestNeighbors(n_neighbors=4, metric="precomputed").fit(graph)
+    for queries, known in ((graph, table), (None, np.where(np.eye(90), np.inf, table))):
+        distances, rows = search.kneighbors(queries)
+        assert_array_equal(rows, known.argsort(axis=1, kind="stable")[:, :4])
+        assert_array_equal(distances, np.sort(known)[:, :4])
+        within = search.radius_neighbors(queries, 1, return_distance=False)
+        assert [set(each) for each in within] == [set(np.flatnonzero(line <= 1)) for line in known]
+    assert_array_equal(graph.indices, columns.ravel())

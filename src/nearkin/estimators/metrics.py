@@ -98,7 +98,7 @@ def training_rows(table: Any, metric: Metric | ExternalMetric) -> tuple[Any, Met
         metric = ExternalMetric("hamming", {})
     if isinstance(metric, Metric):
         return table, metric
-    rows = _checked_copy(table, TRAINING, metric.metric)
+    rows = _checked(table, TRAINING, metric.metric).copy()
     if metric.metric != "precomputed":
         return rows, metric
     given = Precomputed(rows)
@@ -107,15 +107,16 @@ def training_rows(table: Any, metric: Metric | ExternalMetric) -> tuple[Any, Met
 
 def query_rows(table: Any, metric: Metric | DistanceFunction) -> Any:
     """`metric` is the index's."""
-    return table if isinstance(metric, Metric) else _checked_copy(table, NEW, getattr(metric, "metric", "precomputed"))
+    return table if isinstance(metric, Metric) else _checked(table, NEW, getattr(metric, "metric", "precomputed"))
 
 
-def _checked_copy(table: Any, name: str, metric: Any) -> Any:
-    table = as_table(table, name)
-    copy = csr_array(table, dtype=np.float64, copy=True) if issparse(table) else np.array(table, np.float64, order="C")
-    with_gaps = metric == "nan_euclidean" and not issparse(copy)
-    check_cells(np.where(np.isnan(copy), 0, copy) if with_gaps else copy, name)
-    if metric == "precomputed" and copy.min() < 0:
-        row, column = np.unravel_index(copy.argmin(), copy.shape)
+def _checked(table: Any, name: str, metric: Any) -> Any:
+    """In float64. A graph's cells stay in their order, which is usually by distance."""
+    table = table if metric == "precomputed" and issparse(table) else as_table(table, name)
+    table = csr_array(table, dtype=np.float64) if issparse(table) else np.ascontiguousarray(table, np.float64)
+    with_gaps = metric == "nan_euclidean" and not issparse(table)
+    check_cells(np.where(np.isnan(table), 0, table) if with_gaps else table, name)
+    if metric == "precomputed" and (table.data if issparse(table) else table).min(initial=0) < 0:
+        row, column = np.unravel_index(table.copy().argmin(), table.shape)
         raise ValueError(f"Negative values in data: {name} has a distance below 0 at row {row}, column {column}")
-    return copy
+    return table

@@ -203,7 +203,11 @@ class Index:
         return self._chooser
 
     def _suits_kernels(self, job: SearchJob) -> bool:
-        if self.algorithm == "pairwise" or job.k >= WIDEST // 2 or not len(self._points.row_ids):
+        if job.k >= WIDEST // 2 or not len(self._points.row_ids):
+            return False
+        if isinstance(self._points, GraphPoints) and (job.queries is None or is_sparse(job.queries)):
+            return _worth_loading_kernels(job.count, len(self), 1)
+        if self.algorithm == "pairwise":
             return False
         if self.algorithm != "auto" or self._recall or is_sparse(self._points.rows):
             return True

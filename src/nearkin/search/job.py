@@ -109,7 +109,7 @@ class SearchJob:
         """Search with the estimate's searcher, or with none measure every pair."""
         self._estimate = estimate
         if estimate is None or estimate.searcher is None:
-            blocks = _cut(np.arange(self.count), BLOCK_PAIRS // self.points.pairs_per_query)
+            blocks = _cut(np.arange(self.count), BLOCK_PAIRS // max(self.points.rows.shape))
             return run_all(lambda positions: self._search(positions, 0, 1), blocks)
         cost = estimate.per_query + estimate.per_call / self.count
         self._width = self.k + self.k // 2 + (_SPARE if cost < _COSTLY_QUERY else 3 * _SPARE)
@@ -135,7 +135,7 @@ class SearchJob:
         points, held = self.points, len(self.points.row_ids)
         searcher = self._estimate.searcher if self._estimate else None
         searcher = searcher if width <= (_WIDEST_BY_RADIUS if self._by_radius else WIDEST) else None
-        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if searcher else BLOCK_PAIRS // points.pairs_per_query):
+        for block in _cut(positions, 2 * _BLOCK_SLOTS // width if searcher else BLOCK_PAIRS // max(points.rows.shape)):
             batch = self.batch(block)
             zero = points.zeros(batch.queries) if held else np.ones(len(block), bool)
             if zero is not None:

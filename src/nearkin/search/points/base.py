@@ -51,11 +51,6 @@ class Points:
         """To every row, shaped (query, row id)."""
         raise NotImplementedError
 
-    @property
-    def pairs_per_query(self) -> int:
-        """How many distances `nearest` holds for each query."""
-        return int(max(self.rows.shape))
-
     def nearest(self, queries: Any, bound: SearchBound) -> tuple[Floats, Ints]:
         """By measuring every pair: sorted totals and their rows, shaped (slot, query)."""
         totals, columns = collect(self.totals(queries), bound)

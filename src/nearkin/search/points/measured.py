@@ -1,13 +1,11 @@
 """Rows under a metric from elsewhere, which checks and measures them itself."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.search.metrics import SearchBound
-from nearkin.search.pairwise import collect
 from nearkin.search.points.base import Batch, Points
 from nearkin.search.rows import is_sparse
 
@@ -46,35 +44,21 @@ class MeasuredPoints(Points):
         return totals, rows
 
 
+class GraphQueries(NamedTuple):
+    table: Any
+    """None if the queries are training rows."""
+    positions: Ints
+
+
 class GraphPoints(MeasuredPoints):
     """Rows that are known by their numbers in a sparse table of distances. Only its stored cells are searched."""
 
     def __init__(self, rows: Any, present: Flags | None, function: DistanceFunction, graph: Any) -> None:
         super().__init__(rows, present, function)
-        self._graph, self._present = graph, np.ones(len(rows), bool) if present is None else present
-        self._longest = int(np.diff(graph.indptr).max())
+        self.graph = graph
 
-    def checked(self, queries: Any) -> Any:
-        self._longest = max(
-            self._longest, int(np.diff(queries.indptr).max(initial=0)) if is_sparse(queries) else len(self.rows)
-        )
-        return super().checked(queries)
+    def take(self, table: Any, positions: Ints) -> GraphQueries:
+        return GraphQueries(table, positions)
 
-    @property
-    def pairs_per_query(self) -> int:
-        return self._longest + 1
-
-    def nearest(self, queries: Any, bound: SearchBound) -> tuple[Floats, Ints]:
-        block, self_rows = queries
-        block = block if self_rows is None else self._graph[self_rows]
-        if not is_sparse(block):
-            return super().nearest(queries, bound)
-        lengths = np.diff(block.indptr)
-        stored = np.arange(max(lengths.max() + 1, bound.k if bound.limit == np.inf else 1)) < lengths[:, None]
-        distances, rows = np.full(stored.shape, np.inf), np.zeros(stored.shape, np.intp)
-        distances[stored], rows[stored] = block.data, block.indices
-        if self_rows is not None:  # whatever the table says, a row is its own nearest
-            distances[rows == self_rows[:, None]] = np.inf
-            distances[:, -1], rows[:, -1] = 0, self_rows
-        distances, columns = collect(np.where(self._present[rows], distances, np.inf), bound)
-        return distances, np.take_along_axis(rows.T, columns, axis=0)
+    def totals(self, queries: GraphQueries) -> Floats:
+        return super().totals(super().take(*queries))

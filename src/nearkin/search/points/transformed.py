@@ -18,6 +18,8 @@ _ROUNDING, _SMALLEST_LENGTH = 2.0**-52, 1e-145
 # Cells that are transformed, or gathered to be measured, at a time.
 _BLOCK_CELLS = 1 << 17
 _L2 = L2()
+# Added to each row under an inner product. One would do, but a query is far off in it, which would coarsen its code.
+_EXTRA_COLUMNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Transformed(Metric):
     norm: Norm = _L2
     slack: float = 1 + 1e-7
     floor: float = 0.0
+    dtype: Any = np.float64
+    """Of the transformed rows."""
 
     def fitted(self, rows: Rows) -> Self:
         """With whatever it needs to know of the training rows."""
@@ -86,7 +90,7 @@ def scaled_condition(matrix: Floats) -> float:
 
 @dataclass(frozen=True, eq=False)
 class InnerProduct(Transformed):
-    """The negated product. One more coordinate puts the rows on a sphere, where the largest product is the nearest."""
+    """The negated product. More coordinates put the rows on a sphere, where the largest product is the nearest."""
 
     radius: float = 1.0
 
@@ -94,14 +98,20 @@ class InnerProduct(Transformed):
         radius = float(np.sqrt(np.einsum("rc,rc->r", rows, rows, dtype=np.float64).max())) or 1.0
         if not _SMALLEST_LENGTH < radius < 1 / _SMALLEST_LENGTH:
             raise ValueError("products are out of the range of float64: rescale the data")
-        # On the unit sphere, a total is 2 - 2 * product, give or take these roundings for each column.
-        return replace(self, radius=radius, floor=16 * _ROUNDING * (rows.shape[1] + 4))
+        # On the unit sphere, a total is 2 - 2 * product, give or take 16 roundings for each column. In float32 a row
+        # moves by up to 2**-24 more, and a total, whose root is at most 2, by four times that. Two totals are compared.
+        in_float32 = 2.0**-20 if rows.dtype == np.float32 else 0
+        return replace(self, radius=radius, floor=16 * _ROUNDING * (rows.shape[1] + 8) + in_float32, dtype=rows.dtype)
 
     def transform(self, rows: Floats, is_query: bool) -> Floats:
+        result = np.zeros((len(rows), rows.shape[1] + _EXTRA_COLUMNS))
         if is_query:
-            return np.column_stack([unit_rows(rows), np.zeros(len(rows))])
-        rows = rows / self.radius
-        return np.column_stack([rows, np.sqrt((1 - np.einsum("rc,rc->r", rows, rows)).clip(0))])
+            result[:, :-_EXTRA_COLUMNS] = unit_rows(rows)
+        else:
+            scaled = np.divide(rows, self.radius, out=result[:, :-_EXTRA_COLUMNS])
+            rest = (1 - np.einsum("rc,rc->r", scaled, scaled)).clip(0)
+            result[:, -_EXTRA_COLUMNS:] = np.sqrt(rest / _EXTRA_COLUMNS)[:, None]
+        return result
 
     def between(self, queries: Floats, rows: Floats) -> Floats:
         return 0.0 - np.einsum("sqc,qc->sq", rows, queries)
@@ -116,7 +126,9 @@ class TransformedPoints(DensePoints):
     def __init__(self, table: Any, present: Flags | None, metric: Transformed) -> None:
         self._given = checked_copy(table.toarray() if is_sparse(table) else table, TRAINING, cosine=False)
         metric = metric.fitted(self._given)
-        rows = np.empty((len(self._given), metric.transform(self._given[:1].astype(np.float64), False).shape[1]))
+        rows = np.empty(
+            (len(self._given), metric.transform(self._given[:1].astype(np.float64), False).shape[1]), metric.dtype
+        )
 
         def transform(span: slice) -> None:
             rows[span] = metric.transform(self._given[span].astype(np.float64), False)
