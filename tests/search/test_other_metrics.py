@@ -52,6 +52,6 @@ def test_an_inner_product_has_no_vote_and_no_radius():
 def test_products_that_float32_cannot_tell_apart_are_still_ranked(algorithm):
     rng = np.random.default_rng(0)
     rows = (rng.normal(size=20) + 3e-7 * rng.normal(size=(400, 20))).astype(np.float32)
-    queries = rng.normal(size=(30, 20))
+    queries = rows[0] + 0.01 * rng.normal(size=(30, 20))  # so near that the slack for ties does not cover rounding
     search = nearkin.NearestNeighbors(metric="inner_product", algorithm=algorithm).fit(rows)
     assert_array_equal(search.kneighbors(queries)[1], np.argsort(-queries @ rows.T.astype(float))[:, :5])

@@ -177,6 +177,17 @@ def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
 
 
 @instruction
+def lower_atomically(_: Any, array: Any, place: Any, value: Any) -> Any:
+    """Keep the lesser of an element and `value`. Both are float32 of at least 0, whose bits compare as they do."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, array, values[0], values[1], 1), I32.as_pointer())
+        builder.atomic_rmw("min", pointer, builder.bitcast(values[2], I32), "monotonic")
+
+    return types.void(array, types.intp, types.float32), emit
+
+
+@instruction
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     wanted = Lanes(dtype.instance_type, lanes.count)
     return wanted(lanes, dtype), lambda context, builder, _, values: as_lanes(

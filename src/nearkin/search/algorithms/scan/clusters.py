@@ -1,16 +1,19 @@
 """Partition the rows by k-means, and bound a query's distance to every row of a cluster (an exact IVF index).
 
-Everything here is measured between short codes, and the centers are codes too. Each row x is assigned to its nearest
-center c. So for any other center a, such as the one nearest to the query q, x lies on c's side of the plane halfway
-between them, and
+Everything here is measured between short codes, and the centers are codes too. Let a be the center nearest to the query
+q, and x a row in the cluster of center c. With T for the Manhattan or the squared Euclidean distance,
 
-    |q - x| >= (|q - c|**2 - |q - a|**2) / (2 |c - a|)     under Euclidean distance,
-    |q - x| >= (|q - c| - |q - a|) / 2                     under Manhattan, by the triangle inequality twice.
+    q's gap = T(q, c) - T(q, a)     is how far q is on a's side of the plane halfway between the centers, and
+    x's gap = T(x, a) - T(x, c)     how far x is on c's side.
 
-Rounding. Manhattan distances between codes are whole numbers below 2**24, which float32 holds exactly. A
-squared Euclidean one is |u|**2 + |v|**2 - 2 u.v, which loses at most 6 roundings of 2**-24 of |u|**2 + |v|**2. That
-holds for the assignment too, so x may be on the wrong side of the plane by that much. MARGIN is 32 such roundings. The
-numerator is lowered by it for all four distances, from q and x to c and a, and the denominator is raised by it.
+The two add up to 2 (x - q).(c - a), which is at most 2 |q - x| |c - a|. Under Manhattan distance they add up to at most
+2 |q - x|, by the triangle inequality twice. The least gap of any of c's rows toward each a is noted as the rows are
+assigned, and stands in for x's. That leaves about half the rows that the plane alone would.
+
+Rounding. Manhattan distances between codes are whole numbers below 2**23, so float32 adds them exactly. A squared
+Euclidean one is |u|**2 + |v|**2 - 2 u.v, which loses at most 6 roundings of 2**-24 of |u|**2 + |v|**2. So the four lose
+12 of the squares of q, x, a and c together, and the sums that follow lose fewer than that again. The gaps are lowered
+by 2 * MARGIN, which is 64 such roundings, and |c - a| is raised likewise.
 """
 
 from typing import Any, NamedTuple, Self
@@ -19,7 +22,20 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, bits, convert, first_lane, least, load, multiply_add, splat, store
+from nearkin.runtime.lanes import (
+    aligned,
+    bits,
+    convert,
+    first_lane,
+    lane_at,
+    least,
+    load,
+    lower_atomically,
+    multiply_add,
+    splat,
+    store,
+)
+from nearkin.runtime.process import serial_blas
 from nearkin.runtime.threads import even_spans, run_all
 from nearkin.search.algorithms.scan.panels import Panels, panels_of
 from nearkin.search.algorithms.scan.quantize import (
@@ -37,7 +53,7 @@ from nearkin.search.kernels.halving import order_by_halving
 from nearkin.search.metrics import Norm
 
 MOST_COLUMNS = 1 << 15
-"""With more, a Manhattan distance between codes could pass 2**24."""
+"""With more, a Manhattan distance between codes could pass 2**23."""
 
 # There are this many clusters for each root of the rows: more would prune more rows, and cost each query more bounds.
 _CLUSTERS_PER_ROOT = 1.5
@@ -47,6 +63,8 @@ _SMALLEST_CLUSTER = 128
 _SAMPLE_PER_CLUSTER, _ROUNDS = 32, 3
 # Pairs of a row and a center in one task.
 _PAIRS_PER_TASK = 1 << 23
+# It covers underflow, and keeps centers that coincide from being divided by zero.
+_TINY = 2.0**-120
 
 
 class Centers(NamedTuple):
@@ -69,6 +87,13 @@ class Centers(NamedTuple):
         return cls(codes, panels_of(packing, codes, order, width), steps, squares)
 
 
+class Separations(NamedTuple):
+    """Both are shaped (a, c). A query's bound for c is (its gap + offset) * scale."""
+
+    offsets: Rows
+    scales: Rows
+
+
 class Distances(NamedTuple):
     """What `locate` finds out about each of some codes."""
 
@@ -77,6 +102,10 @@ class Distances(NamedTuple):
     to_home: Rows
     bounds: Rows
     """Shaped (code, center), if wanted: at most the distance to any code of that cluster."""
+
+
+_NO_TABLE = np.empty((0, 0), np.float32)
+_NO_SEPARATIONS = Separations(_NO_TABLE, _NO_TABLE)
 
 
 def cluster_count(size: int) -> int:
@@ -106,19 +135,50 @@ def _add_to_means(packing: Packing, codes: Codes, picks: Ints, homes: Ints, size
             mean[column] += (np.float32(cells[column]) - np.float32(packing.offset)) * share
 
 
+def assign(packing: Packing, norm: Norm, centers: Centers, codes: Codes, size: int) -> tuple[Ints, Separations]:
+    """The nearest center of each of the first `size` codes, and what bounds a query's distance to their clusters."""
+    width = len(centers.steps)
+    least_gaps = np.full((width, width), np.inf, np.float32)
+    homes = _run(packing, norm, centers, codes, np.arange(size), least_gaps, _NO_SEPARATIONS).homes
+    if norm.power == 1:
+        return homes, Separations(least_gaps.T.copy(), np.full_like(least_gaps, 0.5))
+    means = np.zeros((width, centers.codes.cells.shape[1]))
+    means[: len(centers.codes.cells)] = (centers.codes.cells - float(packing.offset)) * centers.codes.stats[
+        :, STEP, None
+    ]
+    squares, largest = np.einsum("rc,rc->r", means, means), np.zeros(width)
+    np.maximum.at(largest, homes, codes.stats[:size, SQUARE])
+    rounding = 2 * MARGIN * (squares[:, None] + squares + largest) + _TINY
+    with serial_blas():
+        apart = np.sqrt(squares[:, None] + squares - 2 * means @ means.T + rounding)
+    offsets, scales = least_gaps.T - rounding, (0.5 - MARGIN) / apart
+    return homes, Separations(*(np.ascontiguousarray(table, np.float32) for table in (offsets, scales)))
+
+
 def locate(
-    packing: Packing, norm: Norm, centers: Centers, codes: Codes, picks: Ints, largest: Rows | None = None
+    packing: Packing, norm: Norm, centers: Centers, codes: Codes, picks: Ints, separations: Separations | None = None
 ) -> Distances:
-    """For codes[picks]. Bounds are found too if `largest` gives each cluster's largest square of a code."""
+    """For codes[picks]. Bounds are found too if the `separations` are given."""
+    return _run(packing, norm, centers, codes, picks, _NO_TABLE, separations or _NO_SEPARATIONS)
+
+
+def _run(
+    packing: Packing,
+    norm: Norm,
+    centers: Centers,
+    codes: Codes,
+    picks: Ints,
+    least_gaps: Rows,
+    separations: Separations,
+) -> Distances:
     count, width = len(picks), len(centers.steps)
     picks = np.resize(picks, padded(count, TILE_QUERIES)).astype(np.uint32)
-    bounds = aligned((0 if largest is None else len(picks), width), np.float32)
+    bounds = aligned((len(picks) if len(separations.scales) else 0, width), np.float32)
     found = Distances(np.empty(len(picks), np.uint32), np.empty(len(picks), np.float32), bounds)
 
     def work(span: slice) -> None:
         room = aligned((1, *PRODUCTS_SHAPE), np.int32), aligned((TILE_QUERIES, width), np.float32)
-        squares = centers.squares if largest is None else largest
-        _locate(packing, norm, centers, squares, codes, picks, span.start, span.stop, found, *room)
+        _locate(packing, norm, centers, codes, picks, span.start, span.stop, least_gaps, separations, found, *room)
 
     run_all(work, even_spans(len(picks), 1 + _PAIRS_PER_TASK // (width + 256), TILE_QUERIES))
     return Distances(found.homes[:count], found.to_home[:count], bounds[:count])
@@ -129,38 +189,39 @@ def _locate(
     packing: Packing,
     norm: Norm,
     centers: Centers,
-    largest: Rows,
     codes: Codes,
     picks: Ints,
     start: int,
     stop: int,
+    least_gaps: Rows,
+    separations: Separations,
     found: Distances,
     products: Ints,
     totals: Rows,
 ) -> None:
-    """`totals` is room for a tile's distances to every center, which under Euclidean distance are squared."""
-    width = len(centers.steps)
+    """`totals` is room for a tile's T to every center. Unless it is empty, `least_gaps`, shaped (c, a), is lowered."""
+    width, (words, starts) = len(centers.steps), centers.panels
     for first in range(start, stop, TILE_QUERIES):
-        # First the tile's codes meet every center. Then, for the bounds, their homes do.
-        for are_homes in range(2 if len(found.bounds) else 1):
-            words, stats = (centers.codes.words, centers.codes.stats) if are_homes else (codes.words, codes.stats)
-            members = found.homes[first:] if are_homes else picks[first:]
-            for panel in range(width // TILE_ROWS):
-                compare_panel(packing, centers.panels.words, centers.panels.starts, panel, words, members, products, 0)
-                for member in range(TILE_QUERIES):
-                    at, own = panel * TILE_ROWS, stats[members[member]]
-                    between = _totals(norm, centers, at, own, load(products, member * TILE_ROWS, TILE_ROWS))
-                    if are_homes:
-                        gaps = load(totals, member * width + at, TILE_ROWS) - found.to_home[first + member]
-                        squares = codes.stats[picks[first + member], SQUARE] + own[SQUARE]
-                        bounds = _lower_bounds(norm, gaps, between, load(largest, at, TILE_ROWS), squares)
-                        store(found.bounds, (first + member) * width + at, bounds)
-                    else:
-                        store(totals, member * width + at, between)
-            for member in range(0 if are_homes else TILE_QUERIES):
-                found.homes[first + member], found.to_home[first + member] = _smallest(totals[member])
-        for code in range(first, first + TILE_QUERIES if norm.power == 2 else first):
-            found.to_home[code] = np.sqrt(abs(found.to_home[code]))
+        for panel in range(width // TILE_ROWS):
+            compare_panel(packing, words, starts, panel, codes.words, picks[first:], products, 0)
+            for member in range(TILE_QUERIES):
+                at, own = panel * TILE_ROWS, codes.stats[picks[first + member]]
+                between = _totals(norm, centers, at, own, load(products, member * TILE_ROWS, TILE_ROWS))
+                store(totals, member * width + at, between)
+        for code in range(first, first + TILE_QUERIES):
+            home, total = _smallest(totals[code - first])
+            found.homes[code], found.to_home[code] = home, np.sqrt(abs(total)) if norm.power == 2 else total
+            rounding = 2 * MARGIN * codes.stats[picks[code], SQUARE]
+            for at in range(0, width if len(least_gaps) or len(found.bounds) else 0, TILE_ROWS):
+                gaps, place = load(totals[code - first], at, TILE_ROWS) - total, home * width + at
+                if len(found.bounds):
+                    gaps = gaps - rounding + load(separations.offsets, place, TILE_ROWS)
+                    store(found.bounds[code], at, gaps * load(separations.scales, place, TILE_ROWS))
+                    continue
+                lower = bits(gaps < load(least_gaps, place, TILE_ROWS))
+                while lower:  # other threads may be lowering the same cell
+                    lower_atomically(least_gaps, place + first_lane(lower), lane_at(gaps, first_lane(lower)))
+                    lower &= lower - 1
 
 
 @helper
@@ -168,15 +229,6 @@ def _totals(norm: Norm, centers: Centers, at: int, own: Floats, products: Any) -
     factor = -2 * own[STEP] if norm.power == 2 else 1.0
     scaled = convert(products, np.float32) * load(centers.steps, at, TILE_ROWS)
     return multiply_add(scaled, factor, load(centers.squares, at, TILE_ROWS) + own[SQUARE])
-
-
-@helper
-def _lower_bounds(norm: Norm, gaps: Any, between: Any, largest: Any, squares: float) -> Any:
-    """`gaps` are the totals to each center less that to the home, and `between` those from the home to each."""
-    if norm.power == 1:
-        return gaps * 0.5
-    rounding = (largest * 2.0 + squares) * (2 * MARGIN) + 2.0**-120
-    return (gaps - rounding) / np.sqrt(between + rounding) * (0.5 - MARGIN)
 
 
 @helper

@@ -32,7 +32,7 @@ class Scan(Searcher):
 
     def __init__(self, encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool) -> None:
         self.encoder, self.rows = encoder, rows
-        self.stored, self.centers = store_rows(encoder, rows, row_ids, clustered)
+        self.stored, self.centers, self.separations = store_rows(encoder, rows, row_ids, clustered)
         panel_bytes = self.stored.panels.words[0].nbytes
         self.block = _BLOCK_BYTES // (panel_bytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
         self.run = min(RUN, max(_SHORTEST_RUN, _RUN_BYTES // panel_bytes))
@@ -99,7 +99,7 @@ class Scan(Searcher):
         if self.centers is None:
             return _NO_CLUSTERS
         return locate(
-            self.encoder.packing, self.encoder.norm, self.centers, asked.short, np.arange(count), self.stored.squares
+            self.encoder.packing, self.encoder.norm, self.centers, asked.short, np.arange(count), self.separations
         )
 
     def _scan(

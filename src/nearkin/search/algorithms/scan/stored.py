@@ -8,7 +8,7 @@ from nearkin.runtime.arrays import Flags, Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, load
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.algorithms.scan.clusters import Centers, k_means, locate
+from nearkin.search.algorithms.scan.clusters import Centers, Separations, assign, k_means
 from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.panels import Panels, panels_of
 from nearkin.search.algorithms.scan.quantize import ERROR, MARGIN, SQUARE, STEP, padded
@@ -33,39 +33,37 @@ class Stored(NamedTuple):
     starts: Ints
     """Each cluster's first panel, and then the number of panels."""
     errors: Rows
-    squares: Rows
-    """For each cluster, the largest error of a short code, and the largest square of one or of its center."""
+    """For each cluster, the largest error of a short code."""
 
 
-def store_rows(encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool) -> tuple[Stored, Centers | None]:
+def store_rows(
+    encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool
+) -> tuple[Stored, Centers | None, Separations | None]:
     (full, short), count, width = encoder(rows, row_ids), len(row_ids), encoder.short_width(rows.shape[1])
     centers = k_means(encoder.packing, encoder.norm, short, count, width) if clustered else None
     if centers is None:
         # In sorted data each panel can be nearer than the last, and no row would be ruled out.
         shuffled = np.random.default_rng(0).permutation(padded(count, TILE_ROWS) // TILE_ROWS)
         order = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
-        starts, squares = np.array([0, len(shuffled)]), np.zeros(TILE_ROWS, np.float32)
+        starts, separations = np.array([0, len(shuffled)]), None
     else:
-        homes = locate(encoder.packing, encoder.norm, centers, short, np.arange(count)).homes
-        sizes, squares = np.bincount(homes, minlength=len(centers.steps)), np.nan_to_num(centers.squares, posinf=0)
+        homes, separations = assign(encoder.packing, encoder.norm, centers, short, count)
+        sizes = np.bincount(homes, minlength=len(centers.steps))
         starts = np.append(0, np.cumsum(-(-sizes // TILE_ROWS)))
         order = np.full(starts[-1] * TILE_ROWS, count, np.uint32)
         positions = np.arange(count) + np.repeat(starts[:-1] * TILE_ROWS - np.cumsum(sizes) + sizes, sizes)
         order[positions] = np.argsort(homes.astype(np.min_scalar_type(len(sizes))), kind="stable")
     filled, order = order < count, order.clip(max=count - 1)
     panels, terms = panels_of(encoder.packing, short, order, width), aligned((starts[-1], 3, TILE_ROWS), np.float32)
-    tasks, largest = even_spans(len(terms), _PANELS_PER_TASK), np.empty((2, len(terms)), np.float32)
+    tasks, largest = even_spans(len(terms), _PANELS_PER_TASK), np.empty(len(terms), np.float32)
     run_all(
         lambda span: _describe(encoder.norm, short.stats, order, filled, terms, largest, span.start, span.stop), tasks
     )
-    errors, used = np.zeros_like(squares), np.flatnonzero(np.diff(starts))
-    errors[used], squares[used] = np.maximum(
-        [0 * squares[used], squares[used]], np.maximum.reduceat(largest, starts[used], 1)
-    )
+    errors, used = np.zeros(padded(len(starts) - 1, TILE_ROWS), np.float32), np.flatnonzero(np.diff(starts))
+    errors[used] = np.maximum.reduceat(largest, starts[used])
     cells = full.cells.take(order if encoder.shortening else order[:0], axis=0)
-    return Stored(
-        panels, terms, row_ids[order], full.stats.take(order, axis=0), cells, starts, errors, squares
-    ), centers
+    stored = Stored(panels, terms, row_ids[order], full.stats.take(order, axis=0), cells, starts, errors)
+    return stored, centers, separations
 
 
 @helper
@@ -79,9 +77,9 @@ def terms_of(stored: Stored, panel: int) -> tuple[Any, Any, Any]:
 def _describe(
     norm: Norm, stats: Floats, order: Ints, filled: Flags, terms: Rows, largest: Rows, first: int, last: int
 ) -> None:
-    """Fill in some panels' terms, and in `largest` their largest error and square."""
+    """Fill in some panels' terms, and in `largest` their largest error."""
     for panel in range(first, last):
-        worst = longest = 0.0
+        worst = 0.0
         for row in range(TILE_ROWS):
             position = panel * TILE_ROWS + row
             step, error, square = (
@@ -92,6 +90,5 @@ def _describe(
             floor = square * (1 - MARGIN) - (error * error if norm.power == 2 else error) * (1 + MARGIN)
             terms[panel, _STEPS, row], terms[panel, _ERRORS, row] = step, error
             terms[panel, _FLOORS, row] = floor if filled[position] else np.inf
-            if filled[position]:
-                worst, longest = error if error > worst else worst, square if square > longest else longest
-        largest[0, panel], largest[1, panel] = worst * (1 + MARGIN), longest
+            worst = error if filled[position] and error > worst else worst
+        largest[panel] = worst * (1 + MARGIN)
