@@ -60,7 +60,7 @@ RUN = 32
 # A query takes the clusters in stages, by their lower bounds as multiples of its distance to its own cluster's center.
 # Near ones come first, so that its radius is small by the time that far ones are tested. A stage that repeats the last
 # limit has no clusters. In it, every query reranks its candidates, which takes the codes' errors out of its radius.
-_EXACT_STAGES, _APPROXIMATE_STAGES = (0, 0.1, 0.2, 0.2), (0, 0.05)
+_EXACT_STAGES, _APPROXIMATE_STAGES = (0, 0.3, 0.3), (0, 0.15)
 _WORD = 64
 
 
