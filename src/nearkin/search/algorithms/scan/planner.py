@@ -181,7 +181,7 @@ class Planner:
         if design.share is not None:
             clusters = cluster_count(size)
             building += costs.CLUSTER_SETUP + 1.3 * size * (costs.ASSIGN_ROW + clusters * pair)
-            comparing = comparing * design.share * _PARTLY_FULL + clusters * (3 * pair + costs.CLUSTER_BOUND)
+            comparing = comparing * design.share * _PARTLY_FULL + clusters * (2 * pair + costs.CLUSTER_BOUND)
         # A lone query takes as long as a whole tile.
         return CostEstimate(building, 8 * comparing, per_query + comparing, build=partial(self._build, design, axes))
 
