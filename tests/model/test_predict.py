@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import oracle
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -287,3 +288,16 @@ def test_one_row_as_a_mapping_gets_what_a_table_of_it_does(options):
     model = nearkin.fit(table, **options)
     for row in table[:10].to_dicts():
         assert_frame_equal(model.predict(row), model.predict(pl.DataFrame([row])), check_exact=True)
+
+
+@pytest.mark.parametrize("goal", ["label", "target"])
+def test_a_row_asked_alone_in_any_form_gets_the_answer_that_it_gets_in_a_batch(goal):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"a": rng.normal(size=620).astype(np.float32), "b": rng.integers(9, size=620)})
+    table = table.with_columns(c=rng.choice(["red", "Blue"], 620), y=(pl.col("a") * pl.col("b")).sign())
+    model = nearkin.fit(table[20:], **{goal: "y"})
+    new = table[:20].with_columns(pl.col("b").replace(3, None), pl.Series("c", ["RED", "green", "blue ", None] * 5))
+    for at, expected in enumerate(model.predict(new).iter_rows()):
+        row = new.row(at, named=True)
+        for form in (row, [row], new[at], pd.DataFrame([row])):
+            assert model.predict(form).rows() == [expected]

@@ -36,8 +36,8 @@ class Category:
         return len(self.table)
 
     def transform(self, codes: Floats, out: Floats) -> None:
-        known = (codes >= 0) & (codes < self.table.shape[1] - 2)
-        out[:] = self.table[:, np.where(known, codes, np.where(np.isnan(codes), _MISSING, UNSEEN)).astype(np.intp)]
+        places = np.where(codes >= self.table.shape[1] - 2, UNSEEN, np.fmax(codes, _MISSING))
+        out[:] = self.table[:, places.astype(np.intp)]
 
     def is_sound(self) -> bool:
         # The bound on the width stops a small file from asking for a huge table of coordinates.

@@ -23,8 +23,9 @@ MISSING = BINS - 1
 """The bin of a missing cell."""
 MOST_INPUTS, MOST_TREES = 100, 4096
 
-# Rows times trees evaluated at a time: more would leave the cache, fewer would pay NumPy's cost per call too often.
-_BLOCK_CELLS = 1 << 18
+# Rows times trees times inputs evaluated at a time: more would leave the cache, fewer would pay NumPy's cost per call
+# too often.
+_BLOCK_CELLS = 1 << 20
 # Once Numba is loaded, so many are worth a kernel.
 _COMPILED_CELLS = 1 << 21
 # A category of fewer rows shares one bin with the unseen.
@@ -57,9 +58,10 @@ class Input:
 
     def bins(self, features: Features, encoders: tuple[Encoder, ...]) -> Ints:
         values = self._values(features, encoders)
-        bins = np.searchsorted(self.cuts, values)
+        bins = self.cuts.searchsorted(values)
         if features.categorical[self.column]:
-            bins = (bins + 1) * (np.append(self.cuts, np.nan)[bins] == values)
+            after = self.cuts.searchsorted(values, "right")
+            bins = after * (after > bins)
         bins[np.isnan(values)] = MISSING
         return bins
 
@@ -102,18 +104,16 @@ class Guide:
 
     def scores(self, features: Features, encoders: tuple[Encoder, ...], fit: int | None = None) -> Floats:
         """Shaped (row, score): one fit's, or the mean of all."""
-        values, (table, starts) = self.values if fit is None else self.values[fit : fit + 1], self._table
+        values, (table, tested, starts) = self.values if fit is None else self.values[fit : fit + 1], self._table
         trees, first = values.size // LEAVES, (fit or 0) * values.size // LEAVES
-        lines, totals = np.empty((len(features), len(starts)), np.uint16), np.zeros((len(features), self.width), int)
-        for column, (at, start) in enumerate(starts.items()):
-            lines[:, column] = start + self.inputs[at].bins(features, encoders).clip(max=len(self.inputs[at].cuts) + 1)
+        lines, totals = np.empty((len(features), len(tested)), np.uint16), np.zeros((len(features), self.width), int)
+        for column, at in enumerate(tested):
+            lines[:, column] = self.inputs[at].bins(features, encoders)
+        np.minimum(lines + starts[:-1], starts[1:] - 1, out=lines)
 
         def add_up(span: slice) -> None:
-            possible = np.full((span.stop - span.start, trees), 0xFFFF, np.uint16)
-            for column in lines[span].T:
-                possible &= table[column, first : first + trees]
-            leaves = _lowest_bits().take(possible)
-            leaves += np.arange(0, values.size, LEAVES).astype(np.uint16)
+            leaves = _lowest_bits().take(np.bitwise_and.reduce(table[lines[span].T, first : first + trees]))
+            leaves += np.arange(0, values.size, LEAVES, np.uint16)
             totals[span] = values.take(leaves).reshape(-1, *values.shape[:3]).sum(axis=(1, 3), dtype=np.int32)
 
         def add_up_compiled(span: slice) -> None:
@@ -124,7 +124,7 @@ class Guide:
         if kernels_are_loaded() and len(features) * trees >= _COMPILED_CELLS:
             run_all(add_up_compiled, spans(len(features), 1 + _COMPILED_CELLS // trees))
         else:
-            run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // trees))
+            run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // (trees * len(tested))))
         return totals * (self.unit / len(values))
 
     def without_row(self, features: Features, encoders: tuple[Encoder, ...], held_out: Floats) -> Self:
@@ -138,20 +138,18 @@ class Guide:
         return self  # the row was added later, and no fit has seen it
 
     @cached_property
-    def _table(self) -> tuple[NDArray[np.uint16], dict[int, int]]:
-        """Shaped (line, tree), and where the lines of each tested input start: its bins, and last the missing cells."""
+    def _table(self) -> tuple[NDArray[np.uint16], list[int], NDArray[np.uint16]]:
+        """Shaped (line, tree); the tested inputs; and where each one's lines start: its bins, then the missing cell."""
         tested, sides = self.tested.ravel(), self.sides.reshape(-1, 2)
         tables: list[NDArray[np.uint16]] = []
-        starts: dict[int, int] = {}
-        for at in np.unique(tested).tolist():
+        for at in (inputs := np.unique(tested).tolist()):
             splits, bins = np.flatnonzero(tested == at), np.append(np.arange(len(self.inputs[at].cuts) + 1), MISSING)
             left = np.unpackbits(self.goes_left.reshape(len(tested), -1)[splits], axis=1)[:, bins]
             possible = ~np.where(left, sides[splits, 1:], sides[splits, :1])
             trees, firsts = np.unique(splits // self.tested.shape[-1], return_index=True)
-            starts[at] = sum(map(len, tables))
             tables.append(np.full((len(bins), self.values.size // LEAVES), 0xFFFF, np.uint16))
             tables[-1][:, trees] = np.bitwise_and.reduceat(possible, firsts).T
-        return np.vstack(tables), starts
+        return np.vstack(tables), inputs, np.cumsum([0, *map(len, tables)], dtype=np.uint16)
 
     def is_sound(self) -> bool:
         trees, splits = self.values.shape[:3], self.tested.shape

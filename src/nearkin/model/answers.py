@@ -84,9 +84,9 @@ def answer(
 
 
 def answer_plain_row(state: State, values: Floats) -> pl.DataFrame | None:
-    """The same as `answer` and `as_frame` for one row with no gap, in less time. None if it needs more care."""
-    features = state.data.features
-    if features.same or np.abs(values).max() > _LARGEST_PLAIN:
+    """The same as `answer` and `as_frame` for one row, in less time. None if it needs more care."""
+    features, sizes = state.data.features, np.abs(values[0, state.settings.space.column_weights > 0])
+    if features.same or not np.fmax.reduce(sizes) <= _LARGEST_PLAIN:  # also if every cell is missing
         return None
     try:
         answers = state.predictor.answer(Features(values, features.kinds))

@@ -47,6 +47,16 @@ def from_memory(source: Any, embeddings: Sequence[str] = ()) -> Table:
     return Table(cells, np.arange(cells.height), _NAME, named=named, partial=partial, categories=_declared(source))
 
 
+def lone_row(source: Any) -> dict[Any, Any] | None:
+    """A dict as it is, or the only row of a list of dicts or of a frame."""
+    if isinstance(source, pl.DataFrame):
+        return source.row(0, named=True) if source.height == 1 else None
+    if _is_pandas(source) and source.ndim == 2 and len(source) == 1 and source.columns.is_unique:
+        return dict(zip(source.columns.tolist(), source.to_numpy(object)[0], strict=True))
+    row = source[0] if type(source) is list and len(source) == 1 else source
+    return row if type(row) is dict else None
+
+
 def with_basic_types(cells: pl.DataFrame) -> pl.DataFrame:
     """A frame with Arrow's extension types as what they store, pandas' periods as text, and offsets such as +05:30
     as UTC. Polars can do little with any of them.

@@ -58,8 +58,9 @@ class Spellings:
         self.codes: NDArray[np.intp]
         if worth_a_query(len(text)):
             text = text.fill_null("") if text.null_count() else text
-            self.distinct = text.unique()
-            self.codes = text.cast(pl.Enum(self.distinct)).to_physical().to_numpy().astype(np.intp)
+            firsts = text.to_frame("text").with_row_index().select(pl.first().min().over("text")).to_series().to_numpy()
+            is_first = firsts == np.arange(len(text))
+            self.distinct, self.codes = text.filter(is_first), (is_first.cumsum() - 1)[firsts]
         else:
             seen: dict[str, int] = {}
             self.codes = np.array([seen.setdefault(cell or "", len(seen)) for cell in text.to_list()], np.intp)
@@ -100,10 +101,11 @@ def category_key(text: str) -> str | None:
     return None if key in MISSING else key
 
 
-def sample_spellings(cells: pl.Series) -> list[str]:
+def sample_spellings(spellings: Spellings) -> list[str]:
     """A fair sample of a long column's spellings, plain and in lower case, that is the same in any order of rows."""
-    distinct = as_text(cells).drop_nulls().unique()
-    return [plain(text).casefold() for text in distinct.gather(distinct.hash().arg_sort().head(SAMPLE_SIZE))]
+    distinct = spellings.distinct.filter(spellings.distinct != "")
+    sample = distinct.to_frame().bottom_k(SAMPLE_SIZE, by=pl.first().hash()).to_series()
+    return [plain(text).casefold() for text in sample]
 
 
 def plain(text: str) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nearkin.display.messages import counted, for_each, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
+from nearkin.tables.files.frames import lone_row
 from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
@@ -129,22 +130,26 @@ class Plan:
         return np.ascontiguousarray(features)
 
     def plain_row(self, row: Any) -> Floats | None:
-        """A short cut for a mapping of one row's plain numbers and known categories: its `features`, or else None."""
-        if type(row) is not dict or (readers := self._plain_readers) is None or not row.keys() <= self._header_names:
+        """A short cut for one row of plain numbers, known categories and None: its `features`, or else None."""
+        if (readers := self._plain_readers) is None or (row := lone_row(row)) is None:
             return None
+        if not row.keys() <= self._header_names:
+            return None
+        cells = [row.get(name, ()) for name in readers]
         values = [
-            (cell if type(cell) in _PLAIN_NUMBERS else None)
-            if codes is None
-            else codes.get(category_key(plain(cell).casefold()))
-            if type(cell) is str
+            codes.get(category_key(plain(cell).casefold()))
+            if codes and type(cell) is str
+            else cell
+            if not codes and type(cell) in _PLAIN_NUMBERS
             else None
-            for cell, codes in zip(map(row.get, readers), readers.values(), strict=True)
+            for cell, codes in zip(cells, readers.values(), strict=True)
         ]
         try:
             features = np.array([values], float)
         except OverflowError:
             return None
-        return features if np.isfinite(features).all() else None
+        unread = np.flatnonzero(~np.isfinite(features)).tolist()
+        return features if all(cells[at] is None for at in unread) else None
 
     @cached_property
     def _plain_readers(self) -> dict[str, dict[str | None, int] | None] | None:
@@ -162,11 +167,13 @@ class Plan:
     def strays(self, table: Table) -> dict[str, Counter[str]]:
         """By column, the cells of a later table that are read as missing although they hold something."""
         found, schema, conventions = self.locate(table), table.cells.schema, table.conventions or {}
-        return {
-            column.name: column.strays(Cells.of(table, found[column.name], conventions.get(column.name)))
-            for column in filter(None, (self.target, *self.columns))
-            if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]])
-        }
+        strays = {}
+        for column in filter(None, (self.target, *self.columns)):
+            if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
+                cells = Cells.of(table, found[column.name], conventions.get(column.name))
+                is_read = column.kind != "date" and not column.duration and cells.all_quick
+                strays[column.name] = Counter() if is_read else column.strays(cells)
+        return strays
 
     def targets(self, table: Table) -> Floats:
         """The true numbers of a test table, with NaN where a row has none."""

@@ -85,7 +85,7 @@ def survey_columns(
         return dict(zip(columns, map_columns(partial(_evidence, table), columns, len(table)), strict=True))
 
     evidence = evidence_of(names)
-    if any(own.ambiguous and not own.is_clear() for own in evidence.values()):
+    if any(own.ambiguous and not (own.is_clear() or own.inferred) for own in evidence.values()):
         evidence |= evidence_of(other_columns)
 
     def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:

@@ -108,7 +108,7 @@ def _by_name(cells: Cells) -> Finding | None:
 def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool) -> Finding:
     # A long column is first tried on a sample, so that a million names are not each parsed as a number and a date.
     is_mostly_text = not cells.all_quick and 2 * np.isfinite(cells.quick).sum() <= len(cells.quick)
-    sample = sample_spellings(cells.written) if is_mostly_text and worth_a_query(len(cells.quick)) else []
+    sample = sample_spellings(cells.spellings) if is_mostly_text and worth_a_query(len(cells.quick)) else []
     if is_mostly_text and not kind and _may_be(lambda text: parse_date(text).is_date(), sample):
         dates = cells.dates()
         if _fits(cells, dates) and not (dates.stray.any() and _are_seasons(cells)):
