@@ -17,6 +17,7 @@ from nearkin.encode.hashing import row_hashes
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import spans
 from nearkin.search import Index, Metric
+from nearkin.tables.pool import map_columns
 
 # Neighbors examined for each row. A jump is looked for in the first half, so a row can have up to 30 near-copies.
 _NEIGHBORS = 60
@@ -97,7 +98,7 @@ class _RankedTable:
             cells = features.wide[at].T[:_MOST_COLUMNS] if kind == "embedding" else [features.column(at)]
             columns += [(values, kind not in ("category", "text")) for values in cells]
         columns.sort(key=lambda column: -len(np.unique(column[0][:_SAMPLE_ROWS])))
-        self.columns = [_RankedColumn.of(*column) for column in columns[:_MOST_COLUMNS]]
+        self.columns = map_columns(lambda column: _RankedColumn.of(*column), columns[:_MOST_COLUMNS], len(data))
         self.target = _RankedColumn.of(data.target.values, not isinstance(data.target, Classes))
         self.largest_sets = _largest_sets(data)
         self.index = Index(np.column_stack([column.quantiles for column in self.columns]), Metric.named("manhattan"))

@@ -25,20 +25,28 @@ _LARGEST_BEND = 0.1
 # Each class costs a search, so only a table of up to this many classes is examined, on up to this many columns.
 _MOST_CLASSES, _MOST_COLUMNS = 50, 24
 _BATCH_ROWS = 5000
+# The rows that show which columns are measurements, and their spreads. Beside a column's largest cell, a smaller
+# spread than this could make a square overflow.
+_SURVEYED_ROWS, _SMALLEST_SPREAD = 20_000, 1e-100
 
 
 def synthetic_rows(data: Dataset) -> Flags:
     """Which rows of a table of classes were interpolated."""
     synthetic, labels = np.zeros(len(data), bool), data.target.values
-    sizes, columns = np.bincount(labels), _measurements(data.features)
-    if len(columns) < 2 or not 2 <= len(sizes) <= _MOST_CLASSES:
+    if not 2 <= labels.max() + 1 <= _MOST_CLASSES:
         return synthetic
-    order, points = shuffled(data), data.features.values[:, columns]
-    order = order[~np.isnan(points[order]).any(axis=1)]
-    points = points / np.nanmax(np.abs(points), axis=0)  # so that no square overflows
-    points /= np.nanstd(points, axis=0)
-    classes = [rows for code in range(len(sizes)) if len(rows := order[labels[order] == code]) > _NEIGHBORS]
-    shares = [_between_others(points[rows], _SAMPLE_ROWS, _FALSE_ALARMS_IN_SAMPLE).mean() for rows in classes]
+    order = shuffled(data)
+    sample = data.features.take(order[:_SURVEYED_ROWS])
+    if len(columns := _measurements(sample)) < 2:
+        return synthetic
+    points = data.features.values.take(columns, axis=1)
+    largest = np.fmax(np.fmax.reduce(points), -np.fmin.reduce(points))  # so that no square overflows
+    points /= largest
+    points /= np.nanstd(sample.values[:, columns] / largest, axis=0).clip(_SMALLEST_SPREAD)
+    order = order[~np.isnan(points).any(axis=1)[order]]
+    codes = labels[order]
+    classes = [rows for code in range(labels.max() + 1) if len(rows := order[codes == code]) > _NEIGHBORS]
+    shares = [_between_others(points.take(rows, 0), _SAMPLE_ROWS, _FALSE_ALARMS_IN_SAMPLE).mean() for rows in classes]
     # Oversampling leaves one class alone, and makes no other larger. Otherwise it is the columns that draw the lines.
     untouched = max(
         (len(rows) for rows, share in zip(classes, shares, strict=True) if share <= _CHANCE_SHARE), default=0
