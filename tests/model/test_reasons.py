@@ -91,6 +91,14 @@ def test_the_words_that_mattered_are_named():
         {"text": "the large box came broken today"}
     )
     assert one.reasons[0].words[0] == "broken"
+    assert "What would change it" not in repr(one)  # no other text is tried, so the page makes no claim
+
+
+def test_more_reasons_are_listed_while_the_others_outweigh_the_first():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(600, 12)))
+    model = nearkin.fit(table.with_columns(y=pl.sum_horizontal(pl.all())), target="y")
+    [one] = model.explain(dict.fromkeys(table.columns, 1.0))
+    assert [text for _, text in one.effects()][7:] == ["5 other columns"]
 
 
 @pytest.mark.parametrize("options", [{"target": "cost"}, {"label": "smoker"}])

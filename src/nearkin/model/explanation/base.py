@@ -16,8 +16,8 @@ from nearkin.search import TOLERANCE
 GUIDE = "(guide)"
 """What `column_shares` calls the guide's scores."""
 
-# What a page shows. Ties can seat thousands of voters, an image has hundreds of columns, and a text can fill a screen.
-_WIDTH, _REASONS_SHOWN, _CASES_SHOWN = 100, 4, 5
+# What a page shows. Ties can give thousands a vote, an image has hundreds of columns, and a text can fill a screen.
+_WIDTH, _FEWEST_REASONS, _MOST_REASONS, _CASES_SHOWN = 100, 4, 7, 5
 _VOTERS_SHOWN = 15
 _COLUMNS_SHOWN = 16
 _SHARES_SHOWN = 6
@@ -144,6 +144,7 @@ class Explanation(Readable):
         if self.inquiry is None:
             return [self.headline()]
         changes = [f"  {line}" for line in self.changes()] or ["  No one cell that similar rows have would do much."]
+        what_if = [Heading("What would change it"), *changes, ""] if self.inquiry.changeable else []
         cases = self.closest()
         named = any(voter.id is not None for voter in cases)
         rows = [[brief(voter.id) if named else voter.row + first_row, *self.case(voter)] for voter in cases]
@@ -161,11 +162,9 @@ class Explanation(Readable):
             Heading(self.reasons_heading()),
             *(f"  {effect:>{max(len(each) for each, _ in self.effects())}}  {text}" for effect, text in self.effects()),
             "",
-            Heading("What would change it"),
-            *changes,
-            "",
+            *what_if,
             *first,
-            Grid([*header, "differs in"], rows),
+            Grid([*header, "differs in" if len(self.reasons) > 1 else brief(self.reasons[0].column)], rows),
             *(line for lines in rest for line in lines),
         ]
 
@@ -174,7 +173,12 @@ class Explanation(Readable):
 
     def effects(self) -> list[tuple[str, str]]:
         """The largest reasons in words, each after its effect, and then the others together."""
-        count = len(self.reasons) if len(self.reasons) <= _REASONS_SHOWN + 1 else _REASONS_SHOWN
+        effects, count = [reason.effect for reason in self.reasons], _FEWEST_REASONS
+        # The others should be several, and if there is room, should not outweigh the first.
+        while effects[count:] and (
+            len(effects) == count + 1 or (count < _MOST_REASONS and abs(sum(effects[count:])) > abs(effects[0]))
+        ):
+            count += 1
         lines = [(self._effect(reason.effect), str(reason)) for reason in self.reasons[:count]]
         if others := self.reasons[count:]:
             lines.append((self._effect(sum(reason.effect for reason in others)), counted(len(others), "other column")))

@@ -9,6 +9,8 @@ from nearkin.runtime.arrays import Ints
 # A value is common from this share of the voters, and a range if it holds at most this share of the training rows.
 _NEARLY_ALL, _NARROW = 0.9, 0.5
 _TRAITS, _COLUMNS_TRIED = 3, 8
+# Characters shown of a cell that has the line to itself.
+_LONGEST_CELL = 90
 
 
 def in_common(inquiry: Inquiry, voters: Ints) -> list[str]:
@@ -31,12 +33,16 @@ def in_common(inquiry: Inquiry, voters: Ints) -> list[str]:
 
 
 def differences(inquiry: Inquiry, position: int) -> list[str]:
-    """A training row's cells that are not the subject's, in the columns that matter most first."""
+    """A training row's cells that are not the subject's, in the columns that matter most first.
+
+    If there is one column, just that cell.
+    """
     state, own = inquiry.state, inquiry.features.values[0]
     theirs, cells = state.data.features.values[position], state.table.cells.row(position, named=True)
     differs = (own != theirs) & ~(np.isnan(own) & np.isnan(theirs))
+    if len(inquiry.players) == 1:  # the column's name heads the list
+        return [brief(cell_of(state, cells, *inquiry.players.values()), _LONGEST_CELL)]
     found = (
         (name, cell_of(state, cells, columns)) for name, columns in inquiry.players.items() if differs[columns].any()
     )
-    longest = 80 if len(inquiry.players) == 1 else 30
-    return [f"{brief(name)} {'missing' if is_blank(cell) else brief(cell, longest)}" for name, cell in found]
+    return [f"{brief(name)} {'missing' if is_blank(cell) else brief(cell)}" for name, cell in found]

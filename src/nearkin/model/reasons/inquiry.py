@@ -212,11 +212,15 @@ class Inquiry:
         players = players_of(self.state)
         return {reason.column: players[reason.column] for reason in self.reasons[1]}
 
+    @property
+    def changeable(self) -> list[Ints]:
+        """The players for which other values are tried: not texts, embeddings or places."""
+        single = ("number", "date", "boolean", "category")
+        return [own for own in self.players.values() if self.features.kinds[own[0]] in single]
+
     @cached_property
     def what_if(self) -> tuple[Change, ...]:
-        single = ("number", "date", "boolean", "category")
-        columns = [own for own in self.players.values() if self.features.kinds[own[0]] in single]
-        return tuple(changes(self.state, self.seen.predictor, self.features, columns))
+        return tuple(changes(self.state, self.seen.predictor, self.features, self.changeable))
 
     def adjusted_for(self, voters: Ints) -> tuple[str, ...]:
         """The columns that account for most of the guide's adjustment of these training rows, heaviest voter first."""
