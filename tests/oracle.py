@@ -49,12 +49,12 @@ def weigh(away, k, weights="uniform", row_weights=None, leave_out=None):
     order = np.argsort(away, kind="stable")
     order = order[(row_weights[order] > 0) & (order != leave_out)]
     kth = away[order[k - 1]]
-    seated = order[away[order] <= kth * (1 + TOLERANCE)].tolist()
-    inside = {row for row in seated if away[row] < kth * (1 - TOLERANCE)}
-    votes = {row: 1 if row in inside else (k - len(inside)) / (len(seated) - len(inside)) for row in seated}
-    factors = {row: distance_weight(weights, away[row], kth) for row in seated}
+    voting = order[away[order] <= kth * (1 + TOLERANCE)].tolist()
+    inside = {row for row in voting if away[row] < kth * (1 - TOLERANCE)}
+    votes = {row: 1 if row in inside else (k - len(inside)) / (len(voting) - len(inside)) for row in voting}
+    factors = {row: distance_weight(weights, away[row], kth) for row in voting}
     if math.inf in factors.values():
-        factors = {row: 1 for row in seated if factors[row] == math.inf}
+        factors = {row: 1 for row in voting if factors[row] == math.inf}
     return {row: votes[row] * factor * row_weights[row] for row, factor in factors.items()}
 
 

@@ -25,7 +25,7 @@ from nearkin import (
 
 pytestmark = pytest.mark.slow
 
-NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would take several of the k seats"
+NOT_A_REPEAT = "a weight scales a row's vote, while a repeated row would be several of the k nearest"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": NOT_A_REPEAT,
     "check_sample_weight_equivalence_on_sparse_data": NOT_A_REPEAT,

@@ -133,9 +133,9 @@ def test_the_guided_vote_is_the_naive_one(weights):
     for at, row in enumerate(rows):
         away, alike = (oracle.distances(part, part[row], "manhattan") for part in (places, places[:, :-1]))
         votes = (oracle.weigh(away, 20, curve, leave_out=row) for curve in ("uniform", "gaussian"))
-        seats, near = (np.bincount(list(each), list(each.values()), len(away)) for each in votes)
+        memberships, near = (np.bincount(list(each), list(each.values()), len(away)) for each in votes)
         near *= of_class
-        steep = seats / (alike / np.average(alike, weights=seats) + 0.2) ** 8 * of_class
+        steep = memberships / (alike / np.average(alike, weights=memberships) + 0.2) ** 8 * of_class
         shares = np.bincount(labels, 0.65 * near / near.sum() + 0.35 * steep / steep.sum(), 2)
         expected = (1 - settings.base_weight) * shares + settings.base_weight * settings.base_rates
         assert accounts.answers.probabilities[at] == pytest.approx(expected)

@@ -13,7 +13,7 @@ ROWS, LABELS = [[1], [2], [4], [4], [9]], ["a", "b", "c", "c", "a"]
 @pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
 def test_votes_follow_the_curve_in_any_unit(weights, curve, unit):
     verdict = nearkin.classify([0], np.array(ROWS) * unit, LABELS, k=3, weights=weights, metric="manhattan")
-    votes = curve(np.array([1.0, 2.0, 4.0]))  # the two rows at 4 share a seat
+    votes = curve(np.array([1.0, 2.0, 4.0]))  # the two rows at 4 share the last place
     assert list(verdict.probabilities.values()) == pytest.approx(votes / votes.sum())
 
 

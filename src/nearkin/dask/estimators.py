@@ -29,6 +29,13 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters, neighbors.KNe
 
     `fit` reads the data once and leaves a shard for each chunk of rows on the cluster. `predict`, `predict_proba` and
     `kneighbors` give lazy Dask arrays. Dask runs a task on each core, so each has one thread unless `n_jobs` is set.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> rows = da.from_array([[0.0], [1.0], [2.0], [3.0]], chunks=2)
+    >>> KNeighborsClassifier(3).fit(rows, da.from_array([0, 0, 1, 1], chunks=2)).predict(rows[:1]).compute()
+    array([0])
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -73,7 +80,15 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters, neighbors.KNe
 
 
 class KNeighborsRegressor(ShardedEstimator, RegressorParameters, neighbors.KNeighborsRegressor):  # type: ignore[misc]
-    """`nearkin.KNeighborsRegressor` for Dask arrays, with the same parameters. It works as the classifier does."""
+    """`nearkin.KNeighborsRegressor` for Dask arrays, with the same parameters. It works as the classifier does.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> rows = da.from_array([[0.0], [1.0], [2.0], [3.0]], chunks=2)
+    >>> KNeighborsRegressor(2).fit(rows, 10 * rows[:, 0]).predict(rows[:1]).compute()
+    array([5.])
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Build the shards from `X`, shaped (n_samples, n_features), and `y`, of one number a row or several."""

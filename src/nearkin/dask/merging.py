@@ -36,15 +36,15 @@ def merge_neighborhoods(neighborhoods: Sequence[Neighborhood], k: int) -> Neighb
 
 def trimmed(neighborhood: Neighborhood, k: int) -> Neighborhood:
     """The same neighborhood in few slots, however many rows tie."""
-    seats = min(k, int(neighborhood.counts.sum(axis=0).min()))
-    needed = neighborhood.distances <= neighborhood.kth_distance(seats) * (1 + TOLERANCE)
+    wanted = min(k, int(neighborhood.counts.sum(axis=0).min()))
+    needed = neighborhood.distances <= neighborhood.kth_distance(wanted) * (1 + TOLERANCE)
     if np.count_nonzero(needed.any(axis=1)) > k + _SPARE_SLOTS:
         arrays = _slot_arrays(neighborhood)
         for name in arrays.keys() - {"distances", "classes"}:
             arrays[name] = pool_ties(arrays[name], neighborhood.distances, arrays.get("classes"))
         arrays["distances"] = np.where(arrays["counts"] > 0, neighborhood.distances, np.inf)
         neighborhood = _sorted(neighborhood, arrays)
-        needed = neighborhood.distances <= neighborhood.kth_distance(seats) * (1 + TOLERANCE)
+        needed = neighborhood.distances <= neighborhood.kth_distance(wanted) * (1 + TOLERANCE)
     slots = np.count_nonzero(needed.any(axis=1))
     return replace(neighborhood, **{name: array[:slots].copy() for name, array in _slot_arrays(neighborhood).items()})
 

@@ -38,7 +38,7 @@ class Shard:
         self.classes, codes = encode_labels(labels)
         weights = checked_weights(sample_weight, len(codes))
         self.totals = np.bincount(codes, weights, len(self.classes)).astype(np.float64)
-        # Class weights wait for the merge, except that a class of weight 0 must take no seats.
+        # Class weights wait for the merge, except that a class of weight 0 must not count among the k nearest.
         given = class_weight if isinstance(class_weight, Mapping) else {}
         voting = [given.get(label) != 0 for label in self.classes.tolist()]
         if self.totals[voting].any():

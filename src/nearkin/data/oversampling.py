@@ -43,7 +43,7 @@ def synthetic_rows(data: Dataset) -> Flags:
     largest = np.fmax(np.fmax.reduce(points), -np.fmin.reduce(points))  # so that no square overflows
     points /= largest
     points /= np.nanstd(sample.values[:, columns] / largest, axis=0).clip(_SMALLEST_SPREAD)
-    order = order[~np.isnan(points).any(axis=1)[order]]
+    order = order[np.isnan(points).sum(axis=1)[order] == 0]
     codes = labels[order]
     classes = [rows for code in range(labels.max() + 1) if len(rows := order[codes == code]) > _NEIGHBORS]
     shares = [_between_others(points.take(rows, 0), _SAMPLE_ROWS, _FALSE_ALARMS_IN_SAMPLE).mean() for rows in classes]

@@ -21,7 +21,7 @@ class KNeighborsClassifier(KNeighborsEstimator, ClassifierParameters, neighbors.
     Parameters
     ----------
     n_neighbors : int, default=5
-        The number of seats. Rows that tie for the last ones share them.
+        How many rows vote. Those that tie for the last place share it.
     weights : {"uniform", "distance"}, callable or None, default="uniform"
         A function takes an array of distances and gives each one's weight.
     algorithm : {"auto", "kd_tree", "ball_tree", "brute", "pairwise"}, default="auto"

@@ -15,8 +15,8 @@ from nearkin.runtime.arrays import Floats
 class KNeighborsRegressor(KNeighborsEstimator, RegressorParameters, neighbors.KNeighborsRegressor):  # type: ignore[misc]
     """Predict the weighted mean of each row's nearest training rows. A drop-in for scikit-learn's class of this name.
 
-    Its parameters are those of `KNeighborsClassifier`, without `class_weight`. Rows that tie for the last seats share
-    them. Wherever a method takes `X=None`, each training row is answered by the others (leave-one-out).
+    Its parameters are those of `KNeighborsClassifier`, without `class_weight`. Rows that tie for the last place share
+    it. Wherever a method takes `X=None`, each training row is answered by the others (leave-one-out).
 
     Examples
     --------

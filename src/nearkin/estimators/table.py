@@ -95,6 +95,13 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
     classes_ : ndarray of shape (n_classes,)
     feature_names_in_, n_features_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> table = pl.read_csv("examples/penguins.csv")
+    >>> TableClassifier().fit(table.drop("species"), table["species"]).predict(table.drop("species")[:1]).tolist()
+    ['Adelie']
     """
 
     class_weight: ClassWeight = None
@@ -130,7 +137,13 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
 
 
 class TableRegressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]
-    """As `TableClassifier`, for a number. `model_.predict` gives each estimate's range too."""
+    """As `TableClassifier`, for a number. `model_.predict` gives each estimate's range too.
+
+    Examples
+    --------
+    >>> TableRegressor(k=1).fit([[0], [1], [5]], [10, 20, 90]).predict([[4]]).round()
+    array([90.])
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
         """Tune and fit the model on `X`, shaped (n_samples, n_features), with one number a row."""

@@ -48,22 +48,22 @@ class GuidedNeighborhood:
         """A neighborhood, and the weighting to count it with. `likeness` is the share of the vote that goes by it."""
         if not likeness:
             return self.neighborhood, weights
-        seats = self.neighborhood.weigh(k, "uniform")[0]
-        slots = slice(len(seats))
+        memberships = self.neighborhood.weigh(k, "uniform")[0]
+        slots = slice(len(memberships))
         assert self.guide_gaps is not None
-        distances = np.where(seats > 0, self.neighborhood.distances[slots] - self.guide_gaps[slots], 0).clip(0)
-        rows, masses = seats * self.neighborhood.counts[slots], self.neighborhood.slot_weights()[slots]
+        distances = np.where(memberships > 0, self.neighborhood.distances[slots] - self.guide_gaps[slots], 0).clip(0)
+        rows, masses = memberships * self.neighborhood.counts[slots], self.neighborhood.slot_weights()[slots]
         mean = np.einsum("sq,sq->q", rows, distances) / rows.sum(axis=0)
         alike = 1 / (distances / np.where(mean > 0, mean, 1) + _SOFTNESS)
         for _ in range(_SQUARINGS):
             alike *= alike
-        alike *= seats
+        alike *= memberships
         votes = alike * (likeness * k / _GRAIN / np.einsum("sq,sq->q", alike, masses))
         if likeness < 1:
             near = self.neighborhood.weigh(k, weights)[0]
             votes += near * ((1 - likeness) * k / _GRAIN / np.einsum("sq,sq->q", near, masses))
         parts = {part.name: getattr(self.neighborhood, part.name) for part in fields(self.neighborhood)}
-        return _WeightedNeighborhood(**parts, votes=np.maximum(votes.round(), seats > 0) * _GRAIN), "uniform"
+        return _WeightedNeighborhood(**parts, votes=np.maximum(votes.round(), memberships > 0) * _GRAIN), "uniform"
 
 
 class GuidedClassifier(Classifier):

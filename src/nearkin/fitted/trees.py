@@ -113,7 +113,7 @@ class Guide:
 
         def add_up(span: slice) -> None:
             leaves = _lowest_bits().take(np.bitwise_and.reduce(table[lines[span].T, first : first + trees]))
-            leaves += np.arange(0, values.size, LEAVES, np.uint16)
+            leaves += np.arange(0, values.size, LEAVES, dtype=np.uint16)
             totals[span] = values.take(leaves).reshape(-1, *values.shape[:3]).sum(axis=(1, 3), dtype=np.int32)
 
         def add_up_compiled(span: slice) -> None:

@@ -25,10 +25,20 @@ def scatter(
 ) -> Axes:
     """Draw two columns of `data`, one series for each class.
 
-    `data` is a list of rows, a 2-D array, a pandas or Polars frame, a dict of columns, or a table model. `labels`
-    has one for each row, or names a column of `data`. `x` and `y` are positions or names, and one that is None is
-    chosen to separate the classes best. `target`, in place of `labels`, colors the rows by a number.
+    Parameters
+    ----------
+    data : rows, 2-D array, pandas or Polars frame, dict of columns, or Model
+    labels : sequence or str, optional
+        One for each row, or the name of a column.
+    x, y : int or str, optional
+        Columns, by position or name. One that is None is chosen to separate the classes best.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+    target : sequence or str, optional
+        In place of `labels`, a number by which to color the rows.
 
+    Examples
+    --------
     >>> ax = scatter([(1.0, 0.9), (0.8, 1.0), (0.0, 0.1)], ["A", "A", "B"])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['A', 'B']
@@ -62,8 +72,23 @@ def regions(
 ) -> Axes:
     """Draw the training rows over what the model predicts at each spot, shaded by its confidence.
 
-    `model` is a table model, or a fitted estimator followed by the `data` and `labels` that it was fitted on.
     At each spot, the columns that are not drawn take the values that are typical of the rows nearby.
+
+    Parameters
+    ----------
+    model : Model, or a fitted estimator
+    data, labels : optional
+        Unless `model` is a table model, the rows and labels that it was fitted on.
+    x, y : int or str, optional
+        Columns, by position or name. One that is None is chosen to separate the classes best.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> regions(model, x="bill_length_mm", y="bill_depth_mm").figure.savefig("regions.png")
     """
     adapter = adapt(model, data, labels)
     plane = Plane.of(adapter.dataset, adapter.column(x), adapter.column(y), avoid=adapter.dataset.components)
@@ -86,9 +111,24 @@ def verdict(
 ) -> Axes:
     """Draw one subject among the training rows, with a line to each voter, and the tally.
 
-    `model` is a table model, and `subject` one row or one result of its `explain`. Or `model` is a fitted
-    estimator of ours or the result of `nearkin.classify`, and then `data` and `labels` are the training rows.
-    With `regions`, the columns that are not drawn are held at the subject's values.
+    Parameters
+    ----------
+    model : Model, a fitted estimator of ours, or the result of `nearkin.classify`
+    subject : row or Explanation
+    data, labels : optional
+        Unless `model` is a table model, the rows and labels that it was fitted on.
+    x, y : int or str, optional
+        Columns, by position or name. One that is None is chosen to separate the classes best.
+    regions : bool, default=False
+        Shade the plane as `regions` does, with the columns that are not drawn held at the subject's values.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> verdict(model, {"bill_length_mm": 47, "flipper_length_mm": 220}).figure.savefig("verdict.png")
     """
     adapter = adapt(model, data, labels)
     case = adapter.case(subject)

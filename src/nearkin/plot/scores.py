@@ -43,7 +43,21 @@ _SHADES = LinearSegmentedColormap.from_list("shares", ["white", COLORS[0], "#003
 
 
 def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw how many rows of each class were given each prediction. A model is evaluated first."""
+    """Draw how many rows of each class were given each prediction.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+        A model is evaluated first.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> confusion(model).figure.savefig("confusion.png")
+    """
     evaluation = _evaluated(model, ClassEvaluation, "a confusion matrix")
     table = ConfusionTable.of(evaluation)
     down, across = len(table.labels), len(table.predictions)
@@ -68,7 +82,21 @@ def confusion(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def calibration(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw how often a probability comes true: that of the rarer of two classes, or else that of the prediction."""
+    """Draw how often a probability comes true: that of the rarer of two classes, or else that of the prediction.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+        A model is evaluated first.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> calibration(model).figure.savefig("calibration.png")
+    """
     evaluation = _evaluated(model, ClassEvaluation, "a calibration curve")
     probabilities = _probabilities(evaluation)
     if len(evaluation.classes) == 2:
@@ -93,7 +121,21 @@ def calibration(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw precision against recall as the threshold falls: for the rarer of two classes, or else for each."""
+    """Draw precision against recall as the threshold falls: for the rarer of two classes, or else for each.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+        A model is evaluated first.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> precision_recall(model).figure.savefig("precision_recall.png")
+    """
     evaluation = _evaluated(model, ClassEvaluation, "precision against recall")
     probabilities, scores = _probabilities(evaluation), evaluation.classes
     codes = [_rarer(evaluation)] if len(scores) == 2 else [code for code, score in enumerate(scores) if score.rows]
@@ -119,7 +161,21 @@ def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def estimates(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw each scored row's estimate against its true value."""
+    """Draw each scored row's estimate against its true value.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+        A model is evaluated first.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", target="body_mass_g")
+    >>> estimates(model).figure.savefig("estimates.png")
+    """
     evaluation = _evaluated(model, NumberEvaluation, "the plot of estimates")
     points = np.column_stack([evaluation.truth, evaluation.estimates])
     missed = (evaluation.truth < evaluation.low) | (evaluation.truth > evaluation.high)

@@ -16,7 +16,20 @@ _MOST_COLUMNS, _MOST_REASONS = 25, 10
 
 
 def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
-    """Draw the held-out accuracy, or a number's error, that tuning found at each k, and mark the k it chose."""
+    """Draw the held-out accuracy, or a number's error, that tuning found at each k, and mark the k it chose.
+
+    Parameters
+    ----------
+    model : Model
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> accuracy_by_k(model).figure.savefig("accuracy_by_k.png")
+    """
     target, chosen, numeric = model.state.data.target, model.settings.k, model.classes is None
     curve = dict(sorted((model.settings.error_by_k if numeric else model.settings.accuracy_by_k).items()))
     if not curve:
@@ -76,7 +89,20 @@ def accuracy_by_k(model: Model, ax: Axes | None = None) -> Axes:
 
 
 def column_effects(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw how far each column moves an answer on average, largest first."""
+    """Draw how far each column moves an answer on average, largest first.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> column_effects(model).figure.savefig("column_effects.png")
+    """
     unit = 1 if model.settings.intervals else 100
     effects = {name: unit * effect for name, effect in model.column_effects.items()}
     ax = _bars(list(effects.items()), "mean effect" + " in points of percent" * (unit > 1), ax)
@@ -89,7 +115,20 @@ def column_effects(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def reasons(explanation: Explanation, ax: Axes | None = None) -> Axes:
-    """Draw how much each column moved one row's answer from the average one."""
+    """Draw how much each column moved one row's answer from the average one.
+
+    Parameters
+    ----------
+    explanation : Explanation
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> reasons(model.explain_rows([0])[0]).figure.savefig("reasons.png")
+    """
     if not explanation.reasons:
         raise ValueError(f"the row has no answer, so it has no reasons: {explanation.reason}")
     unit = 100 if isinstance(explanation, ClassExplanation) else 1
@@ -119,7 +158,20 @@ def _cut_short(columns: dict[str, float]) -> list[str]:
 
 
 def column_weights(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
-    """Draw how much each column counts in the distance, heaviest first."""
+    """Draw how much each column counts in the distance, heaviest first.
+
+    Parameters
+    ----------
+    model : Model or Evaluation
+    ax : matplotlib Axes, optional
+        By default, those of a new figure. They are returned.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> column_weights(model).figure.savefig("column_weights.png")
+    """
     ax = _bars(list(model.column_weights.items()), "weight", ax, "%.2f")
     heading(ax, "How much each column counts")
     notes = ["The heavier a column, the more a difference in it adds to the distance. The weights average 1."]

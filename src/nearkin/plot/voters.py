@@ -21,7 +21,7 @@ from nearkin.plot.series import draw_markers, marker_width
 from nearkin.predict.verdict import Verdict
 from nearkin.runtime.arrays import Floats
 
-# Ties can seat thousands. Lines to more than this many would be one blot.
+# Ties can give thousands a vote. Lines to more than this many would be one blot.
 _MOST_LINES = 200
 # The view closes in on voters that span less than this share of it.
 _ZOOM_BELOW = 0.06

@@ -34,7 +34,7 @@ class Voters:
     rows: Ints
     distances: Floats
     weights: Floats
-    """Each one's vote: seat x distance weight x row weight x class weight."""
+    """Each one's vote: membership x distance weight x row weight x class weight."""
     counts: Ints
     """For each query, how many rows voted, listed or not."""
     totals: Floats
@@ -129,15 +129,15 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
         among: Flags | None = None,
     ) -> Voters:
         votes = np.divide(*neighborhood.weigh(k, weights))
-        seated = found.counts[: len(votes)] * (votes > 0)
-        wanted = seated if among is None else seated * among[: len(votes)]
+        voting = found.counts[: len(votes)] * (votes > 0)
+        wanted = voting if among is None else voting * among[: len(votes)]
         slot, query, rows = found.expand(wanted if most is None else np.minimum(wanted, most))
         if most is not None:
             kept = np.arange(len(query)) - np.searchsorted(query, query) < most
             slot, query, rows = slot[kept], query[kept], rows[kept]
         cast = votes[slot, query] if self._row_weights is None else votes[slot, query] * self._row_weights[rows]
         totals = np.einsum("sq,sq->q", votes, neighborhood.slot_weights()[: len(votes)])
-        return Voters(query, rows, found.distances[slot, query], cast, seated.sum(axis=0), totals)
+        return Voters(query, rows, found.distances[slot, query], cast, voting.sum(axis=0), totals)
 
     def _one_for_each(
         self, queries: Any, k: int, make: Callable[[NeighborBlock], Iterable[Result]], self_rows: Ints | None

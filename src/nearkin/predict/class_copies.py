@@ -36,10 +36,10 @@ class ClassCopies:
         return Copies(np.where(self.groups.spans[first, 1] > 0, self._heads, first))
 
     def split(self, found: NeighborBlock, k: int) -> Iterator[NeighborBlock]:
-        """The seated slots of a block, with one slot for each class at each point."""
-        seated = found.distances <= Neighborhood(found.distances, found.counts).kth_distance(k) * (1 + TOLERANCE)
+        """The voting slots of a block, with one slot for each class at each point."""
+        voting = found.distances <= Neighborhood(found.distances, found.counts).kth_distance(k) * (1 + TOLERANCE)
         starts, stops, _ = self.groups.spans.take(found.rows, axis=0).T
-        widths = np.maximum(stops - starts, 1) * seated.T
+        widths = np.maximum(stops - starts, 1) * voting.T
         needed = widths.sum(axis=1)
         for span in spans(len(needed), max(1, _BLOCK_SLOTS // needed.max())):
             part, each = found.only(np.arange(span.start, span.stop)), widths[span].ravel()

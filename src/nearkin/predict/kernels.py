@@ -41,20 +41,20 @@ class Slots(NamedTuple):
         if is_uniform(weights):
             return slots
         # NumPy's exp can differ from Numba's in the last place, so the curves are left to it.
-        seated = _kth_distances(slots, kth := np.empty(len(found.queries)))
-        return slots._replace(factors=distance_weights(str(weights), distances[:seated], kth))
+        voting = _kth_distances(slots, kth := np.empty(len(found.queries)))
+        return slots._replace(factors=distance_weights(str(weights), distances[:voting], kth))
 
 
-class Seats(NamedTuple):
-    """One query's: the first slot that holds a row, that of the k-th row, and where whole and shared seats end."""
+class Cutoff(NamedTuple):
+    """A query's first slot that holds a row, that of its k-th row, and where the nearer and the tied slots end."""
 
     nearest: int
     kth: int
     inside: int
-    seated: int
+    end: int
     whole: float
     shared: float
-    """The numerators of a whole seat and of a shared one."""
+    """The numerators of the membership of a nearer row and of a tied one."""
 
 
 @helper
@@ -68,48 +68,48 @@ def _count(slots: Slots, slot: int, query: int) -> int:
 
 
 @helper
-def _seats(slots: Slots, query: int) -> Seats:
+def _cutoff(slots: Slots, query: int) -> Cutoff:
     kth, taken, sharing = -1, 0, 0
     while taken + sharing < slots.k:
         kth += 1
         taken, sharing = taken + sharing, _count(slots, kth, query)
-    distance, inside, seated = slots.distances[kth, query], kth, kth + 1
+    distance, inside, end = slots.distances[kth, query], kth, kth + 1
     while inside and slots.distances[inside - 1, query] >= distance * (1 - TOLERANCE):
         inside -= 1
         count = _count(slots, inside, query)
         taken, sharing = taken - count, sharing + count
-    while seated < len(slots.rows) and slots.distances[seated, query] <= distance * (1 + TOLERANCE):
-        seated, sharing = seated + 1, sharing + _count(slots, seated, query)
-    return Seats(int(_count(slots, 0, query) == 0), kth, inside, seated, float(sharing), float(slots.k - taken))
+    while end < len(slots.rows) and slots.distances[end, query] <= distance * (1 + TOLERANCE):
+        end, sharing = end + 1, sharing + _count(slots, end, query)
+    return Cutoff(int(_count(slots, 0, query) == 0), kth, inside, end, float(sharing), float(slots.k - taken))
 
 
 @helper
-def _vote(slots: Slots, seats: Seats, slot: int, query: int) -> float:
-    """Seat x distance weight. Where a voter's weight is infinite, such voters take the whole vote."""
-    seat = seats.whole if slot < seats.inside else seats.shared
+def _vote(slots: Slots, cutoff: Cutoff, slot: int, query: int) -> float:
+    """Membership x distance weight. Where a voter's weight is infinite, such voters take the whole vote."""
+    membership = cutoff.whole if slot < cutoff.inside else cutoff.shared
     if not len(slots.factors):
-        return seat
+        return membership
     factor = slots.factors[slot, query]
-    if slots.factors[seats.nearest, query] == math.inf:
-        return seat * (factor == math.inf)
-    return seat * factor
+    if slots.factors[cutoff.nearest, query] == math.inf:
+        return membership * (factor == math.inf)
+    return membership * factor
 
 
 @helper
-def _end_of_tie(slots: Slots, seats: Seats, start: int, query: int) -> int:
+def _end_of_tie(slots: Slots, cutoff: Cutoff, start: int, query: int) -> int:
     stop = start + 1
-    while stop < seats.seated and slots.distances[stop, query] == slots.distances[start, query]:
+    while stop < cutoff.end and slots.distances[stop, query] == slots.distances[start, query]:
         stop += 1
     return stop
 
 
 @kernel
 def _kth_distances(slots: Slots, kth: Floats) -> int:
-    """Fill `kth`, and give the most slots that a query seats."""
+    """Fill `kth`, and give the most slots that vote on a query."""
     most = 0
     for query in range(len(kth)):
-        seats = _seats(slots, query)
-        kth[query], most = slots.distances[seats.kth, query], max(most, seats.seated)
+        cutoff = _cutoff(slots, query)
+        kth[query], most = slots.distances[cutoff.kth, query], max(most, cutoff.end)
     return most
 
 
@@ -170,23 +170,23 @@ def tally(
     totals, counts, closest, voting, tying = scratch[0], scratch[1], scratch[2], lists[0], lists[1]
     mixed = len(totals)
     for query in range(len(winners)):
-        seats = _seats(slots, query)
-        nearest[query], point = slots.distances[seats.nearest, query], slots.rows[0, query]
+        cutoff = _cutoff(slots, query)
+        nearest[query], point = slots.distances[cutoff.nearest, query], slots.rows[0, query]
         code = groups.point_codes[point]
-        for slot in range(1, seats.seated):
+        for slot in range(1, cutoff.end):
             code = code if groups.point_codes[slots.rows[slot, query]] == code else mixed
         if code < mixed:  # nothing to count, as for most queries on real data
             winners[query] = code
             if len(support):
                 support[query, code] = 1
             continue
-        if seats.seated == 1 and not (len(support) or len(class_weights) or _is_own(slots, 0, query)):
+        if cutoff.end == 1 and not (len(support) or len(class_weights) or _is_own(slots, 0, query)):
             winners[query] = groups.spans[point, 2]
             continue
 
         start, n_voting = 0, 0
-        while start < seats.seated:
-            stop, n_tying = _end_of_tie(slots, seats, start, query), 0
+        while start < cutoff.end:
+            stop, n_tying = _end_of_tie(slots, cutoff, start, query), 0
             for slot in range(start, stop):
                 point = slots.rows[slot, query]
                 pure = groups.point_codes[point] != mixed
@@ -197,7 +197,7 @@ def tally(
                     if count and not counts[code]:
                         tying[n_tying], n_tying = code, n_tying + 1
                     counts[code] += count
-            vote = _vote(slots, seats, start, query)
+            vote = _vote(slots, cutoff, start, query)
             for place in range(n_tying):
                 code = tying[place]
                 if vote and not totals[code]:
@@ -277,13 +277,13 @@ def add_up(slots: Slots, limbs: Limbs, numbers: Floats, scratch: Floats, nearest
     `numbers` has each slot's own row, shaped (slot, query, column), and `scratch` a zero for each limb.
     """
     for query in range(len(nearest)):
-        seats, start = _seats(slots, query), 0
-        nearest[query], scale = slots.distances[seats.nearest, query], _vote(slots, seats, seats.nearest, query)
-        for slot in range(seats.seated if len(slots.factors) else 0):
-            scale = max(scale, _vote(slots, seats, slot, query) if _count(slots, slot, query) else 0.0)
-        while start < seats.seated:
-            stop, count = _end_of_tie(slots, seats, start, query), _count(slots, start, query)
-            vote = _vote(slots, seats, start, query) / scale
+        cutoff, start = _cutoff(slots, query), 0
+        nearest[query], scale = slots.distances[cutoff.nearest, query], _vote(slots, cutoff, cutoff.nearest, query)
+        for slot in range(cutoff.end if len(slots.factors) else 0):
+            scale = max(scale, _vote(slots, cutoff, slot, query) if _count(slots, slot, query) else 0.0)
+        while start < cutoff.end:
+            stop, count = _end_of_tie(slots, cutoff, start, query), _count(slots, start, query)
+            vote = _vote(slots, cutoff, start, query) / scale
             if stop == start + 1 and count == 1 and not _is_own(slots, start, query):
                 for column in range(totals.shape[1]):
                     totals[query, column] += vote * numbers[start, query, column]

@@ -1,7 +1,8 @@
 """The first step of a vote: from neighbors to weights. It knows nothing of classes or values.
 
-There are k seats. Rows nearer than the k-th distance take one each, and all rows at that distance share the rest.
-A vote is seat x distance weight x row weight. As in `NeighborBlock`, tables are shaped (slot, query).
+A row's *membership* in the k nearest is 1 if it is nearer than the k-th distance. The rows at that distance share what
+is left of k, so if three tie for the last place, each has 1/3. A vote is membership x distance weight x row weight. As
+in `NeighborBlock`, tables are shaped (slot, query).
 """
 
 from collections.abc import Callable
@@ -34,21 +35,21 @@ class Neighborhood:
         return at_slots(self.distances, np.count_nonzero(self._rows_so_far < k, axis=0))
 
     def weigh(self, k: int, weights: Weighting) -> tuple[Floats, Floats]:
-        """Seat x distance weight for one row of each slot, as far as the last slot that is seated for some query.
+        """Membership x distance weight for one row of each slot, as far as the last slot that votes on some query.
 
         They come as numerators, with each query's denominator, so that sums of uniform votes are exact.
         """
         kth = self.kth_distance(k)
-        seated = self.distances <= kth * (1 + TOLERANCE)
-        slots = slice(np.count_nonzero(seated.any(axis=1)))
+        voting = self.distances <= kth * (1 + TOLERANCE)
+        slots = slice(np.count_nonzero(voting.any(axis=1)))
         distances, counts = self.distances[slots], self._float_counts[slots]
-        votes, denominators = _seats(seated[slots], distances < kth * (1 - TOLERANCE), counts, k)
+        votes, denominators = _memberships(voting[slots], distances < kth * (1 - TOLERANCE), counts, k)
         if not is_uniform(weights):
             if callable(weights):
-                factors = _by_seat(weights, distances, self.counts[slots], k)
+                factors = _by_function(weights, distances, self.counts[slots], k)
             else:
                 factors = distance_weights(str(weights), distances, kth)
-            votes *= _settled(np.where(seated[slots], factors, 0), counts > 0)
+            votes *= _settled(np.where(voting[slots], factors, 0), counts > 0)
         return votes, denominators
 
     def slot_weights(self) -> Floats:
@@ -98,25 +99,25 @@ def require_votes(totals: Floats) -> None:
         raise ValueError(NO_VOTE)
 
 
-def _seats(seated: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:
-    """Each row's share of a seat, over a denominator that is the number of rows sharing."""
-    sharing, whole = (seated & ~inside).astype(np.float64), inside.astype(np.float64)
+def _memberships(voting: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:
+    """Each row's membership, over a denominator that is the number of rows sharing."""
+    sharing, whole = (voting & ~inside).astype(np.float64), inside.astype(np.float64)
     denominators, taken = (np.einsum("sq,sq->q", flags, counts) for flags in (sharing, whole))
     whole *= denominators
     sharing *= k - taken
     return np.add(whole, sharing, out=whole), denominators
 
 
-def _by_seat(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:
+def _by_function(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:
     """Show a user's function each query's k nearest distances. Rows at one distance all get the first one's weight."""
     nearer = np.cumsum(counts, axis=0) - counts
-    seats = np.repeat(distances.T.ravel(), np.clip(k - nearer, 0, counts).T.ravel()).reshape(-1, k)
+    nearest = np.repeat(distances.T.ravel(), np.clip(k - nearer, 0, counts).T.ravel()).reshape(-1, k)
     with np.errstate(divide="ignore", invalid="ignore"):
-        weights = np.asarray(function(seats), np.float64).T
-        first_seats = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
-    if weights.T.shape != seats.shape:
-        raise ValueError(f"the weights function must keep the shape {seats.shape}, but gave {weights.T.shape}")
-    return np.take_along_axis(weights, first_seats.clip(max=k - 1), axis=0)
+        weights = np.asarray(function(nearest), np.float64).T
+        first_ranks = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
+    if weights.T.shape != nearest.shape:
+        raise ValueError(f"the weights function must keep the shape {nearest.shape}, but gave {weights.T.shape}")
+    return np.take_along_axis(weights, first_ranks.clip(max=k - 1), axis=0)
 
 
 def _settled(factors: Floats, filled: Flags) -> Floats:

@@ -6,35 +6,66 @@ from typing import Any
 
 from nearkin.display.pages import Grid, and_more, as_html, lines
 
-# Voters shown when a verdict is printed. Ties can seat thousands.
+# Voters shown when a verdict is printed. Ties can give thousands a vote.
 _SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Neighbor:
-    """A training row that voted."""
+    """A training row that voted.
+
+    Attributes
+    ----------
+    row : int
+        Its position, from 0, in the data as it was given.
+    label : object
+    distance : float
+    weight : float
+        Its vote: distance weight x row weight x class weight, or part of that if it ties for the last place.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> verdict = nearkin.classify([0.25], [[0.0], [0.75], [9.0]], ["low", "low", "high"], k=3)
+    >>> verdict.neighbors[0]
+    Neighbor(row=0, label='low', distance=0.25, weight=1.0)
+    """
 
     row: int
-    """Its zero-based position in the data as it was given."""
     label: Any
     distance: float
     weight: float
-    """Its vote: seat x distance weight x row weight x class weight."""
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """The class chosen for one subject, and why."""
+    """The class chosen for one subject, and why.
+
+    Attributes
+    ----------
+    label : object
+    confidence : float
+        The winning class's share of the vote.
+    probabilities : dict
+        Every class's share.
+    tied : bool
+        Whether only the order of the classes settled it.
+    neighbors : tuple of Neighbor
+        Every voter, nearest first. There are more than k when rows tie for the last place.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> verdict = nearkin.classify([0.25], [[0.0], [0.75], [9.0]], ["low", "low", "high"], k=3)
+    >>> verdict.label, len(verdict.supporters)
+    ('low', 2)
+    """
 
     label: Any
     confidence: float
-    """The winning class's share of the vote."""
     probabilities: dict[Any, float]
-    """Every class's share."""
     tied: bool
-    """Whether only the order of the classes settled it."""
     neighbors: tuple[Neighbor, ...]
-    """Every voter, nearest first. There are more than k when rows share the last seats."""
 
     @property
     def supporters(self) -> tuple[Neighbor, ...]:
@@ -62,12 +93,23 @@ Verdict.probabilities = property(  # type: ignore[assignment]
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """The number predicted for one subject, and the rows whose weighted mean it is."""
+    """The number predicted for one subject, and the rows whose weighted mean it is.
+
+    Attributes
+    ----------
+    value : float, or a list of them with several outputs
+    neighbors : tuple of Neighbor
+        Every voter, nearest first. Each one's `label` is its own value.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> nearkin.KNeighborsRegressor(2).fit([[0], [1], [5]], [10, 20, 90]).explain([[0.4]])[0].value
+    15.0
+    """
 
     value: Any
-    """A float, or a list of them with several outputs."""
     neighbors: tuple[Neighbor, ...]
-    """Every voter, nearest first. Each one's `label` is its own value."""
 
     def __repr__(self) -> str:
         return _printed(f"{_rounded(self.value)}, the weighted mean of these rows", "value", self.neighbors, _rounded)

@@ -27,7 +27,7 @@ class Tally:
     winners: Ints
     tied: Flags
     classes: Ints
-    """The class of each slot that reached a seat for some query."""
+    """The class of each slot that votes on some query."""
     support: Floats
     """The total for each slot's class, in units of the query's own."""
     n_classes: int

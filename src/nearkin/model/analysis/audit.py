@@ -103,7 +103,20 @@ class Audit(Readable):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NumberAudit(Audit):
-    """A suspect has `row`, `value`, what the other rows make of it (`prediction`, `low`, `high`), and `neighbors`."""
+    """An `Audit` of numbers.
+
+    Attributes
+    ----------
+    suspects : polars.DataFrame
+        `row`, `value`, what the other rows make of it (`prediction`, `low`, `high`), and `neighbors`.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", target="body_mass_g")
+    >>> model.audit().suspects.columns[:3]
+    ['row', 'value', 'prediction']
+    """
 
     _noun = "value"
     _rule = "Most suspect first. Each lies far outside the range that the other rows give it."
@@ -119,11 +132,25 @@ class NumberAudit(Audit):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassAudit(Audit):
-    """A suspect has `row`, `label`, `suggested`, the shares of the vote for each (`label_share`, `suggested_share`),
-    and `neighbors`, the nearest voters that have the suggested label."""
+    """An `Audit` of classes.
+
+    Attributes
+    ----------
+    suspects : polars.DataFrame
+        `row`, `label`, `suggested`, the shares of the vote for each (`label_share`, `suggested_share`), and
+        `neighbors`, the nearest voters that have the suggested label.
+    conflicts : polars.DataFrame
+        Rows that are identical in every used column but differ in label: `group`, `row`, `label`.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> model.audit().conflicts.height
+    0
+    """
 
     conflicts: pl.DataFrame
-    """Rows that are identical in every used column but differ in label: `group`, `row`, `label`."""
 
     _noun = "label"
     _rule = "Most suspect first. Each has far less support than is usual in its class."

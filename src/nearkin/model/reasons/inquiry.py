@@ -44,6 +44,13 @@ class Reason:
         In probability of the answer's class, or in the target's units.
     words : tuple of str
         For text, the words without which the effect would be smallest.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> print(model.explain({"flipper_length_mm": 230})[0].reasons[0])
+    flipper_length_mm is 230
     """
 
     column: str

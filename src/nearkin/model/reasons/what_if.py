@@ -34,6 +34,15 @@ class Change:
         The class, or the estimate.
     confidence : float or None
         The probability of that class. None for a number.
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/penguins.csv", label="species")
+    >>> [one] = model.explain(row := {"bill_length_mm": 42, "bill_depth_mm": 18, "flipper_length_mm": 195})
+    >>> change = one.what_if[0]
+    >>> model.predict(row | {change.column: change.value}).row(0) == (change.prediction, change.confidence)
+    True
     """
 
     column: str
