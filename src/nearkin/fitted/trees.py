@@ -112,7 +112,8 @@ class Guide:
         np.minimum(lines + starts[:-1], starts[1:] - 1, out=lines)
 
         def add_up(span: slice) -> None:
-            leaves = _lowest_bits().take(np.bitwise_and.reduce(table[lines[span].T, first : first + trees]))
+            possible: NDArray[np.uint16] = np.bitwise_and.reduce(table[lines[span].T, first : first + trees])
+            leaves = _lowest_bits().take(possible)
             leaves += np.arange(0, values.size, LEAVES, dtype=np.uint16)
             totals[span] = values.take(leaves).reshape(-1, *values.shape[:3]).sum(axis=(1, 3), dtype=np.int32)
 
