@@ -10,15 +10,9 @@ from nearkin.fitted import Options, Settings
 from nearkin.model.predictor import Predictor
 from nearkin.model.storage.codec import restore, store
 from nearkin.runtime.threads import limit_threads
-from nearkin.tuning import boosting
 
 TRAIN = 1200
 KINDS = pytest.mark.parametrize("kind", ["classes", "numbers", "prices"])
-
-
-@pytest.fixture(autouse=True)
-def few_rounds(monkeypatch):
-    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 80)
 
 
 def table(kind, rows, seed=0):
@@ -176,7 +170,7 @@ def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch)
 
 def test_k_suits_the_whole_table_and_not_its_sample(monkeypatch):
     monkeypatch.setattr("nearkin.tuning.tune._SAMPLE_ROWS", 150)
-    monkeypatch.setattr("nearkin.tuning.tune.fit_guide", lambda *_: None)
+    monkeypatch.setattr("nearkin.tuning.boosting.fit_guide", lambda *_: None)
     rng = np.random.default_rng(0)
     features = rng.uniform(0, 30, (6000, 1))
     data = dataset(features, [False], np.sin(features[:, 0]) + rng.normal(size=6000) / 2)

@@ -18,7 +18,8 @@ def test_no_thread_of_ours_swaps_the_warning_filters(monkeypatch):
         warnings.catch_warnings, "__enter__", lambda self: threads.add(threading.get_ident()) or enter(self)
     )
     nearkin.fit(table, "kind", threads=2)
-    assert threads == {threading.get_ident()}
+    with warnings.catch_warnings():  # which shows that the swaps are seen
+        assert threads == {threading.get_ident()}
 
 
 def test_limits_from_several_threads_leave_the_pools_as_they_were():

@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matrices import dataset, interacting
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import cross_val_predict
 
 from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
@@ -20,7 +22,7 @@ def guided(data):
 
 
 @pytest.mark.parametrize("cuts", [None, [0], [-1, 2]])
-def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
+def test_the_stored_trees_score_as_they_did_in_boosting(monkeypatch, cuts):
     fits, boost = [], boosting._boost
     monkeypatch.setattr(boosting, "_boost", lambda each: (fits.extend(each), boost(each), 40)[-1])
     features, categorical, signal = interacting(600)
@@ -28,9 +30,9 @@ def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
     (guide, scores), encoders = guided(data)
     turns = cross_fitting_codes(data, len(fits))
     for turn, fit in enumerate(fits):
-        theirs = (fit.model.decision_function if cuts else fit.model.predict)(fit.held_out[0])
+        theirs = fit.scores[:, fit.rows.training :].T
         # Only a constant is left out.
-        assert np.ptp(scores[turns == turn] - theirs.reshape(len(theirs), -1), axis=0).max() < 1e-3
+        assert np.ptp(scores[turns == turn] - theirs, axis=0).max() < 1e-3
     each = [guide.scores(data.features, encoders, turn) for turn in range(len(fits))]
     assert guide.scores(data.features, encoders) == pytest.approx(np.mean(each, axis=0))
     assert guide.is_sound()
@@ -39,6 +41,13 @@ def test_the_stored_trees_score_as_the_librarys_do(monkeypatch, cuts):
     monkeypatch.setattr("nearkin.fitted.trees._COMPILED_CELLS", 10_000)
     for turn, expected in [*enumerate(each), (None, mean)]:
         assert np.array_equal(guide.scores(data.features, encoders, turn), expected)
+
+
+def test_it_learns_as_well_as_scikit_learns_boosting():
+    features, categorical, signal = interacting(1500)
+    (_, scores), _ = guided(dataset(features, categorical, signal))
+    theirs = HistGradientBoostingRegressor(max_iter=40, max_leaf_nodes=12, min_samples_leaf=10)
+    assert np.std(scores[:, 0] - signal) < 1.1 * np.std(cross_val_predict(theirs, features, signal) - signal)
 
 
 def test_no_rows_score_depends_on_its_own_or_its_groups_targets():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.fitted.trees import LEAVES
-from nearkin.model.model import Model
+from nearkin.model.model import Model, fit
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.regressor import Regressor
 from nearkin.search import Index, Metric
@@ -49,6 +49,8 @@ def warm_up(*models: Model) -> None:
             Regressor(known, known, algorithm="kd_tree").predict(rows, _K, weights)
     one = np.ones((1, 1), np.uint16)
     add_leaves(one, 0, one[:0], np.ones((1, 1, 1, LEAVES), np.int16), one[0], np.zeros((0, 1), int))
+    if not models:
+        fit(table[:_QUERIES, :3], target=table[:_QUERIES, 0])  # which grows a guide
     for model in models:
         model.state.predictor.answer(model.state.data.features.take(slice(1)))
         model.explain_rows(model.state.table.rows[:1])

@@ -1,6 +1,7 @@
-"""Fit a guide with scikit-learn's gradient boosting. No row is scored by a fit that saw it."""
+"""Fit a guide by gradient boosting. No row is scored by a fit that saw it. Importing this module loads Numba."""
 
-from dataclasses import dataclass
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,20 @@ from nearkin.data.order import sample_rows
 from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
 from nearkin.encode.block import Guided
+from nearkin.encode.hashing import scramble
 from nearkin.fitted.trees import BINS, LEAVES, MISSING, MOST_INPUTS, Guide, Input
-from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.process import serial_sklearn
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.threads import run_all
+from nearkin.tuning.tree_growing import (
+    GRADIENT,
+    HESSIAN,
+    SUMS,
+    TREE_LEAVES,
+    BinnedRows,
+    empty_leaves,
+    empty_trees,
+    grow_tree,
+)
 
 # More fits would each see more rows, and cost time in fitting and in predicting.
 CROSS_FITS = 5
@@ -21,9 +33,9 @@ CROSS_FITS = 5
 _CELLS, _ROWS = 1_000_000, 50_000
 # Each fit's trees, and its rounds. Predicting takes time in proportion to them.
 _MOST_TREES, _MOST_ROUNDS = 600, 300
-_TREE_LEAVES = 12
-_OPTIONS = {"learning_rate": 0.1, "max_features": 0.5, "min_samples_leaf": 10, "l2_regularization": 1.0}
-# Rounds grow by doubling from the first figure, and are compared in steps of the second.
+# Each split is chosen among this share of the inputs, which makes the trees differ more. So many such sets take turns.
+_TRIED_SHARE, _TRIED_SETS = 0.5, 1009
+# Rounds grow# Rounds grow by doubling from the first figure, and are compared in steps of the second.
 _FIRST_ROUNDS, _STEP = 40, 10
 # Every class takes a tree in each round, so a table of more is left unguided. A class of fewer rows gets no score.
 _MOST_CLASSES, _SMALLEST_CLASS = 10, 20
@@ -49,7 +61,8 @@ def fit_guide(data: Dataset, space: Space) -> tuple[Guide, Floats] | None:
     inputs = tuple(Input.fit(sample.features, space.encoders, *source) for source in sources)
     bins = np.array([each.bins(sample.features, space.encoders) for each in inputs])
     categorical = [bool(sample.features.categorical[each.column]) for each in inputs]
-    fits = [_Fit.of(bins, categorical, sample.target.anonymous(), fold_of[rows], fold) for fold in range(CROSS_FITS)]
+    target = sample.target.anonymous()
+    fits = [_Fit(bins, categorical, target, fold_of[rows] == fold, seed=fold) for fold in range(CROSS_FITS)]
     if not (rounds := _boost(fits)):
         return None
     tested, goes_left, sides, values = map(np.array, zip(*(fit.tables(rounds) for fit in fits), strict=True))
@@ -80,9 +93,7 @@ def _boost(fits: list["_Fit"]) -> int:
     """Add rounds while the held-out rows gain by them. Returns the best number, which is 0 if they hardly gain."""
     rounds, most = _FIRST_ROUNDS, min(_MOST_ROUNDS, _MOST_TREES // fits[0].width // _STEP * _STEP)
     while True:
-        for fit in fits:
-            with serial_sklearn():
-                fit.grow(rounds)
+        run_all(partial(_Fit.grow, rounds=rounds), fits)
         losses = np.sum([fit.losses for fit in fits], axis=0)
         best = int(losses.argmin()) * _STEP
         if rounds == most or best < 0.8 * rounds:
@@ -90,72 +101,74 @@ def _boost(fits: list["_Fit"]) -> int:
         rounds = min(2 * rounds, most)
 
 
-@dataclass(eq=False)
 class _Fit:
-    """The trees that leave out one fold's rows."""
+    """The trees that leave out one fold's rows. Each round has a tree for each of `width` scores.
 
-    model: Any
-    width: int
-    levels: Floats
-    """Shaped (input, bin): the number that the trees see. Categories line up by their targets."""
-    known: tuple[Floats, NDArray[Any]]
-    held_out: tuple[Floats, NDArray[Any]]
-    losses: list[float]
-    """That of the held-out rows, after no round and then after each step."""
+    Attributes:
+        levels: Shaped (input, bin): the order in which the trees see the bins. Categories line up by their targets.
+        losses: That of the held-out rows, after no round and then after each step.
+    """
 
-    @classmethod
-    def of(cls, bins: Ints, categorical: list[bool], target: Target, fold_of: Ints, fold: int) -> "_Fit":
-        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
-        known, levels = np.flatnonzero(fold_of != fold), np.tile(np.arange(float(BINS)), (len(bins), 1))
-        levels[:, MISSING], seen = np.nan, target.take(known)
-        for at in np.flatnonzero(categorical):
-            levels[at] = seen.encoding(bins[at, known], BINS, 1, smallest=1)[0]
-        levels[np.isnan(np.take_along_axis(levels, bins[:, known], axis=1)).all(axis=1)] = (
-            0  # an empty input is refused
-        )
-        table, truth = np.take_along_axis(levels, bins, axis=1).T, target.values[fold_of == fold]
-        if isinstance(target, Classes):
-            kind, width = HistGradientBoostingClassifier, 1 if target.count == 2 else target.count
-            loss = -np.log(np.bincount(seen.values)[truth] / len(known)).sum()
-        else:
-            kind, width, loss = HistGradientBoostingRegressor, 1, ((truth - seen.values.mean()) ** 2).sum()
-        model = kind(**_OPTIONS, max_leaf_nodes=_TREE_LEAVES, early_stopping=False, warm_start=True, random_state=fold)
-        return cls(model, width, levels, (table[known], seen.values), (table[fold_of == fold], truth), [loss])
+    def __init__(self, bins: Ints, categorical: list[bool], target: Target, held_out: Flags, seed: int) -> None:
+        training, seen = int(np.count_nonzero(~held_out)), target.take(np.flatnonzero(~held_out))
+        order, self.levels = np.argsort(held_out, kind="stable"), np.empty((len(bins), BINS), np.intp)
+        for own, levels, is_category in zip(bins, self.levels, categorical, strict=True):
+            if is_category:  # of which "missing" is one
+                levels[:] = np.unique(seen.encoding(own[~held_out], BINS, 1, smallest=1)[0], return_inverse=True)[1]
+            else:
+                levels[:] = np.arange(BINS).clip(max=own[own != MISSING].max(initial=0))
+                levels[MISSING] += 1
+        starts = np.cumsum([0, *self.levels.max(axis=1) + 1 + categorical])
+        places = np.take_along_axis(self.levels + starts[:-1, None], bins[:, order], axis=1)
+        self.rows = BinnedRows(np.ascontiguousarray(places.T, np.uint16), starts, training)
+        self.is_number = not isinstance(target, Classes)
+        self.truth: NDArray[Any] = target.values[order][None]
+        if isinstance(target, Classes):  # of two classes, the first has no score
+            self.truth = (self.truth == np.arange(target.count == 2, target.count)[:, None]).astype(np.float64)
+        self.width, means = len(self.truth), self.truth[:, :training].mean(axis=1, keepdims=True)
+        start = means if self.is_number else np.log(means / (1 - means) if self.width == 1 else means)
+        self.scores, self.trees = start.repeat(len(order), axis=1), empty_trees(_MOST_ROUNDS * self.width)
+        keys = scramble(np.arange(_TRIED_SETS * len(bins)) * CROSS_FITS + seed).reshape(_TRIED_SETS, -1)
+        self.tried = keys.argsort(axis=1)[:, : math.ceil(_TRIED_SHARE * len(bins))]
+        self.losses = [self._held_out_loss()]
 
     def grow(self, rounds: int) -> None:
-        self.model.set_params(max_iter=rounds).fit(*self.known)
-        table, truth = self.held_out
-        numbers = truth.dtype.kind == "f"
-        stages = self.model.staged_predict(table) if numbers else self.model.staged_decision_function(table)
-        for done, scores in enumerate(stages, 1):
-            if done == len(self.losses) * _STEP:
-                self.losses.append(((scores - truth) ** 2).sum() if numbers else _log_loss(scores, truth))
+        training, leaves, nodes = self.rows.training, empty_leaves(self.rows), np.arange(2 * TREE_LEAVES)
+        terms = np.ones((training, SUMS), np.float32)
+        for done in range((len(self.losses) - 1) * _STEP, rounds):
+            scores = self.scores[:, :training]
+            predicted = scores if self.is_number else np.exp(scores - _log_sum_exp(scores))
+            for score, (own, truth) in enumerate(zip(predicted, self.truth[:, :training], strict=True)):
+                terms[:, GRADIENT], terms[:, HESSIAN] = own - truth, 1 if self.is_number else own * (1 - own)
+                tree = done * self.width + score
+                tried = self.tried.take(nodes + tree * len(nodes), axis=0, mode="wrap")
+                grow_tree(self.rows, terms, tried, leaves, self.trees, tree, self.scores[score])
+            if (done + 1) % _STEP == 0:
+                self.losses.append(self._held_out_loss())
 
     def tables(self, rounds: int) -> list[NDArray[Any]]:
         """The first rounds in the form of `Guide`."""
-        shape = (self.width, rounds, _TREE_LEAVES - 1)
-        tested, sides = np.zeros(shape, np.uint8), np.zeros((*shape, 2), np.uint16)
-        thresholds, missing_left, values = np.zeros(shape), np.zeros(shape, bool), np.zeros((*shape[:2], LEAVES))
-        for tree in np.ndindex(shape[:2]):
-            # scikit-learn has no public view of its trees. A test holds these tables to its own predictions.
-            nodes = self.model._predictors[tree[1]][tree[0]].nodes
-            is_leaf = nodes["is_leaf"] > 0
-            splits, below = nodes[~is_leaf], (is_leaf * (1 << np.cumsum(is_leaf)) // 2).tolist()
-            children = np.column_stack([splits["left"], splits["right"]])
-            for node, (left, right) in zip(np.flatnonzero(~is_leaf)[::-1], children[::-1].tolist(), strict=True):
-                below[node] = below[left] | below[right]
-            used = (*tree, slice(len(splits)))
-            tested[used], sides[used] = splits["feature_idx"], np.array(below)[children]
-            thresholds[used], missing_left[used] = splits["num_threshold"], splits["missing_go_to_left"]
-            values[tree][: len(splits) + 1] = nodes["value"][is_leaf]
-        levels = self.levels[tested]
-        goes_left = np.where(np.isnan(levels), missing_left[..., None], levels <= thresholds[..., None])
+        grown: list[NDArray[Any]] = [table[: rounds * self.width] for table in self.trees]
+        tested, thresholds, missing_left, sides, values = (
+            table.reshape(rounds, self.width, *table.shape[1:]).swapaxes(0, 1) for table in grown
+        )
+        levels = self.levels.astype(np.uint8)[tested]
+        is_missing = levels == (np.diff(self.rows.starts) - 1)[tested, None]
+        goes_left = np.where(is_missing, missing_left[..., None], levels <= thresholds[..., None])
+        values = np.pad(values, ((0, 0), (0, 0), (0, LEAVES - TREE_LEAVES)))
         return [tested, np.packbits(goes_left, axis=-1), sides, values]
 
+    def _held_out_loss(self) -> float:
+        """The squared error, or the log loss."""
+        scores, truth = self.scores[:, self.rows.training :], self.truth[:, self.rows.training :]
+        if self.is_number:
+            return float(np.square(scores - truth).sum())
+        return float(_log_sum_exp(scores).sum() - (scores * truth).sum())
 
-def _log_loss(scores: Floats, truth: Ints) -> float:
-    scores = scores.reshape(len(truth), -1)
-    if scores.shape[1] == 1:
-        scores = np.hstack([0 * scores, scores])
-    return float((np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(truth)), truth]).sum())
+
+def _log_sum_exp(scores: Floats) -> Floats:
+    """Over the classes, for each row. A lone score is that of the second class, against 0 for the first."""
+    scores = np.vstack([scores, 0 * scores]) if len(scores) == 1 else scores
+    highest = scores.max(axis=0)
+    total: Floats = highest + np.log(np.exp(scores - highest).sum(axis=0))
+    return total

@@ -15,7 +15,6 @@ from nearkin.fitted.intervals import IntervalCalibrator, winsorized
 from nearkin.fitted.settings import LEARNED, Options, Settings
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.index import check_k
-from nearkin.tuning.boosting import fit_guide
 from nearkin.tuning.calibration import base_rates, calibrate, held_out_reach
 from nearkin.tuning.grid import FEWEST_ROWS_TO_LEARN, GUIDED_KS, PLAIN_K, Trial, affordable, best_rule, far_moved_share
 from nearkin.tuning.nca import learned_spaces
@@ -135,12 +134,20 @@ def _spaces(options: Options, sample: Dataset, blocks: Blocks) -> list[tuple[str
 
 def _with_guide(settings: Settings, compact: Space, data: Dataset) -> tuple[Dataset, Settings] | None:
     """Both with a guide, if the table suits one and it learns anything."""
-    fitted = None
-    if (intervals := settings.intervals) and len(data) >= _FEWEST_NUMBERS_TO_GUIDE:
+    intervals = settings.intervals
+    if not (
+        len(data) >= _FEWEST_NUMBERS_TO_GUIDE
+        if intervals
+        else len(data) > _SMALL_TABLE and settings.metric == "manhattan"
+    ):
+        return None
+    from nearkin.tuning.boosting import fit_guide  # loads Numba
+
+    if intervals:
         assert isinstance(data.target, Numbers)
         standardized = Numbers(intervals.standardized(winsorized(data.target.values)))
         fitted = fit_guide(replace(data, target=standardized), settings.space)
-    elif not intervals and len(data) > _SMALL_TABLE and settings.metric == "manhattan":
+    else:
         fitted, settings = fit_guide(data, compact), replace(settings, space=compact)
     if fitted is None:
         return None

@@ -1,0 +1,185 @@
+"""Grow one tree of histogram gradient boosting, leaf by leaf, as LightGBM does. Importing this module loads Numba.
+
+A leaf's *histogram* has, for each level of each input, the sums of its rows' gradients and Hessians and their count.
+With sums G and H, a leaf's value is -G / (H + L2), and it lowers the loss by G**2 / (H + L2). The leaf whose best split
+lowers it most is split next. Only the smaller part's histogram is added up: the other is what remains of the leaf's.
+
+scikit-learn's boosting does the same, but it swaps the warning filters, so two fits cannot run on threads at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.jit import helper, kernel
+from nearkin.runtime.lanes import aligned, load, splat, store
+
+TREE_LEAVES = 12
+# The share of each leaf's value that is taken, the penalty on its square, and its fewest rows. Each of these trades
+# overfitting against the number of trees that a prediction must go through.
+_LEARNING_RATE, _L2, _SMALLEST_LEAF = 0.1, 1.0, 10
+
+GRADIENT, HESSIAN, COUNT = range(3)
+SUMS = 4
+"""Those three, and one unused, so that one vector holds them."""
+_START, _STOP, _INPUT, _THRESHOLD, _MISSING_LEFT = range(5)
+
+
+class BinnedRows(NamedTuple):
+    places: Ints
+    """Shaped (row, input): the place of each cell's level in a histogram."""
+    starts: Ints
+    """Where each input's levels start, and where the last ends. An input's last level is for missing cells."""
+    training: int
+    """The tree learns from this many rows. Those after them are held out, and are only scored."""
+
+
+class Trees(NamedTuple):
+    """The first axis is the tree, and the second its split or its leaf."""
+
+    tested: Ints
+    thresholds: Ints
+    """The last level that goes left."""
+    missing_left: Ints
+    sides: Ints
+    """As in `Guide`."""
+    values: Floats
+
+
+class Leaves(NamedTuple):
+    """Room for a tree's leaves while it grows."""
+
+    order: Ints
+    """The rows, leaf by leaf. Within a leaf they keep their order, so its training rows come first."""
+    spare: Ints
+    histograms: Rows
+    """Shaped (leaf, place, sum)."""
+    totals: Floats
+    facts: Ints
+    """Each leaf's START and STOP in `order`, and the INPUT, THRESHOLD and MISSING_LEFT of its best split."""
+    gains: Floats
+
+
+def empty_trees(count: int) -> Trees:
+    splits = (count, TREE_LEAVES - 1)
+    tested, thresholds, missing_left = np.zeros((3, *splits), np.uint8)
+    return Trees(tested, thresholds, missing_left, np.zeros((*splits, 2), np.uint16), np.zeros((count, TREE_LEAVES)))
+
+
+def empty_leaves(rows: BinnedRows) -> Leaves:
+    order, spare = np.empty((2, len(rows.places)), np.uint32)
+    histograms = aligned((TREE_LEAVES, int(rows.starts[-1]), SUMS), np.float32)
+    totals, facts = np.empty((TREE_LEAVES, SUMS)), np.zeros((TREE_LEAVES, 5), np.intp)
+    return Leaves(order, spare, histograms, totals, facts, np.empty(TREE_LEAVES))
+
+
+@kernel
+def grow_tree(
+    rows: BinnedRows, terms: Rows, tried: Ints, leaves: Leaves, trees: Trees, tree: int, scores: Floats
+) -> None:
+    """Fill in a tree, and add it to every row's score.
+
+    `terms` is shaped (training row, sum). `tried` lists the inputs that each node in turn may be split on.
+    """
+    for row in range(len(scores)):
+        leaves.order[row] = row
+    leaves.facts[0, _START], leaves.facts[0, _STOP] = 0, len(scores)
+    parent = count = 0
+    while parent >= 0:
+        # The newest leaf is the root, or else the smaller part of `parent`.
+        _add_up(rows, terms, leaves, count, parent)
+        for side in range(2 if count else 1):
+            _find_split(rows, tried[2 * count - side], leaves, parent if side else count)
+        count, parent = count + 1, -1
+        for leaf in range(count if count < TREE_LEAVES else 0):
+            parent = leaf if leaves.gains[leaf] > (leaves.gains[parent] if parent >= 0 else 0) else parent
+        if parent >= 0:
+            _split(rows, leaves, parent, count, trees, tree)
+    for leaf in range(count):
+        value = -_LEARNING_RATE * leaves.totals[leaf, GRADIENT] / (leaves.totals[leaf, HESSIAN] + _L2)
+        trees.values[tree, leaf] = value
+        for at in range(leaves.facts[leaf, _START], leaves.facts[leaf, _STOP]):
+            scores[leaves.order[at]] += value
+
+
+@helper
+def _add_up(rows: BinnedRows, terms: Rows, leaves: Leaves, leaf: int, parent: int) -> None:
+    """Find a leaf's histogram and totals, and take them from its parent's."""
+    histogram, totals = leaves.histograms[leaf], leaves.totals[leaf]
+    for place in range(len(histogram)):
+        store(histogram, place * SUMS, splat(np.float32(0), SUMS))
+    total = splat(0.0, SUMS)
+    for at in range(leaves.facts[leaf, _START], leaves.facts[leaf, _STOP]):
+        row = np.int64(leaves.order[np.uint64(at)])
+        if row >= rows.training:
+            break
+        own = load(terms, row * SUMS, SUMS)
+        total = total + own
+        for column in range(rows.places.shape[1]):
+            cell = np.int64(rows.places[row, column]) * SUMS
+            store(histogram, cell, load(histogram, cell, SUMS) + own)
+    store(totals, 0, total)
+    if leaf != parent:
+        store(leaves.totals[parent], 0, load(leaves.totals[parent], 0, SUMS) - total)
+        for place in range(0, histogram.size, SUMS):
+            store(
+                leaves.histograms[parent],
+                place,
+                load(leaves.histograms[parent], place, SUMS) - load(histogram, place, SUMS),
+            )
+
+
+@helper
+def _find_split(rows: BinnedRows, inputs: Ints, leaves: Leaves, leaf: int) -> None:
+    histogram, facts, totals = leaves.histograms[leaf], leaves.facts[leaf], leaves.totals[leaf]
+    all_gradient, all_hessian, all_count = totals[GRADIENT], totals[HESSIAN], totals[COUNT]
+    unsplit = best = all_gradient * all_gradient / (all_hessian + _L2)
+    for at in range(len(inputs)):
+        first, missing = rows.starts[inputs[at]], rows.starts[inputs[at] + 1] - 1
+        for missing_left in range(2 if histogram[missing, COUNT] else 1):
+            gradient, hessian = histogram[missing, GRADIENT] * missing_left, histogram[missing, HESSIAN] * missing_left
+            count = histogram[missing, COUNT] * missing_left
+            for place in range(np.uint64(first), np.uint64(missing)):
+                gradient, hessian = gradient + histogram[place, GRADIENT], hessian + histogram[place, HESSIAN]
+                count += histogram[place, COUNT]
+                if all_count - count < _SMALLEST_LEAF:
+                    break
+                left, right, rest = hessian + _L2, all_hessian - hessian + _L2, all_gradient - gradient
+                lowered = gradient * gradient * right + rest * rest * left
+                if lowered > best * left * right and count >= _SMALLEST_LEAF and histogram[place, COUNT]:
+                    best, facts[_INPUT], facts[_THRESHOLD] = lowered / (left * right), inputs[at], place
+                    # If no row here is missing, a later one joins the larger side.
+                    facts[_MISSING_LEFT] = missing_left if histogram[missing, COUNT] else 2 * count > all_count
+    leaves.gains[leaf] = best - unsplit
+
+
+@helper
+def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, trees: Trees, tree: int) -> None:
+    """Record a leaf's best split, and move the smaller part of its rows to the `new` leaf."""
+    facts, order, split = leaves.facts[parent], leaves.order, new - 1
+    column, threshold, missing_left = facts[_INPUT], facts[_THRESHOLD], facts[_MISSING_LEFT] != 0
+    missing, following = rows.starts[column + 1] - 1, threshold + 1
+    while following < missing and not leaves.histograms[parent, following, COUNT]:
+        following += 1
+    # Levels that no training row here has are shared between the sides.
+    threshold = (threshold + following - 1) // 2 if following < missing else missing - 1
+    start, stop = facts[_START], facts[_STOP]
+    middle, moved, training_left = np.uint64(start), np.uint64(0), 0
+    for at in range(np.uint64(start), np.uint64(stop)):
+        row = order[middle] = leaves.spare[moved] = order[at]
+        left = (rows.places[row, column] <= threshold) | (missing_left & (rows.places[row, column] == missing))
+        middle, moved = middle + np.uint64(left), moved + np.uint64(not left)
+        training_left += left & (row < rows.training)
+    for at in range(moved):
+        order[middle + at] = leaves.spare[at]
+    on_left, on_right = (new, parent) if 2 * training_left < leaves.totals[parent, COUNT] else (parent, new)
+    leaves.facts[on_left, _START], leaves.facts[on_left, _STOP] = start, middle
+    leaves.facts[on_right, _START], leaves.facts[on_right, _STOP] = middle, stop
+    sides = trees.sides[tree]
+    for earlier in range(split):
+        for side in range(2):
+            sides[earlier, side] |= (sides[earlier, side] >> parent & 1) << new
+    sides[split, 0], sides[split, 1] = 1 << on_left, 1 << on_right
+    trees.tested[tree, split], trees.missing_left[tree, split] = column, missing_left
+    trees.thresholds[tree, split] = threshold - rows.starts[column]
