@@ -11,7 +11,7 @@ from nearkin.model.predictor import Predictor
 from nearkin.model.storage.codec import restore, store
 from nearkin.runtime.threads import limit_threads
 
-TRAIN = 1200
+TRAIN = 2000
 KINDS = pytest.mark.parametrize("kind", ["classes", "numbers", "prices"])
 
 

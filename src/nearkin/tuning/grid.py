@@ -32,7 +32,7 @@ _SCORED_ROWS, _FEWEST_SCORED_ROWS, _MOST_GAPS = 2000, 500, 4e9
 # Voters held for all the scored rows together, which bounds memory when a huge k is given.
 _MOST_VOTERS = 1_000_000
 # A k above this is tried only on this many times as many rows.
-_ORDINARY_K, _ROWS_PER_SEAT = 50, 5
+_ORDINARY_K, _ROWS_PER_VOTER = 50, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +69,10 @@ def best_rule(settings: Settings, data: Dataset, holdout: Holdout, options: Opti
     shares: Sequence[float] = ADJUSTMENTS if settings.guide else (0.0,)
     if settings.guide and not settings.intervals:
         ks, weightings, shares = GUIDED_KS, ("gaussian",), (0.0,) if options.weights else LIKENESSES
+    elif settings.guide:  # an even vote of many adjusted rows is no better, and the closest would hardly count in it
+        weightings = [name for name in weightings if name != "uniform"]
     known = holdout.fewest_known
-    most = min(known, max(_ORDINARY_K, known // _ROWS_PER_SEAT))
+    most = min(known, max(_ORDINARY_K, known // _ROWS_PER_VOTER))
     ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
     rules = list(product(ks, [options.weights] if options.weights else weightings))
 
