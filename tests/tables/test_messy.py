@@ -2,6 +2,8 @@
 
 # ruff: noqa: RUF001
 import json
+import pickle
+import re
 import zipfile
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
+from nearkin.report import render
 from nearkin.tables import read_table, read_training
 from nearkin.tables.pool import LONG_COLUMN
 
@@ -64,6 +67,22 @@ def test_words_around_a_number_are_dropped(spelling):
         (lambda n: f"${n - 20} - ${n + 20}" if n % 3 else f"${n}", 1),
         (lambda n: f"{n - 5} - {n + 5} m²" if n % 3 else f"{n}m2", 1),
         (lambda n: f"{n - 5} to {n + 5} km", 1),
+        (lambda n: f"{n} kW ({n * 1.36:.0f} PS)" if n % 3 else f"{n} kW", 1),
+        (lambda n: f"{n // 60}h{n % 60:02}", 1 / 60),
+        (lambda n: f"PT{n // 60}H{n % 60}M", 1 / 60),
+        (lambda n: f"{n // 40} {n // 10 % 4}/4 cups".replace(" 0/4", ""), 1 / 40),
+        (lambda n: f"{n // 40}{['', '¼', '½', '¾'][n // 10 % 4]} Zimmer", 1 / 40),
+        (lambda n: f"{n // 1000}億{n % 1000 * 10}万円" if n > 999 else f"{n * 10}万円", 1e5),
+        (lambda n: f"${n}/mo" if n % 3 else f"${n * 12:,}/year", 1),
+        (lambda n: f"R$ {n / 1000} mi".replace(".", ",") if n > 999 else f"R$ {n} mil", 1e3),
+        (lambda n: f"Rp {n / 1000} M".replace(".", ",") if n > 999 else f"Rp {n} Jt", 1e6),
+        (lambda n: f"${n / 1000}MM" if n > 999 else f"${n}K", 1e3),
+        (lambda n: f"{n / 10:.0f} 000 km" if n % 3 else f"{n / 10:.0f} tys. km", 100),
+        (lambda n: f"({n / 1000}K)" if n > 999 else f"({n})", -1),
+        (lambda n: f"{n}-inch" if n % 3 else f"{n} inches", 1),
+        (lambda n: f"{n} out of {n + 50}", 1),
+        (lambda n: f"{n}bhp@{n % 70}00rpm", 1),
+        (lambda n: f"{n:,}".translate(str.maketrans("0123456789,", "۰۱۲۳۴۵۶۷۸۹٬")), 1),
         (lambda n: "".join(chr(0x660 + int(digit)) for digit in str(n)), 1),
     ],
 )
@@ -138,6 +157,75 @@ def test_a_point_that_groups_thousands_is_noticed(save):
     assert training.plan.features(read_table(save("price,size\n1.250 €,2.5\n"), training.plan)).tolist() == [
         [1250, 2.5]
     ]
+
+
+@pytest.mark.parametrize("words", [("L", "T"), (" N", " S"), ("/hr", "/yr")])
+def test_words_that_only_look_as_if_they_convert_are_told_apart(words):
+    training = learn([f"{n / 1000}{words[row % 2]}" for row, n in enumerate(NUMBERS)])
+    assert_allclose(training.features[:, 1], NUMBERS / 1000)
+    assert training.plan.columns[2].part_of == "x"
+
+
+def test_an_amount_in_full_is_read_in_the_magnitude_of_the_training_table():
+    assert_allclose(
+        replay(learn([f"${n // 10}k" for n in NUMBERS]), ["$40,500.00", "50000", "60", "70k"])[0], [40.5, 50, 60, 70]
+    )
+    assert_allclose(replay(learn([f"{n / 1000} m" for n in NUMBERS]), ["175"])[0], [175])
+
+
+@pytest.mark.parametrize("words", [(" pcm", " per month"), ("K (Glassdoor est.)", "K (Employer est.)")])
+def test_a_target_in_one_currency_may_be_worded_in_two_ways(words):
+    cells = [f"£{n}{word}" for n in NUMBERS for word in words]
+    assert_array_equal(read_training({"x": np.arange(120) % 7, "y": cells}, target="y").targets, NUMBERS.repeat(2))
+
+
+def test_the_target_shows_how_other_columns_group_their_thousands():
+    table = {
+        "km": [f"{n // 100}.{n % 9}00" for n in NUMBERS],
+        "y": [f"{n * 10:,} €".replace(",", ".") for n in NUMBERS // 100 * 100],
+    }
+    assert_array_equal(read_training(table, target="y").features[:, 0], NUMBERS // 100 * 1000 + NUMBERS % 9 * 100)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "{} ноября 2019",
+        "{} de noviembre de 2019",
+        "2019年11月{}日",
+        "Added on {} Nov 2019",
+        "2019/11/{} 1:00:00 AM GMT+1",
+    ],
+)
+def test_dates_in_other_languages_and_from_forms(written):
+    days = np.arange(10, 30)
+    assert_array_equal(learn(list(map(written.format, days))).features[:, 1], days + 18200)
+
+
+def test_the_lines_that_qualtrics_adds_are_no_rows(save):
+    lines = [
+        "Q1,Q2",
+        "Your age?,Happy?",
+        '"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"',
+        "30,yes",
+        "41,no",
+        "52,no",
+    ]
+    assert read_training(save("\n".join(lines)), "Q2").features.ravel().tolist() == [30, 41, 52]
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.TableWarning")
+def test_words_of_rows_that_a_model_does_not_hold_are_not_stored(tmp_path):
+    cells = [*["withheld"] * 3, *["12 zorkmids"] * 3, *(f"{n} kg" for n in NUMBERS)]
+    table = {"x": cells, "z": np.sin(np.arange(66)), "y": [*map(str, range(65)), "Quentin refused"]}
+    model = nearkin.fit(table, target="y", k=1)
+    assert "Quentin" in " ".join(model.notes)
+    model.save(tmp_path / "m.nkin")
+    page = render(model)  # which draws a column that has a companion
+    assert "Quentin" not in page + repr(nearkin.load(tmp_path / "m.nkin")) + str(pickle.dumps(model))
+    updated = model.update(remove=list(range(6)))
+    assert not re.search("withheld|zorkmid", str(pickle.dumps(updated)))
+    assert updated.predict({"x": "800 kg", "z": 0.0}).height == 1
 
 
 def test_a_refusal_names_every_column():

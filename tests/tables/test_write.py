@@ -100,4 +100,9 @@ def test_an_impossible_output_is_refused(tmp_path):
     with pytest.raises(ValueError, match="must end in"):
         write_table(FRAME, tmp_path / "out.json")
     with pytest.raises(ValueError, match=r"cannot hold the values of 'a'"):
-        write_table(pl.DataFrame({"a": [["b"]]}), tmp_path / "out.csv")
+        write_table(pl.DataFrame({"a": [b"b"]}), tmp_path / "out.csv")
+
+
+def test_a_list_of_words_is_written_as_json(tmp_path):
+    write_table(pl.DataFrame({"a": [["b", "é"], []], "n": [1, 2]}), tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["a"].to_list() == ['["b", "é"]', "[]"]

@@ -31,6 +31,10 @@ def listed(values: Sequence[object]) -> str:
     return shown if len(values) <= _SHOWN_ITEMS else f"{shown} and {len(values) - _SHOWN_ITEMS:,} more"
 
 
+class NotForStoring(str):
+    """A note that quotes rows which the model does not hold, so that a saved model or a report must leave it out."""
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun: 1 row, 2 rows."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Dataset
-from nearkin.display.messages import counted, quoted
+from nearkin.display.messages import NotForStoring, counted, quoted
 from nearkin.display.pages import Heading, Page
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options, Settings
@@ -85,10 +85,15 @@ class State:
     next_row: int = 0
     """The first row number that has never been used, or 0 if an older format did not record it."""
 
+    @property
+    def stored_notes(self) -> tuple[str, ...]:
+        return tuple(note for note in self.notes if not isinstance(note, NotForStoring))
+
     def __getstate__(self) -> dict[str, Any]:
         cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
         classes = None if self.classes is None else to_list(self.classes)
-        return vars(self) | {"table": (cells, self.table.rows, self.table.name), "classes": classes}
+        table = cells, self.table.rows, self.table.name
+        return vars(self) | {"table": table, "classes": classes, "notes": self.stored_notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         cells, *rest = state["table"]

@@ -253,4 +253,6 @@ def _without_unused_categories(plan: Plan, values: Floats) -> Plan:
             used = np.isin(np.arange(len(column.categories)), values[:, at])
             names = (name if used[code] else f"removed {code}" for code, name in enumerate(column.categories))
             columns[at] = replace(column, categories=tuple(names))
+            if column.part_of:
+                columns[at - 1] = columns[at - 1].with_companion(columns[at])
     return replace(plan, columns=tuple(columns))

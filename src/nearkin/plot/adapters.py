@@ -68,7 +68,7 @@ def _from_model(model: Model) -> Adapter:
 
     @cache
     def empty_row() -> Features:
-        return Features.read(plan, read_table(dict.fromkeys(plan.names), plan))
+        return Features.read(plan, read_table(dict.fromkeys(plan.own_names), plan))
 
     def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
         like = case.result.features if case and isinstance(case.result, Explanation) else empty_row()

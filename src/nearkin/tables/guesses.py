@@ -18,8 +18,10 @@ from nearkin.tables.schema.labels import UNLABELED, match_labels
 from nearkin.tables.table import Table, column_of
 
 _FIRST_COLUMN = re.compile(r"(confidence|low)(\d*)")
-# Rows that have a confidence and no label may be guesses that the user cleared, up to this share of those with one.
+# Of the rows with a confidence, up to this share may have had their label cleared, or a word typed over it.
 _MOST_CLEARED = 0.1
+# A column that the user measured would seldom be filled in only this share of the labeled rows, or less.
+_SURELY_OURS = 0.8
 # From this many rows, round numbers throughout show that the column is the user's.
 _ROWS_TO_JUDGE_DIGITS = 3
 
@@ -60,7 +62,7 @@ def earlier_answers(table: Table, label: str, is_number: bool, vouched: Collecti
 def _sizes(table: Table, names: list[str]) -> Floats | None:
     """Each row's confidence, or the width of its range; or None if the columns hold anything else."""
     readings = [Cells.of(table, name, None).numbers(PERCENT) for name in names]
-    if any(reading.stray.any() for reading in readings):
+    if any(reading.stray.sum() > _MOST_CLEARED * np.isfinite(reading.values).sum() for reading in readings):
         return None
     if len(names) == 2:
         return None if (readings[1].values < readings[0].values).any() else readings[1].values - readings[0].values
@@ -84,7 +86,7 @@ def _marks_guesses(sizes: Floats, labeled: Flags) -> bool:
     marked = ~np.isnan(sizes)
     if (marked & ~labeled).sum() > _MOST_CLEARED * marked.sum() or not (labeled & ~marked).any():
         return False
-    if 2 * marked.sum() <= labeled.sum() or marked.sum() < _ROWS_TO_JUDGE_DIGITS:
+    if marked.sum() <= _SURELY_OURS * labeled.sum() or marked.sum() < _ROWS_TO_JUDGE_DIGITS:
         return True
     # Or they lack a few cells. Ours are then told by their four digits, since a false alarm would cost most rows.
     sizes = sizes[sizes > 0]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.display.messages import counted, listed, quoted
+from nearkin.display.messages import NotForStoring, counted, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.files.frames import to_series
 from nearkin.tables.schema.column import Column
@@ -48,7 +48,7 @@ def with_targets(table: Table, name: str | None, apart: Any, compared: list[str]
     column, targets, strays = _read_target(table, name, _cells(table, name, apart), compared)
     answered = ~np.isnan(targets)
     table, notes = _keep(table, answered, "target", name)
-    targets, notes = targets[answered], (*stray_notes({column.name: strays}), *notes)
+    targets, notes = targets[answered], (*map(NotForStoring, stray_notes({column.name: strays})), *notes)
     if column.notation and column.notation.factors:
         notes += (f"Converted the target to {quoted(column.unit) if column.unit else 'plain numbers'}.",)
     if targets.min() == targets.max():

@@ -15,6 +15,7 @@ from nearkin.tables.files.header import Expected
 from nearkin.tables.guesses import earlier_answers
 from nearkin.tables.names import distinct_names
 from nearkin.tables.parsing.dates import check_calendar
+from nearkin.tables.parsing.notation import ANY_NUMBER
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
@@ -138,7 +139,9 @@ def read_training(
     elif labeled or label is not None or apart is not None:
         table, answers = with_labels(table, label, apart, literal=label is None or roles.get(label) == "categories")
 
-    findings, set_aside = select_columns(table, names, roles, answers.values, find_text=find_text)
+    findings, set_aside = select_columns(
+        table, names, roles, answers.values, label if is_number else None, find_text=find_text
+    )
     set_aside |= {name: FORMULAS for name, why in set_aside.items() if why == EMPTY and table.formulas(name).any()}
     if answers.values is not None and group is None and time is None:
         candidates = [name for name in names if name not in roles] + [id] * (id not in (None, *names))
@@ -191,6 +194,8 @@ def _column_notes(table: Table, plan: Plan, used: dict[str, Finding]) -> Iterato
             into = quoted(column.unit) if column.unit else "plain numbers"
             words = listed(sorted(column.notation.factors.keys() - {column.unit}))
             yield f"Converted {words} to {into} in {quoted(column.name)}."
+        if column.notation and ANY_NUMBER in "".join(column.notation.units):
+            yield f"Read only the first number in each cell of {quoted(column.name)}."
         if column.part_of:
             told_apart = [value.removeprefix("# ") for value in column.categories[1:]]
             yield f"Compared {listed(told_apart)} in {quoted(column.part_of)} as categories, beside its values."

@@ -52,7 +52,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
     header = {
         "format": FORMAT,
         "table": state.table.name,
-        "notes": state.notes,
+        "notes": state.stored_notes,
         "types": types,
         "balanced": state.balanced,
         "next_row": state.next_row,

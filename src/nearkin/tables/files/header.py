@@ -94,7 +94,10 @@ def find_header(rows: TextRows, expected: Expected) -> Header:
     header = _with_index(rows[top], below)
     width = max(_extent(header), min(len(header), _width([header, *below], Expected())))
     start = top + 1
-    if len(below) > 1 and rows[start] is below[0] and _is_units(below[0], below[1:]):
+    if len(below) > 2 and rows[start + 1][:1] and rows[start + 1][0].startswith('{"ImportId"'):
+        notes.append("Skipped the two lines that Qualtrics writes below the header.")
+        start += 2
+    elif len(below) > 1 and rows[start] is below[0] and _is_units(below[0], below[1:]):
         notes.append("Skipped a line of units below the header.")
         start += 1
     return Header(distinct_names(header[:width]), start, True, tuple(notes), top)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import sys
@@ -142,12 +143,17 @@ def left_behind(table: Table, path: Destination | None) -> list[str]:
 
 
 def _lists_as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """An embedding is written as [0.5, -1.0], which reads back the same."""
+    """An embedding is written as [0.5, -1.0], which reads back the same, and any other list as JSON."""
     columns = {}
     for name, cells in frame.to_dict().items():
         if isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric():
             lists = cells.alias("").cast(pl.List(pl.Float64 if cells.dtype.inner.is_float() else cells.dtype.inner))
             columns[name] = "[" + lists.list.eval(pl.element().cast(pl.String).fill_null("nan")).list.join(", ") + "]"
+        elif isinstance(cells.dtype, pl.List):
+            texts = [
+                cell if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in cells.to_list()
+            ]
+            columns[name] = pl.Series(texts, dtype=pl.String)
     return pl.DataFrame(frame.to_dict() | columns) if columns else frame
 
 

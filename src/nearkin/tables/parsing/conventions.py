@@ -159,6 +159,7 @@ def settle(
     for name, own in evidence.items():
         for choice in own.shown:
             columns_showing[choice].append(name)
+    inferred = {own.inferred for own in evidence.values() if own.inferred}
     separator_mark = _MARK_OF_SEPARATOR.get(table.separator or "")
     separator_speaks = any(own.counts[f"?{separator_mark}"] for own in evidence.values())
 
@@ -185,6 +186,8 @@ def settle(
         is_news = not (training and table.separator == trained_separator)
         if is_number and separator_mark and is_news and not others and (mine or separator_speaks):
             others = [(separator_mark, f"a file separated by {table.separator!r} has {_MEANING[separator_mark]}")]
+        if is_number and len(inferred) == 1 and not (mine or training or others):
+            return min(inferred)
         default = [(".", "a point is usually the decimal mark")] if own.counts["?."] else []
         claims = [*mine, *(training or others or default)] if mine else [*training, *others]
         if rivals := [words for choice, words in claims if choice != claims[0][0]]:

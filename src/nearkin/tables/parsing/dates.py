@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.runtime.arrays import Flags, Floats
+from nearkin.tables.parsing.units import month_numbers
 from nearkin.tables.table import Table, column_of
 
 _MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -28,10 +29,15 @@ _DATE = (
 )
 _TIME = (
     r"(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|(?P<zone_name>[a-z]{2,3}t)|(?P<zone>[+-][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?"
+    r" ?(?:z|utc|(?P<zone_name>[a-z]{2,3}t)|(?:gmt|utc)?(?P<zone>[+-][0-9][0-9]?):?(?P<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = re.compile(rf"(?:{_DATE})?(?:(?:^|t|,? +){_TIME})?")
+_AFTER_WORDS = re.compile(rf"(?:[a-z]+ ){{0,2}}(?:on|since|[a-z]+:) {_DATE}(?:,? +{_TIME})?")  # Added on 10/06/2021
 _YEAR_LAST = re.compile(r"(\w+ \w+ +\d+) (\d+:[\d:]+) (\S+ )?(\d{4})")  # Wed May 21 00:00:00 EDT 2008
+_EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
+_NAMED_MONTH = re.compile(
+    r"(\d\d?)\.? (?:de )?([^\d .]{3,})\.? (?:de )?([12]\d{3})(?: \N{CYRILLIC SMALL LETTER GHE}\.?)?"
+)  # 30 de agosto de 2021
 _YEAR_MONTH = re.compile(
     rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{_MONTH})[-/ ]([12][0-9]{{3}})"
 )
@@ -59,7 +65,14 @@ def parse_date(text: str) -> DateReadings:
     """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
     if unix := _YEAR_LAST.fullmatch(text):
         text = f"{' '.join(unix[1].split())} {unix[4]} {unix[2]} {unix[3] or ''}".strip()
-    parts = _MOMENT.fullmatch(text)
+    text = _EAST_ASIAN.sub(r"\1-\2-\3", text)
+    if (
+        (named := _NAMED_MONTH.match(text))
+        and not _MOMENT.fullmatch(text)
+        and (number := month_numbers().get(named[2]))
+    ):
+        text = f"{named[3]}-{number}-{named[1]}{text[named.end() :]}"
+    parts = _MOMENT.fullmatch(text) or _AFTER_WORDS.fullmatch(text)
     if parts is None or not text:
         month = _YEAR_MONTH.fullmatch(text)
         value = _day(int(month[1] or month[4]), month[2] or month[3], "1") if month else parse_duration(text)

@@ -3,6 +3,7 @@
 Words that convert, such as g and kg or k and M, scale their number. What remains of a cell's words is its unit.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,16 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables.parsing.numbers import Amounts, Form, with_placeholder
-from nearkin.tables.parsing.units import Factors, Words, conversions, is_currency, leading_key, same_currency, words_in
+from nearkin.tables.parsing.units import (
+    PER,
+    Factors,
+    Words,
+    conversions,
+    is_currency,
+    leading_key,
+    same_currency,
+    words_in,
+)
 
 NO_UNIT = -1
 # A column has at most this many units, or words in place of numbers. With more it is something else.
@@ -22,6 +32,11 @@ MOST_UNITS = 12
 _EXPLAINED = 0.8
 # Beside plain numbers, m is a million and not a meter only if they are this many times as large as those with a word.
 _PLAIN_TO_SCALED = 10
+# A word may have several meanings, as mil and M do. The first is taken that leaves the column's numbers no wider gap
+# than this factor, or else that with the narrowest. But 2.6L and 2.6T are no lakh and trillion, going by the second.
+_USUAL_GAP, _WIDEST_GAP = 10, 3000
+ANY_NUMBER = "*"
+"""In a unit, it stands for a second number that differs from cell to cell, and is not read."""
 # A word or a unit recurs from this many rows, and this share of them.
 _RECURRING_ROWS, _RECURRING_SHARE = 3, 0.0005
 
@@ -53,10 +68,14 @@ class Notation:
         """`plain_numbers` are the cells that have no words, and so are not among `amounts`."""
         forms = Counter(amounts.rows_of_forms) + Counter({Form(): len(plain_numbers)})
         notation, total = cls(*_conversion(amounts, plain_numbers, forms, name)), forms.total()
-        units: Counter[Words] = Counter()
+        units, may_be_codes = Counter[Words](), 2 * sum(rows for form, rows in forms.items() if form.before) >= total
         for form, rows in forms.items():
-            if (scaled := notation._scaled(form)) and not _is_code(form, amounts):
+            if (scaled := notation._scaled(form)) and not (may_be_codes and _is_code(form, amounts)):
                 units[scaled[1]] += rows
+        if len({unit for unit in units if unit != _with_any_number(unit)}) > MOST_UNITS:  # such as floor 3 out of 8
+            units, written = Counter(), units
+            for unit, rows in written.items():
+                units[_with_any_number(unit)] += rows
         ranked = sorted(units, key=lambda unit: (-units[unit], unit))[:MOST_UNITS]
         # Some cells may leave the unit out.
         usual = next((unit for unit in ranked if unit and 2 * units[unit] > total - units[()] / 2), (*ranked, ())[0])
@@ -97,17 +116,28 @@ class Notation:
     def _units(self) -> list[Words]:
         return [tuple(unit.split()) for unit in self.units] or [words_in(self.base)]
 
+    def in_base(self, values: Floats) -> Floats:
+        """Where the base is a magnitude, as among 40k and 55k, an amount such as 40,000 was written out in full."""
+        if self.base and self.size and (far := np.abs(values) > _PLAIN_TO_SCALED * self.size).any():
+            for factors in conversions({words_in(self.base), ()}, abroad=True):
+                scaled = values / factors[leading_key(words_in(self.base), factors)[0]]
+                return np.where(far & (np.abs(scaled) >= self.size / _WIDEST_GAP), scaled, values)
+        return values
+
     def _scaled(self, form: Form) -> tuple[list[float], Words] | None:
-        """The factor of each of a form's numbers, and its unit. None if its parts cannot be added."""
+        """The factor of each of a form's numbers, and its unit. Parts that cannot be added count for nothing."""
         keys, rests = zip(*(leading_key(words, self._factors) for words in form.after), strict=True)
-        if form.later and not (rests[0] in ((), rests[1]) if form.is_range else all(keys)):
+        if form.is_range and rests[0] not in ((), rests[1]):
             return None
+        if not (form.is_range or len(set(form.after)) == 1 or (all(keys) and not any(rests[:-1]))):
+            return [1.0, *[0.0] * len(form.later)], (*form.before, *form.after[0], ANY_NUMBER, *form.after[-1])
         base = words_in(self.base) if keys[-1] else ()
         return [self._factors.get(key, 1.0) for key in keys], (*form.before, *base, *rests[-1])
 
     def _code(self, unit: Words, form: Form, name: str, lenient: bool) -> int:
-        if unit in self._units:
-            return self._units.index(unit)
+        for each in (unit, _with_any_number(unit)):
+            if each in self._units:
+                return self._units.index(each)
         usual = self._units[0]
         unit = tuple(word for word in unit if word not in _unit_in(name))
         if lenient and not _is_part(unit, usual):
@@ -152,29 +182,57 @@ def _conversion(amounts: Amounts, plain_numbers: Floats, forms: Counter[Form], n
     for form, rows in forms.items():
         for words in form.after:
             trailing[words] += rows
-    plain = trailing.pop((), 0)
+    # Beside 177 000 km, the word that converts in 177 tys. km is followed by the column's unit.
+    bare = next((words for words in trailing if words and all(other[-len(words) :] == words for other in trailing)), ())
+    bare = bare if len(trailing) > 1 else ()
+    plain = trailing.pop(bare, 0)
     common = sorted(trailing, key=lambda words: (-trailing[words], words))[: 2 * MOST_UNITS]
     if not common or sum(trailing[words] for words in common) < _EXPLAINED * trailing.total():
         return "", {}
-    named = _unit_in(name) if plain > trailing.total() else ()
-    keys = {*common, *filter(None, [named])}
-    if plain and _has_larger_plain_numbers(amounts, plain_numbers):
+    named = _unit_in(name) if plain > trailing.total() and not bare else ()
+    keys = {*common, *filter(None, [named, bare])}
+    if plain and _has_larger_plain_numbers(amounts, plain_numbers, bare):
         keys.add(())
-    for abroad in (False, True)[: (len(keys) > 1) * (1 + (len(amounts.first) > MOST_UNITS or not str(keys).isascii()))]:
-        for factors in conversions(keys, abroad=abroad):
-            found: Counter[str] = Counter()
-            for words in common:
-                found[leading_key(words, factors)[0]] += trailing[words]
-            if found.total() - found.pop("", 0) >= _EXPLAINED * trailing.total():
-                base = (
-                    "" if "" in factors else leading_key(named, factors)[0] or max(sorted(found), key=found.__getitem__)
-                )
-                return base, {word: factors[word] / factors[base] for word in sorted(found)}
-    return (" ".join(common[0]), {}) if 2 * trailing[common[0]] > plain else ("", {})
+    is_money = any(is_currency(word) for form, _ in forms.most_common(1) for word in form.before)
+    choices: list[tuple[float, str, Factors]] = []
+    for factors in (
+        conversions(keys, abroad=len(amounts.first) > MOST_UNITS or not str(keys).isascii()) if len(keys) > 1 else ()
+    ):
+        found: Counter[str] = Counter()
+        for words in common:
+            found[leading_key(words, factors)[0]] += trailing[words]
+        is_explained = found.total() - found.pop("", 0) >= _EXPLAINED * trailing.total()
+        if not found or not (is_explained or ("" in factors and () in keys)):
+            continue
+        if is_money and "" not in factors and not all(word.startswith(PER) for word in found):
+            continue  # R$ 875 mil is no length
+        if word := leading_key(bare, factors)[0]:
+            found[word] += plain
+        base = "" if "" in factors else leading_key(named, factors)[0] or max(sorted(found), key=found.__getitem__)
+        own = {word: factors[word] / factors[base] for word in sorted(found)}
+        if (gap := _largest_gap(amounts, plain_numbers, own | {"": 1.0} if () in keys else own)) <= _USUAL_GAP:
+            return base, own
+        if gap <= _WIDEST_GAP or base:
+            choices.append((gap, base, own))
+    if choices:
+        return min(choices, key=lambda choice: choice[0])[1:]
+    return (" ".join(common[0]), {}) if 2 * trailing[common[0]] > plain and not bare else ("", {})
 
 
-def _has_larger_plain_numbers(amounts: Amounts, plain_numbers: Floats) -> bool:
-    has_word = np.array([bool(form and form.after[-1]) for form in amounts.forms])[amounts.form_codes]
+def _largest_gap(amounts: Amounts, plain_numbers: Floats, factors: Factors) -> float:
+    """The largest ratio between two converted numbers that have none between them, and not the same word."""
+    words = np.array([leading_key(form.after[0], factors)[0] if form else "?" for form in amounts.forms])
+    first, spans = np.abs(np.fmax(*amounts.first.T)), []
+    for word, factor in factors.items():
+        sizes = np.append(first[(words == word)[amounts.form_codes]], [] if word else np.abs(plain_numbers))
+        if len(sizes := sizes[sizes > 0] * factor):
+            spans.append((sizes.min(), sizes.max()))
+    lows, highs = np.reshape(sorted(spans), (-1, 2)).T
+    return float(np.max(lows[1:] / np.maximum.accumulate(highs)[:-1], initial=1))
+
+
+def _has_larger_plain_numbers(amounts: Amounts, plain_numbers: Floats, bare: Words) -> bool:
+    has_word = np.array([bool(form and form.after[-1] != bare) for form in amounts.forms])[amounts.form_codes]
     first = np.abs(np.fmax(*amounts.first.T))
     plain, scaled = np.concatenate([np.abs(plain_numbers), first[~has_word]]), first[has_word & np.isfinite(first)]
     return bool(
@@ -192,6 +250,10 @@ def _is_code(form: Form, amounts: Amounts) -> bool:
         form.before[-1] in "<>≤≥"
         or ((len(form.before[-1]) > 1 or not form.before[-1].isalpha()) and is_currency(form.before[-1]))
     )
+
+
+def _with_any_number(unit: Words) -> Words:
+    return tuple(dict.fromkeys(re.sub(r"\d+", ANY_NUMBER, word) for word in unit))
 
 
 def _is_remark(word: str, form: Form) -> bool:

@@ -30,7 +30,13 @@ _UNDER_MARK = (
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
 _NEGATIVE = re.compile(rf"[{_MINUS}](?:[a-z]{{0,3}}{CURRENCY_SIGN} *)?$")
 _TRAILING_MINUS = re.compile(rf"-(?: |$|{CURRENCY_SIGN})")
-_IN_BRACKETS = re.compile(rf"(?:{CURRENCY_SIGN} *)?\((?:{CURRENCY_SIGN} *)?")
+_IN_BRACKETS = re.compile(rf"(?:{CURRENCY_SIGN} *|\([^()]*\) *)?\((?:{CURRENCY_SIGN} *)?")
+# A remark that holds a number, as in 240 kW (326 PS), is neither a part of the amount nor its unit.
+_REMARK = re.compile(r" *\([^()]*\d[^()]*\)")
+_FRACTION, _FRACTION_SIGN = re.compile(r" ([1-9]\d?)/(2|3|4|8|16)\b"), re.compile(r"(\d*)(\d)\N{FRACTION SLASH}")
+# The unit that is meant by a bare number after these, as in 1h35, 5'7 and 4억 1300.
+_NEXT_UNIT: dict[Words, Words] = {words_in("h"): ("min",), words_in("'"): words_in('"'), ("억",): ("만",)}
+_ARABIC_MARKS = str.maketrans("\N{ARABIC THOUSANDS SEPARATOR}\N{ARABIC DECIMAL SEPARATOR}", " .")
 # A spreadsheet's accounting format writes 0 as "$ -".
 _ACCOUNTING_ZERO = re.compile(rf"{CURRENCY_SIGN} *-|- *{CURRENCY_SIGN}")
 _POWER = re.compile(r"(?<=[^\W\d])[23]\b")  # that of m2, which is no further number
@@ -38,6 +44,7 @@ _ORDINAL = re.compile(r"^(?:st|nd|rd|th)\b")
 _RANGE = re.compile(rf"(.*?) *(?:[{_MINUS}\N{{EM DASH}}~]|\bto\b) *(.*)")
 # What joins the parts of a code, a date or a file's name, as in INV-0017, 18-Dec, 12:30 and 12.jpg.
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"\w(?: ?[-_] |[-_/])$"), re.compile(r"[-_.:@]\w|[-,. ]*\d")
+_HYPHENATED_UNIT = re.compile(r"-(?!(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$)[a-z]{3,}")  # as in 15-inch
 # A longer cell is prose.
 _MOST_CHARACTERS, _MOST_WORDS = 60, 5
 
@@ -95,7 +102,8 @@ class Amounts:
 def split_number(text: str) -> tuple[Pair, Form | None]:
     """Plain, lower-case text as its first number and its form."""
     if not text.isascii():
-        text = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)
+        text = re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text).translate(_ARABIC_MARKS)
+        text = _FRACTION_SIGN.sub(lambda sign: f"{sign[1] or 0} {sign[2]}/", text)  # `plain` has spelled out any ½
     if len(parts := _NUMBER.split(text, maxsplit=1)) == 1:
         return ((0.0, 0.0), Form()) if _ACCOUNTING_ZERO.fullmatch(text) else ((nan, nan), None)
     pair = _pair(parts[1])
@@ -119,7 +127,7 @@ def _pair(digits: str) -> Pair:
 def _split_column(texts: pl.Series) -> tuple[Floats, Spellings]:
     """A short cut for many spellings: their pairs, and each with 0 for its first number. An unusual one is NaN."""
     text, digits = pl.first(), pl.col("digits")
-    is_usual = text.str.contains(r"^(?:[^\d]*[^\d.,]|[^\d]*\pL\.)?[0-9]")
+    is_usual = text.str.contains(r"^(?:[^\d]*[^\d.,]|[^\d]*\pL\.)?[0-9]") & ~text.str.contains("[¼-¾⅐-⅞]")
     parts = texts.to_frame().select(
         digits=pl.when(is_usual).then(text.str.extract(_DIGITS, 0).str.replace_many(list(_GAPS), [""])),
         around=pl.when(is_usual).then(text.str.strip_chars().str.replace(_DIGITS, "0")),
@@ -139,6 +147,10 @@ def _superscript(power: re.Match[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def _form(before: str, after: str) -> Form | None:
+    before, after = "" if before == "pt" else before, _REMARK.sub("", after)  # PT1H30M is ISO's 1h30m
+    if (fraction := _FRACTION.match(after)) and (share := int(fraction[1]) / int(fraction[2])) < 1:
+        whole = _form(before, after[fraction.end() :])
+        return whole._replace(after=whole.after * 2, later=((share, share),)) if whole and not whole.later else None
     if len(before + after) > _MOST_CHARACTERS or _JOINED_BEFORE.search(before):
         return None
     if (before + after).count("(") != (before + after).count(")"):
@@ -154,12 +166,15 @@ def _form(before: str, after: str) -> Form | None:
             return None
         upper = words_in(rest[1])
         return Form(leading, (words_in(span[1]) or upper, upper), (_pair(rest[0]),), sign, is_range=True)
-    if _JOINED_AFTER.match(after):
+    if _JOINED_AFTER.match(after) and not _HYPHENATED_UNIT.fullmatch(after):
         return None
     parts = tuple(map(words_in, [between, *rest[1::2]]))
-    if rest and all(len(words) == 1 and words[0][0] != "/" for words in parts):
+    if rest and not parts[-1]:
+        parts = (*parts[:-1], _NEXT_UNIT.get(parts[-2], ()))
+    are_units = all(len(words) == 1 for words in parts[:-1]) and len(set(parts)) == len(parts)
+    if rest and are_units and all(words and words[0][0] != "/" for words in parts):
         return Form(leading, parts, tuple(map(_pair, rest[::2])), sign)
-    if _TRAILING_MINUS.match(after) or (_IN_BRACKETS.fullmatch(before) and after[:1] == ")"):
+    if _TRAILING_MINUS.match(after) or _IN_BRACKETS.fullmatch(before):
         sign = -1
     trailing = words_in(_ORDINAL.sub("", after))
     return Form(leading, (trailing,), (), sign) if len(trailing) <= _MOST_WORDS else None

@@ -29,7 +29,10 @@ _ENGLISH = ("en", "en_GB", "en_IN", "en_CA")
 # Temperatures are absent, since they do not convert by a factor.
 _DIMENSIONS = ("duration", "length", "mass", "area", "volume", "digital", "speed", "power", "energy", "frequency")
 # Common spellings that Babel lacks, each with one that it has.
-_ALIASES = {"lac": "lakh", "mn": "million", "mil": "million", "gm": "g", "ltr": "l", "cc": "cm3", "bhp": "hp"}
+_ALIASES = {"lac": "lakh", "mn": "million", "mil": "million", "mm": "million"}
+_ALIASES |= {"gm": "g", "ltr": "l", "cc": "cm3", "bhp": "hp", "sqyrd": "sqyd", "inche": "inch"}
+# What makes a unit that of a rate. Pay by the hour or the day does not convert, since nobody works round the clock.
+PER, _WORKING_TIME = ("/", "per"), {"hour", "day"}
 _DIGIT_OF_ONE = re.compile(r"^0([^0]+)$")
 
 
@@ -63,15 +66,26 @@ def conversions(keys: Collection[Words], *, abroad: bool) -> Iterator[Factors]:
     The empty key stands for plain numbers, which convert only to magnitudes. Other languages are tried if `abroad`.
     """
     for language in ("en", *(_languages() if abroad else ())):
-        if len(_matches(keys, magnitudes := _magnitudes(language))) + (() in keys) > 1 and _matches(keys, magnitudes):
-            yield magnitudes
-        for dimension in _DIMENSIONS:
-            if len(used := _matches(keys, names := _unit_names(language, dimension))) > 1:
+        for factors in _conversions(keys, language):
+            # Any single letter means something in some language.
+            if language == "en" or not all(len(word) == 1 and word.isascii() for word in _matches(keys, factors)):
+                yield factors
+
+
+def _conversions(keys: Collection[Words], language: str) -> Iterator[Factors]:
+    magnitudes = _with_aliases(_magnitudes(language)) if language == "en" else _magnitudes(language)
+    if len(_matches(keys, magnitudes)) + (() in keys) > 1 and _matches(keys, magnitudes):
+        yield magnitudes
+    has_rates = any("".join(key).startswith(PER) for key in keys)
+    for dimension in _DIMENSIONS:
+        units = _unit_names(language, dimension)
+        for names, power in ((units, 1), (_rate_names(language, dimension), -1))[: 1 + has_rates]:
+            if len(used := _matches(keys, names)) > 1:
                 sizes = {word: list(filter(None, map(_size, names[word]))) for word in used}
                 # The m beside h is a minute, and the m beside y is a month.
                 sure = [log(some[0]) for some in sizes.values() if len(set(some)) == 1] or [0]
                 yield {
-                    word: min(some, key=lambda size: abs(log(size) - sum(sure) / len(sure)))
+                    word: min(some, key=lambda size: abs(log(size) - sum(sure) / len(sure))) ** power
                     for word, some in sizes.items()
                     if some
                 }
@@ -103,9 +117,8 @@ def _locale(name: str) -> dict[str, Any]:
 
     # Babel's own loader would keep all that it knows of every language, some 200 MB.
     data = pickle.loads(Path(localedata.resolve_locale_filename(name)).read_bytes())
-    return {
-        subject: data.get(subject, {}) for subject in ("compact_decimal_formats", "unit_patterns", "currency_symbols")
-    }
+    subjects = ("compact_decimal_formats", "unit_patterns", "currency_symbols", "months")
+    return {subject: data.get(subject, {}) for subject in subjects}
 
 
 def _key(text: str) -> str:
@@ -114,7 +127,8 @@ def _key(text: str) -> str:
 
 def _patterns(lengths: dict[str, Any]) -> Iterator[Any]:
     """A subject's entries in their long, short and narrow forms, and for each plural."""
-    return (entry for plurals in lengths.values() if isinstance(plurals, dict) for entry in plurals.values())
+    forms = (plurals for plurals in lengths.values() if isinstance(plurals, dict))
+    return (entry for plurals in forms for plural, entry in plurals.items() if plural != "per")
 
 
 def _with_aliases(meanings: dict[str, Any]) -> dict[str, Any]:
@@ -129,7 +143,7 @@ def _magnitudes(language: str) -> Factors:
             for size, pattern in sizes.items():
                 if word := _DIGIT_OF_ONE.match(pattern.pattern.replace("'", "")):
                     factors[_key(word[1])] = float(size)
-    return _with_aliases(factors) | {"": 1.0}
+    return factors | {"": 1.0}
 
 
 @cache
@@ -145,6 +159,23 @@ def _unit_names(language: str, dimension: str) -> dict[str, list[str]]:
     for key, sides in _unit_names(language, "length").items() if dimension == "area" else ():
         names[f"sq{key}"] = names[f"{key}2"] = [f"square-{unit}" for unit in sides]
     return _with_aliases(names)
+
+
+@cache
+def _rate_names(language: str, dimension: str) -> dict[str, list[str]]:
+    names = _unit_names(language, dimension).items()
+    return {per + word: units for word, units in names if _WORKING_TIME.isdisjoint(units) for per in PER}
+
+
+@cache
+def month_numbers() -> dict[str, int]:
+    """Each month's names in every language, but for those that name different months in two."""
+    months: dict[str, set[int]] = {}
+    for language in _languages():
+        for names in _patterns(_data(language, "months")[0]):
+            for number, name in names.items() if isinstance(names, dict) else ():
+                months.setdefault(plain(name).casefold().removeprefix("de ").rstrip("."), set()).add(number)
+    return {name: min(numbers) for name, numbers in months.items() if len(numbers) == 1}
 
 
 @cache

@@ -84,7 +84,7 @@ class Column:
 
     def is_bare_number(self, dtype: pl.DataType) -> bool:
         """Whether those numbers are the features, if none is missing, so that there is no need to `read`."""
-        return self.kind == "number" and self.unit != "%" and not self.duration and not dtype.is_temporal()
+        return self.kind == "number" and not (self.unit or self.duration) and not dtype.is_temporal()
 
     def read(self, cells: Cells) -> Floats:
         """The features of `cells`, which are this column in some table."""
@@ -118,6 +118,13 @@ class Column:
             return None
         name = f"{self.name} ({'unit' if len(units) > 1 else 'word'})"
         return Column(name, "category", (*(f"# {unit}" for unit in units), *self.words), part_of=self.name)
+
+    def with_companion(self, companion: "Column") -> "Column":
+        """With the units and words that the companion has, some of which may have been removed from it."""
+        first_word = len(companion.categories) - len(self.words)
+        units = tuple(name.removeprefix("# ") for name in companion.categories[1:first_word])
+        notation = self.notation and replace(self.notation, units=(*self.notation.units[:1], *units))
+        return replace(self, notation=notation, words=companion.categories[first_word:])
 
     def companion_codes(self, cells: Cells) -> Floats:
         reading, first_word = self.reading(cells), len(self.notation.units) if self.notation else 0
@@ -173,7 +180,7 @@ class Column:
         is_bare = self.unit == "%" and 2 * cells.percentages().sum() <= np.isfinite(values).sum()
         if is_bare and not self.fractions and are_fractions(values):
             cells.checked(replace(reading, ambiguous=values % 1 > 0), "percentage")
-        return reading
+        return replace(reading, values=self.notation.in_base(values)) if self.notation else reading
 
     @cached_property
     def _codes(self) -> dict[str, int]:

@@ -21,10 +21,20 @@ _KINDS = {"categories": "category", "numbers": "number", "target": "target", "te
 
 
 def select_columns(
-    table: Table, names: list[str], roles: Mapping[str, str], answers: NDArray[Any] | None, *, find_text: bool
+    table: Table,
+    names: list[str],
+    roles: Mapping[str, str],
+    answers: NDArray[Any] | None,
+    target: str | None,
+    *,
+    find_text: bool,
 ) -> tuple[dict[str, Finding], dict[str, str]]:
-    """What each column is, and why any are set aside. `answers` are the rows' class codes or targets."""
-    findings = survey_columns(table, names, roles, find_text=find_text)
+    """What each column is, and why any are set aside. `answers` are the rows' class codes or targets.
+
+    A `target` column may show how numbers are written.
+    """
+    found = survey_columns(table, names, roles, [target] if target else [], find_text=find_text)
+    findings = {name: found[name] for name in names}
     if not find_text and all(finding.objection for finding in findings.values()):
         findings = survey_columns(table, names, roles)
     reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}

@@ -34,8 +34,10 @@ from nearkin.tables.schema.texts import are_messy, are_references, digests, read
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
 
-# Up to this many distinct numbers may be a scale with a word at its end, such as 2, 3, 4, 5more.
+# Up to this many distinct numbers may be a scale with a word at its end, such as 2, 4, more.
 _SHORT_SCALE = 12
+# Up to this many values in several units, such as 2, 3, 4 and 5more, lose little as categories.
+_SHORT_LIST = 4
 # Words are mistakes, not categories, up to this share of a short scale (if they recur), and this share otherwise.
 _STRAYS_IN_A_SCALE, _STRAYS_IN_A_MEASUREMENT = 0.01, 0.1
 # Text with more distinct values than this share of its cells is too seldom equal to tell rows apart.
@@ -116,7 +118,8 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
             return _with_words(cells, column, dates)
     if kind or _may_be(lambda text: split_number(text)[1] is not None, sample):
         notation = cells.notation()
-        if kind or (_fits(cells, cells.numbers(notation, lenient=False)) and not _is_short_list(cells, notation)):
+        is_short_list = len(notation.units) > 1 and len(cells.amounts.first) <= _SHORT_LIST >= _distinct(cells)
+        if kind or (_fits(cells, cells.numbers(notation, lenient=False)) and not is_short_list):
             return _numbers(cells, notation, kind)
     objection = _objection_to_categories(cells, sample)
     if (objection == FREE_TEXT if wanted else find_text) and _is_text(cells, sample, scattered=bool(objection)):
@@ -165,13 +168,6 @@ def _with_words(cells: Cells, column: Column, reading: Reading) -> Finding:
         strays = column.strays(cells, reading)
     companion = column.companion_codes(cells) if column.companion() else None
     return replace(_finding(column, values), strays=strays, companion=companion)
-
-
-def _is_short_list(cells: Cells, notation: Notation) -> bool:
-    """Whether a few bands, such as 18-24 and 65+, or values in several units, are better told apart as categories."""
-    if cells.all_quick or len(cells.amounts.first) > _SHORT_SCALE or _distinct(cells) > _SHORT_SCALE:
-        return False
-    return len(notation.units) > 1 or any(form.is_range for form in cells.amounts.rows_of_forms)
 
 
 def _are_seasons(cells: Cells) -> bool:

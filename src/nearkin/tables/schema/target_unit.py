@@ -8,12 +8,14 @@ import numpy as np
 from nearkin.display.messages import counted, quoted
 from nearkin.tables.parsing.cells import Cells
 from nearkin.tables.parsing.notation import Notation
-from nearkin.tables.parsing.units import is_currency
+from nearkin.tables.parsing.units import is_currency, same_currency
 
 # Rows in another unit are set aside up to this share, and beyond it the table is refused.
 _SHARE_SET_ASIDE = 0.02
 # Extra words, as in "$500 negotiable", are remarks if the median of their rows is within this factor of the others'.
 _SAME_SIZE = 3
+# Different words after one currency, as in "£900 pcm" and "£900 per month", are if the medians are within this one.
+_SAME_PRICE = 1.5
 
 
 def one_unit(cells: Cells, notation: Notation) -> Notation:
@@ -27,8 +29,13 @@ def one_unit(cells: Cells, notation: Notation) -> Notation:
     kept, refused = [usual], Counter[str]()
     for unit in others:
         low, high = sorted(np.median(sizes[each]) for each in (usual, unit))
-        currencies = {word for each in (*kept, unit) for word in each.split() if is_currency(word)}
-        if set(usual.split()) < set(unit.split()) and high <= _SAME_SIZE * low and len(currencies) < 2:
+        words = {word for each in (*kept, unit) for word in each.split()} - {"k"}  # a thousand, before it is a kyat
+        currencies = set(map(same_currency, filter(is_currency, words)))
+        ours, theirs = ({word for word in each.split() if word[0] != "("} for each in (usual, unit))
+        is_money = any(map(is_currency, ours & theirs))
+        if len(currencies) < 2 and high <= low * (
+            _SAME_SIZE if ours <= theirs or theirs <= ours else _SAME_PRICE * is_money
+        ):
             kept.append(unit)
         else:
             refused[unit] = len(sizes[unit])
