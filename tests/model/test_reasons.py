@@ -148,3 +148,17 @@ def test_a_training_rows_own_target_plays_no_part_in_its_what_ifs():
     assert model.settings.guide
     unchanged = explain_changed(model.state, 5, read_table({"age": KNOWN[5, "age"]}, model.state.plan))
     assert unchanged.prediction == pytest.approx(model.explain_rows([5])[0].prediction, rel=1e-9)
+
+
+def test_a_change_that_changes_nothing_leaves_the_reasons(model):
+    [plain] = model.explain_rows([5])
+    changed = explain_changed(model.state, 5, read_table({"city": KNOWN["city"][5]}, model.state.plan))
+    assert [each.effect for each in changed.reasons] == pytest.approx([each.effect for each in plain.reasons], abs=1e-3)
+
+
+def test_with_a_time_no_later_row_lends_a_what_if_its_value():
+    days = np.arange(200)
+    model = nearkin.fit({"day": days, "x": days * 3.5 + days % 7, "y": days * 2.0}, target="y", time="day", use=["day"])
+    values = [change.value for change in model.explain_rows([20])[0].what_if]
+    assert values
+    assert max(values) < 80

@@ -46,6 +46,8 @@ def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, penguin
         (b"[" * 50_000, {}, 400, "not JSON"),
         (str(PENGUINS), {}, 422, "list of rows"),
         ([row | {"body_mass_g": "heavy"}], {}, 422, "'body_mass_g': 'heavy'"),
+        ([row, {"islnd": "Dream"}], {}, 422, "no column 'islnd'"),
+        ([row | {"body_mass_g": True}], {}, 422, "true or false"),
         ([{"year": 2007}], {}, 422, "has no column"),
         (b"", {"Content-Length": "100001"}, 413, "at most 100,000 bytes"),
         ([row], {"Host": "elsewhere.example"}, 403, "Host"),

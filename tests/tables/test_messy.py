@@ -295,3 +295,10 @@ def test_options_overrule_every_guess_at_the_layout(save):
     assert read_table(save("a,b\nc,d\n"), no_header=True).cells.shape == (2, 2)
     with pytest.raises(ValueError, match="one mark of punctuation"):
         read_table(path, separator="ab")
+
+
+def test_a_typed_cell_must_be_yes_or_no_where_the_column_is():
+    plan = learn(["yes", "no"] * 10).plan
+    assert len(plan.with_cells(None, read_table({"x": "Y"}, plan))) == 1
+    with pytest.raises(ValueError, match="'perhaps' is neither yes nor no"):
+        plan.with_cells(None, read_table({"x": "perhaps"}, plan))

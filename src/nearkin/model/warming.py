@@ -33,6 +33,8 @@ def warm_up(*models: Model) -> None:
     """
     from nearkin.fitted.leaf_sums import add_leaves  # loads Numba
 
+    if strays := [each for each in models if not isinstance(each, Model)]:
+        raise TypeError(f"warm_up takes a Model or nothing, not a {type(strays[0]).__name__}")
     rng = np.random.default_rng(0)
     metrics = {model.settings.metric for model in models} or {"euclidean", "manhattan", "cosine"}
     dtypes: list[Any] = [np.float64] if models else [np.float32, np.float64]

@@ -17,7 +17,8 @@ from nearkin.display.messages import errors_for_caller, quoted
 from nearkin.model import Model, as_json
 from nearkin.runtime.threads import limit_threads
 from nearkin.server.guard import SameSiteOnly
-from nearkin.tables import Table, read_table
+from nearkin.tables import Plan, Table, read_table
+from nearkin.tables.names import name_key
 
 MAX_REQUEST_BYTES = 10_000_000
 # An explanation takes some tens of milliseconds, and lists every voter.
@@ -88,7 +89,23 @@ def _table(model: Model, rows: Any) -> Table:
         raise ValueError('the body must be a list of rows, such as [{"column": 1}]')
     if nested := [name for row in rows for name, cell in row.items() if isinstance(cell, dict)]:
         raise ValueError(f"column {quoted(nested[0])} holds an object, not a value")
-    return model.state.plan.with_cells(None, read_table(rows, model.state.plan))
+    _check_each_row(plan := model.state.plan, rows)
+    return plan.with_cells(None, read_table(rows, plan))
+
+
+def _check_each_row(plan: Plan, rows: list[dict[str, Any]]) -> None:
+    """In a table, a misspelled name would pass for a gap beside a complete row, and `true` for a 1."""
+    header = set(map(name_key, plan.header))
+    compared = {name_key(column.name): column for column in plan.columns if not column.part_of}
+    for names in {tuple(row) for row in rows}:
+        keys = {name_key(name): name for name in names}
+        if (lacking := compared.keys() - keys) and (unknown := keys.keys() - header):
+            given, wanted = keys[min(unknown)], compared[min(lacking)].name
+            raise ValueError(f"a row lacks {quoted(wanted)}, and the model has no column {quoted(given)}")
+    for name in {name for row in rows for name, cell in row.items() if isinstance(cell, bool)}:
+        column = compared.get(name_key(name))
+        if column and column.written_as in ("number", "date") and not column.fractions:
+            raise ValueError(f"column {quoted(name)} holds true or false, not a {column.written_as}")
 
 
 def _predict(model: Model, rows: Any) -> Any:

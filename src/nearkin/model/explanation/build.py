@@ -17,6 +17,7 @@ from nearkin.model.explanation.classes import ClassExplanation
 from nearkin.model.explanation.numbers import NumberExplanation
 from nearkin.model.predictor import Explained
 from nearkin.model.reasons import Inquiry
+from nearkin.model.reasons.inquiry import seen_from
 from nearkin.model.state import State, shown_cells
 from nearkin.predict.base import Voters
 from nearkin.runtime.arrays import Ints
@@ -51,7 +52,7 @@ def explain_changed(state: State, row: int | None, typed: Table, abstention: Abs
     position = None if row is None else state.positions([row])
     subject = state.plan.with_cells(None if position is None else state.table.take(position), typed)
     return explain_new(
-        state if position is None else state.without(int(position[0])), subject, abstention or Abstention()
+        state if position is None else seen_from(state, int(position[0])), subject, abstention or Abstention()
     )[0]
 
 

@@ -90,6 +90,20 @@ def _player_codes(state: State) -> Ints:
     return codes
 
 
+def _chains_of(state: State) -> Chains:
+    if state not in _chains:
+        _chains[state] = Chains.of(state.predictor, _player_codes(state))
+    return _chains[state]
+
+
+def seen_from(state: State, position: int) -> State:
+    """`state.without` a row, with the same baseline unless only earlier rows may count."""
+    seen = state.without(position)
+    if state.data.times is None:
+        _chains[seen] = _chains_of(state)
+    return seen
+
+
 def cell_of(state: State, cells: dict[str, Any], columns: Ints) -> Any:
     """A player's cell, among a row's `cells`."""
     own = [cells[state.plan.names[at]] for at in columns if not state.plan.columns[at].part_of]
@@ -97,18 +111,16 @@ def cell_of(state: State, cells: dict[str, Any], columns: Ints) -> Any:
 
 
 def _reasons(
-    state: State, predictor: Predictor, subjects: Features, cells: list[dict[str, Any]], output: Ints, answers: Floats
+    state: State, subjects: Features, cells: list[dict[str, Any]], output: Ints, answers: Floats
 ) -> tuple[Floats, list[tuple[Reason, ...]]]:
-    if state not in _chains:
-        _chains[state] = Chains.of(state.predictor, _player_codes(state))
-    baselines, effects = _chains[state].values(predictor, subjects, output, answers)
+    baselines, effects = _chains_of(state).values(state.predictor, subjects, output, answers)
     players, found = list(players_of(state).items()), []
     for row, own in enumerate(effects):
         reasons = []
         for rank, at in enumerate(np.argsort(-np.abs(own), kind="stable").tolist()):
             (name, columns), words = players[at], tuple[str, ...]()
             if subjects.kinds[columns[0]] == "text" and own[at] and rank < _WORDS_NAMED:
-                words = _words(predictor, subjects.take(slice(row, row + 1)), columns[0], output[row], own[at])
+                words = _words(state.predictor, subjects.take(slice(row, row + 1)), columns[0], output[row], own[at])
             reasons.append(Reason(name, cell_of(state, cells[row], columns), float(own[at]), words))
         found.append(tuple(reasons))
     return baselines, found
@@ -152,9 +164,7 @@ def reason_columns(
     is_number, subjects = state.classes is None, features.take(asked)
     output = np.zeros(len(asked), np.intp) if is_number else answers["prediction"][asked].astype(np.intp)
     cells = pl.DataFrame(shown_cells(state.plan, table.take(asked), subjects)).to_dicts()
-    _, found = _reasons(
-        state, state.predictor, subjects, cells, output, answers["prediction" if is_number else "confidence"][asked]
-    )
+    _, found = _reasons(state, subjects, cells, output, answers["prediction" if is_number else "confidence"][asked])
     columns: list[list[str | None]] = [[None] * len(table) for _ in range(min(count, len(players_of(state))))]
     for row, reasons in zip(asked.tolist(), found, strict=True):
         for column, reason in zip(columns, reasons, strict=False):
@@ -193,7 +203,7 @@ class Inquiry:
     @cached_property
     def seen(self) -> State:
         """The model as the row sees it."""
-        return self.state if self.position is None else self.state.without(self.position)
+        return self.state if self.position is None else seen_from(self.state, self.position)
 
     def closest_of_another_class(self) -> tuple[int, float] | None:
         """The position and the distance of the nearest training row that does not have the answer's class."""
@@ -210,7 +220,7 @@ class Inquiry:
     def reasons(self) -> tuple[float, tuple[Reason, ...]]:
         """The baseline, and the reasons."""
         answer = np.array([self.output]), np.array([self.answer])
-        baselines, [reasons] = _reasons(self.state, self.seen.predictor, self.features, [self.cells], *answer)
+        baselines, [reasons] = _reasons(self.seen, self.features, [self.cells], *answer)
         return float(baselines[0]), reasons
 
     @cached_property
@@ -227,7 +237,7 @@ class Inquiry:
 
     @cached_property
     def what_if(self) -> tuple[Change, ...]:
-        return tuple(changes(self.state, self.seen.predictor, self.features, self.changeable))
+        return tuple(changes(self.seen, self.features, self.changeable))
 
     def adjusted_for(self, voters: Ints) -> tuple[str, ...]:
         """The columns that account for most of the guide's adjustment of these training rows, heaviest voter first."""

@@ -5,6 +5,7 @@ the change that it makes, so a chain's credits add up to the subject's answer le
 over chains that are the same for every subject, and the baseline is the mean answer of their training rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -22,6 +23,8 @@ _MOST_STARTS, _FEWEST_STARTS = 32, 4
 _ANSWERS = 4000
 # The starts are spread evenly over the answers of this many training rows.
 _SAMPLE_ROWS = 1000
+# Each start is chosen again this many times, in the light of the others.
+_BALANCING_ROUNDS = 4
 # Cells of mixed rows that are held at a time.
 _CELLS = 1 << 22
 
@@ -38,6 +41,26 @@ def mixed(features: Features, rows: Ints) -> Features:
         {at: cells[rows[:, at]] for at, cells in part.items()} for part in (features.wide, features.projected)
     )
     return replace(features, values=np.take_along_axis(features.values, rows, axis=0), wide=wide, projected=projected)
+
+
+def _standardized(table: Floats) -> Floats:
+    """Centered, and with a total variance of 1."""
+    table = table - table.mean(axis=0)
+    return table / (np.sqrt(np.square(table).sum() / len(table)) or 1)
+
+
+def _balanced(strata: Sequence[Ints], points: Floats) -> list[int]:
+    """A row of each stratum, such that their mean point is near 0.
+
+    Otherwise they might have too many of one category, which would bias that column's share of every answer.
+    """
+    picks, total = [-1] * len(strata), np.zeros(points.shape[1])
+    for _ in range(_BALANCING_ROUNDS):
+        for at, rows in enumerate(strata):
+            total -= points[picks[at]] if picks[at] >= 0 else 0
+            picks[at] = int(rows[np.square(points[rows] + total).sum(axis=1).argmin()])
+            total += points[picks[at]]
+    return picks
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +84,8 @@ class Chains:
         answers = outputs(predictor, sample)
         line = np.lexsort([answers.max(axis=1), answers.argmax(axis=1)])
         strata = np.array_split(line, min(len(line), most_starts, max(_FEWEST_STARTS, _ANSWERS // (2 * count))))
-        typical = [rows[np.abs(answers[rows] - answers[rows].mean(axis=0)).sum(axis=1).argmin()] for rows in strata]
+        coordinates = predictor.settings.space.transform(sample, column_order(data))
+        typical = _balanced(strata, np.hstack([_standardized(coordinates), _standardized(answers)]))
         # Players line up by their cells, so that the order of the table's columns plays no part.
         lined_up = np.array(list(dict.fromkeys(players[column_order(data)].tolist())))
         orders = np.random.default_rng(0).permuted(np.tile(lined_up, (len(typical), 1)), axis=1)

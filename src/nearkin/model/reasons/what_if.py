@@ -7,7 +7,6 @@ import numpy as np
 
 from nearkin.data.order import shuffled
 from nearkin.encode import Features
-from nearkin.model.predictor import Predictor
 from nearkin.model.reasons.shapley import mixed
 from nearkin.model.state import State
 from nearkin.runtime.arrays import Ints
@@ -51,7 +50,7 @@ class Change:
     confidence: float | None
 
 
-def changes(state: State, predictor: Predictor, subject: Features, columns: list[Ints]) -> list[Change]:
+def changes(state: State, subject: Features, columns: list[Ints]) -> list[Change]:
     """`columns` are the positions of each table column's features, likeliest to matter first."""
     data, space = state.data, state.settings.space
     subject, near = space.project(subject), state.predictor.neighbors(subject, min(_NEAR_ROWS, len(data)))[1][0]
@@ -72,7 +71,7 @@ def changes(state: State, predictor: Predictor, subject: Features, columns: list
     rows = np.full((len(trials) + 1, len(known.kinds)), len(pool))  # the last is the subject as it is
     for trial, (own, row) in enumerate(trials):
         rows[trial, own] = row
-    answers = predictor.answer(mixed(known.join(subject), rows), probabilities=True)
+    answers = state.predictor.answer(mixed(known.join(subject), rows), probabilities=True)
     if answers.probabilities is not None:
         moves = answers.probabilities[-1].max() - answers.probabilities[:, answers.prediction[-1]]
     else:

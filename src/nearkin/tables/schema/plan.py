@@ -18,7 +18,7 @@ from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
 from nearkin.tables.parsing.dates import check_calendar
-from nearkin.tables.parsing.spellings import UNSEEN, Spellings, category_key, is_text, plain
+from nearkin.tables.parsing.spellings import TRUTH, UNSEEN, Spellings, category_key, is_text, plain
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.texts import digests
 from nearkin.tables.table import Table, column_of
@@ -252,6 +252,12 @@ class Plan:
             for cell in strays if name != self.label else ():
                 raise ValueError(f"column {quoted(name)}: {quoted(cell)} is not a value that the model can read")
         found, conventions = self.locate(typed), dict(typed.conventions or {})
+        for column in (each for each in self.columns if each.kind == "boolean" and each.name in found):
+            spellings = Spellings(typed.cells[found[column.name]])
+            if odd := [
+                text for text, key in zip(spellings.written, spellings.keys, strict=True) if key and key not in TRUTH
+            ]:
+                raise ValueError(f"column {quoted(column.name)}: {quoted(odd[0])} is neither yes nor no")
         if row is None:
             return typed
         if lost := [
