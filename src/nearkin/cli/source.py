@@ -1,11 +1,12 @@
 """SOURCE and the options that go with it, written once for every command."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -163,16 +164,30 @@ def _class_weight(typed: list[str]) -> str | dict[str, float]:
     return weights
 
 
-def takes_source(command: Callable[..., None], *, saved: bool = False) -> Callable[..., None]:
+def _for_table_only(parameter: inspect.Parameter, offered: Collection[str]) -> inspect.Parameter:
+    kind, info = get_args(parameter.annotation)
+    info = copy(info)
+    if parameter.name == "path":
+        info.help = "A table (- for standard input)."
+    else:
+        info.hidden = parameter.name not in (*offered, "threads")
+    return parameter.replace(annotation=Annotated[kind, info])
+
+
+def takes_source(
+    command: Callable[..., None], *, saved: bool = False, table_only: Collection[str] = ()
+) -> Callable[..., None]:
     """Give a command, whose first parameter is a `Source`, that class's argument and options in its place.
 
     A parameter of the command's own hides the option of that name. If the source is always a `saved` model, only the
-    options for reading other tables are offered.
+    options for reading other tables are offered. If it is always a table, the help lists just the options in
+    `table_only`, and the command can say why it refuses the others.
     """
     _, *own = inspect.signature(command).parameters.values()
     hidden = {parameter.name for parameter in own}
     shared = [parameter for name, parameter in inspect.signature(Source).parameters.items() if name not in hidden]
     shared = [each for each in shared if not saved or each.name in ("path", "threads", *ReadOptions.__annotations__)]
+    shared = [_for_table_only(each, table_only) if table_only else each for each in shared]
 
     @wraps(command)
     def run(**values: Any) -> None:

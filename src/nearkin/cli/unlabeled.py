@@ -1,6 +1,7 @@
 """nearkin impute, and nearkin outliers"""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,9 +17,10 @@ from nearkin.tables import TableOptions, check_table_name, write_table
 from nearkin.tables.files.write import left_behind
 
 _ROWS_SHOWN = 10
+_OPTIONS = {*TableOptions.__annotations__, "recall"}
 
 
-@takes_source
+@partial(takes_source, table_only=_OPTIONS)
 def impute(
     source: Source,
     new: Annotated[str | None, typer.Argument(metavar="NEW", help="A table to fill from SOURCE.")] = None,
@@ -51,6 +53,8 @@ def impute(
     if row is not None:
         _show_row(result, row)
     note(*result.filled.notes, *lines(result.page()), *left_behind(result.filled, output))
+    if len(result.cells):
+        note("Filled cells are estimates, so name a column that you will predict in --ignore.")
     if output is not None:
         note(f"Wrote {counted(len(result.filled), 'row')} to {output}.")
 
@@ -64,7 +68,7 @@ def _show_row(result: model.Imputation, row: int) -> None:
         show([Heading(f"{name} is {value}, from {counted(len(voters), 'row')}"), Grid(voters.columns, rows), ""])
 
 
-@takes_source
+@partial(takes_source, table_only=_OPTIONS - {"same"})
 def outliers(
     source: Source,
     new: Annotated[str | None, typer.Argument(metavar="NEW", help="Rows to score against SOURCE.")] = None,
@@ -87,7 +91,7 @@ def outliers(
 def _options(source: Source) -> dict[str, Any]:
     if model.is_model_file(source.path):
         raise ValueError(f"{source.path} is a saved model, and this command takes a table")
-    if unused := [name for name in source.given if name not in (*TableOptions.__annotations__, "recall")]:
+    if unused := [name for name in source.given if name not in _OPTIONS]:
         raise ValueError(
             f"this command needs no label and tunes itself, so it takes no --{unused[0].replace('_', '-')}"
         )

@@ -6,9 +6,10 @@ import polars as pl
 
 from nearkin.fitted import Options
 from nearkin.model.calls import known_keywords, public_call, read_other, warn
-from nearkin.model.unlabeled.impute import Imputation
+from nearkin.model.unlabeled.impute import Imputation, columns_to_copy
 from nearkin.model.unlabeled.impute import impute as fill_gaps
 from nearkin.model.unlabeled.outliers import OddRows
+from nearkin.model.unlabeled.rows import constant_columns, named_columns, read_again
 from nearkin.model.unlabeled.similar_rows import SimilarRows
 from nearkin.tables import TableOptions, file_options, overview, read_training
 
@@ -126,7 +127,9 @@ def impute(
     with public_call(threads):
         source = read_training(table, labeled=False, find_text=False, **known_keywords(reading, TableOptions))
         other = None if new is None else read_other(new, source.plan, file_options(reading))
-        imputation: Imputation = fill_gaps(source, other, Options(recall=recall), leave_guesses)
+        vouched = named_columns(source, reading)
+        source, other = read_again(source, other, reading, find_text=False, **columns_to_copy(source, other))
+        imputation: Imputation = fill_gaps(source, other, Options(recall=recall), leave_guesses, vouched)
     warn([*source.table.notes, *imputation.notes])
     return imputation if details else imputation.table
 
@@ -164,8 +167,9 @@ def outliers(
         raise ValueError("outliers compares each row with all the others, so it takes no same=")
     with public_call(threads):
         source = read_training(table, labeled=False, **known_keywords(reading, TableOptions))
-        ranked = OddRows(source, recall).ranked(
-            None if new is None else read_other(new, source.plan, file_options(reading))
-        )
+        other = None if new is None else read_other(new, source.plan, file_options(reading))
+        if other is not None:
+            source, other = read_again(source, other, reading, use=constant_columns(source, other))
+        ranked = OddRows(source, recall).ranked(other)
     warn(source.notes)
     return ranked

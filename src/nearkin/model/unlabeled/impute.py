@@ -1,5 +1,6 @@
 """Fill a table's missing cells, each column by a model of its own."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,18 +13,25 @@ from nearkin.display.pages import Grid, Heading, Page, Readable, brief, percent
 from nearkin.encode import Features
 from nearkin.fitted import Options
 from nearkin.model.unlabeled.gap_model import SAMPLE_ROWS, GapModel, Standardized
-from nearkin.model.unlabeled.rows import shuffled_rows, without_places
+from nearkin.model.unlabeled.rows import constant_columns, shuffled_rows, without_places
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import Column, Table, Training
-from nearkin.tables.filling import fill_gaps
-from nearkin.tables.parsing.spellings import NO_QUANTITY, Spellings, as_text, is_comparable
+from nearkin.tables.filling import NumberStyle, fill_gaps
+from nearkin.tables.guesses import earlier_answers
+from nearkin.tables.parsing.spellings import NO_QUANTITY, Spellings, as_text, is_comparable, is_text
+from nearkin.tables.schema.survey import EMPTY
 from nearkin.tables.table import column_of
 
 # A column's model is tested on this share of its cells, up to this many, if it has at least so many.
 _HIDDEN_SHARE, _MOST_HIDDEN, _FEWEST_TO_HIDE = 0.2, 100, 10
 # It beats a guess if its gain on those is this many standard errors, which chance gives once in twenty times.
 _CLEAR_GAIN = 1.65
+# Decimals are counted after a small number's leading zeros.
 _MOST_DECIMALS, _COLUMNS_SHOWN = 6, 6
+# Rounding multiplies by a power of ten, which for a smaller number would overflow.
+_SMALLEST = np.float64(1e-290)
+# Codes are voted on as categories if each has this many rows on average. Fewer leave too little to vote on.
+_ROWS_OF_A_CODE = 2
 _SCORES = {
     "column": pl.String,
     "filled": pl.Int64,
@@ -104,15 +112,36 @@ class Imputation(Readable):
         return [Heading(f"Filled {counted(len(self.cells), 'cell')}."), *([grid] if rows else []), *self.notes]
 
 
-def impute(source: Training, new: Table | None, options: Options, leave_guesses: bool) -> Imputation:
+def columns_to_copy(source: Training, new: Table | None) -> dict[str, list[str]]:
+    """The constants and the codes, such as 02134, that have gaps, each under the option that lets it be filled."""
+    table = source.table if new is None else new
+    found = source.plan.locate(table)
+    numbers = [column.name for column in source.plan.columns if column.kind == "number" and column.name in found]
+    codes = [
+        name
+        for name in numbers
+        if _has_leading_zeros(cells := column_of(source.table.cells, name))
+        and _ROWS_OF_A_CODE * cells.n_unique() <= len(cells)
+    ]
+    options = {"use": constant_columns(source, table), "categories": codes}
+    return {key: [name for name in names if _is_empty(table, found[name]).any()] for key, names in options.items()}
+
+
+def impute(
+    source: Training, new: Table | None, options: Options, leave_guesses: bool, vouched: Collection[str]
+) -> Imputation:
+    """Columns in `vouched` are the user's own, even if they look like those that `predict` adds."""
     plan, known = source.plan, without_places(Features.of(source), source.features)
     table = source.table if new is None else new
     features = known if new is None else without_places(Features.read(plan, new), plan.features(new))
     order, found = shuffled_rows(known), plan.locate(table)
     standardized = Standardized.fit(known.take(order[:SAMPLE_ROWS]))
     filled, cells, scores, models = plan.for_writing(table), [pl.DataFrame(schema=_CELLS)], [], {}
+    # No label is named, but one that was filled in would be among the fullest columns.
+    fullest = min(table.cells, key=lambda cells: (not is_comparable(cells.dtype), cells.null_count())).name
+    added = earlier_answers(table, fullest, False, [found.get(name, name) for name in vouched]).columns
     for at, column in enumerate(plan.columns):
-        if column.is_wide or column.part_of or column.name not in found:
+        if column.is_wide or column.part_of or column.name not in found or found[column.name] in added:
             continue
         name, values = found[column.name], known.values[:, at]
         if not len(gaps := np.flatnonzero(np.isnan(features.values[:, at]) & _is_empty(table, name))):
@@ -130,11 +159,16 @@ def impute(source: Training, new: Table | None, options: Options, leave_guesses:
         if answered.any():
             gaps, predictions = gaps[answered], answers.prediction[answered]
             mark = (table.conventions or {}).get(column.name) or column.decimal or plan.decimal
-            number = replace(column, decimal=mark) if column.written_as == "number" else None
-            given = (
-                _rounded(predictions, values[present]) if number else _nearest_cells(source, at, present, predictions)
+            examples = column_of(source.table.cells, column.name)
+            is_estimated = (
+                column.written_as == "number" and np.ptp(values[present]) and not _has_leading_zeros(examples)
             )
-            filled = fill_gaps(filled, name, gaps, given, number)
+            number = replace(column, decimal=mark) if is_estimated else None
+            if number:
+                given = _rounded(predictions, values[present], examples, number)
+            else:
+                given = _nearest_cells(source, at, present, predictions)
+            filled = fill_gaps(filled, name, gaps, given, number, examples, is_typed=source.table.separator is None)
             parts = {
                 part: getattr(answers, part) if number or part == "confidence" else None for part in list(_CELLS)[3:]
             }
@@ -149,9 +183,17 @@ def impute(source: Training, new: Table | None, options: Options, leave_guesses:
                 )
             )
     left = [name for name in dict.fromkeys(found.values()) if name not in models and _is_empty(table, name).any()]
-    notes = [
-        f"Left the gaps in {listed(left)}: only numbers, dates, booleans and categories that are compared are filled."
-    ] * bool(left)
+    reasons = {
+        found[name]: f"{source.table.name} has no value there to learn from"
+        for name, why in plan.set_aside.items()
+        if why == EMPTY and name in found
+    }
+    reasons |= dict.fromkeys(added, "they show which labels are your own. To fill a column anyway, name it in --use")
+    by_reason: dict[str, list[str]] = {}
+    for name in left:
+        reason = reasons.get(name, "only numbers, dates, booleans and categories that are compared are filled")
+        by_reason.setdefault(reason, []).append(name)
+    notes = [f"Left the gaps in {listed(names)}: {reason}." for reason, names in by_reason.items()]
     notes += [f"{table.name} has no missing cell, so it is unchanged."] * (not left and not scores)
     summary = pl.DataFrame(scores, _SCORES, orient="row")
     return Imputation(
@@ -161,6 +203,11 @@ def impute(source: Training, new: Table | None, options: Options, leave_guesses:
 
 def _is_class(column: Column) -> bool:
     return column.kind in ("category", "boolean")
+
+
+def _has_leading_zeros(cells: pl.Series) -> bool:
+    """Whether whole numbers are written as codes are, so that only the column's own spellings will do."""
+    return is_text(cells.dtype) and as_text(cells).str.contains(r"^\s*0[0-9]+\s*$").any()
 
 
 def _is_empty(table: Table, name: str) -> Flags:
@@ -186,20 +233,24 @@ def _test(model: GapModel, is_class: bool, hidden: Features, taught: Floats) -> 
     return errors.mean(), guess_errors.mean(), bool(gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains)))
 
 
-def _rounded(estimates: Floats, values: Floats) -> pl.Series:
-    """To as many decimals as the column's numbers have."""
-    decimals = next(
-        (count for count in range(_MOST_DECIMALS + 1) if np.allclose(values.round(count), values, 1e-12, 0)), None
-    )
-    return pl.Series(
-        [float(f"{each:.{_MOST_DECIMALS + 1}g}") for each in estimates]
-        if decimals is None
-        else estimates.round(decimals) + 0.0
-    )
+def _rounded(estimates: Floats, values: Floats, cells: pl.Series, column: Column) -> pl.Series:
+    """To as many decimals as the column's numbers have, or failing that, as many significant digits."""
+
+    def fewest_decimals(numbers: Floats) -> int | None:
+        counts = range(_MOST_DECIMALS + 1 - int(np.log10(np.abs(numbers).max().clip(_SMALLEST, 1))))
+        return next((count for count in counts if np.allclose(numbers.round(count), numbers, 1e-12, 0)), None)
+
+    if cells.dtype == pl.Float32:  # its 0.1 was widened to 0.10000000149
+        values = as_text(cells).cast(pl.Float64).drop_nulls().drop_nans().to_numpy()
+    if not NumberStyle.of(column, cells).exponent and (decimals := fewest_decimals(values)) is not None:
+        return pl.Series(estimates.round(decimals) + 0.0)
+    sizes = np.abs(values).clip(_SMALLEST)
+    decimals = fewest_decimals(sizes / 10 ** np.floor(np.log10(sizes)))
+    return pl.Series([float(f"{each:.{_MOST_DECIMALS if decimals is None else decimals}e}") for each in estimates])
 
 
 def _nearest_cells(source: Training, column: int, rows: Ints, wanted: Any) -> pl.Series:
-    """For each category or date, a cell of the source that holds it, or that comes nearest."""
+    """For each category, date or code, a cell of the source that holds it, or that comes nearest."""
     values, firsts = np.unique(source.features[rows, column], return_index=True)
     nearest = np.interp(wanted, values, np.arange(len(values))).round().astype(np.intp)
     return column_of(source.table.cells, source.plan.names[column]).gather(rows[firsts[nearest]])

@@ -16,13 +16,14 @@ import polars as pl
 
 from nearkin.display.pages import brief
 from nearkin.encode import Features, Number, Space
+from nearkin.encode.features import BLOCK_KINDS
 from nearkin.encode.hashing import row_hashes
 from nearkin.model.unlabeled.gap_model import SAMPLE_ROWS, Standardized, conditional_means, covariance_of
 from nearkin.model.unlabeled.rows import plain_space, shuffled_rows
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search import Index, Metric
-from nearkin.tables import Table, Training
+from nearkin.tables import UNSEEN, Table, Training
 from nearkin.tables.table import column_of
 
 _NEAREST = 10
@@ -35,24 +36,37 @@ _MOST = (0.05, 0.95)
 # With more standardized columns than this, solving for a gap would take too long, and it gets the median.
 _MOST_SOLVED = 300
 _BLOCK_CELLS = 1 << 20
+# In a scale, a deviation is capped at this many times their upper quartile. Less would shrink honest long tails.
+_WINSOR_LIMIT, _UPPER_QUARTILE = 5, 0.75
+# A smaller share of the median is rounding error.
+_ROUNDING = 1e-12
+# A row that scores less is within the usual spread on every measure, so there is nothing to explain.
+_USUAL_SCORE = 1
+# Of two rows, each is as far from the other.
+_FEWEST_ROWS = 3
 
 
 class OddRows:
     def __init__(self, training: Training, recall: float | None) -> None:
         self.training, features = training, Features.of(training)
+        if len(features) < _FEWEST_ROWS:
+            raise ValueError(f"{training.table.name} needs at least {_FEWEST_ROWS} rows for one to be odd")
+        lowest, highest = np.fmin.reduce(features.values), np.fmax.reduce(features.values)
+        self._constants = np.where((lowest == highest) & ~np.isin(features.kinds, BLOCK_KINDS), lowest, np.nan)
+        features = self._constants_as_categories(features)
         order = shuffled_rows(features)
-        self._standardized = Standardized.fit(sample := features.take(order[:SAMPLE_ROWS]))
-        self._sample, self._counts = (
-            sample,
-            [_counts(features.column(at)) for at in np.flatnonzero(features.categorical).tolist()],
+        self._sample = sample = features.take(order[:SAMPLE_ROWS])
+        winsorized = np.column_stack([_winsorized(column) for column in sample.values.T])
+        self._standardized = Standardized.fit(
+            replace(sample, values=np.where(sample.categorical, sample.values, winsorized))
         )
+        self._counts = [_counts(features.column(at)) for at in np.flatnonzero(features.categorical).tolist()]
         features = self._without_gaps(features)
         space, features = plain_space(features, "standard", "manhattan")
         self.space, self.features = _by_mean_deviation(space, features), features
         self.points = self._points(features)
         _, firsts, self._copy_of = np.unique(row_hashes(features.values), return_index=True, return_inverse=True)
-        if len(firsts) < 3:
-            raise ValueError(f"{training.table.name} needs at least 3 different rows for one to be odd")
+        firsts = np.resize(firsts, max(len(firsts), 2))  # where all rows are copies, one is the other's neighbor
         self._distinct, self._k = firsts, min(_NEAREST, len(firsts) // 2)
         self._index = Index(self.points[firsts], Metric.named("manhattan"), recall=recall)
         self._random = self.points[order[:_SAMPLE]]
@@ -60,7 +74,7 @@ class OddRows:
         self._apart = distances.mean(axis=1)
         self._own = self._measures(self.points, self._apart[self._copy_of], self._near[self._copy_of])
         self._centers = np.median(self._own, axis=0)
-        self._spreads = np.sort(np.abs(self._own - self._centers), axis=0).mean(axis=0)
+        self._spreads = np.array([_mean_deviation(measure) for measure in self._own.T])
 
     def ranked(self, new: Table | None) -> pl.DataFrame:
         """Every row of `new`, or else of the table, oddest first."""
@@ -69,33 +83,50 @@ class OddRows:
             values, points, near, measures = self.training.features, self.points, self._near[self._copy_of], self._own
         else:
             features = Features.read(plan, new)
-            values, points = features.values, self._points(self._without_gaps(features))
+            values, points = features.values, self._points(self._without_gaps(self._constants_as_categories(features)))
             distances, near = self._index.neighbors(points, self._k)
             measures = self._measures(points, distances.mean(axis=1), near)
         standard = (measures - self._centers) / np.where(self._spreads > 0, self._spreads, 1)
         scores = (standard - [0, _RATIO_HANDICAP, 0]).max(axis=1)
-        why = self._why(
-            table, values, points, self._distinct[near], is_clump=standard[:, 2] > 2 * standard[:, 0].clip(0)
-        )
-        columns = {"row": table.rows, "score": scores, "why": pl.Series(why, dtype=pl.String)}
+        is_clump = standard[:, 2] > 2 * standard[:, 0].clip(0)
+        why, odd = np.full(len(table), "nothing stands out", object), np.flatnonzero(scores >= _USUAL_SCORE)
+        why[odd] = self._why(table.take(odd), values[odd], points[odd], self._distinct[near[odd]], is_clump[odd])
+        why[np.isnan(values).all(axis=1)] = "it has no value to compare"
+        columns = {"row": table.rows, "score": scores, "why": pl.Series(why.tolist(), dtype=pl.String)}
         if plan.id is not None and (name := plan.locate(table).get(plan.id)) is not None:
             columns["id"] = column_of(table.cells, name)
         return pl.DataFrame(columns)[np.argsort(-scores, kind="stable")]
 
+    def _constants_as_categories(self, features: Features) -> Features:
+        """A constant has no spread to measure by, so any other value is as odd as an unseen category."""
+        is_constant = ~np.isnan(self._constants)
+        codes = np.where(np.abs(features.values - self._constants) > 0, UNSEEN, 0)
+        kinds = tuple(np.where(is_constant, "category", features.kinds).tolist())
+        return replace(features, values=np.where(is_constant, codes, features.values), kinds=kinds)
+
     def _without_gaps(self, features: Features) -> Features:
+        """A number gets its conditional mean. A category, or one of two values, gets the nearest rows' commonest."""
         standardized, values = self._standardized, features.values.copy()
         parts = np.arange(len(standardized.owners))
-        if np.isnan(values).any() and 0 < len(parts) <= _MOST_SOLVED:
-            filled = conditional_means(
-                standardized.table(features, parts), covariance_of(standardized.table(self._sample, parts))
-            )[0]
-            filled = filled * standardized.spreads + standardized.centers
-            for column in np.unique(standardized.owners).tolist():
-                own, gaps = standardized.owners == column, np.isnan(values[:, column])
-                if features.categorical[column]:
-                    values[gaps, column] = standardized.levels[own][filled[gaps][:, own].argmax(axis=1)]
-                else:
-                    values[gaps, column] = filled[gaps][:, own][:, 0].round(9)
+        if not (np.isnan(values).any() and len(parts)):
+            return features
+        rows, sample = (standardized.table(each, parts) for each in (features, self._sample))
+        if is_solved := len(parts) <= _MOST_SOLVED:
+            covariance = covariance_of(sample)
+            rows, sample = (conditional_means(each, covariance)[0] for each in (rows, sample))
+        rows, sample = np.nan_to_num(rows), np.nan_to_num(sample)
+        for column in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
+            own, gaps, known = standardized.owners == column, np.isnan(values[:, column]), self._sample.column(column)
+            donors = np.flatnonzero(~np.isnan(known))
+            if column in features.wide or not len(donors):
+                continue
+            if features.categorical[column] or len(np.unique(known[donors])) <= 2:
+                index = Index(sample[donors] * ~own, Metric.named("manhattan"))
+                near = index.neighbors(rows[gaps] * ~own, min(_NEAREST, len(donors)))[1]
+                values[gaps, column] = _commonest(known[donors][near])
+            elif is_solved:
+                estimates = rows[np.ix_(gaps, own)] * standardized.spreads[own] + standardized.centers[own]
+                values[gaps, column] = estimates[:, 0].round(9)
         return replace(features, values=values)
 
     def _points(self, features: Features) -> Floats:
@@ -131,31 +162,30 @@ class OddRows:
         for span in spans(len(points), 1 + _BLOCK_CELLS // (self._k * points.shape[1])):
             theirs = np.where(is_clump[span, None], middle, np.median(self.points[near[span]], axis=1))
             worst[span] = np.where(np.isnan(values[span]), -1, np.abs(points[span] - theirs) @ ownership).argmax(axis=1)
-        why, own_cells = [""] * len(points), plan.cells(table)
-        for at in np.unique(worst).tolist():
-            column, rows = plan.columns[at], np.flatnonzero(worst == at)
-            name, written = (
-                column.part_of or column.name,
-                column_of(self.training.table.cells, column.part_of or column.name),
-            )
+        why, own_cells = np.full(len(points), "no one cell stands out", object), plan.cells(table)
+        for at, in_clump in set(zip(worst.tolist(), is_clump.tolist(), strict=True)):
+            column = plan.columns[at]
+            rows = np.flatnonzero((worst == at) & (is_clump == in_clump) & ~np.isnan(values[:, at]))
+            name, whose = column.part_of or column.name, "most rows" if in_clump else "its nearest rows"
             if column.is_wide or column.longitude:
                 subject = f"{name} and {column.longitude}" if column.longitude else name
-                texts = [
-                    f"{brief(subject)}: unlike those of {'most rows' if clump else 'any other row'}"
-                    for clump in is_clump[rows]
-                ]
-            else:
-                ends = _ends(known[:, at], near[rows], is_clump[rows], column.kind in ("category", "boolean"))
-                cells = (own_cells[name].gather(rows), written.gather(ends[:, 0]), written.gather(ends[:, 1]))
-                owns, lows, highs = map(_briefly, cells)
-                usual = (low if low == high else f"{low} to {high}" for low, high in zip(lows, highs, strict=True))
-                texts = [
-                    f"{brief(name)} is {own}, where {'most rows' if clump else 'its nearest rows'} have {theirs}"
-                    for clump, own, theirs in zip(is_clump[rows], owns, usual, strict=True)
-                ]
-            for row, text in zip(rows.tolist(), texts, strict=True):
-                why[row] = "it has no value to compare" if np.isnan(values[row, at]) else text
-        return why
+                why[rows] = f"{brief(subject)}: unlike those of {whose}"
+                continue
+            others = np.tile(_quantile_rows(known[:, at]), (len(rows), 1)) if in_clump else near[rows]
+            theirs = known[others, at]
+            quoted = _contrasting(values[rows, at], theirs, column.kind in ("category", "boolean"))
+            ends = (np.where(quoted, sign * theirs, np.inf).argmin(axis=1) for sign in (1, -1))
+            written = column_of(self.training.table.cells, name)
+            lows, highs = (_briefly(written.gather(others[np.arange(len(rows)), end])) for end in ends)
+            owns, counts, total = _briefly(own_cells[name].gather(rows)), quoted.sum(axis=1), others.shape[1]
+            for row, own, low, high, count in zip(rows.tolist(), owns, lows, highs, counts.tolist(), strict=True):
+                if in_clump:
+                    who = whose if 2 * count > total else "many rows"
+                else:
+                    who = whose if count == total else f"{count} of its {total} nearest rows"
+                if count:
+                    why[row] = f"{brief(name)} is {own}, where {who} have {low if low == high else f'{low} to {high}'}"
+        return why.tolist()
 
 
 def _briefly(cells: pl.Series) -> list[str]:
@@ -164,30 +194,56 @@ def _briefly(cells: pl.Series) -> list[str]:
     return [texts[cell] for cell in listed]
 
 
-def _ends(values: Floats, near: Ints, is_clump: Flags, is_category: bool) -> Ints:
-    """Shaped (row, 2): rows that hold the lowest and the highest of the usual values, or twice the commonest."""
-    present, theirs, each = np.flatnonzero(~np.isnan(values)), values[near], np.arange(len(near))[:, None]
+def _quantile_rows(values: Floats) -> Ints:
+    """A few rows that stand for most, at even steps through the sorted values."""
+    ranks = np.linspace(*_MOST, _NEAREST) * np.count_nonzero(~np.isnan(values))
+    return np.argsort(values, kind="stable")[ranks.astype(np.intp)]
+
+
+def _contrasting(own: Floats, theirs: Floats, is_category: bool) -> Flags:
+    """Which of `theirs`, shaped (row, other), to quote: the commonest other category, or the numbers on one side.
+
+    So a row's `own` value is never within what is quoted. None is quoted if as many agree with it.
+    """
+    gaps = np.nan_to_num(theirs - own[:, None])
     if is_category:
-        usual = present[(values[present] == _counts(values).argmax()).argmax()].repeat(2)
-        local = near[each, (theirs[:, :, None] == theirs[:, None]).sum(axis=2).argmax(axis=1)[:, None].repeat(2, 1)]
+        quoted = theirs == _commonest(np.where(gaps == 0, np.nan, theirs))[:, None]
     else:
-        usual = present[np.argsort(values[present], kind="stable")[np.multiply(_MOST, len(present)).astype(int)]]
-        local = near[
-            each, np.column_stack([np.nan_to_num(sign * theirs, nan=np.inf).argmin(axis=1) for sign in (1, -1)])
-        ]
-    return np.where(is_clump[:, None], usual, local)
+        side = np.sign(gaps).sum(axis=1) + np.sign(gaps.sum(axis=1)) / 2  # of two equal sides, the farther
+        quoted = gaps * np.sign(side)[:, None] > 0
+    return quoted & (quoted.sum(axis=1) > (theirs == own[:, None]).sum(axis=1))[:, None]
+
+
+def _commonest(values: Floats) -> Floats:
+    """That of each row, or the first of those that tie."""
+    return values[np.arange(len(values)), (values[:, :, None] == values[:, None]).sum(axis=2).argmax(axis=1)]
 
 
 def _counts(codes: Floats) -> Ints:
     return np.bincount(codes[~np.isnan(codes)].astype(np.intp))
 
 
+def _winsorized(values: Floats) -> Floats:
+    """With any wild value, such as a sentinel of 999999, pulled in toward the median."""
+    present = values[~np.isnan(values)]
+    median = np.median(present) if len(present) else 0
+    # Those at the median may be most of them, so they do not count.
+    deviations = np.abs(present[~np.isclose(present, median, _ROUNDING, 0)] - median)
+    limit = _WINSOR_LIMIT * np.quantile(deviations, _UPPER_QUARTILE, method="lower") if len(deviations) else 0
+    return values.clip(median - limit, median + limit)
+
+
+def _mean_deviation(values: Floats) -> float:
+    """The mean distance of the winsorized values from their median, which a few outliers cannot inflate."""
+    return float(np.nanmean(np.sort(np.abs(_winsorized(values) - np.nanmedian(values)))))
+
+
 def _by_mean_deviation(space: Space, features: Features) -> Space:
-    """With numbers scaled by their mean distance from the median, which outliers inflate less than a variance."""
+    """With each number measured from its column's median, in mean deviations."""
     encoders = list(space.encoders)
     for at, encoder in enumerate(encoders):
         if isinstance(encoder, Number):
-            standard = (np.sort(features.column(at)) - encoder.center) / encoder.spread
-            deviation = float(np.nanmean(np.abs(standard - np.nanmedian(standard)))) or 1
-            encoders[at] = replace(encoder, spread=encoder.spread * deviation, table=encoder.table / deviation)
+            values = features.column(at)
+            center, spread = float(np.nanmedian(values)), _mean_deviation(values) or 1
+            encoders[at] = replace(encoder, center=center, spread=spread, table=np.zeros_like(encoder.table))
     return replace(space, encoders=tuple(encoders))

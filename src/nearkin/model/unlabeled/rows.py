@@ -1,6 +1,8 @@
 """A table with no label, in the forms that code written for labeled ones takes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,39 @@ from nearkin.data.order import shuffled
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables import Table, Training, file_options, read_table, read_training
+from nearkin.tables.schema.survey import CONSTANT
 from nearkin.tuning.text import fit_blocks
+
+
+def constant_columns(source: Training, table: Table) -> list[str]:
+    """The columns of `source` that were set aside as constant, and that `table` has too."""
+    found = source.plan.locate(table)
+    return [name for name, why in source.plan.set_aside.items() if why == CONSTANT and name in found]
+
+
+def named_columns(source: Training, reading: Mapping[str, Any]) -> set[str]:
+    """The columns for which the user has chosen how they are compared."""
+    options = ("use", "categories", "numbers", "text", "same")
+    return {name for option in options for name in source.table.find_all(reading.get(option))}
+
+
+def read_again(
+    source: Training, new: Table | None, reading: Mapping[str, Any], *, find_text: bool = True, **more: list[str]
+) -> tuple[Training, Table | None]:
+    """Both tables, with `more` columns named in options such as `use`. The user's own choice for a column stands."""
+    named = named_columns(source, reading)
+    more = {option: [name for name in names if name not in named] for option, names in more.items()}
+    if not any(more.values()):
+        return source, new
+    options: Any = {option: [*source.table.find_all(reading.get(option)), *names] for option, names in more.items()}
+    again = read_training(source.table, labeled=False, find_text=find_text, **{**reading, **options})
+    # A counter or a text that was compared for want of any other column still is.
+    if lost := [name for name in source.plan.own_names if name in again.plan.set_aside and name not in named]:
+        return read_again(source, new, {**reading, **options}, find_text=find_text, use=lost)
+    if new is not None:
+        new = replace(read_table(replace(new, conventions=None), again.plan, **file_options(reading)), notes=new.notes)
+    return again, new
 
 
 def shuffled_rows(features: Features) -> Ints:
