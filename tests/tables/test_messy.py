@@ -104,7 +104,9 @@ def test_a_long_column_reads_as_its_cells_do_one_by_one(spelling, seed):
     assert np.isfinite(training.features[:-3, 1]).all()
 
 
-@pytest.mark.parametrize("spelling", ["INV-{:05}", "A{}", "Store {}", "{}.jpg", "img_{}", "user{}@example.com", "#{}"])
+@pytest.mark.parametrize(
+    "spelling", ["INV-{:05}", "A{}", "Store {}", "{}.jpg", "img_{}", "user{}@example.com", "#{}", "3/{0}/{0}"]
+)
 def test_a_code_is_no_number(spelling):
     assert "number" not in [column.kind for column in learn(list(map(spelling.format, NUMBERS)) * 3).plan.columns[1:]]
 

@@ -27,6 +27,7 @@ from nearkin.model.update import update
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.threads import limit_threads
 from nearkin.tables import ReadOptions, TableOptions, read_training
+from nearkin.tables.files.frames import lone_row
 from nearkin.tables.pool import require_pool
 
 
@@ -109,7 +110,7 @@ class Model:
         ['prediction', 'confidence', 'reason_1']
         """
         abstention = Abstention(min_confidence, max_distance)
-        plain = None if reading or reasons or probabilities else self.state.plan.plain_row(new)
+        plain = None if reading or reasons or probabilities else self.state.plan.plain_row(lone_row(new))
         if plain is not None and not (min_confidence or max_distance is not None):
             with limit_threads(self.threads):
                 if (frame := answer_plain_row(self.state, plain)) is not None:

@@ -125,12 +125,13 @@ class Notation:
         return values
 
     def _scaled(self, form: Form) -> tuple[list[float], Words] | None:
-        """The factor of each of a form's numbers, and its unit. Parts that cannot be added count for nothing."""
+        """The factor of each of a form's numbers, and its unit. A second part counts only if it converts."""
         keys, rests = zip(*(leading_key(words, self._factors) for words in form.after), strict=True)
         if form.is_range and rests[0] not in ((), rests[1]):
             return None
         if not (form.is_range or len(set(form.after)) == 1 or (all(keys) and not any(rests[:-1]))):
-            return [1.0, *[0.0] * len(form.later)], (*form.before, *form.after[0], ANY_NUMBER, *form.after[-1])
+            unit = (*form.before, *form.after[0], ANY_NUMBER, *form.after[1])
+            return ([1.0, 0.0], unit) if len(form.later) == 1 else None
         base = words_in(self.base) if keys[-1] else ()
         return [self._factors.get(key, 1.0) for key in keys], (*form.before, *base, *rests[-1])
 
@@ -253,7 +254,9 @@ def _is_code(form: Form, amounts: Amounts) -> bool:
 
 
 def _with_any_number(unit: Words) -> Words:
-    return tuple(dict.fromkeys(re.sub(r"\d+", ANY_NUMBER, word) for word in unit))
+    """Unless it has several, as a date does."""
+    has_one = len(re.findall(r"\d+", re.sub(r"(?<=\d) (?=\d)", "", " ".join(unit)))) == 1
+    return tuple(dict.fromkeys(re.sub(r"\d+", ANY_NUMBER, word) for word in unit)) if has_one else unit
 
 
 def _is_remark(word: str, form: Form) -> bool:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from nearkin.display.messages import counted, for_each, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
-from nearkin.tables.files.frames import lone_row
 from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
 from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
@@ -129,11 +128,9 @@ class Plan:
         for_each(read, (at for at, column in enumerate(self.columns) if at not in done or column.companion()))
         return np.ascontiguousarray(features)
 
-    def plain_row(self, row: Any) -> Floats | None:
+    def plain_row(self, row: dict[Any, Any] | None) -> Floats | None:
         """A short cut for one row of plain numbers, known categories and None: its `features`, or else None."""
-        if (readers := self._plain_readers) is None or (row := lone_row(row)) is None:
-            return None
-        if not row.keys() <= self._header_names:
+        if row is None or (readers := self._plain_readers) is None or not row.keys() <= self._header_names:
             return None
         cells = [row.get(name, ()) for name in readers]
         values = [

@@ -34,9 +34,9 @@ from nearkin.tables.schema.texts import are_messy, are_references, digests, read
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
 
-# Up to this many distinct numbers may be a scale with a word at its end, such as 2, 4, more.
+# Up to this many distinct numbers may be a scale, among words that outnumber them.
 _SHORT_SCALE = 12
-# Up to this many values in several units, such as 2, 3, 4 and 5more, lose little as categories.
+# Up to this many numbers, with a word such as "more" or "5more" among them, lose little as categories.
 _SHORT_LIST = 4
 # Words are mistakes, not categories, up to this share of a short scale (if they recur), and this share otherwise.
 _STRAYS_IN_A_SCALE, _STRAYS_IN_A_MEASUREMENT = 0.01, 0.1
@@ -113,7 +113,7 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
     sample = sample_spellings(cells.spellings) if is_mostly_text and worth_a_query(len(cells.quick)) else []
     if is_mostly_text and not kind and _may_be(lambda text: parse_date(text).is_date(), sample):
         dates = cells.dates()
-        if _fits(cells, dates) and not (dates.stray.any() and _are_seasons(cells)):
+        if _fits(cells, dates, _SHORT_SCALE) and not (dates.stray.any() and _are_seasons(cells)):
             column = Column(cells.name, "date", day_first={"dmy": True, "mdy": False}.get(cells.convention or ""))
             return _with_words(cells, column, dates)
     if kind or _may_be(lambda text: split_number(text)[1] is not None, sample):
@@ -191,7 +191,7 @@ def _may_be(is_one: Callable[[str], bool], sample: list[str]) -> bool:
     return not sample or sum(map(is_one, sample)) >= (len(sample) / 4 if len(sample) == SAMPLE_SIZE else 1)
 
 
-def _fits(cells: Cells, reading: Reading, scale: int = _SHORT_SCALE) -> bool:
+def _fits(cells: Cells, reading: Reading, scale: int = _SHORT_LIST) -> bool:
     """Whether the column is what `reading` took it for, so that any other cell in it is a stray word."""
     strays = int(reading.stray.sum())
     if not strays or not is_text(cells.dtype):
