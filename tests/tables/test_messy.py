@@ -78,7 +78,14 @@ def test_words_around_a_number_are_dropped(spelling):
         (lambda n: f"Rp {n / 1000} M".replace(".", ",") if n > 999 else f"Rp {n} Jt", 1e6),
         (lambda n: f"${n / 1000}MM" if n > 999 else f"${n}K", 1e3),
         (lambda n: f"{n / 10:.0f} 000 km" if n % 3 else f"{n / 10:.0f} tys. km", 100),
-        (lambda n: f"({n / 1000}K)" if n > 999 else f"({n})", -1),
+        (lambda n: f"({n / 1000}K)" if n > 999 else f"({n})", 1),
+        (lambda n: f"(R${n / 1000}K)" if n > 999 else f"(R${n})", -1),
+        (lambda n: f"({n} reviews)", 1),
+        (lambda n: f"({n})" if n > 450 else f"-{n}", -1),
+        (lambda n: f"-Rs. {n}" if n % 3 else f"- Rs.{n}", -1),
+        (lambda n: f"-{n + 5} to -{n - 5}", -1),
+        (lambda n: f"{n - 5} .. {n + 5}", 1),
+        (lambda n: f"{n / 1000} m" if n > 999 else f"{n} mm", 1e-3),
         (lambda n: f"{n}-inch" if n % 3 else f"{n} inches", 1),
         (lambda n: f"{n} out of {n + 50}", 1),
         (lambda n: f"{n}bhp@{n % 70}00rpm", 1),
@@ -109,6 +116,21 @@ def test_a_long_column_reads_as_its_cells_do_one_by_one(spelling, seed):
 )
 def test_a_code_is_no_number(spelling):
     assert "number" not in [column.kind for column in learn(list(map(spelling.format, NUMBERS)) * 3).plan.columns[1:]]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda n: f"{n % 7}-{n // 100 % 5}",
+        lambda n: f"{10 + n % 89}-{100 + n % 887}",
+        lambda n: f"({100 + n % 887}) 555-{1000 + n}",
+        lambda n: f"(40.{n}, -73.{n})",
+        lambda n: f"2019, March {1 + n % 28}",
+        lambda n: ["S", "M", "L", "XL", "2XL", "3XL", "4XL", "5XL", "6XL"][n // 10 % 9],
+    ],
+)
+def test_scores_postcodes_and_the_like_are_no_amounts(written):
+    assert "number" not in [column.kind for column in learn(list(map(written, NUMBERS)) * 3).plan.columns[1:]]
 
 
 def test_a_new_table_may_use_a_unit_that_converts_but_no_other():
@@ -196,6 +218,10 @@ def test_the_target_shows_how_other_columns_group_their_thousands():
         "{} de noviembre de 2019",
         "2019年11月{}日",
         "Added on {} Nov 2019",
+        "{}NOV2019",
+        "{}th of November 2019",
+        "November {}, 2019 (Spain)",
+        "Noviembre {}, 2019",
         "2019/11/{} 1:00:00 AM GMT+1",
     ],
 )

@@ -18,14 +18,14 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _DAY_NAMES = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _MONTHS = [name[:3] for name in _MONTH_NAMES]
 # A name in full, or cut short after three letters or more.
-_MONTH, _WEEKDAY = (
+MONTH, _WEEKDAY = (
     f"(?:{'|'.join(name[:end] for name in names for end in range(len(name), 2, -1))})"
     for names in (_MONTH_NAMES, _DAY_NAMES)
 )
 _DATE = (
     rf"(?:{_WEEKDAY},? )?"
-    rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.] ?| )"
-    rf"(?P<second>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/.,] ?| )(?P<third>[0-9]{{4}}|[0-9]{{1,2}})"
+    rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.] ?| )"
+    rf"(?P<second>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-/.,] ?| )(?P<third>[0-9]{{4}}|[0-9]{{1,2}})"
 )
 _TIME = (
     r"(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
@@ -35,12 +35,11 @@ _MOMENT = re.compile(rf"(?:{_DATE})?(?:(?:^|t|,? +){_TIME})?")
 _AFTER_WORDS = re.compile(rf"(?:[a-z]+ ){{0,2}}(?:on|since|[a-z]+:) {_DATE}(?:,? +{_TIME})?")  # Added on 10/06/2021
 _YEAR_LAST = re.compile(r"(\w+ \w+ +\d+) (\d+:[\d:]+) (\S+ )?(\d{4})")  # Wed May 21 00:00:00 EDT 2008
 _EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
-_NAMED_MONTH = re.compile(
-    r"(\d\d?)\.? (?:de )?([^\d .]{3,})\.? (?:de )?([12]\d{3})(?: \N{CYRILLIC SMALL LETTER GHE}\.?)?"
-)  # 30 de agosto de 2021
-_YEAR_MONTH = re.compile(
-    rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{_MONTH})[-/ ]([12][0-9]{{3}})"
-)
+_HAS_YEAR = re.compile(r"(?=.{,50}$).*(?<!\d)[12]\d{3}(?!\d)")
+_RUN_TOGETHER = re.compile(rf"^(\d\d?)({MONTH})(\d{{4}})")
+_FILLER = re.compile(r" (?:de|of|at)(?= )| \([^()]*\)$| \N{CYRILLIC SMALL LETTER GHE}\.?$|(?<=[a-z]),(?= \d{4}$)")
+_ONE_WORD = re.compile(r"((?:\d\d?\.?[ -])?)([^\d\s.,-]{3,})\.?([ -][\d :,]+)")
+_YEAR_MONTH = re.compile(rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{MONTH})[-/ ]([12][0-9]{{3}})")
 _DURATION = re.compile(
     r"(?:(?P<days>-?[0-9]{1,6}) days?,? \+?|(?P<minus>-))?"
     r"(?P<hours>[0-9]{1,7}):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?"
@@ -65,13 +64,8 @@ def parse_date(text: str) -> DateReadings:
     """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
     if unix := _YEAR_LAST.fullmatch(text):
         text = f"{' '.join(unix[1].split())} {unix[4]} {unix[2]} {unix[3] or ''}".strip()
-    text = _EAST_ASIAN.sub(r"\1-\2-\3", text)
-    if (
-        (named := _NAMED_MONTH.match(text))
-        and not _MOMENT.fullmatch(text)
-        and (number := month_numbers().get(named[2]))
-    ):
-        text = f"{named[3]}-{number}-{named[1]}{text[named.end() :]}"
+    if not _MOMENT.fullmatch(text) and _HAS_YEAR.match(text):
+        text = _in_plain_english(text)
     parts = _MOMENT.fullmatch(text) or _AFTER_WORDS.fullmatch(text)
     if parts is None or not text:
         month = _YEAR_MONTH.fullmatch(text)
@@ -80,6 +74,15 @@ def parse_date(text: str) -> DateReadings:
     days, microseconds = divmod(_microseconds(parts), _TICKS_A_DAY["us"])
     orders = _days(parts) if parts["first"] else (0, 0)
     return DateReadings(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
+
+
+def _in_plain_english(text: str) -> str:
+    """Such as 30 de agosto de 2021, 2020年6月29日, 10JUN2018 or 17 May 2004 (UK), as `_MOMENT` takes it."""
+    text = _FILLER.sub("", _EAST_ASIAN.sub(r"\1-\2-\3", _RUN_TOGETHER.sub(r"\1 \2 \3", text)))
+    named = _ONE_WORD.fullmatch(text)
+    if named and not re.fullmatch(MONTH, named[2]) and (number := month_numbers().get(named[2])):
+        return named[1] + _MONTHS[number - 1] + named[3]
+    return text
 
 
 def parse_declared_date(text: str, declared: str) -> DateReadings:

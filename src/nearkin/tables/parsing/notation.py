@@ -35,6 +35,7 @@ _PLAIN_TO_SCALED = 10
 # A word may have several meanings, as mil and M do. The first is taken that leaves the column's numbers no wider gap
 # than this factor, or else that with the narrowest. But 2.6L and 2.6T are no lakh and trillion, going by the second.
 _USUAL_GAP, _WIDEST_GAP = 10, 3000
+IN_BRACKETS = "({})"
 ANY_NUMBER = "*"
 """In a unit, it stands for a second number that differs from cell to cell, and is not read."""
 # A word or a unit recurs from this many rows, and this share of them.
@@ -68,7 +69,10 @@ class Notation:
         """`plain_numbers` are the cells that have no words, and so are not among `amounts`."""
         forms = Counter(amounts.rows_of_forms) + Counter({Form(): len(plain_numbers)})
         notation, total = cls(*_conversion(amounts, plain_numbers, forms, name)), forms.total()
-        units, may_be_codes = Counter[Words](), 2 * sum(rows for form, rows in forms.items() if form.before) >= total
+        units, may_be_codes = (
+            Counter[Words](),
+            2 * sum(rows for form, rows in forms.items() if (form.before, form.after) == ((), ((),))) <= total,
+        )
         for form, rows in forms.items():
             if (scaled := notation._scaled(form)) and not (may_be_codes and _is_code(form, amounts)):
                 units[scaled[1]] += rows
@@ -84,6 +88,9 @@ class Notation:
             if recurs(units[unit], total) and not _is_part(unit, (*usual, *_unit_in(name))):
                 kept.append(unit)
         notation = replace(notation, units=tuple(" ".join(unit) for unit in kept))
+        # Brackets round every number, as in (1985), make none negative, unless they are round money.
+        if forms and all(form.in_brackets and not any(map(is_currency, form.before)) for form in forms):
+            return replace(notation, template=IN_BRACKETS)
         return replace(notation, template=notation._template(amounts))
 
     def read(self, amounts: Amounts, name: str, *, lenient: bool = True) -> tuple[Floats, Ints]:
@@ -99,7 +106,8 @@ class Notation:
                     if codes[at] != NO_UNIT:
                         first, *others = scaled[0]
                         added = np.dot(others, form.later) * (1 if form.is_range else form.sign) if others else (0, 0)
-                        lines[at] = form.sign * first, *added, form.is_range
+                        sign = 1 if form.in_brackets and self.template == IN_BRACKETS else form.sign
+                        lines[at] = sign * first, *added, form.is_range
                         break
         line, codes = lines[amounts.form_codes], codes[amounts.form_codes]
         low, added, is_range = line[:, :1] * amounts.first, line[:, 1:3], line[:, 3:] == 1
@@ -255,7 +263,7 @@ def _is_code(form: Form, amounts: Amounts) -> bool:
 
 def _with_any_number(unit: Words) -> Words:
     """Unless it has several, as a date does."""
-    has_one = len(re.findall(r"\d+", re.sub(r"(?<=\d) (?=\d)", "", " ".join(unit)))) == 1
+    has_one = len(re.findall(r"\d+", re.sub(r"(?<=\d) (?=\d{3}\b)", "", " ".join(unit)))) == 1
     return tuple(dict.fromkeys(re.sub(r"\d+", ANY_NUMBER, word) for word in unit)) if has_one else unit
 
 

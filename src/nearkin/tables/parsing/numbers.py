@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables.parsing.dates import MONTH
 from nearkin.tables.parsing.spellings import Spellings, plain
 from nearkin.tables.parsing.units import CURRENCY_SIGN, Words, is_currency, words_in
 from nearkin.tables.pool import worth_a_query
@@ -28,9 +29,11 @@ _UNDER_MARK = (
     r"^(?:[0-9]*,?[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]+)?)(?:[eE].*)?$",
 )
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
-_NEGATIVE = re.compile(rf"[{_MINUS}](?:[a-z]{{0,3}}{CURRENCY_SIGN} *)?$")
+_NEGATIVE = re.compile(rf"^ *[{_MINUS}]|[{_MINUS}](?:[a-z]{{0,3}}{CURRENCY_SIGN} *)?$")
 _TRAILING_MINUS = re.compile(rf"-(?: |$|{CURRENCY_SIGN})")
-_IN_BRACKETS = re.compile(rf"(?:{CURRENCY_SIGN} *|\([^()]*\) *)?\((?:{CURRENCY_SIGN} *)?")
+_IN_BRACKETS = re.compile(rf"(?:{CURRENCY_SIGN} *|\([^()]*\) *)?\((?:[a-z]{{0,3}}{CURRENCY_SIGN} *)?")
+# What may follow a negative amount in brackets: (12), (12k) and (12 €), but not (12 reviews).
+_END_OF_BRACKETS = re.compile(rf" ?(?:[a-z]{{1,2}}|%|{CURRENCY_SIGN})?\)")
 # A remark that holds a number, as in 240 kW (326 PS), is neither a part of the amount nor its unit.
 _REMARK = re.compile(r" *\([^()]*\d[^()]*\)")
 _FRACTION, _FRACTION_SIGN = re.compile(r" ([1-9]\d?)/(2|3|4|8|16)\b"), re.compile(r"(\d*)(\d)\N{FRACTION SLASH}")
@@ -41,10 +44,11 @@ _ARABIC_MARKS = str.maketrans("\N{ARABIC THOUSANDS SEPARATOR}\N{ARABIC DECIMAL S
 _ACCOUNTING_ZERO = re.compile(rf"{CURRENCY_SIGN} *-|- *{CURRENCY_SIGN}")
 _POWER = re.compile(r"(?<=[^\W\d])[23]\b")  # that of m2, which is no further number
 _ORDINAL = re.compile(r"^(?:st|nd|rd|th)\b")
-_RANGE = re.compile(rf"(.*?) *(?:[{_MINUS}\N{{EM DASH}}~]|\bto\b) *(.*)")
+_RANGE = re.compile(rf"([^,]*?) *(?:[{_MINUS}\N{{EM DASH}}~]|\bto\b|\.\.) *(.*)")
 # What joins the parts of a code, a date or a file's name, as in INV-0017, 18-Dec, 12:30 and 12.jpg.
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"\w(?: ?[-_] |[-_/])$"), re.compile(r"[-_.:@]\w|[-,. ]*\d")
-_HYPHENATED_UNIT = re.compile(r"-(?!(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$)[a-z]{3,}")  # as in 15-inch
+_HYPHENATED_UNIT = re.compile(r"-[a-z]{3,}")  # as in 15-inch
+_NAMES_A_MONTH = re.compile(rf"(?<![a-z]){MONTH}(?![a-z])")
 # A longer cell is prose.
 _MOST_CHARACTERS, _MOST_WORDS = 60, 5
 
@@ -62,6 +66,7 @@ class Form(NamedTuple):
     """Its numbers after the first: the upper end of a range, or parts to add."""
     sign: int = 1
     is_range: bool = False
+    in_brackets: bool = False
 
 
 class Amounts:
@@ -151,7 +156,11 @@ def _form(before: str, after: str) -> Form | None:
     if (fraction := _FRACTION.match(after)) and (share := int(fraction[1]) / int(fraction[2])) < 1:
         whole = _form(before, after[fraction.end() :])
         return whole._replace(after=whole.after * 2, later=((share, share),)) if whole and not whole.later else None
-    if len(before + after) > _MOST_CHARACTERS or _JOINED_BEFORE.search(before):
+    if (
+        len(before + after) > _MOST_CHARACTERS
+        or _JOINED_BEFORE.search(before)
+        or _NAMES_A_MONTH.search(f"{before} {after}")
+    ):
         return None
     if (before + after).count("(") != (before + after).count(")"):
         return None
@@ -160,13 +169,16 @@ def _form(before: str, after: str) -> Form | None:
         return None  # A11 or img12
     if len(leading) > _MOST_WORDS:
         return None
-    sign = -1 if _NEGATIVE.search(before) else 1
+    sign, in_brackets = -1 if _NEGATIVE.search(before) else 1, bool(_IN_BRACKETS.fullmatch(before))
+    if leading and is_currency(leading[-1]) and between.strip() == "mm":
+        between = after = "m"  # millions, which would otherwise be millimeters
     if len(rest) == 2 and (span := _RANGE.fullmatch(between)) and words_in(span[2], leading=True) in ((), leading):
         if rest[0][0] == "0" and rest[0][1:2].isdigit():
             return None
-        upper = words_in(rest[1])
-        return Form(leading, (words_in(span[1]) or upper, upper), (_pair(rest[0]),), sign, is_range=True)
-    if _JOINED_AFTER.match(after) and not _HYPHENATED_UNIT.fullmatch(after):
+        upper, (point, comma) = words_in(rest[1]), _pair(rest[0])
+        end = (-point, -comma) if _NEGATIVE.search(span[2]) else (point, comma)
+        return Form(leading, (words_in(span[1]) or upper, upper), (end,), sign, is_range=True, in_brackets=in_brackets)
+    if (_JOINED_AFTER.match(after) and not _HYPHENATED_UNIT.fullmatch(after)) or (in_brackets and rest):
         return None
     parts = tuple(map(words_in, [between, *rest[1::2]]))
     if rest and not parts[-1]:
@@ -174,7 +186,7 @@ def _form(before: str, after: str) -> Form | None:
     are_units = all(len(words) == 1 for words in parts[:-1]) and len(set(parts)) == len(parts)
     if rest and are_units and all(words and words[0][0] != "/" for words in parts):
         return Form(leading, parts, tuple(map(_pair, rest[::2])), sign)
-    if _TRAILING_MINUS.match(after) or _IN_BRACKETS.fullmatch(before):
+    if _TRAILING_MINUS.match(after) or (in_brackets and _END_OF_BRACKETS.match(after)):
         sign = -1
     trailing = words_in(_ORDINAL.sub("", after))
-    return Form(leading, (trailing,), (), sign) if len(trailing) <= _MOST_WORDS else None
+    return Form(leading, (trailing,), (), sign, in_brackets=in_brackets) if len(trailing) <= _MOST_WORDS else None

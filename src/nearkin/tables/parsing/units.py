@@ -29,7 +29,7 @@ _ENGLISH = ("en", "en_GB", "en_IN", "en_CA")
 # Temperatures are absent, since they do not convert by a factor.
 _DIMENSIONS = ("duration", "length", "mass", "area", "volume", "digital", "speed", "power", "energy", "frequency")
 # Common spellings that Babel lacks, each with one that it has.
-_ALIASES = {"lac": "lakh", "mn": "million", "mil": "million", "mm": "million"}
+_ALIASES = {"lac": "lakh", "mn": "million", "mil": "million"}
 _ALIASES |= {"gm": "g", "ltr": "l", "cc": "cm3", "bhp": "hp", "sqyrd": "sqyd", "inche": "inch"}
 # What makes a unit that of a rate. Pay by the hour or the day does not convert, since nobody works round the clock.
 PER, _WORKING_TIME = ("/", "per"), {"hour", "day"}

@@ -13,7 +13,7 @@ from nearkin.tables.limits import MAX_NUMBER
 from nearkin.tables.parsing.cells import Cells, Reading
 from nearkin.tables.parsing.conventions import CHOICES
 from nearkin.tables.parsing.dates import parse_date
-from nearkin.tables.parsing.notation import MOST_UNITS, Notation, recurs
+from nearkin.tables.parsing.notation import IN_BRACKETS, MOST_UNITS, Notation, recurs
 from nearkin.tables.parsing.numbers import split_number
 from nearkin.tables.parsing.spellings import (
     MISSING,
@@ -34,12 +34,14 @@ from nearkin.tables.schema.texts import are_messy, are_references, digests, read
 AN_ID, A_COUNTER, CONSTANT, EMPTY, FREE_TEXT = "an id", "a row counter", "constant", "empty", "free text"
 ALL_DIFFERENT, NOT_COMPARABLE = "nearly all different", "not numbers or text"
 
-# Up to this many distinct numbers may be a scale, among words that outnumber them.
+# Up to this many distinct numbers may be a scale.
 _SHORT_SCALE = 12
 # Up to this many numbers, with a word such as "more" or "5more" among them, lose little as categories.
 _SHORT_LIST = 4
 # Words are mistakes, not categories, up to this share of a short scale (if they recur), and this share otherwise.
 _STRAYS_IN_A_SCALE, _STRAYS_IN_A_MEASUREMENT = 0.01, 0.1
+# A scale has more than this many numbers for each word, or else it is a list such as S, M, L and 2XL.
+_VALUES_PER_WORD = 2
 # Text with more distinct values than this share of its cells is too seldom equal to tell rows apart.
 _MOSTLY_DISTINCT = 0.6
 # A column that is named as an id but repeats more than this, such as store_id, is a category.
@@ -116,9 +118,12 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
         if _fits(cells, dates, _SHORT_SCALE) and not (dates.stray.any() and _are_seasons(cells)):
             column = Column(cells.name, "date", day_first={"dmy": True, "mdy": False}.get(cells.convention or ""))
             return _with_words(cells, column, dates)
-    if kind or _may_be(lambda text: split_number(text)[1] is not None, sample):
+    is_code = is_mostly_text and _are_hyphenated_codes(sample or cells.spellings.normalized)
+    if kind or (not is_code and _may_be(lambda text: split_number(text)[1] is not None, sample)):
         notation = cells.notation()
-        is_short_list = len(notation.units) > 1 and len(cells.amounts.first) <= _SHORT_LIST >= _distinct(cells)
+        is_short_list = any(map(str.isalpha, notation.units[1:])) and len(
+            cells.amounts.first
+        ) <= _SHORT_LIST >= _distinct(cells)
         if kind or (_fits(cells, cells.numbers(notation, lenient=False)) and not is_short_list):
             return _numbers(cells, notation, kind)
     objection = _objection_to_categories(cells, sample)
@@ -131,7 +136,7 @@ def _by_content(cells: Cells, kind: str | None, *, wanted: bool, find_text: bool
 
 def _numbers(cells: Cells, notation: Notation, kind: str | None) -> Finding:
     if kind == "target":
-        notation = one_unit(cells, notation)
+        notation = one_unit(cells, replace(notation, template="{}") if notation.template == IN_BRACKETS else notation)
     elif kind == "number":
         notation = replace(notation, units=notation.units[:1])
     reading = cells.numbers(notation)
@@ -170,6 +175,13 @@ def _with_words(cells: Cells, column: Column, reading: Reading) -> Finding:
     return replace(_finding(column, values), strays=strays, companion=companion)
 
 
+def _are_hyphenated_codes(texts: list[str]) -> bool:
+    """Whether all are such as 24-397 or 555-2840. The ends of a range are sometimes equally long."""
+    shapes = {re.sub("[0-9]", "0", text) for text in texts if text not in MISSING}
+    parts = re.fullmatch("(0+)-(0+)", shapes.pop()) if len(shapes) == 1 else None
+    return bool(parts and parts[1] != parts[2])
+
+
 def _are_seasons(cells: Cells) -> bool:
     """Whether the column is such as 2011-12 and 2012-13, some of which could be months."""
     years = [_SEASON.fullmatch(key) for key in cells.spellings.keys if key]
@@ -198,9 +210,13 @@ def _fits(cells: Cells, reading: Reading, scale: int = _SHORT_LIST) -> bool:
         return True
     values = reading.values[np.isfinite(reading.values)]
     few, distinct = strays <= max(1, _STRAYS_IN_A_MEASUREMENT * len(values)), len(np.unique(values))
-    if strays >= len(values) and distinct <= _SHORT_SCALE:
+    if _VALUES_PER_WORD * strays >= len(values) and distinct <= _SHORT_SCALE and not few:
         return False
-    words = len(Spellings(cells.written.gather(reading.stray.nonzero()[0])).distinct)
+    found = Spellings(cells.written.gather(reading.stray.nonzero()[0]))
+    words, has_digit = len(found.distinct), [any(map(str.isdigit, text)) for text in found.written[:SAMPLE_SIZE]]
+    # Such strays are no words, but cells that the reading fails on, as that of ranges does on the score 4-2.
+    if found.counts[: len(has_digit)][has_digit].sum() > max(1, _STRAYS_IN_A_MEASUREMENT * len(reading.values)):
+        return False
     if strays >= len(values):
         return distinct > _SHORT_SCALE * words
     if distinct <= scale:
