@@ -10,7 +10,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.manifold import TSNE
 from sklearn.pipeline import make_pipeline
 
-from nearkin import KNeighborsTransformer, NearestNeighbors
+from nearkin import KNeighborsTransformer, NearestNeighbors, radius_neighbors_graph
 
 rng = np.random.default_rng(0)
 X, Q = rng.normal(size=(120, 3)), rng.normal(size=(25, 3))
@@ -85,3 +85,8 @@ def test_the_transformer_feeds_scikit_learns_estimators(last):
     ours, theirs = (each.fit_transform(X) if isinstance(last, TSNE) else each.fit_predict(X) for each in pipelines)
     assert len(np.unique(ours)) > 1
     assert_allclose(ours, theirs)
+
+
+def test_under_cosine_a_row_is_at_zero_from_itself_in_a_graph():
+    rows = np.random.default_rng(0).normal(size=(200, 5))
+    assert radius_neighbors_graph(rows, 0.0, metric="cosine", include_self=True).nnz == 200

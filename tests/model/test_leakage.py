@@ -159,3 +159,15 @@ def test_test_rows_that_are_equal_by_nature_are_no_cause_for_alarm(random):
 def test_two_groups_are_enough_to_score(random):
     table = measurements(random, 100, ward=["east", "west"] * 50)
     assert nearkin.fit(table, labels=table["u"] > 0, group="ward").evaluate().accuracy > 0.85
+
+
+def test_a_description_with_digits_is_no_id():
+    rng = np.random.default_rng(0)
+    memory, storage = rng.integers(2, 8, 300), 32 << rng.integers(0, 6, 300)
+    specs = [f"{ram} GB RAM | {rom} GB ROM" for ram, rom in zip(memory, storage, strict=True)]
+    table = {
+        "specs": specs,
+        "x": rng.normal(size=300),
+        "price": 2000 * memory + 40 * storage + rng.normal(size=300) * 999,
+    }
+    assert nearkin.fit(table, target="price", categories=["specs"]).evaluate().r2 > 0.9

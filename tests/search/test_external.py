@@ -120,3 +120,11 @@ def test_a_sparse_table_in_any_order_gives_its_nearest_stored_cells(seed, monkey
         within = search.radius_neighbors(queries, 1, return_distance=False)
         assert [set(each) for each in within] == [set(np.flatnonzero(line <= 1)) for line in known]
     assert_array_equal(graph.indices, columns.ravel())
+
+
+@pytest.mark.parametrize("load_kernels", [-1, np.inf])
+def test_a_repeated_cell_of_a_sparse_table_is_their_sum(load_kernels, monkeypatch):
+    monkeypatch.setattr("nearkin.search.costs.LOAD_KERNELS", load_kernels)
+    search = NearestNeighbors(n_neighbors=2, metric="precomputed").fit(sparse.csr_array(np.ones((4, 4))))
+    queries = sparse.csr_array(([1.0, 2.5, 2.0, 9.0], [1, 2, 1, 0], [0, 4]), shape=(1, 4))
+    assert_array_equal(search.kneighbors(queries), ([[2.5, 3]], [[2, 1]]))

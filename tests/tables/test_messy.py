@@ -133,6 +133,11 @@ def test_scores_postcodes_and_the_like_are_no_amounts(written):
     assert "number" not in [column.kind for column in learn(list(map(written, NUMBERS)) * 3).plan.columns[1:]]
 
 
+def test_a_word_in_place_of_the_first_number_does_not_promote_the_second():
+    floors = learn([f"{n // 100} out of {n // 10}" for n in NUMBERS])
+    assert_array_equal(replay(floors, ["3 out of 7", "Ground out of 9"])[0], [3, np.nan])
+
+
 def test_a_new_table_may_use_a_unit_that_converts_but_no_other():
     weights, prices = learn([f"{n} g" for n in NUMBERS]), learn([f"${n}" for n in NUMBERS])
     values, notes = replay(weights, ["2 kg", "1 lb", "about 5 g", "7", "3 miles"])

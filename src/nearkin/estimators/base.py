@@ -55,6 +55,7 @@ class IndexEstimator(NeighborsEstimator):
     n_samples_fit_: int
     # scikit-learn's own `fit` takes a fitted estimator, and reads these and `_fit_X` from it.
     _tree, _fit_method = None, "brute"
+    radius: Any = None  # as in scikit-learn, where every such estimator has one
 
     @property
     def _fit_X(self) -> Any:

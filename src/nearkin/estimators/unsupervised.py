@@ -107,9 +107,7 @@ def kneighbors_graph(
     >>> kneighbors_graph([[0], [1], [3]], 1).indices.tolist()
     [1, 0, 1]
     """
-    return _graph.kneighbors_graph(
-        _fitted(X, search), n_neighbors, mode=mode, include_self=include_self, **_compared(search)
-    )
+    return _graph_of("kneighbors_graph", X, n_neighbors, mode, include_self, search)
 
 
 def radius_neighbors_graph(
@@ -122,15 +120,14 @@ def radius_neighbors_graph(
     >>> radius_neighbors_graph([[0], [1], [3]], 1.5).indices.tolist()
     [1, 0]
     """
-    return _graph.radius_neighbors_graph(
-        _fitted(X, search), radius, mode=mode, include_self=include_self, **_compared(search)
-    )
+    return _graph_of("radius_neighbors_graph", X, radius, mode, include_self, search)
 
 
-def _fitted(X: Any, search: dict[str, Any]) -> Any:
-    return X if isinstance(X, BaseEstimator) else NearestNeighbors(**search).fit(X)
-
-
-def _compared(search: dict[str, Any]) -> dict[str, Any]:
-    """The keywords that scikit-learn's functions check against a fitted estimator's."""
-    return {name: value for name, value in search.items() if name in ("metric", "p", "metric_params")}
+def _graph_of(name: str, X: Any, size: float, mode: str, include_self: bool | str, search: dict[str, Any]) -> Any:
+    if isinstance(X, BaseEstimator):  # scikit-learn checks the metric against the estimator's
+        metric = {key: value for key, value in search.items() if key in ("metric", "p", "metric_params")}
+        return getattr(_graph, name)(X, size, mode=mode, include_self=include_self, **metric)
+    if include_self not in (True, False, "auto"):
+        raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}")
+    with_self = mode == "connectivity" if include_self == "auto" else include_self
+    return getattr(NearestNeighbors(**search).fit(X), name)(X if with_self else None, size, mode=mode)

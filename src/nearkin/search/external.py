@@ -91,7 +91,8 @@ class Precomputed:
     def _measure(self, rows: Ints, queries: Any) -> Floats:
         given = self.among_rows[queries] if queries.ndim == 1 else queries
         if issparse(given):
-            cells = given.tocoo()
+            cells = given.tocoo(copy=True)
+            cells.sum_duplicates()
             given = np.full(given.shape, np.inf)
             given[cells.row, cells.col] = cells.data
         return np.asarray(given.take(rows, axis=1))

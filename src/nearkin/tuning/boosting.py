@@ -35,7 +35,7 @@ _CELLS, _ROWS = 1_000_000, 50_000
 _MOST_TREES, _MOST_ROUNDS = 600, 300
 # Each split is chosen among this share of the inputs, which makes the trees differ more. So many such sets take turns.
 _TRIED_SHARE, _TRIED_SETS = 0.5, 1009
-# Rounds grow# Rounds grow by doubling from the first figure, and are compared in steps of the second.
+# Rounds grow by doubling from the first figure, and are compared in steps of the second.
 _FIRST_ROUNDS, _STEP = 40, 10
 # Every class takes a tree in each round, so a table of more is left unguided. A class of fewer rows gets no score.
 _MOST_CLASSES, _SMALLEST_CLASS = 10, 20

@@ -121,6 +121,10 @@ class LeakageCandidates:
         if is_named_as_id(column.name) or is_named_as_subject(column.name):
             return within
         is_code = all(any(map(str.isdigit, name)) for name in column.categories)
+        if column.kind == "category":  # but "3 GB RAM, 64 GB ROM" is a description
+            is_code &= (
+                max(len(str(cell).split()) for cell in self.state.table.cells[column.name].gather(rows[firsts])) <= 2
+            )
         if sizes @ sizes / len(rows) ** 2 > (_LARGEST_CODE if is_code else _LARGEST_NAME):
             return None
         if column.kind == "category":

@@ -9,6 +9,9 @@ from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.metrics import SearchBound
 from nearkin.search.points.measured import GraphPoints, GraphQueries
 
+# Far more than a query usually has cells, and few enough to stay in the cache.
+_HASH_SLOTS = 1 << 13
+
 
 def cost_estimates(points: GraphPoints, job: SearchJob) -> list[CostEstimate]:
     return [CostEstimate(0, 0, costs.COLLECT * job.k, StoredCells(points))]
@@ -23,10 +26,29 @@ class StoredCells(Searcher):
 
     def find(self, queries: GraphQueries, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         table, positions = self.graph if queries.table is None else queries.table, queries.positions
+        own_rows = positions if queries.table is None else np.full_like(positions, -1)
+        if _has_repeats(table.indptr, table.indices, positions, np.full(_HASH_SLOTS, -1)):
+            table, positions = table[positions], np.arange(len(positions))
+            table.sum_duplicates()  # which is what SciPy means by a repeated cell
         distances, rows = np.full((width, len(positions)), np.inf), np.zeros((width, len(positions)), np.intp)
-        cells = table.indptr, table.indices, table.data
-        _insert(*cells, positions, queries.table is None, self.present, bound.limit, distances, rows)
+        _insert(
+            table.indptr, table.indices, table.data, positions, own_rows, self.present, bound.limit, distances, rows
+        )
         return distances, rows
+
+
+@kernel
+def _has_repeats(starts: Ints, columns: Ints, positions: Ints, last_query: Ints) -> bool:
+    """Whether a query stores a column twice. Its earlier cells are looked through only if one had the same hash."""
+    for query in range(len(positions)):
+        first = starts[positions[query]]
+        for cell in range(first, starts[positions[query] + 1]):
+            slot = columns[cell] & (_HASH_SLOTS - 1)
+            for earlier in range(first, cell if last_query[slot] == query else first):
+                if columns[earlier] == columns[cell]:
+                    return True
+            last_query[slot] = query
+    return False
 
 
 @kernel
@@ -35,7 +57,7 @@ def _insert(
     columns: Ints,
     cells: Floats,
     positions: Ints,
-    are_training_rows: bool,
+    own_rows: Ints,
     present: Flags,
     limit: float,
     distances: Floats,
@@ -43,8 +65,8 @@ def _insert(
 ) -> None:
     """An insertion sort, which takes one step a cell where they come nearest first, as they usually do."""
     for query in range(len(positions)):
-        own, count = positions[query] if are_training_rows else -1, 0
-        if are_training_rows and present[own]:  # whatever the table says, a row is its own nearest
+        own, count = own_rows[query], 0
+        if own >= 0 and present[own]:  # whatever the table says, a row is its own nearest
             distances[0, query], rows[0, query], count = 0, own, 1
         for cell in range(np.uint64(starts[positions[query]]), np.uint64(starts[positions[query] + 1])):
             distance, row, slot = cells[cell], columns[cell], min(count, len(rows) - 1)

@@ -148,6 +148,8 @@ class Notation:
             if each in self._units:
                 return self._units.index(each)
         usual = self._units[0]
+        if ANY_NUMBER in "".join(usual) and set(form.before) & set(usual) and form.after == ((),):
+            return NO_UNIT  # in "ground out of 9", the only number is the second
         unit = tuple(word for word in unit if word not in _unit_in(name))
         if lenient and not _is_part(unit, usual):
             # "From" and "(approx.)" change no unit, and neither does a currency where training named none.
