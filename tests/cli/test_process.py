@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -17,8 +18,11 @@ STREAM = ["classify", "six.csv", "-", "--label", "label", "-k", "3", "--plain"]
 ROW = b"0.2,0.4," + b"z" * 1000 + b"\n"
 
 
-def feed_forever(process, fed):
-    """Write a table that never ends. `fed` is set once the command has taken in many megabytes of it."""
+@contextmanager
+def feeding(process):
+    """Write a table that never ends. The event that is given is set once the command has taken in many megabytes of it."""
+
+    fed = threading.Event()
 
     def write(data):
         while data:  # an unbuffered pipe may take only a part
@@ -33,7 +37,12 @@ def feed_forever(process, fed):
         except (OSError, ValueError):
             fed.set()
 
-    threading.Thread(target=feed, daemon=True).start()
+    (feeder := threading.Thread(target=feed, daemon=True)).start()
+    try:
+        yield fed
+    finally:
+        process.kill()
+        feeder.join()  # or its last write could go to the next test's pipe, which gets the same descriptor
 
 
 @pytest.mark.parametrize("options", [[], ["--threads", "1"]])
@@ -51,8 +60,7 @@ def test_a_small_job_loads_no_heavy_library_and_threads_limits_polars_too(folder
 
 
 def test_answers_flow_before_the_input_ends_and_a_closed_pipe_ends_the_run_quietly(folder):
-    with subprocess.Popen([*COMMAND, *STREAM], **PIPES) as process:
-        feed_forever(process, threading.Event())
+    with subprocess.Popen([*COMMAND, *STREAM], **PIPES) as process, feeding(process):
         assert process.stdout.readline() == b"x,y,remark,prediction,confidence\n"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
@@ -67,14 +75,13 @@ def test_a_run_that_is_stopped_leaves_the_earlier_file_whole(folder, name, statu
     def hear_ctrl_c():  # a test run in the background inherits a shell's deafness to it
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen([*COMMAND, *STREAM, "-o", output], **PIPES, preexec_fn=hear_ctrl_c) as process:
-        feed_forever(process, fed := threading.Event())
+    with (
+        subprocess.Popen([*COMMAND, *STREAM, "-o", output], **PIPES, preexec_fn=hear_ctrl_c) as process,
+        feeding(process) as fed,
+    ):
         fed.wait()
         process.send_signal(getattr(signal, name))
-        try:
-            assert (process.wait(timeout=60), process.stderr.read()) == (status, b"")
-        finally:
-            process.kill()
+        assert (process.wait(timeout=60), process.stderr.read()) == (status, b"")
     assert (folder / output).read_text() == "earlier"
     assert name == "SIGKILL" or set(folder.iterdir()) == before
 
