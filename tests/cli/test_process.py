@@ -20,7 +20,7 @@ ROW = b"0.2,0.4," + b"z" * 1000 + b"\n"
 
 @contextmanager
 def feeding(process):
-    """Write a table that never ends. The event that is given is set once the command has taken in many megabytes of it."""
+    """Write a table that never ends. Yields an event, set once the command has taken in many megabytes."""
 
     fed = threading.Event()
 

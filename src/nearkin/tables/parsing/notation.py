@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints
+from nearkin.tables.parsing.conversion import MOST_UNITS, learn_conversion, unit_in
 from nearkin.tables.parsing.numbers import Amounts, Form, with_placeholder
 from nearkin.tables.parsing.units import (
-    PER,
     Factors,
     Words,
     conversions,
@@ -26,16 +26,11 @@ from nearkin.tables.parsing.units import (
 )
 
 NO_UNIT = -1
-# A column has at most this many units, or words in place of numbers. With more it is something else.
-MOST_UNITS = 12
-# Words convert if one dimension of one language explains this share of them. The letters of seats 12A to 12F do not.
-_EXPLAINED = 0.8
-# Beside plain numbers, m is a million and not a meter only if they are this many times as large as those with a word.
-_PLAIN_TO_SCALED = 10
-# A word may have several meanings, as mil and M do. The first is taken that leaves the column's numbers no wider gap
-# than this factor, or else that with the narrowest. But 2.6L and 2.6T are no lakh and trillion, going by the second.
-_USUAL_GAP, _WIDEST_GAP = 10, 3000
+# In a column counted in k or M, a number was written in full if it is this many times the column's size, and if
+# dividing it leaves at least this share of that size.
+_IN_FULL, _LEAST_OF_SIZE = 10, 1 / 3000
 IN_BRACKETS = "({})"
+"""The template of a column in which brackets are no minus sign."""
 ANY_NUMBER = "*"
 """In a unit, it stands for a second number that differs from cell to cell, and is not read."""
 # A word or a unit recurs from this many rows, and this share of them.
@@ -68,11 +63,10 @@ class Notation:
     def learn(cls, amounts: Amounts, plain_numbers: Floats, name: str) -> Self:
         """`plain_numbers` are the cells that have no words, and so are not among `amounts`."""
         forms = Counter(amounts.rows_of_forms) + Counter({Form(): len(plain_numbers)})
-        notation, total = cls(*_conversion(amounts, plain_numbers, forms, name)), forms.total()
-        units, may_be_codes = (
-            Counter[Words](),
-            2 * sum(rows for form, rows in forms.items() if (form.before, form.after) == ((), ((),))) <= total,
-        )
+        notation, total = cls(*learn_conversion(amounts, plain_numbers, forms, name)), forms.total()
+        # Among plain numbers, "Extremely likely 10" is one too.
+        may_be_codes = 2 * sum(rows for form, rows in forms.items() if not any((form.before, *form.after))) <= total
+        units: Counter[Words] = Counter()
         for form, rows in forms.items():
             if (scaled := notation._scaled(form)) and not (may_be_codes and _is_code(form, amounts)):
                 units[scaled[1]] += rows
@@ -85,7 +79,7 @@ class Notation:
         usual = next((unit for unit in ranked if unit and 2 * units[unit] > total - units[()] / 2), (*ranked, ())[0])
         kept = [usual]
         for unit in ranked:
-            if recurs(units[unit], total) and not _is_part(unit, (*usual, *_unit_in(name))):
+            if recurs(units[unit], total) and not _is_part(unit, (*usual, *unit_in(name))):
                 kept.append(unit)
         notation = replace(notation, units=tuple(" ".join(unit) for unit in kept))
         # Brackets round every number, as in (1985), make none negative, unless they are round money.
@@ -126,10 +120,10 @@ class Notation:
 
     def in_base(self, values: Floats) -> Floats:
         """Where the base is a magnitude, as among 40k and 55k, an amount such as 40,000 was written out in full."""
-        if self.base and self.size and (far := np.abs(values) > _PLAIN_TO_SCALED * self.size).any():
+        if self.base and self.size and (far := np.abs(values) > _IN_FULL * self.size).any():
             for factors in conversions({words_in(self.base), ()}, abroad=True):
                 scaled = values / factors[leading_key(words_in(self.base), factors)[0]]
-                return np.where(far & (np.abs(scaled) >= self.size / _WIDEST_GAP), scaled, values)
+                return np.where(far & (np.abs(scaled) >= self.size * _LEAST_OF_SIZE), scaled, values)
         return values
 
     def _scaled(self, form: Form) -> tuple[list[float], Words] | None:
@@ -150,7 +144,7 @@ class Notation:
         usual = self._units[0]
         if ANY_NUMBER in "".join(usual) and set(form.before) & set(usual) and form.after == ((),):
             return NO_UNIT  # in "ground out of 9", the only number is the second
-        unit = tuple(word for word in unit if word not in _unit_in(name))
+        unit = tuple(word for word in unit if word not in unit_in(name))
         if lenient and not _is_part(unit, usual):
             # "From" and "(approx.)" change no unit, and neither does a currency where training named none.
             unit = tuple(word for word in unit if word in usual or not _is_remark(word, form))
@@ -165,7 +159,7 @@ class Notation:
         yield self
         if not lenient:
             return
-        known = [word for word in (self.base, *self.factors) if word] or ["".join(_unit_in(name)), ""]
+        known = [word for word in (self.base, *self.factors) if word] or ["".join(unit_in(name)), ""]
         for factors in conversions({*map(words_in, known), *form.after}, abroad=False):
             anchor = next((key for word in known if (key := "".join(words_in(word))) in factors), None)
             word = leading_key(form.after[-1], factors)[0]
@@ -185,70 +179,6 @@ class Notation:
                     else f"{before}{{}}{' '.join(('', *scaled[1][len(form.before) :]))}"
                 )
         return "{}"
-
-
-def _conversion(amounts: Amounts, plain_numbers: Floats, forms: Counter[Form], name: str) -> tuple[str, Factors]:
-    """The word to count in, and the factors of the words that convert to it."""
-    trailing: Counter[Words] = Counter()
-    for form, rows in forms.items():
-        for words in form.after:
-            trailing[words] += rows
-    # Beside 177 000 km, the word that converts in 177 tys. km is followed by the column's unit.
-    bare = next((words for words in trailing if words and all(other[-len(words) :] == words for other in trailing)), ())
-    bare = bare if len(trailing) > 1 else ()
-    plain = trailing.pop(bare, 0)
-    common = sorted(trailing, key=lambda words: (-trailing[words], words))[: 2 * MOST_UNITS]
-    if not common or sum(trailing[words] for words in common) < _EXPLAINED * trailing.total():
-        return "", {}
-    named = _unit_in(name) if plain > trailing.total() and not bare else ()
-    keys = {*common, *filter(None, [named, bare])}
-    if plain and _has_larger_plain_numbers(amounts, plain_numbers, bare):
-        keys.add(())
-    is_money = any(is_currency(word) for form, _ in forms.most_common(1) for word in form.before)
-    choices: list[tuple[float, str, Factors]] = []
-    for factors in (
-        conversions(keys, abroad=len(amounts.first) > MOST_UNITS or not str(keys).isascii()) if len(keys) > 1 else ()
-    ):
-        found: Counter[str] = Counter()
-        for words in common:
-            found[leading_key(words, factors)[0]] += trailing[words]
-        is_explained = found.total() - found.pop("", 0) >= _EXPLAINED * trailing.total()
-        if not found or not (is_explained or ("" in factors and () in keys)):
-            continue
-        if is_money and "" not in factors and not all(word.startswith(PER) for word in found):
-            continue  # R$ 875 mil is no length
-        if word := leading_key(bare, factors)[0]:
-            found[word] += plain
-        base = "" if "" in factors else leading_key(named, factors)[0] or max(sorted(found), key=found.__getitem__)
-        own = {word: factors[word] / factors[base] for word in sorted(found)}
-        if (gap := _largest_gap(amounts, plain_numbers, own | {"": 1.0} if () in keys else own)) <= _USUAL_GAP:
-            return base, own
-        if gap <= _WIDEST_GAP or base:
-            choices.append((gap, base, own))
-    if choices:
-        return min(choices, key=lambda choice: choice[0])[1:]
-    return (" ".join(common[0]), {}) if 2 * trailing[common[0]] > plain and not bare else ("", {})
-
-
-def _largest_gap(amounts: Amounts, plain_numbers: Floats, factors: Factors) -> float:
-    """The largest ratio between two converted numbers that have none between them, and not the same word."""
-    words = np.array([leading_key(form.after[0], factors)[0] if form else "?" for form in amounts.forms])
-    first, spans = np.abs(np.fmax(*amounts.first.T)), []
-    for word, factor in factors.items():
-        sizes = np.append(first[(words == word)[amounts.form_codes]], [] if word else np.abs(plain_numbers))
-        if len(sizes := sizes[sizes > 0] * factor):
-            spans.append((sizes.min(), sizes.max()))
-    lows, highs = np.reshape(sorted(spans), (-1, 2)).T
-    return float(np.max(lows[1:] / np.maximum.accumulate(highs)[:-1], initial=1))
-
-
-def _has_larger_plain_numbers(amounts: Amounts, plain_numbers: Floats, bare: Words) -> bool:
-    has_word = np.array([bool(form and form.after[-1] != bare) for form in amounts.forms])[amounts.form_codes]
-    first = np.abs(np.fmax(*amounts.first.T))
-    plain, scaled = np.concatenate([np.abs(plain_numbers), first[~has_word]]), first[has_word & np.isfinite(first)]
-    return bool(
-        (plain > 0).any() and len(scaled) and np.median(plain[plain > 0]) > _PLAIN_TO_SCALED * np.quantile(scaled, 0.1)
-    )
 
 
 def _is_code(form: Form, amounts: Amounts) -> bool:
@@ -276,11 +206,6 @@ def _is_remark(word: str, form: Form) -> bool:
 def _is_part(unit: Words, of: Words) -> bool:
     """Whether a unit is another, or that with some words left out."""
     return set(unit) <= set(of) or (bool(of) and set(map(same_currency, unit)) <= set(map(same_currency, of)))
-
-
-def _unit_in(name: str) -> Words:
-    """The last word of a name such as length_mm, or weight (kg)."""
-    return words_in(name.casefold().translate(str.maketrans("_()[]", "     ")))[1:][-1:]
 
 
 def _without_rounding_error(values: Floats) -> Floats:

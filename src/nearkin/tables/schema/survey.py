@@ -12,8 +12,9 @@ from nearkin.runtime.arrays import Floats
 from nearkin.tables.limits import MAX_NUMBER
 from nearkin.tables.parsing.cells import Cells, Reading
 from nearkin.tables.parsing.conventions import CHOICES
+from nearkin.tables.parsing.conversion import MOST_UNITS
 from nearkin.tables.parsing.dates import parse_date
-from nearkin.tables.parsing.notation import IN_BRACKETS, MOST_UNITS, Notation, recurs
+from nearkin.tables.parsing.notation import IN_BRACKETS, Notation, recurs
 from nearkin.tables.parsing.numbers import split_number
 from nearkin.tables.parsing.spellings import (
     MISSING,

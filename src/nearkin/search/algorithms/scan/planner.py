@@ -42,6 +42,8 @@ _ROWS_PER_QUERY = 16
 _SAMPLE_QUERIES, _FARTHER = 16, 8
 # The codes' errors widen a query's radius by about this factor.
 _ERRORS = 1.08
+# A query visits about those clusters whose centers are within so many times its radius, going by trials on real sets.
+_VISITED_RADII = 2.1
 # The share of the rows that clusters are hoped to leave, before any sample is taken; and that an approximate search
 # takes.
 _HOPED_SHARE, _APPROXIMATE_SHARE = 0.2, 0.02
@@ -134,8 +136,7 @@ class Planner:
                 for short in self.shorts:
                     passing = np.mean(_distances(2, sample, sample @ axes[:short].T) <= radii)
                     left[short] = 2 * self.size * float(passing) + 25 * job.k
-        # A cluster is visited if it comes within the radius, which is about as if its center were within twice that.
-        share = min(1.0, float(np.mean(distances <= 2 * radii)) + 2 / cluster_count(self.size))
+        share = min(1.0, float(np.mean(distances <= _VISITED_RADII * radii)) + 2 / cluster_count(self.size))
         designs = [Design(each, *pair) for pair in left.items() for each in (share, None)[: 2 - must_cluster]]
         # Only one is offered. A trial often finds more work than a sample does, and the others would then look better.
         return [self._cheapest(job, [self._estimate(design, job.k, axes) for design in designs])]
