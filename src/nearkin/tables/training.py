@@ -140,7 +140,7 @@ def read_training(
         table, answers = with_labels(table, label, apart, literal=label is None or roles.get(label) == "categories")
 
     findings, set_aside = select_columns(
-        table, names, roles, answers.values, label if is_number else None, find_text=find_text
+        table, names, roles, answers.values, answers.column.decimal if answers.column else None, find_text=find_text
     )
     set_aside |= {name: FORMULAS for name, why in set_aside.items() if why == EMPTY and table.formulas(name).any()}
     if answers.values is not None and group is None and time is None:

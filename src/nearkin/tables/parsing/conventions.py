@@ -149,6 +149,7 @@ def settle(
     trained: Mapping[str, str | None],
     usual_mark: str | None = None,
     trained_separator: str | None = None,
+    target_mark: str | None = None,
 ) -> dict[str, str | None]:
     """Each compared column's convention, or None if nothing shows it. Evidence that conflicts is an error.
 
@@ -159,7 +160,7 @@ def settle(
     for name, own in evidence.items():
         for choice in own.shown:
             columns_showing[choice].append(name)
-    inferred = {own.inferred for own in evidence.values() if own.inferred}
+    inferred = set(filter(None, [target_mark, *(own.inferred for own in evidence.values())]))
     separator_mark = _MARK_OF_SEPARATOR.get(table.separator or "")
     separator_speaks = any(own.counts[f"?{separator_mark}"] for own in evidence.values())
 
@@ -183,11 +184,11 @@ def settle(
             if not (training and trained.get(other) == choice)
         ]
         others = others if len(others) == 1 else []
+        if is_number and len(inferred) == 1 and not (mine or training or others):
+            return min(inferred)
         is_news = not (training and table.separator == trained_separator)
         if is_number and separator_mark and is_news and not others and (mine or separator_speaks):
             others = [(separator_mark, f"a file separated by {table.separator!r} has {_MEANING[separator_mark]}")]
-        if is_number and len(inferred) == 1 and not (mine or training or others):
-            return min(inferred)
         default = [(".", "a point is usually the decimal mark")] if own.counts["?."] else []
         claims = [*mine, *(training or others or default)] if mine else [*training, *others]
         if rivals := [words for choice, words in claims if choice != claims[0][0]]:

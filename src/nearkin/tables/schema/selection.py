@@ -25,16 +25,15 @@ def select_columns(
     names: list[str],
     roles: Mapping[str, str],
     answers: NDArray[Any] | None,
-    target: str | None,
+    target_mark: str | None,
     *,
     find_text: bool,
 ) -> tuple[dict[str, Finding], dict[str, str]]:
     """What each column is, and why any are set aside. `answers` are the rows' class codes or targets.
 
-    A `target` column may show how numbers are written.
+    `target_mark` is the target's decimal mark, which may show how the other numbers are written.
     """
-    found = survey_columns(table, names, roles, [target] if target else [], find_text=find_text)
-    findings = {name: found[name] for name in names}
+    findings = survey_columns(table, names, roles, find_text=find_text, target_mark=target_mark)
     if not find_text and all(finding.objection for finding in findings.values()):
         findings = survey_columns(table, names, roles)
     reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}
@@ -85,6 +84,7 @@ def survey_columns(
     other_columns: Sequence[str] = (),
     *,
     find_text: bool = True,
+    target_mark: str | None = None,
 ) -> dict[str, Finding]:
     """Examine some columns. `other_columns` are other compared columns, which may show how numbers are written.
 
@@ -120,7 +120,7 @@ def survey_columns(
         for name, finding in findings.items()
         if finding.column and finding.column.kind == evidence[name].kind and (name in roles or not finding.objection)
     }
-    settled = settle(compared, table, {})
+    settled = settle(compared, table, {}, target_mark=target_mark)
     return findings | surveyed({name: way for name, way in settled.items() if way != likeliest[name]})
 
 
