@@ -105,6 +105,13 @@ class IndexEstimator(NeighborsEstimator):
 
 
 class KNeighborsEstimator(IndexEstimator):
+    def get_metadata_routing(self) -> Any:
+        """From 1.10, scikit-learn would send `fit` a scorer's weights unless its choice is stated, so it is stated."""
+        routing = super().get_metadata_routing()
+        if routing.fit.requests.get("sample_weight") is False:
+            routing.fit.add_request(param="sample_weight", alias=False)
+        return routing
+
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Distances and training rows, each shaped (n_queries, n_neighbors), listed by distance and then by row."""
         k = self.n_neighbors if n_neighbors is None else n_neighbors
