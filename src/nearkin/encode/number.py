@@ -58,10 +58,11 @@ class Number:
         return len(self.table)
 
     def transform(self, values: Floats, out: Floats) -> None:
-        line = (values - self.center) / self.spread
-        for coordinate in range(len(out) if len(self.knots) else 0):
-            out[coordinate] = np.interp(values, self.knots, self.table[coordinate, :-1])
-        out[0] = line + out[0] if len(self.knots) else line
+        out[0] = (values - self.center) / self.spread
+        if len(self.knots):
+            out[0] += np.interp(values, self.knots, self.table[0, :-1])
+            for coordinate in range(1, len(out)):
+                out[coordinate] = np.interp(values, self.knots, self.table[coordinate, :-1])
         np.copyto(out, self.table[:, -1:], where=np.isnan(values))
 
     def forgetting(self, removed: Floats, kept: Floats) -> Self:

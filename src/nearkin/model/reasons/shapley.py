@@ -84,10 +84,11 @@ class Chains:
         answers = outputs(predictor, sample)
         line = np.lexsort([answers.max(axis=1), answers.argmax(axis=1)])
         strata = np.array_split(line, min(len(line), most_starts, max(_FEWEST_STARTS, _ANSWERS // (2 * count))))
-        coordinates = predictor.settings.space.transform(sample, column_order(data))
+        columns = column_order(data)
+        coordinates = predictor.settings.space.transform(sample, columns)
         typical = _balanced(strata, np.hstack([_standardized(coordinates), _standardized(answers)]))
         # Players line up by their cells, so that the order of the table's columns plays no part.
-        lined_up = np.array(list(dict.fromkeys(players[column_order(data)].tolist())))
+        lined_up = np.array(list(dict.fromkeys(players[columns].tolist())))
         orders = np.random.default_rng(0).permuted(np.tile(lined_up, (len(typical), 1)), axis=1)
         return cls(players, sample.take(np.tile(typical, 2)), np.vstack([orders, orders[:, ::-1]]))
 

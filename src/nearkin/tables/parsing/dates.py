@@ -64,9 +64,11 @@ def parse_date(text: str) -> DateReadings:
     """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
     if unix := _YEAR_LAST.fullmatch(text):
         text = f"{' '.join(unix[1].split())} {unix[4]} {unix[2]} {unix[3] or ''}".strip()
-    if not _MOMENT.fullmatch(text) and _HAS_YEAR.match(text):
+    parts = _MOMENT.fullmatch(text)
+    if parts is None and _HAS_YEAR.match(text):
         text = _in_plain_english(text)
-    parts = _MOMENT.fullmatch(text) or _AFTER_WORDS.fullmatch(text)
+        parts = _MOMENT.fullmatch(text)
+    parts = parts or _AFTER_WORDS.fullmatch(text)
     if parts is None or not text:
         month = _YEAR_MONTH.fullmatch(text)
         value = _day(int(month[1] or month[4]), month[2] or month[3], "1") if month else parse_duration(text)

@@ -78,8 +78,10 @@ def _conversions(keys: Collection[Words], language: str) -> Iterator[Factors]:
         yield magnitudes
     has_rates = any("".join(key).startswith(PER) for key in keys)
     for dimension in _DIMENSIONS:
-        units = _unit_names(language, dimension)
-        for names, power in ((units, 1), (_rate_names(language, dimension), -1))[: 1 + has_rates]:
+        tables = [(_unit_names(language, dimension), 1)]
+        if has_rates:
+            tables.append((_rate_names(language, dimension), -1))
+        for names, power in tables:
             if len(used := _matches(keys, names)) > 1:
                 sizes = {word: list(filter(None, map(_size, names[word]))) for word in used}
                 # The m beside h is a minute, and the m beside y is a month.
