@@ -23,7 +23,7 @@ from nearkin.model.storage.members import read_columns, require, write_columns
 from nearkin.model.storage.migrations import upgrade
 from nearkin.tables import Plan, Table, atomic_write, limits
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 32 << 30
 
 _HEADER, _SEAL = "nearkin.json", "sha256.txt"
