@@ -82,7 +82,9 @@ class Chains:
         data, count = predictor.data, int(players.max()) + 1
         sample = data.features.take(shuffled(data)[:_SAMPLE_ROWS])
         answers = outputs(predictor, sample)
-        line = np.lexsort([answers.max(axis=1), answers.argmax(axis=1)])
+        # Equal answers may differ in their last bits, and differently on each system. Rounded, they keep their order.
+        rounded = np.round(answers / (np.abs(answers).max() or 1), 9)
+        line = np.lexsort([rounded.max(axis=1), rounded.argmax(axis=1)])
         strata = np.array_split(line, min(len(line), most_starts, max(_FEWEST_STARTS, _ANSWERS // (2 * count))))
         columns = column_order(data)
         coordinates = predictor.settings.space.transform(sample, columns)
