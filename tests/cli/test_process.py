@@ -119,6 +119,12 @@ def test_updates_of_one_file_take_turns(run):
     assert "341 rows" in run("fit m.nkin -o copy.nkin").out
 
 
+def test_any_account_can_take_the_lock_that_an_update_leaves(run, folder):
+    run("fit penguins.csv --label species --plain -o m.nkin")
+    subprocess.run([*COMMAND, "update", "m.nkin", "--remove", "1", "-o", "m.nkin"], **PIPES, umask=0o077, check=True)
+    assert [lock.stat().st_mode & 0o777 for lock in folder.glob(".*.lock")] == [0o666]
+
+
 def test_an_output_that_cannot_be_replaced_is_called_by_its_name(run, monkeypatch):
     def refuse(source, target):
         raise PermissionError(13, "Permission denied", str(source), None, str(target))

@@ -1,8 +1,13 @@
 import json
+import os
 import re
 import signal
+import socket
 import subprocess
 import sys
+import threading
+import tracemalloc
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -10,7 +15,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nearkin.server import routes
+import nearkin
+from nearkin.cli import main
+from nearkin.server import posted_rows, routes
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -35,12 +42,13 @@ def test_programs_get_what_the_library_gives(address, model, penguins):
         200,
         [one.reasons[0].effect for one in model.explain(rows)],
     )
-    assert post(address, "/predict", []) == (200, [])
+    assert post(address, "/predict", []) == post(address, "/explain", []) == (200, [])
 
 
-def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, penguins, monkeypatch):
+def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, model, penguins, monkeypatch):
     row = penguins.row(0, named=True)
     monkeypatch.setattr(routes, "MAX_REQUEST_BYTES", 100_000)
+    monkeypatch.setattr(posted_rows, "MAX_CELLS", 100 * len(model.state.plan.columns))
     for body, headers, status, cause in [
         (b"[{", {}, 400, "not JSON"),
         (b"[" * 50_000, {}, 400, "not JSON"),
@@ -48,7 +56,10 @@ def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, penguin
         ([row | {"body_mass_g": "heavy"}], {}, 422, "'body_mass_g': 'heavy'"),
         ([row, {"islnd": "Dream"}], {}, 422, "no column 'islnd'"),
         ([row | {"body_mass_g": True}], {}, 422, "true or false"),
+        ([row | {"body_mass_g": {"g": 1}}], {}, 422, "holds an object"),
         ([{"year": 2007}], {}, 422, "has no column"),
+        ([{}], {}, 422, "has no column"),
+        ([row, *[{}] * 100], {}, 413, "at most 100 rows"),
         (b"", {"Content-Length": "100001"}, 413, "at most 100,000 bytes"),
         ([row], {"Host": "elsewhere.example"}, 403, "Host"),
         ([row], {"Origin": "http://elsewhere.example"}, 403, "Origin"),
@@ -57,6 +68,125 @@ def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, penguin
         answer = post(address, "/predict", body, **headers)
         assert (answer[0], cause in answer[1]["error"]) == (status, True)
     assert post(address, "/predict", [row], Origin=address)[0] == 200
+
+
+def test_keys_that_the_model_does_not_compare_take_no_memory(address, penguins):
+    row = penguins.row(0, named=True)
+
+    def answers_and_peak(rows):
+        tracemalloc.start()
+        try:
+            return post(address, "/predict", rows), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    post(address, "/predict", [row] * 1000)
+    expected, usual_peak = answers_and_peak([row | {"remark": 1}] * 1000)
+    unused = [row | {f"remark {n}": 1} for n in range(1000)]
+    respelled = [{key + "_" * (n % 30) + " " * (n // 30): cell for key, cell in row.items()} for n in range(1000)]
+    for rows in (unused, respelled):
+        answers, peak = answers_and_peak(rows)
+        assert answers == expected
+        assert peak < 4 * usual_peak
+
+
+def test_the_models_own_spelling_of_a_key_wins(address, penguins):
+    row, other = penguins.row(0, named=True), {"Body Mass g": 9000}
+    assert post(address, "/predict", [other | row, row | other]) == post(address, "/predict", [row, row])
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.TableWarning")
+def test_a_model_of_nested_json_takes_its_own_rows(serve, tmp_path):
+    rows = [
+        {"kind": "ab"[n % 2], "size": {"wide": n % 2 + n % 7 / 4, "deep": {"mm": n % 5}}, "at": {"floor": n % 3}}
+        for n in range(60)
+    ]
+    rows[1]["size"] = None
+    del rows[2]["size"]["deep"], rows[3]["size"]
+    rows[4]["tags"], rows[5]["owners"] = ["x", "y"], [{"name": "x"}]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    nearkin.fit(tmp_path / "rows.json", label="kind", plain=True).save(tmp_path / "model.nkin")
+    model = nearkin.load(tmp_path / "model.nkin")
+    address, expected = serve(model, page=False), model.predict(tmp_path / "rows.json").to_dicts()
+    assert post(address, "/predict", rows) == (200, expected)
+    assert [post(address, "/predict", [row])[1] for row in rows[:6]] == [[answer] for answer in expected[:6]]
+    assert post(address, "/predict", [{"size.wide": 0, "size.deep.mm": 0, "at.floor": 0}])[1] == expected[:1]
+    assert post(address, "/explain", [rows[0] | {"at": None}])[1][0]["subject"]["at.floor"] is None
+    assert "no column 'at.flor'" in post(address, "/predict", [rows[0] | {"at": {"flor": 1}}])[1]["error"]
+    assert "no column 'at'" in post(address, "/predict", [rows[0] | {"at": 1}])[1]["error"]
+
+
+def test_explanations_hold_up_no_prediction_and_end_when_their_callers_leave(address, penguins, monkeypatch):
+    rows, explained = penguins[:5].to_dicts(), []
+    begun, go_on, explain = threading.Event(), threading.Event(), nearkin.Model.explain
+
+    def explain_when_told(model, table):
+        explained.append(len(table))
+        begun.set()
+        go_on.wait(120)
+        return explain(model, table)
+
+    monkeypatch.setattr(nearkin.Model, "explain", explain_when_told)
+    callers = [HTTPConnection(address.removeprefix("http://")) for _ in range(50)]
+    try:
+        for caller in callers:
+            caller.request("POST", "/explain", json.dumps(rows))
+            assert begun.wait(60)
+        for caller in callers:
+            caller.close()
+        assert post(address, "/predict", rows)[0] == 200
+    finally:
+        go_on.set()
+    assert post(address, "/explain", rows[:1])[0] == 200
+    assert explained == [1, 1]  # the row that had been begun, and the last caller's
+
+
+@pytest.mark.parametrize(
+    ("allowed", "host", "origin", "status"),
+    [
+        ("homes:8080", "homes:8080", None, 200),
+        ("homes:8080", "homes:8080", "http://homes:8080", 200),
+        # A proxy sends the server's address, or the public name without its port.
+        ("Homes.example", "127.0.0.1:8000", "https://homes.example", 200),
+        ("homes.example", "homes.example", "http://homes.example:8080", 200),
+        ("https://homes.example/prices/", "127.0.0.1:8000", "https://homes.example", 200),
+        ("homes.example:443", "homes.example", "https://homes.example:443", 200),
+        ("[fd00::1]:8080", "[fd00::1]", "http://[fd00::1]:8080", 200),
+        ("fd00::1", "[fd00::1]:8000", None, 200),
+        # DNS rebinding, directly and through a proxy.
+        ("homes.example", "other.example:8000", "http://other.example:8000", 403),
+        ("homes.example", "127.0.0.1:8000", "http://other.example", 403),
+        ("homes.example", "192.0.2.1:8000", None, 403),
+        # Posts from another site.
+        ("homes.example", "homes.example", "https://homes.example.other.example", 403),
+        ("homes.example", "homes.example", "null", 403),
+        ("homes.example:8080", "homes.example:8080", "http://homes.example:9090", 403),
+        ("http://127.0.0.1:8000/", "127.0.0.1:8000", "http://127.0.0.1:3000", 403),
+    ],
+)
+def test_only_our_own_pages_may_post_with_or_without_a_proxy(serve, model, allowed, host, origin, status):
+    headers = {"Host": host} | ({"Origin": origin} if origin else {})
+    assert post(serve(model, host_names=[allowed], page=False), "/predict", [], **headers)[0] == status
+
+
+def test_a_browser_may_vouch_for_a_proxys_page_but_not_for_its_host(address):
+    def status(site, **more):
+        return post(address, "/predict", [], Origin="https://homes.example", **{"Sec-Fetch-Site": site}, **more)[0]
+
+    assert [status("same-origin"), status("same-site"), status("cross-site")] == [200, 403, 403]
+    assert status("same-origin", Host="homes.example") == 403
+
+
+def test_a_taken_port_and_a_mistyped_name_are_reported_before_any_work(capsys):
+    with socket.socket() as other:
+        other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        other.bind(("127.0.0.1", 0))
+        other.listen()
+        assert main(["serve", "absent.nkin", "--port", str(other.getsockname()[1])]) == 1
+    assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
+    for name in ("*", "a,b", "homes:http", ""):
+        assert main(["serve", "absent.nkin", "--port", "0", "--allow-host", name]) == 1
+        assert "--allow-host takes one name" in capsys.readouterr().err
 
 
 VALUES = st.recursive(
@@ -91,17 +221,57 @@ def test_no_body_is_a_server_error(serve, model, penguins):
     check()
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
-def test_the_command_serves_until_ctrl_c():
-    command = [sys.executable, "-m", "nearkin", "serve", PENGUINS, "--label", "species", "--port", "0", "--no-page"]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as server:
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
+
+
+@contextmanager
+def command(source):
+    def hear_ctrl_c():  # a test run in the background inherits a shell's deafness to it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    line = [sys.executable, "-m", "nearkin", "serve", source, "--label", "species", "--port", "0", "--no-page"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as server:
         try:
-            address = next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
-            assert post(address, "/predict", [])[0] == 200
-            server.send_signal(signal.SIGINT)
-            assert (server.wait(timeout=10), server.stderr.read()) == (130, "")
+            yield server
         finally:
             server.kill()
+
+
+def address_of(server):
+    return next(found[0] for line in server.stderr if (found := re.search(r"http://127.0.0.1:\d+", line)))
+
+
+@pytest.mark.slow
+@needs_signals
+def test_the_command_serves_until_ctrl_c():
+    with command(PENGUINS) as server:
+        address = address_of(server)
+        assert post(address, "/predict", [])[0] == 200
+        assert post(address, "/predict", [], Origin="http://127.0.0.1:1")[0] == 403
+        server.send_signal(signal.SIGINT)
+        assert (server.wait(timeout=10), server.stderr.read()) == (130, "")
+
+
+@pytest.mark.slow
+@needs_signals
+def test_sigterm_lets_a_request_in_flight_finish():
+    with command(PENGUINS) as server:
+        host = address_of(server).removeprefix("http://")
+        in_flight, idle = HTTPConnection(host, timeout=60), HTTPConnection(host, timeout=60)
+        in_flight.request("POST", "/predict", b"[", {"Content-Length": "2"})
+        idle.request("POST", "/predict", b"[]")
+        idle.getresponse().read()
+        server.terminate()
+        assert idle.sock.recv(1) == b""  # so the server has begun to stop
+        in_flight.send(b"]")
+        assert in_flight.getresponse().read() == b"[]"
+        assert (server.wait(timeout=10), server.stderr.read()) == (0, "")
+
+
+@needs_signals
+def test_sigterm_ends_a_server_that_is_still_starting(tmp_path):
+    os.mkfifo(tmp_path / "rows.csv")
+    # Opening the pipe waits for the command to begin reading it.
+    with command(tmp_path / "rows.csv") as server, (tmp_path / "rows.csv").open("w"):
+        server.terminate()
+        assert (server.wait(timeout=10), server.stderr.read()) == (0, "")

@@ -71,7 +71,10 @@ def _locked(output: Path) -> AbstractContextManager[object]:
     from filelock import FileLock
 
     target = output.expanduser().resolve()
-    return FileLock(target.with_name(f".{target.name}.lock")) if target.is_file() else nullcontext()
+    if not target.is_file():
+        return nullcontext()
+    # The file is left behind, and the next account to take the lock must be able to write to it. It stays empty.
+    return FileLock(target.with_name(f".{target.name}.update.lock"), mode=0o666)
 
 
 def _row(state: State, name: str) -> str | int:

@@ -1,7 +1,5 @@
 """nearkin serve"""
 
-import socket
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -19,7 +17,7 @@ def serve(
         str, typer.Option(metavar="ADDRESS", help="Where to listen: 0.0.0.0 for everywhere.")
     ] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that callers know it by.")
+        list[str] | None, typer.Option(metavar="NAME", help="A name that callers know it by, such as a proxy's.")
     ] = None,
     no_page: Annotated[
         bool, typer.Option("--no-page", metavar="", help="Serve programs only, and start sooner.")
@@ -32,29 +30,21 @@ def serve(
     nearkin serve penguins.csv --label species
     nearkin serve penguins.nkin --host 0.0.0.0 --port 8000 --no-page
     """
-    import uvicorn
-
     from nearkin.server import create_app
-    from nearkin.server.guard import is_loopback
+    from nearkin.server.guard import allowed_sites, is_loopback
+    from nearkin.server.running import bound_socket, exit_on_sigterm, run
 
-    # The port is claimed first, so that a taken one is reported before any work.
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP) as listener:
-        try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((host, port))
-        except OSError as error:
-            raise ValueError(
-                f"cannot listen on {host}, port {port}: {error.strerror}. See --host and --port."
-            ) from None
+    other_names = allow_host or []
+    is_public = not is_loopback(host)
+    # A mistyped name and a port that is taken are reported before any work.
+    allowed_sites(other_names)
+    with exit_on_sigterm(), bound_socket(host, port) as listener:
+        bracketed = f"[{host}]" if ":" in host else host
+        url = f"http://{bracketed or '0.0.0.0'}:{listener.getsockname()[1]}/"
         model = source.model()
         with working("Getting ready"):
             warm_up(model)
-            app = create_app(model, [host, *(allow_host or ())], is_public=not is_loopback(host), page=not no_page)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="off", ws="none"))
-        # Its own handling of Ctrl-C would wait for every request.
-        server.capture_signals = nullcontext  # type: ignore[assignment,method-assign]
-        listener.listen()
-        if not is_loopback(host):
+            app = create_app(model, [url, *other_names], is_public=is_public, page=not no_page)
+        if is_public:
             note(f"Warning: anyone who can reach {host} can see training rows. There is no password.")
-        note(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ until Ctrl-C.")
-        server.run([listener])
+        run(app, listener, on_ready=lambda: note(f"Serving on {url} until Ctrl-C."))

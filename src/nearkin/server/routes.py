@@ -1,10 +1,12 @@
 """What each address answers. No request names a file: a body is only ever rows or cells."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any
 
+import numpy as np
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -13,16 +15,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from nearkin.display.messages import errors_for_caller, quoted
+from nearkin.display.messages import errors_for_caller
 from nearkin.model import Model, as_json
 from nearkin.runtime.threads import limit_threads
-from nearkin.server.guard import SameSiteOnly
-from nearkin.tables import Plan, Table, read_table
-from nearkin.tables.names import name_key
+from nearkin.server.guard import SameSiteOnly, allowed_sites
+from nearkin.server.posted_rows import RowReader
+from nearkin.tables import Table
 
 MAX_REQUEST_BYTES = 10_000_000
 # An explanation takes some tens of milliseconds, and lists every voter.
 MAX_EXPLAINED_ROWS = 100
+# Threads for each kind of work. They share one interpreter, so more that explain would mostly slow the predictions.
+_PREDICTING_THREADS = 16
+_EXPLAINING_THREADS = 1
 _NO_FRAMES = {"Content-Security-Policy": "frame-ancestors 'none'", "X-Content-Type-Options": "nosniff"}
 
 
@@ -30,89 +35,118 @@ def create_app(
     model: Model, host_names: Collection[str] = (), *, is_public: bool = False, page: bool = True
 ) -> Starlette:
     """The ASGI application. Without `page`, it has only the routes for programs, and starts at once."""
-    answers: dict[str, Callable[[Any], Any]] = {
-        "/predict": partial(_predict, model),
-        "/explain": partial(_explain, model),
+    answers = _Answers(model)
+    endpoints: dict[str, Callable[[Request], Awaitable[Response]]] = {
+        "/predict": answers.predict,
+        "/explain": answers.explain,
     }
     routes = []
     if page:
         from nearkin.server.live_page import LivePage
 
         live = LivePage(model)
-        answers |= {"/row": live.row, "/search": live.search}
+        endpoints["/row"] = partial(answers.explaining.respond, live.row)
+        endpoints["/search"] = partial(answers.predicting.respond, live.search)
         routes.append(Route("/", lambda _: HTMLResponse(live.html, headers=_NO_FRAMES)))
-    routes += [Route(path, _endpoint(answer, model.threads), methods=["POST"]) for path, answer in answers.items()]
-    guard = Middleware(SameSiteOnly, names=host_names, is_public=is_public)
+    routes += [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
+    guard = Middleware(SameSiteOnly, sites=allowed_sites(host_names), is_public=is_public)
     return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _refuse})
 
 
-def _refuse(_: Request, error: Any) -> Response:
-    return _json({"error": error.detail}, error.status_code)
+class _Queue:
+    """Runs work on a few threads, first come first served. It skips the work of a caller who has left."""
 
+    def __init__(self, size: int, search_threads: int | None) -> None:
+        self._free_threads = asyncio.Semaphore(size)
+        self._search_threads = search_threads
 
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(json.dumps(content, separators=(",", ":")), status, media_type="application/json")
+    async def respond(self, answer: Callable[[Any], Any], request: Request) -> Response:
+        """Give the request's JSON to `answer`, and return its result as JSON."""
+        body = await _read_body(request)
+        return await self.run(request, lambda: _json_response(answer(_parse_json(body))))
 
+    async def run(self, request: Request, work: Callable[[], Any]) -> Any:
+        """The result of `work`. The request's body must have been read."""
+        async with self._free_threads:
+            if await request.is_disconnected():
+                raise HTTPException(400, "the caller has left")
+            return await run_in_threadpool(self._call, work)
 
-def _endpoint(answer: Callable[[Any], Any], threads: int | None) -> Callable[[Request], Awaitable[Response]]:
-    def respond(body: bytes) -> Response:
+    def _call(self, work: Callable[[], Any]) -> Any:
         try:
-            question = json.loads(body)
-            json.dumps(question, ensure_ascii=False, allow_nan=False).encode()  # NaN and half an emoji are not JSON
-        except (ValueError, RecursionError) as error:
-            raise HTTPException(400, f"the body is not JSON: {error}") from None
-        try:
-            with limit_threads(threads), errors_for_caller():
-                return _json(answer(question))
+            with limit_threads(self._search_threads), errors_for_caller():
+                return work()
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
 
-    async def endpoint(request: Request) -> Response:
-        body, too_large = bytearray(), HTTPException(413, f"a request may have at most {MAX_REQUEST_BYTES:,} bytes")
-        if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-            raise too_large
-        try:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_REQUEST_BYTES:
-                    raise too_large
-        except ClientDisconnect:
-            raise HTTPException(400, "the body was cut short") from None
-        return await run_in_threadpool(respond, bytes(body))
 
-    return endpoint
+class _Answers:
+    """The routes for programs. Each has a queue of its own, so that no prediction waits for an explanation."""
 
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._reader = RowReader(model.state)
+        self.predicting = _Queue(_PREDICTING_THREADS, model.threads)
+        self.explaining = _Queue(_EXPLAINING_THREADS, model.threads)
 
-def _table(model: Model, rows: Any) -> Table:
-    """A program is told of a cell that cannot be read, since it would never see a note."""
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise ValueError('the body must be a list of rows, such as [{"column": 1}]')
-    if nested := [name for row in rows for name, cell in row.items() if isinstance(cell, dict)]:
-        raise ValueError(f"column {quoted(nested[0])} holds an object, not a value")
-    _check_each_row(plan := model.state.plan, rows)
-    return plan.with_cells(None, read_table(rows, plan))
+    async def predict(self, request: Request) -> Response:
+        return await self.predicting.respond(self._predictions, request)
 
+    async def explain(self, request: Request) -> Response:
+        """Each row is queued by itself, so that callers take turns, and one who leaves costs one row at most."""
+        body = await _read_body(request)
+        rows = await self.explaining.run(request, partial(self._rows_to_explain, body))
+        explanations = [await self.explaining.run(request, partial(self._explanation, row)) for row in rows]
+        return await self.explaining.run(request, partial(_json_response, explanations))
 
-def _check_each_row(plan: Plan, rows: list[dict[str, Any]]) -> None:
-    """In a table, a misspelled name would pass for a gap beside a complete row, and `true` for a 1."""
-    header = set(map(name_key, plan.header))
-    compared = {name_key(column.name): column for column in plan.columns if not column.part_of}
-    for names in {tuple(row) for row in rows}:
-        keys = {name_key(name): name for name in names}
-        if (lacking := compared.keys() - keys) and (unknown := keys.keys() - header):
-            given, wanted = keys[min(unknown)], compared[min(lacking)].name
-            raise ValueError(f"a row lacks {quoted(wanted)}, and the model has no column {quoted(given)}")
-    for name in {name for row in rows for name, cell in row.items() if isinstance(cell, bool)}:
-        column = compared.get(name_key(name))
-        if column and column.written_as in ("number", "date") and not column.fractions:
-            raise ValueError(f"column {quoted(name)} holds true or false, not a {column.written_as}")
+    def _predictions(self, rows: Any) -> Any:
+        if rows == []:
+            return []
+        return as_json(self._model.predict(self._reader.read(rows)).to_dicts())
 
+    def _rows_to_explain(self, body: bytes) -> list[Table]:
+        """A table for each row. They are read together, as they are for a prediction."""
+        rows = _parse_json(body)
+        if rows == []:
+            return []
+        if isinstance(rows, list) and len(rows) > MAX_EXPLAINED_ROWS:
+            raise HTTPException(413, f"/explain takes at most {MAX_EXPLAINED_ROWS} rows at a time")
+        table = self._reader.read(rows)
+        return [table.take(np.array([position])) for position in range(len(table))]
 
-def _predict(model: Model, rows: Any) -> Any:
-    return [] if rows == [] else as_json(model.predict(_table(model, rows)).to_dicts())
+    def _explanation(self, row: Table) -> Any:
+        [explanation] = self._model.explain(row)
+        return as_json(explanation)
 
 
-def _explain(model: Model, rows: Any) -> Any:
-    if isinstance(rows, list) and len(rows) > MAX_EXPLAINED_ROWS:
-        raise HTTPException(413, f"/explain takes at most {MAX_EXPLAINED_ROWS} rows at a time")
-    return [] if rows == [] else as_json(model.explain(_table(model, rows)))
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"a request may have at most {MAX_REQUEST_BYTES:,} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_REQUEST_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None
+    return bytes(body)
+
+
+def _parse_json(body: bytes) -> Any:
+    try:
+        content = json.loads(body)
+        # Python reads NaN and half of a surrogate pair, which are not JSON. It refuses to write them.
+        json.dumps(content, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"the body is not JSON: {error}") from None
+    return content
+
+
+def _json_response(content: Any, status: int = 200) -> Response:
+    return Response(json.dumps(content, separators=(",", ":")), status, media_type="application/json")
+
+
+async def _refuse(_: Request, error: Any) -> Response:
+    return _json_response({"error": error.detail}, error.status_code)
