@@ -1,11 +1,15 @@
-"""The smaller drop-ins, against scikit-learn's answers on rows with no ties."""
+"""The smaller drop-ins, against scikit-learn's answers on rows with no ties, and the oracle's on rows with them."""
 
 import pickle
 
 import numpy as np
+import oracle
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import impute, manifold, neighbors
+from sklearn.metrics import DistanceMetric
 
 import nearkin
 
@@ -40,6 +44,78 @@ def test_the_imputer_fills_what_scikit_learns_does(weights):
         kind(weights=weights, add_indicator=True).fit(known) for kind in (nearkin.KNNImputer, impute.KNNImputer)
     )
     assert_allclose(ours.transform(new), theirs.transform(new), atol=1e-5)
+
+
+def distance_with_gaps(one, other, missing_values=None):
+    gaps = (one - other)[~np.isnan(one - other)]
+    return np.sqrt(np.mean(gaps**2) * len(one)) if len(gaps) else np.nan
+
+
+def filled_by_the_rules(known, row, column, k, weights):
+    donors = known[~np.isnan(known[:, column])]
+    away = np.array([distance_with_gaps(row, donor) for donor in donors])
+    measured = ~np.isnan(away)
+    if not measured.any():
+        return donors[:, column].mean()
+    votes = oracle.weigh(away[measured], min(k, measured.sum()), weights)
+    return np.average(donors[measured, column][list(votes)], weights=list(votes.values()))
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    count=st.sampled_from([4, 40, 300]),
+    metric=st.sampled_from(["nan_euclidean", "nan_euclidean", distance_with_gaps]),
+    k=st.integers(1, 7),
+    weights=st.sampled_from(["uniform", "distance"]),
+)
+def test_tied_donors_share_the_vote_in_any_order(seed, count, metric, k, weights):
+    rng = np.random.default_rng(seed)
+    # Tenths, so that equal gaps such as 0.3 - 0.2 and 0.2 - 0.1 differ by rounding.
+    table = np.where(rng.random((count + 4, 4)) < 0.3, np.nan, rng.integers(5, size=(count + 4, 4)) / 10)
+    table[-1] = 0.2  # no column is empty
+    new, known = table[:4], table[4:]
+    expected = new.copy()
+    for row, column in np.argwhere(np.isnan(new)):
+        expected[row, column] = filled_by_the_rules(known, new[row], column, k, weights)
+    imputer = nearkin.KNNImputer(n_neighbors=k, weights=weights, metric=metric)
+    filled = imputer.fit(known).transform(new)
+    assert_allclose(filled, expected, atol=1e-12)
+    assert_array_equal(imputer.fit(np.asfortranarray(rng.permutation(known))).transform(new), filled)
+
+
+@pytest.mark.parametrize("kind", [nearkin.RadiusNeighborsClassifier, nearkin.RadiusNeighborsRegressor])
+@pytest.mark.parametrize("weights", ["gaussian", "inverse-square"])
+def test_a_radius_refuses_the_weights_that_need_a_kth_distance(kind, weights):
+    with pytest.raises(ValueError, match="weights must be"):
+        kind(weights=weights).fit([[0], [1]], [0, 1])
+    fitted = kind().fit([[0], [1]], [0, 1]).set_params(weights=weights)
+    with pytest.raises(ValueError, match="weights must be"):
+        fitted.predict([[0.2]])
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: nearkin.NearestNeighbors(metric="euclidean", p=None, metric_params={"p": 3}).fit(X), "holds 'p'"),
+        (lambda: nearkin.KDTree(X, metric="manhattan", p=3), "holds 'p'"),
+        (lambda: nearkin.KDTree(X, metric="chebyshev", w=[1, 2, 3, 4]), "holds 'w'"),
+        (lambda: nearkin.KDTree(X, metric=DistanceMetric.get_metric("minkowski", p=3), p=4), "no metric_params"),
+        (lambda: nearkin.NearestNeighbors(metric="cosine", p=-1).fit(X), "p must be"),
+        (lambda: nearkin.KDTree(X, leaf_size=None), "leaf_size"),
+        (lambda: nearkin.kneighbors_graph(X, 3, radius=1), "radius"),
+        (lambda: nearkin.radius_neighbors_graph(X, 1, n_neighbors=3), "n_neighbors"),
+        (lambda: nearkin.kneighbors_graph(nearkin.NearestNeighbors().fit(X), 3, recall=0.9), "0.9 for recall"),
+        (lambda: nearkin.kneighbors_graph(nearkin.NearestNeighbors().fit(X), 3, p=1), "1 for p"),
+        (lambda: nearkin.kneighbors_graph(nearkin.NearestNeighbors().fit(X), 3, include_self="no"), "include_self"),
+    ],
+)
+def test_a_parameter_that_would_be_ignored_is_refused(call, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        call()
+
+
+def test_a_power_that_agrees_with_the_metric_is_taken():
+    assert_array_equal(nearkin.KDTree(X, metric="manhattan", p=1).query(Q), nearkin.KDTree(X, p=1).query(Q))
 
 
 def test_outlier_factors_and_graphs_are_scikit_learns():

@@ -35,17 +35,21 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         # A fit that fails must not leave the old rows answering under the new settings.
         if self.__sklearn_is_fitted__():
             del self.n_samples_fit_
-        for name, count in (("n_neighbors", getattr(self, "n_neighbors", None)), ("leaf_size", self.leaf_size)):
-            if count is not None and not (isinstance(count, Integral) and int(count) >= 1):
-                raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
+        if getattr(self, "n_neighbors", None) is not None:
+            _check_count("n_neighbors", self.n_neighbors)
+        _check_count("leaf_size", self.leaf_size)
         check_recall(self.recall)
-        is_uniform(getattr(self, "weights", None))  # refuses an unknown name
+        self._check_weights()
         self.effective_metric_, self.effective_metric_params_ = effective_metric(
             self.metric, self.p, self.metric_params
         )
         self._metric = search_metric(self.effective_metric_, self.effective_metric_params_)
-        if self.metric == "inner_product" and (hasattr(self, "predict") or hasattr(self, "fit_predict")):
+        predicts = hasattr(self, "predict") or hasattr(self, "fit_predict")
+        if predicts and self.metric == "inner_product":
             raise ValueError("an inner product is no distance, so it serves only the searches that take no labels")
+
+    def _check_weights(self) -> None:
+        is_uniform(getattr(self, "weights", None))  # refuses an unknown name
 
 
 class IndexEstimator(NeighborsEstimator):
@@ -54,19 +58,23 @@ class IndexEstimator(NeighborsEstimator):
     _index: Index
     n_samples_fit_: int
     # scikit-learn's own `fit` takes a fitted estimator, and reads these and `_fit_X` from it.
-    _tree, _fit_method = None, "brute"
+    _tree = None
+    _fit_method = "brute"
     radius: Any = None  # as in scikit-learn, where every such estimator has one
 
     @property
     def _fit_X(self) -> Any:
         """The training rows, which `sklearn.neighbors.kneighbors_graph` reads from a fitted estimator."""
         check_is_fitted(self)
-        return self._index.metric.among_rows if isinstance(self._index.metric, Precomputed) else self._index.rows
+        metric = self._index.metric
+        return metric.among_rows if isinstance(metric, Precomputed) else self._index.rows
 
     def _build(self, kind: Callable[..., Any], X: Any, *targets: Any, **options: Any) -> Any:
-        """An `Index`, or a predictor on one, over the rows `X`."""
-        if isinstance(X, NeighborsBase) or type(X).__name__ in ("KDTree", "BallTree"):
-            X = X._fit_X if isinstance(X, NeighborsBase) else np.asarray(X.data)
+        """Call `kind`, which is `Index` or a predictor's class, on the checked rows of `X`."""
+        if isinstance(X, NeighborsBase):
+            X = X._fit_X
+        elif type(X).__name__ in ("KDTree", "BallTree"):  # ours or scikit-learn's
+            X = np.asarray(X.data)
         rows, metric = training_rows(self._table(X, fitting=True), self._metric)
         with limit_threads(threads_for(self.n_jobs)):
             return kind(rows, *targets, metric=metric, algorithm=self.algorithm, recall=self.recall, **options)
@@ -75,24 +83,29 @@ class IndexEstimator(NeighborsEstimator):
         """Put the checked rows of `X` to `question`, within the limit on threads."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # raises, but is too slow to call for every row
-        queries = None if X is None else query_rows(self._table(X, fitting=False), self._index.metric)
-        with limit_threads(self._threads(self.n_samples_fit_ if queries is None else queries.shape[0])):
+        if X is None:
+            queries, count = None, self.n_samples_fit_
+        else:
+            queries = query_rows(self._table(X, fitting=False), self._index.metric)
+            count = queries.shape[0]
+        with limit_threads(self._threads(count)):
             return question(queries)
 
-    def _threads(self, queries: int) -> int:
-        if queries == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
+    def _threads(self, query_count: int) -> int:
+        if query_count == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
             return 1
         # A user's function may not be safe to call from several threads, and would seldom gain by it.
-        return 1 if self.n_jobs is None and callable(self.metric) else threads_for(self.n_jobs)
+        if self.n_jobs is None and callable(self.metric):
+            return 1
+        return threads_for(self.n_jobs)
 
     def _table(self, X: Any, *, fitting: bool) -> Any:
         """`X` as an array or CSR table of the right width. Its cells are checked later, as they are copied."""
         # scikit-learn would drop a mask, and would not say which row of a list is at fault.
-        listed_rows = isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 and np.size(X[0])
-        if listed_rows or isinstance(X, np.ma.MaskedArray):
+        if _is_list_of_rows(X) or isinstance(X, np.ma.MaskedArray):
             X = as_rows(X, TRAINING if fitting else NEW)
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-        if plain and not hasattr(self, "feature_names_in_"):
+        # A plain array skips scikit-learn's checks, which take longer than the search for one row.
+        if _is_plain_array(X) and not hasattr(self, "feature_names_in_"):
             if fitting:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
@@ -106,7 +119,7 @@ class IndexEstimator(NeighborsEstimator):
 
 class KNeighborsEstimator(IndexEstimator):
     def get_metadata_routing(self) -> Any:
-        """From 1.10, scikit-learn would send `fit` a scorer's weights unless its choice is stated, so it is stated."""
+        """Decline `sample_weight` explicitly. Otherwise scikit-learn 1.10 sends a scorer's weights to `fit` too."""
         routing = super().get_metadata_routing()
         if routing.fit.requests.get("sample_weight") is False:
             routing.fit.add_request(param="sample_weight", alias=False)
@@ -124,8 +137,21 @@ class KNeighborsEstimator(IndexEstimator):
         return self._ask(X, lambda queries: self._index.measure_recall(queries, k))
 
 
+def _check_count(name: str, count: Any) -> None:
+    if not (isinstance(count, Integral) and int(count) >= 1):
+        raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
+
+
+def _is_list_of_rows(X: Any) -> bool:
+    return isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 and np.size(X[0]) > 0
+
+
+def _is_plain_array(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+
+
 def threads_for(n_jobs: int | None) -> int:
-    """A positive `n_jobs` stands. None or -1 is every core that we may use, -2 all but one, and so on."""
+    """The number of threads. None or -1 is every core that we may use, -2 all but one, and so on."""
     backend, configured = get_active_backend()
     if n_jobs is None:
         n_jobs = configured or -1

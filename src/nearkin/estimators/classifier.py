@@ -54,21 +54,26 @@ class KNeighborsClassifier(KNeighborsEstimator, ClassifierParameters, neighbors.
     array([0])
     """
 
-    # scikit-learn's `fit` takes no weights, so code that routes them to a scorer has made no choice for this one.
+    # scikit-learn's `fit` takes no weights, so existing code that routes them to a scorer must not reach ours.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features), and their labels. A row of weight 0 is absent."""
         self._begin_fit()
-        labels, class_weight, outputs = as_targets(y), self.class_weight, None
+        labels = as_targets(y)
+        class_weight = self.class_weight
+        outputs = None
         if labels.ndim == 2:
             outputs, labels = Outputs.encode(labels)
             class_weight = outputs.class_weight(labels, sample_weight, class_weight)
         classifier = self._build(Classifier, X, labels, sample_weight=sample_weight, class_weight=class_weight)
         require_discrete(classifier.classes)
-        self._classifier, self._index, self._outputs = classifier, classifier.index, outputs
+        self._classifier = classifier
+        self._index = classifier.index
+        self._outputs = outputs
         self.classes_: Any = classifier.classes if outputs is None else outputs.classes
-        self.outputs_2d_, self.n_samples_fit_ = outputs is not None, len(labels)
+        self.outputs_2d_ = outputs is not None
+        self.n_samples_fit_ = len(labels)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""scikit-learn's parameters, and ours. It reads them from the signature of `__init__`, which a dataclass writes."""
+"""Each estimator's parameters. scikit-learn reads them from the signature of `__init__`, which a dataclass writes."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any

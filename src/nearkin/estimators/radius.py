@@ -16,8 +16,8 @@ from nearkin.estimators.parameters import (
     RadiusRegressorParameters,
     RadiusTransformerParameters,
 )
-from nearkin.estimators.targets import as_targets, given_targets, require_discrete
-from nearkin.predict.labels import checked_values, encode_labels
+from nearkin.estimators.targets import as_targets, encode_outputs, given_targets
+from nearkin.predict.labels import checked_values
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search import Index
 
@@ -30,7 +30,9 @@ class RadiusEstimator(IndexEstimator):
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
         starts, rows, distances = self._within(X, radius)
-        return (ragged(distances, starts), ragged(rows, starts)) if return_distance else ragged(rows, starts)
+        if return_distance:
+            return ragged(distances, starts), ragged(rows, starts)
+        return ragged(rows, starts)
 
     def radius_neighbors_graph(
         self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
@@ -38,12 +40,14 @@ class RadiusEstimator(IndexEstimator):
         """The same as a CSR table shaped (n_queries, n_samples_fit_), of ones or of distances."""
         check_mode(mode)
         starts, rows, distances = self._within(X, radius)
-        table = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        sparse_type = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
         cells = distances if mode == "distance" else np.ones(len(rows))
-        return table((cells, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+        return sparse_type((cells, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
     def _within(self, X: Any, radius: Any) -> tuple[Ints, Ints, Floats]:
-        return self._ask(X, lambda queries: self._index.within(queries, self.radius if radius is None else radius))
+        """The rows that are found, as the parts of a CSR table: where each query's begin, the rows, their distances."""
+        radius = self.radius if radius is None else radius
+        return self._ask(X, lambda queries: self._index.within(queries, radius))
 
     def _fit_rows(self, X: Any) -> None:
         self._begin_fit()
@@ -51,6 +55,16 @@ class RadiusEstimator(IndexEstimator):
             raise ValueError(f"radius must be a number of at least 0, not {self.radius!r}")
         self._index = self._build(Index, X)
         self.n_samples_fit_ = len(self._index)
+
+
+class _RadiusVoter(RadiusEstimator):
+    """What the classifier and the regressor share."""
+
+    def _check_weights(self) -> None:
+        # The other weightings are relative to the k-th distance, which a radius does not have.
+        is_named = isinstance(self.weights, str) and self.weights in ("uniform", "distance")
+        if not (is_named or self.weights is None or callable(self.weights)):
+            raise ValueError(f"weights must be 'uniform', 'distance' or a function, not {self.weights!r}")
 
     def _fit_targets(self, X: Any, targets: NDArray[Any]) -> None:
         self._fit_rows(X)
@@ -60,23 +74,25 @@ class RadiusEstimator(IndexEstimator):
 
     def _weighted(self, X: Any) -> Any:
         """Each training row's weight for each query, as a CSR table."""
+        self._check_weights()  # they may have been set since `fit`
         starts, rows, distances = self._within(X, None)
         if callable(self.weights):
             weights = np.concatenate([[], *self.weights(ragged(distances, starts))])
         elif self.weights == "distance":
             # Rows at distance 0 come first, and take the whole vote.
-            has_copy = np.repeat(np.append(distances, 1)[starts[:-1]] == 0, np.diff(starts))
+            nearest = np.append(distances, np.inf)[starts[:-1]]  # the last query may have found none
+            has_copy = np.repeat(nearest == 0, np.diff(starts))
             weights = np.where(has_copy, distances == 0, 1 / np.where(distances > 0, distances, 1))
         else:
             weights = np.ones(len(rows))
         return csr_array((weights, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
 
-class RadiusNeighborsClassifier(RadiusEstimator, RadiusClassifierParameters, neighbors.RadiusNeighborsClassifier):  # type: ignore[misc]
+class RadiusNeighborsClassifier(_RadiusVoter, RadiusClassifierParameters, neighbors.RadiusNeighborsClassifier):  # type: ignore[misc]
     """Classify each row by the vote of the training rows within a radius. A drop-in for scikit-learn's class.
 
     Its parameters are those of `KNeighborsClassifier`, with scikit-learn's `radius` and `outlier_label` in place of
-    `n_neighbors` and `class_weight`.
+    `n_neighbors` and `class_weight`. `weights` is "uniform", "distance" or a function.
 
     Examples
     --------
@@ -86,42 +102,38 @@ class RadiusNeighborsClassifier(RadiusEstimator, RadiusClassifierParameters, nei
 
     def fit(self, X: Any, y: Any) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features), and their labels."""
-        # scikit-learn's own settles `outlier_label_`, after it has called `_fit`. It would refuse our other metrics.
+        # scikit-learn's `fit` calls `_fit`, and then sets `outlier_label_`. Its wrapper would refuse our other metrics.
         return super().fit.__wrapped__(self, X, y)
 
     def _fit(self, X: Any, y: Any) -> None:
         labels = as_targets(y)
         self._fit_targets(X, labels)
         self.outputs_2d_ = labels.ndim == 2
-        classes, codes = zip(*map(encode_labels, labels.reshape(len(labels), -1).T), strict=True)
-        for each in classes:
-            require_discrete(each)
-        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
-        self._y: Ints = np.column_stack(codes) if self.outputs_2d_ else codes[0]
+        classes, codes = encode_outputs(labels.reshape(len(labels), -1))
+        self.classes_: Any = classes if self.outputs_2d_ else classes[0]
+        self._y: Ints = codes if self.outputs_2d_ else codes[:, 0]
 
     def predict_proba(self, X: Any) -> Any:
         """Shares of the vote shaped (n_queries, n_classes), or a list of them with several outputs."""
-        weights, outputs = self._weighted(X), []
-        if len(alone := np.flatnonzero(np.diff(weights.indptr) == 0)) and self.outlier_label_ is None:
+        weights = self._weighted(X)
+        outliers = np.flatnonzero(np.diff(weights.indptr) == 0)  # the queries that have no neighbor
+        if len(outliers) and self.outlier_label_ is None:
             raise ValueError(
-                f"No neighbors found for test samples {alone}. Try a larger radius, or give an outlier_label."
+                f"No neighbors found for test samples {outliers}. Try a larger radius, or give an outlier_label."
             )
-        for at, codes in enumerate(self._y.reshape(len(self._y), -1).T):
-            classes = self.classes_[at] if self.outputs_2d_ else self.classes_
-            votes = (
-                weights @ csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (len(codes), len(classes)))
-            ).toarray()
-            if len(alone):
-                votes[alone] = classes == self.outlier_label_[at]
-                if not votes[alone[0]].any():
-                    message = f"Outlier label {self.outlier_label_[at]} is not in training classes, so it has no share."
-                    warnings.warn(message, stacklevel=2)
+        all_classes = self.classes_ if self.outputs_2d_ else [self.classes_]
+        all_codes = self._y.reshape(len(self._y), -1)
+        shares = []
+        for output, classes in enumerate(all_classes):
+            votes = (weights @ _one_hot(all_codes[:, output], len(classes))).toarray()
+            if len(outliers):
+                votes[outliers] = _outlier_votes(classes, self.outlier_label_[output])
             totals = votes.sum(axis=1, keepdims=True)
-            outputs.append(votes / np.where(totals > 0, totals, 1))
-        return outputs if self.outputs_2d_ else outputs[0]
+            shares.append(votes / np.where(totals > 0, totals, 1))
+        return shares if self.outputs_2d_ else shares[0]
 
 
-class RadiusNeighborsRegressor(RadiusEstimator, RadiusRegressorParameters, neighbors.RadiusNeighborsRegressor):  # type: ignore[misc]
+class RadiusNeighborsRegressor(_RadiusVoter, RadiusRegressorParameters, neighbors.RadiusNeighborsRegressor):  # type: ignore[misc]
     """Predict the weighted mean of the training rows within a radius. A drop-in for scikit-learn's class.
 
     Its parameters are those of `KNeighborsRegressor`, with `radius` in place of `n_neighbors`.
@@ -134,7 +146,8 @@ class RadiusNeighborsRegressor(RadiusEstimator, RadiusRegressorParameters, neigh
 
     def fit(self, X: Any, y: Any) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features), and their numbers."""
-        self._fit_targets(X, targets := np.asarray(given_targets(y)))
+        targets = np.asarray(given_targets(y))
+        self._fit_targets(X, targets)
         self._y = checked_values(targets)
         return self
 
@@ -145,8 +158,10 @@ class RadiusNeighborsRegressor(RadiusEstimator, RadiusRegressorParameters, neigh
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=2
             )
+        sums = weights @ self._y
+        totals = weights.sum(axis=1)
         with np.errstate(invalid="ignore"):
-            return ((weights @ self._y).T / weights.sum(axis=1)).T
+            return sums / (totals[:, None] if sums.ndim == 2 else totals)
 
 
 class RadiusNeighborsTransformer(RadiusEstimator, RadiusTransformerParameters, neighbors.RadiusNeighborsTransformer):  # type: ignore[misc]
@@ -174,4 +189,20 @@ def check_mode(mode: Any) -> None:
 
 
 def ragged(cells: NDArray[Any], starts: Ints) -> NDArray[Any]:
-    return np.fromiter((cells[start:stop] for start, stop in pairwise(starts.tolist())), object, len(starts) - 1)
+    """`cells` cut at `starts`, as an array of arrays."""
+    pieces = (cells[start:stop] for start, stop in pairwise(starts.tolist()))
+    return np.fromiter(pieces, object, len(starts) - 1)
+
+
+def _one_hot(codes: Ints, class_count: int) -> Any:
+    """A CSR table shaped (row, class), with a 1 at each row's class."""
+    starts = np.arange(len(codes) + 1)
+    return csr_array((np.ones(len(codes)), codes, starts), shape=(len(codes), class_count))
+
+
+def _outlier_votes(classes: NDArray[Any], outlier_label: Any) -> Any:
+    """Each class's vote on a query that has no neighbor."""
+    votes = classes == outlier_label
+    if not np.any(votes):
+        warnings.warn(f"Outlier label {outlier_label} is not in training classes, so it has no share.", stacklevel=3)
+    return votes

@@ -25,14 +25,15 @@ class KNeighborsRegressor(KNeighborsEstimator, RegressorParameters, neighbors.KN
     array([25.])
     """
 
-    # scikit-learn's `fit` takes no weights, so code that routes them to a scorer has made no choice for this one.
+    # scikit-learn's `fit` takes no weights, so existing code that routes them to a scorer must not reach ours.
     __metadata_request__fit: ClassVar = {"sample_weight": False}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Copy the rows `X`, shaped (n_samples, n_features), and their numbers. A row of weight 0 is absent."""
         self._begin_fit()
         self._regressor: Regressor = self._build(Regressor, X, given_targets(y), sample_weight=sample_weight)
-        self._index, self.n_samples_fit_ = self._regressor.index, len(self._regressor.values)
+        self._index = self._regressor.index
+        self.n_samples_fit_ = len(self._regressor.values)
         return self
 
     def predict(self, X: Any) -> Floats:

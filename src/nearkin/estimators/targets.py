@@ -34,13 +34,22 @@ def as_targets(y: Any) -> NDArray[Any]:
 
 
 def require_discrete(classes: NDArray[Any]) -> None:
-    """Refuse what scikit-learn would not take for classes. The distinct labels show it as well as all of them."""
+    """Refuse what scikit-learn would not take for classes. It is enough to check the distinct labels."""
     if classes.dtype.kind in "iubU":
         return
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("the labels contain infinity")
-    if (kind := type_of_target(classes, input_name="y")) not in ("binary", "multiclass"):
+    kind = type_of_target(classes, input_name="y")
+    if kind not in ("binary", "multiclass"):
         raise ValueError(f"Unknown label type: {kind}. Classes must be text or whole numbers, not measurements.")
+
+
+def encode_outputs(targets: NDArray[Any]) -> tuple[list[NDArray[Any]], Ints]:
+    """Each output's classes, and the labels as positions among those, shaped (row, output) as `targets` is."""
+    encoded = [encode_labels(labels) for labels in targets.T]
+    for classes, _ in encoded:
+        require_discrete(classes)
+    return [classes for classes, _ in encoded], np.column_stack([codes for _, codes in encoded])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,24 +63,22 @@ class Outputs:
     @classmethod
     def encode(cls, targets: NDArray[Any]) -> tuple[Self, Ints]:
         """The outputs, and each row's combination."""
-        classes, codes = zip(*map(encode_labels, targets.T), strict=True)
-        for found in classes:
-            require_discrete(found)
-        combinations, labels = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
-        return cls(list(classes), combinations), labels
+        classes, codes = encode_outputs(targets)
+        combinations, labels = np.unique(codes, axis=0, return_inverse=True)
+        return cls(classes, combinations), labels
 
     def class_weight(self, labels: Ints, sample_weight: Any, class_weight: Any) -> dict[int, float] | None:
         """Each combination's weight. As elsewhere in scikit-learn, it is the product of its classes' weights."""
         if class_weight is None:
             return None
-        each = [class_weight] * len(self.classes) if class_weight == "balanced" else class_weight
-        if not isinstance(each, list) or len(each) != len(self.classes):
+        by_output = [class_weight] * len(self.classes) if class_weight == "balanced" else class_weight
+        if not isinstance(by_output, list) or len(by_output) != len(self.classes):
             raise ValueError("with several outputs, class_weight must be 'balanced' or a list of one mapping for each")
-        weights = checked_weights(sample_weight, len(labels))
-        factors = [
-            class_factors(classes, np.bincount(codes[labels], weights), wanted)[codes]
-            for classes, codes, wanted in zip(self.classes, self.combinations.T, each, strict=True)
-        ]
+        row_weights = checked_weights(sample_weight, len(labels))
+        factors = []
+        for classes, codes, wanted in zip(self.classes, self.combinations.T, by_output, strict=True):
+            class_totals = np.bincount(codes[labels], row_weights)
+            factors.append(class_factors(classes, class_totals, wanted)[codes])
         return dict(enumerate(np.prod(factors, axis=0)))
 
     def predict(self, classifier: Classifier, queries: Any, k: int, weights: Weighting) -> NDArray[Any]:
@@ -96,7 +103,8 @@ class Outputs:
         return shares
 
     def _neighborhoods(self, neighborhood: ClassNeighborhood) -> list[ClassNeighborhood]:
-        """One for each output. Class weights are by combination, so they are applied while the slots are too."""
+        """One for each output."""
+        # Class weights belong to combinations, so they are multiplied in before the combinations are taken apart.
         neighborhood = replace(neighborhood, masses=neighborhood.slot_weights(), class_weights=None)
         return [
             replace(neighborhood, classes=codes[neighborhood.classes], n_classes=len(classes))

@@ -10,8 +10,9 @@ from nearkin.estimators.radius import ragged
 from nearkin.estimators.unsupervised import NearestNeighbors
 from nearkin.runtime.arrays import Floats, Ints
 
-# Rows within a radius are counted for as many queries at a time as find about this many, after a first few.
-_COUNTED_PAIRS, _FIRST_QUERIES = 1 << 23, 256
+# To count neighbors in bounded memory, queries go in batches that find about this many. The first batch is a small one.
+_PAIRS_IN_A_BATCH = 1 << 23
+_FIRST_BATCH = 256
 _NOT_OFFERED = ("kernel_density", "get_arrays", "get_tree_stats", "get_n_calls", "reset_n_calls")
 
 
@@ -24,6 +25,8 @@ class KDTree:
     leaf_size : int, default=40
         Accepted, and not used. So are the `dualtree` and `breadth_first` of the methods.
     metric : str or DistanceMetric, default="minkowski"
+    sample_weight : array of shape (n_samples,), default=None
+        Kept, and not used. In scikit-learn only `kernel_density` uses it.
     recall : float, default=None
         As for `NearestNeighbors`.
     **metric_params
@@ -47,11 +50,14 @@ class KDTree:
         recall: float | None = None,
         **metric_params: Any,
     ) -> None:
-        metric = metric_params.pop("func") if metric == "pyfunc" else metric
-        power = metric_params.pop("p", 2) if metric in ("minkowski", "p") else 2
+        if metric == "pyfunc":
+            metric = metric_params.pop("func")
+        elif metric == "p":
+            metric = "minkowski"
+        power: Any = metric_params.pop("p", 2) if metric == "minkowski" else None
         self._search = NearestNeighbors(
             leaf_size=leaf_size,
-            metric="minkowski" if metric == "p" else metric,
+            metric=metric,
             p=power,
             metric_params=metric_params or None,
             recall=recall,
@@ -82,34 +88,42 @@ class KDTree:
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
-        queries, radii = np.asarray(X), np.squeeze(r)
+        queries = np.asarray(X)
+        radii = np.squeeze(r)
         if count_only:
-            return np.concatenate([np.diff(starts) for starts, _ in self._in_pieces(queries, radii)])
+            return np.concatenate([np.diff(starts) for starts, _ in self._in_batches(queries, radii)])
         starts, rows, distances = self._search._within(queries, radii)
-        return (ragged(rows, starts), ragged(distances, starts)) if return_distance else ragged(rows, starts)
+        if return_distance:
+            return ragged(rows, starts), ragged(distances, starts)
+        return ragged(rows, starts)
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Ints:
         """For each radius in `r`, from the smallest, how many pairs of a query and a row are no farther apart."""
         radii = np.sort(np.atleast_1d(r))
-        counts = [
-            np.searchsorted(np.sort(found), radii, "right") for _, found in self._in_pieces(np.asarray(X), radii.max())
-        ]
-        return np.sum(counts, axis=0)
+        counts = np.zeros(len(radii), np.intp)
+        for _, distances in self._in_batches(np.asarray(X), radii.max()):
+            counts += np.searchsorted(np.sort(distances), radii, "right")
+        return counts
 
-    def _in_pieces(self, queries: Any, radii: Any) -> Iterator[tuple[Ints, Floats]]:
-        """The starts and the distances of the rows within reach, for as many queries at a time as memory allows."""
-        start, size = 0, _FIRST_QUERIES
-        while not start or start < len(queries):
-            span = slice(start, start + size)
-            starts, _, distances = self._search._within(queries[span], radii[span] if np.ndim(radii) else radii)
+    def _in_batches(self, queries: Any, radii: Any) -> Iterator[tuple[Ints, Floats]]:
+        """For each batch of queries, where each one's neighbors begin, and the distances to them."""
+        start, size = 0, _FIRST_BATCH
+        while True:
+            batch = slice(start, start + size)
+            starts, _, distances = self._search._within(queries[batch], radii[batch] if np.ndim(radii) else radii)
             yield starts, distances
-            start, size = span.stop, 1 + _COUNTED_PAIRS * size // (size + len(distances))
+            start = batch.stop
+            if start >= len(queries):
+                return
+            pairs_per_query = 1 + len(distances) / size
+            size = 1 + int(_PAIRS_IN_A_BATCH / pairs_per_query)
 
     def __getattr__(self, name: str) -> Any:
-        advice = f": nearkin does not offer it, so use sklearn.neighbors.{type(self).__name__} for that" * (
-            name in _NOT_OFFERED
-        )
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
+        class_name = type(self).__name__
+        message = f"{class_name} has no attribute {name!r}"
+        if name in _NOT_OFFERED:
+            message += f": nearkin does not offer it, so use sklearn.neighbors.{class_name} for that"
+        raise AttributeError(message)
 
 
 class BallTree(KDTree):

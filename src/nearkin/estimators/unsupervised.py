@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn import neighbors
 from sklearn.base import BaseEstimator
-from sklearn.neighbors import _graph
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators.base import KNeighborsEstimator
@@ -54,7 +53,8 @@ class KNeighborsTransformer(KNeighborsEstimator, TransformerParameters, neighbor
         self._begin_fit()
         check_mode(self.mode)
         self._index = self._build(Index, X)
-        self._n_features_out = self.n_samples_fit_ = len(self._index)
+        self._n_features_out = len(self._index)
+        self.n_samples_fit_ = len(self._index)
         return self
 
 
@@ -72,11 +72,16 @@ class LocalOutlierFactor(KNeighborsEstimator, OutlierParameters, neighbors.Local
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         check_is_fitted(self)
-        k, rows = self.n_neighbors if n_neighbors is None else n_neighbors, self.n_samples_fit_
-        if k > rows - (X is None):  # in scikit-learn's words, by which its checks know that one row is too few
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        rows = self.n_samples_fit_
+        candidates = rows - 1 if X is None else rows
+        if k > candidates:
+            # scikit-learn's checks look for these words when they fit on a single row.
+            relation = "<" if X is None else "<="
+            queries = rows if X is None else np.shape(X)[0]
             raise ValueError(
-                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k}, "
-                f"n_samples_fit = {rows}, n_samples = {rows if X is None else np.shape(X)[0]}"
+                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k}, "
+                f"n_samples_fit = {rows}, n_samples = {queries}"
             )
         return super().kneighbors(X, k, return_distance)
 
@@ -88,7 +93,16 @@ class LocalOutlierFactor(KNeighborsEstimator, OutlierParameters, neighbors.Local
 
 
 def kneighbors_graph(
-    X: Any, n_neighbors: int, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+    X: Any,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+    recall: float | None = None,
 ) -> Any:
     """The sparse graph of each row's nearest rows. A drop-in for scikit-learn's function of this name.
 
@@ -99,19 +113,29 @@ def kneighbors_graph(
     mode : {"connectivity", "distance"}, default="connectivity"
     include_self : bool or "auto", default=False
         Whether a row is its own first neighbor. "auto" is True for "connectivity".
-    **search
-        `metric`, `p`, `metric_params`, `n_jobs` and `recall`, as for `NearestNeighbors`.
+    metric, p, metric_params, n_jobs, recall
+        As for `NearestNeighbors`. If `X` is one, they must not contradict its own.
 
     Examples
     --------
     >>> kneighbors_graph([[0], [1], [3]], 1).indices.tolist()
     [1, 0, 1]
     """
-    return _graph_of("kneighbors_graph", X, n_neighbors, mode, include_self, search)
+    search = _fitted_search(X, metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs, recall=recall)
+    return search.kneighbors_graph(_graph_queries(X, mode, include_self), n_neighbors, mode=mode)
 
 
 def radius_neighbors_graph(
-    X: Any, radius: float, *, mode: str = "connectivity", include_self: bool | str = False, **search: Any
+    X: Any,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    metric: Any = "minkowski",
+    p: float = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+    recall: float | None = None,
 ) -> Any:
     """The sparse graph of the rows within `radius` of each. The other parameters are those of `kneighbors_graph`.
 
@@ -120,14 +144,30 @@ def radius_neighbors_graph(
     >>> radius_neighbors_graph([[0], [1], [3]], 1.5).indices.tolist()
     [1, 0]
     """
-    return _graph_of("radius_neighbors_graph", X, radius, mode, include_self, search)
+    search = _fitted_search(X, metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs, recall=recall)
+    return search.radius_neighbors_graph(_graph_queries(X, mode, include_self), radius, mode=mode)
 
 
-def _graph_of(name: str, X: Any, size: float, mode: str, include_self: bool | str, search: dict[str, Any]) -> Any:
-    if isinstance(X, BaseEstimator):  # scikit-learn checks the metric against the estimator's
-        metric = {key: value for key, value in search.items() if key in ("metric", "p", "metric_params")}
-        return getattr(_graph, name)(X, size, mode=mode, include_self=include_self, **metric)
+def _fitted_search(X: Any, **parameters: Any) -> Any:
+    """A search over the rows `X`, or `X` itself if it is one."""
+    if not isinstance(X, BaseEstimator):
+        return NearestNeighbors(**parameters).fit(X)
+    del parameters["n_jobs"]  # it changes no answer, so as in scikit-learn the estimator's own holds
+    if parameters["recall"] is None:
+        del parameters["recall"]
+    for name, value in parameters.items():
+        own = getattr(X, name, None)
+        if value != own:
+            raise ValueError(f"Got {value} for {name}, while the estimator has {own} for the same parameter.")
+    return X
+
+
+def _graph_queries(X: Any, mode: str, include_self: bool | str) -> Any:
+    """The training rows if each is to find itself, and otherwise None, which leaves each out of its own list."""
     if include_self not in (True, False, "auto"):
         raise ValueError(f"include_self must be True, False or 'auto', not {include_self!r}")
-    with_self = mode == "connectivity" if include_self == "auto" else include_self
-    return getattr(NearestNeighbors(**search).fit(X), name)(X if with_self else None, size, mode=mode)
+    if include_self == "auto":
+        include_self = mode == "connectivity"
+    if not include_self:
+        return None
+    return X._fit_X if isinstance(X, BaseEstimator) else X
