@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -15,6 +15,14 @@ from scipy.sparse import issparse
 
 from nearkin.predict.labels import label_array
 from nearkin.search import as_rows
+
+
+class Chunk(NamedTuple):
+    """Some rows of a Dask array. `start` and `size` are NaN where Dask does not know them."""
+
+    start: Any
+    size: Any
+    rows: Delayed
 
 
 def as_chunked_rows(data: Any, name: str) -> Any:
@@ -30,7 +38,7 @@ def as_chunked_rows(data: Any, name: str) -> Any:
 
 
 def with_sizes(array: Any) -> Any:
-    """An array made from a frame or by a filter does not know its length until it has been read."""
+    """The array with the sizes of its chunks known. One made from a frame or by a filter must be read for that."""
     return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
@@ -45,21 +53,23 @@ def aligned(rows: Any, values: Any, name: str, shape: tuple[int, ...] = ()) -> A
     return da.asarray(column, chunks=chunks).rechunk(chunks)
 
 
-def row_chunks(table: Any) -> list[tuple[Any, Any, Delayed]]:
-    """Each chunk's first row, size and contents. The first two are NaN where Dask does not know them."""
-    starts = np.cumsum([0, *table.chunks[0][:-1]]).tolist()
-    return list(zip(starts, table.chunks[0], table.to_delayed()[:, 0], strict=True))
+def row_chunks(table: Any) -> list[Chunk]:
+    sizes = table.chunks[0]
+    starts = np.cumsum([0, *sizes[:-1]]).tolist()
+    return [Chunk(*fields) for fields in zip(starts, sizes, table.to_delayed()[:, 0], strict=True)]
 
 
 def stacked(answers: Sequence[tuple[Any, Delayed]], finish: Callable[[Any], Any], shape: Any, dtype: Any) -> da.Array:
-    """One array from each chunk's size and answer. `shape` is that of one query's part."""
-    task = delayed(partial(_finish, finish, np.empty((0, *shape), dtype)))
-    whole = da.concatenate([da.from_delayed(task(answer), (size, *shape), dtype) for size, answer in answers])
+    """One array from each chunk's size and answer, which `finish` turns into rows. `shape` is that of one row."""
+    empty = np.empty((0, *shape), dtype)
+    task = delayed(partial(_finish, finish, empty))
+    pieces = [da.from_delayed(task(answer), (size, *shape), dtype) for size, answer in answers]
+    whole = da.concatenate(pieces)
     return _Unfused(whole.dask, whole.name, whole.chunks, dtype)  # type: ignore[no-untyped-call]
 
 
 class _Unfused(da.Array):
-    """An array whose tasks Dask will not fuse, since fusing drops the wish that a search runs where its shard is."""
+    """An array whose tasks Dask will not fuse. Fusing drops the annotation that places a search beside its shard."""
 
     @staticmethod
     def __dask_optimize__(graph: Any, keys: Any, **options: Any) -> Any:

@@ -39,17 +39,20 @@ class KNeighborsClassifier(ShardedEstimator, ClassifierParameters, neighbors.KNe
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Build the shards from `X`, shaped (n_samples, n_features), and one label a row. Waits until they stand."""
+        """Build the shards from `X`, shaped (n_samples, n_features), and its labels. Waits until they are built."""
         rows = self._rows(X)
         fit = partial(Shard.fit_classes, class_weight=self.class_weight)
-        sizes, shard_classes, totals = zip(*self._build(fit, rows, aligned(rows, y, "y"), sample_weight), strict=True)
-        classes, codes = encode_labels(np.concatenate(shard_classes))
+        summaries = self._build(fit, rows, aligned(rows, y, "y"), sample_weight)
+        # Each shard has numbered its own classes. `codes` numbers them all in the whole, shard after shard.
+        classes, codes = encode_labels(np.concatenate([summary.classes for summary in summaries]))
         require_discrete(classes)
         self._class_weights = None
         if self.class_weight is not None:
-            self._class_weights = class_factors(classes, np.bincount(codes, np.concatenate(totals)), self.class_weight)
-        shard_codes = np.split(codes, np.cumsum([len(part) for part in shard_classes])[:-1])
-        self._codes = [part for part, size in zip(shard_codes, sizes, strict=True) if size]
+            totals = np.bincount(codes, np.concatenate([summary.totals for summary in summaries]))
+            self._class_weights = class_factors(classes, totals, self.class_weight)
+        ends = np.cumsum([len(summary.classes) for summary in summaries])
+        shard_codes = np.split(codes, ends[:-1])
+        self._codes = [own for own, summary in zip(shard_codes, summaries, strict=True) if summary.size]
         self.classes_ = classes
         self._finish_fit(rows)
         return self
@@ -108,17 +111,23 @@ class KNeighborsRegressor(ShardedEstimator, RegressorParameters, neighbors.KNeig
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs and worked out on the cluster."""
         predictions, truth, weights = self._scored(X, y, sample_weight)
-        guesses = predictions, da.average(truth, 0, weights)
-        error, variance = compute(*(da.average((truth - guess) ** 2, 0, weights) for guess in guesses))
+        mean = da.average(truth, 0, weights)
+        error, variance = compute(
+            da.average((truth - predictions) ** 2, 0, weights), da.average((truth - mean) ** 2, 0, weights)
+        )
+        varies = variance > 0
+        explained = 1 - error / np.where(varies, variance, 1)
         # As in scikit-learn, a constant truth scores 1 if it is hit and 0 if it is not.
-        return float(np.mean(np.where(variance > 0, 1 - error / np.where(variance > 0, variance, 1), error == 0)))
+        return float(np.mean(np.where(varies, explained, error == 0)))
 
 
 def _winners(
     classes: NDArray[Any], class_weights: Floats | None, k: int, weights: Weighting, neighborhood: ClassNeighborhood
 ) -> Any:
-    return classes.take(replace(neighborhood, class_weights=class_weights).tally(k, weights).winners)
+    tally = replace(neighborhood, class_weights=class_weights).tally(k, weights)
+    return classes.take(tally.winners)
 
 
 def _shares(class_weights: Floats | None, k: int, weights: Weighting, neighborhood: ClassNeighborhood) -> Floats:
-    return replace(neighborhood, class_weights=class_weights).tally(k, weights).probabilities()
+    tally = replace(neighborhood, class_weights=class_weights).tally(k, weights)
+    return tally.probabilities()

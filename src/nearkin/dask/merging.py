@@ -19,8 +19,9 @@ _SPARE_SLOTS = 8
 
 
 def merge_neighbors(lists: Sequence[tuple[Floats, Ints]], k: int) -> tuple[Floats, Ints]:
-    """Join the lists of shards that come in row order, which a stable sort then keeps."""
-    distances, rows = map(np.hstack, zip(*lists, strict=True))
+    """The k nearest of several shards' distances and rows. The shards come in row order, so ties stay in it."""
+    distances = np.hstack([distances for distances, _ in lists])
+    rows = np.hstack([rows for _, rows in lists])
     nearest = np.argsort(distances, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(distances, nearest, axis=1), np.take_along_axis(rows, nearest, axis=1)
 
@@ -36,22 +37,34 @@ def merge_neighborhoods(neighborhoods: Sequence[Neighborhood], k: int) -> Neighb
 
 def trimmed(neighborhood: Neighborhood, k: int) -> Neighborhood:
     """The same neighborhood in few slots, however many rows tie."""
-    wanted = min(k, int(neighborhood.counts.sum(axis=0).min()))
-    needed = neighborhood.distances <= neighborhood.kth_distance(wanted) * (1 + TOLERANCE)
-    if np.count_nonzero(needed.any(axis=1)) > k + _SPARE_SLOTS:
-        arrays = _slot_arrays(neighborhood)
-        for name in arrays.keys() - {"distances", "classes"}:
-            arrays[name] = pool_ties(arrays[name], neighborhood.distances, arrays.get("classes"))
-        arrays["distances"] = np.where(arrays["counts"] > 0, neighborhood.distances, np.inf)
-        neighborhood = _sorted(neighborhood, arrays)
-        needed = neighborhood.distances <= neighborhood.kth_distance(wanted) * (1 + TOLERANCE)
-    slots = np.count_nonzero(needed.any(axis=1))
-    return replace(neighborhood, **{name: array[:slots].copy() for name, array in _slot_arrays(neighborhood).items()})
+    wanted = min(k, int(neighborhood.counts.sum(axis=0).min()))  # a small shard has fewer than k rows
+    slots = _voting_slots(neighborhood, wanted)
+    if slots > k + _SPARE_SLOTS:
+        neighborhood = _with_ties_pooled(neighborhood)
+        slots = _voting_slots(neighborhood, wanted)
+    arrays = {name: array[:slots].copy() for name, array in _slot_arrays(neighborhood).items()}
+    return replace(neighborhood, **arrays)
+
+
+def _voting_slots(neighborhood: Neighborhood, k: int) -> int:
+    """How many slots hold a voter for some query."""
+    votes = neighborhood.distances <= neighborhood.kth_distance(k) * (1 + TOLERANCE)
+    return int(np.count_nonzero(votes.any(axis=1)))
+
+
+def _with_ties_pooled(neighborhood: Neighborhood) -> Neighborhood:
+    """Slots of one distance and class are added up into one. Those that this empties go to the end."""
+    arrays = _slot_arrays(neighborhood)
+    for name in arrays.keys() - {"distances", "classes"}:
+        arrays[name] = pool_ties(arrays[name], neighborhood.distances, arrays.get("classes"))
+    arrays["distances"] = np.where(arrays["counts"] > 0, neighborhood.distances, np.inf)
+    return _sorted(neighborhood, arrays)
 
 
 def join_blocks(pieces: Sequence[tuple[Ints, Neighborhood]], count: int) -> Neighborhood:
     """One neighborhood from those of blocks of queries, each given with its queries' positions."""
-    first, slots = pieces[0][1], max(len(neighborhood.distances) for _, neighborhood in pieces)
+    _, first = pieces[0]
+    slots = max(len(neighborhood.distances) for _, neighborhood in pieces)
     arrays = {
         name: np.zeros((slots, count, *array.shape[2:]), array.dtype) for name, array in _slot_arrays(first).items()
     }
@@ -64,11 +77,12 @@ def join_blocks(pieces: Sequence[tuple[Ints, Neighborhood]], count: int) -> Neig
 
 def _slot_arrays(neighborhood: Neighborhood) -> dict[str, Any]:
     """The fields that are shaped (slot, query, ...)."""
-    return {
-        field.name: array for field in fields(neighborhood) if np.ndim(array := getattr(neighborhood, field.name)) > 1
-    }
+    values = {field.name: getattr(neighborhood, field.name) for field in fields(neighborhood)}
+    return {name: value for name, value in values.items() if np.ndim(value) > 1}
 
 
 def _sorted(like: Neighborhood, arrays: dict[str, Any]) -> Neighborhood:
-    order = arrays["distances"].argsort(axis=0, kind="stable"), np.arange(like.distances.shape[1])
-    return replace(like, **{name: array[order] for name, array in arrays.items()})
+    """`like` with these slot arrays, and each query's slots in order of distance."""
+    slots = arrays["distances"].argsort(axis=0, kind="stable")
+    queries = np.arange(like.distances.shape[1])
+    return replace(like, **{name: array[slots, queries] for name, array in arrays.items()})

@@ -50,11 +50,13 @@ class Shard:
             self._fit(Regressor, rows, values, sample_weight=weights)
 
     def __sizeof__(self) -> int:
-        """Dask weighs this when it chooses between moving a shard and moving the queries. It allows for the index."""
+        """An estimate, by which Dask chooses between moving a shard and moving the queries."""
         if not self.size:
             return 0
         rows = self._predictor.index.rows
-        return int(2 * (rows.data if issparse(rows) else rows).nbytes + 16 * self.size)
+        cells = rows.data if issparse(rows) else rows
+        # The index holds about one more copy of the cells, and each row has a target and a weight of 8 bytes.
+        return int(2 * cells.nbytes + 16 * self.size)
 
     def neighbors(self, queries: Any, *, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers in the whole, shaped (query, up to k)."""
@@ -62,7 +64,7 @@ class Shard:
         return distances, rows + self.start
 
     def neighborhood(self, queries: Any, *, k: int) -> Any:
-        """Who may vote from this shard."""
+        """The rows of this shard that may vote on each query."""
         pieces: list[tuple[Ints, Neighborhood]] = []
 
         def keep(positions: Ints, neighborhood: Neighborhood) -> None:

@@ -13,7 +13,7 @@ from dask.sizeof import sizeof
 from distributed import futures_of
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.dask.chunks import aligned, as_chunked_rows, row_chunks, stacked, with_sizes
+from nearkin.dask.chunks import Chunk, aligned, as_chunked_rows, row_chunks, stacked, with_sizes
 from nearkin.dask.merging import merge_neighbors
 from nearkin.dask.shard import Shard
 from nearkin.estimators.base import NeighborsEstimator, threads_for
@@ -48,7 +48,10 @@ class ShardedEstimator(NeighborsEstimator):
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         lists = self._ask(X, k, [Shard.neighbors] * len(self._shards), merge_neighbors)
         rows = stacked(lists, lambda pair: pair[1], (k,), np.intp)
-        return (stacked(lists, lambda pair: pair[0], (k,), np.float64), rows) if return_distance else rows
+        if not return_distance:
+            return rows
+        distances = stacked(lists, lambda pair: pair[0], (k,), np.float64)
+        return distances, rows
 
     def __getstate__(self) -> Any:
         # Such a pickle would look like a saved model, and hold none of its rows.
@@ -68,19 +71,17 @@ class ShardedEstimator(NeighborsEstimator):
 
     def _build(self, fit: Callable[..., None], rows: Any, targets: Any, sample_weight: Any) -> list[ShardSummary]:
         """Build the shards, and keep those that have voters. Gives a summary of every one."""
-        pieces = targets.to_delayed().ravel()
-        weights = [None] * len(pieces)
+        target_chunks = targets.to_delayed().ravel()
+        weight_chunks = [None] * len(target_chunks)
         if sample_weight is not None:
-            weights = aligned(rows, sample_weight, "sample_weight").to_delayed()
-        shards = persist(
-            *(
-                delayed(partial(_build_shard, fit, Shard(start, self._metric, self.algorithm, self.recall)))(
-                    chunk, *others
-                )
-                for (start, size, chunk), *others in zip(row_chunks(rows), pieces, weights, strict=True)
-                if size
-            )
-        )
+            weight_chunks = aligned(rows, sample_weight, "sample_weight").to_delayed()
+        tasks = []
+        for chunk, own_targets, own_weights in zip(row_chunks(rows), target_chunks, weight_chunks, strict=True):
+            if chunk.size:
+                empty = Shard(chunk.start, self._metric, self.algorithm, self.recall)
+                build = delayed(partial(_build_shard, fit, empty))
+                tasks.append(build(chunk.rows, own_targets, own_weights))
+        shards = persist(*tasks)
         summaries = list(compute(*map(delayed(_summary), shards)))
         self._shards = [shard for shard, summary in zip(shards, summaries, strict=True) if summary.size]
         self._voters = sum(summary.size for summary in summaries)
@@ -93,7 +94,9 @@ class ShardedEstimator(NeighborsEstimator):
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         """The predictions, the truth and the weights, cut alike."""
-        predictions = self.predict(with_sizes(as_chunked_rows(X, NEW)) if is_dask_collection(X) else X).persist()
+        if is_dask_collection(X):
+            X = with_sizes(as_chunked_rows(X, NEW))
+        predictions = self.predict(X).persist()
         weights = None if sample_weight is None else aligned(predictions, sample_weight, "sample_weight")
         return predictions, aligned(predictions, y, "y", predictions.shape[1:]), weights
 
@@ -108,16 +111,17 @@ class ShardedEstimator(NeighborsEstimator):
         searches = [delayed(partial(_search, partial(question, k=k), self.n_jobs)) for question in questions]
         join = delayed(partial(_join, merge, k))
         placements = [_placement(shard) for shard in self._shards]
-        merged = []
-        for start, size, chunk in row_chunks(queries):
+
+        def merged_answer(chunk: Chunk) -> Delayed:
             answers = []
             for search, shard, placement in zip(searches, self._shards, placements, strict=True):
                 with annotate(**placement):
-                    answers.append(search(shard, chunk, start))
+                    answers.append(search(shard, chunk.rows, chunk.start))
             while len(answers) > 1:
                 answers = [join(*answers[span]) for span in spans(len(answers), _FAN_IN)]
-            merged.append((size, answers[0]))
-        return merged
+            return answers[0]
+
+        return [(chunk.size, merged_answer(chunk)) for chunk in row_chunks(queries)]
 
     def _table(self, X: Any, *, fitting: bool) -> Any:
         if X is None:
@@ -128,8 +132,10 @@ class ShardedEstimator(NeighborsEstimator):
 
 
 def _placement(shard: Delayed) -> dict[str, Any]:
-    """A wish that the shard's searches run where it is. Dask does not know that a copy has to build its index anew."""
-    holders = [worker for future in futures_of(shard) for worker in future.client.who_has([future])[future.key]]
+    """Annotations that ask for a shard's searches to run where it is. A copy elsewhere would build its index anew."""
+    holders = []
+    for future in futures_of(shard):
+        holders += future.client.who_has([future])[future.key]
     return {"workers": holders, "allow_other_workers": True} if holders else {}
 
 
@@ -137,9 +143,10 @@ def _placement(shard: Delayed) -> dict[str, Any]:
 
 
 def _build_shard(fit: Callable[..., None], empty: Shard, *chunks: Any) -> Shard:
+    shard = replace(empty)  # a copy, since Dask may run a task again
     try:
         with limit_threads(1):
-            fit(shard := replace(empty), *chunks)
+            fit(shard, *chunks)
     except ValueError as error:
         raise _naming_chunk(error, empty.start) from None
     return shard
@@ -158,8 +165,11 @@ def _search(question: Callable[..., Any], n_jobs: int | None, shard: Shard, quer
 
 
 def _naming_chunk(error: ValueError, start: float) -> ValueError:
+    """The error, with a word on where its row numbers count from."""
+    if start == 0:
+        return ValueError(error)
     chunk = "one chunk" if math.isnan(start) else f"the chunk that starts at row {start:.0f}"
-    return ValueError(f"{error} (in {chunk})" if start else error)
+    return ValueError(f"{error} (in {chunk})")
 
 
 def _join(merge: Callable[..., Any], k: int, *answers: Any) -> Any:

@@ -41,13 +41,19 @@ def thread_count() -> int:
     if limit := _limit.get():
         return limit
     cores, pools = _machine(os.getpid(), "sklearn" in sys.modules)
+    limits = [cores, *(pool.num_threads for pool in pools)]
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min([cores, (asked.isdecimal() and int(asked)) or cores, *(pool.num_threads for pool in pools)])
+    if asked.isdecimal() and int(asked) > 0:
+        limits.append(int(asked))
+    return min(limits)
 
 
 @cache
-def _machine(*_: object) -> tuple[int, list[Any]]:
-    """The cores and the thread pools. Finding them is slow, so it is done again only for a new process or pool."""
+def _machine(process_id: int, has_sklearn: bool) -> tuple[int, list[Any]]:
+    """The cores, and the pools whose limits hold for us: OpenMP's, or BLAS's until scikit-learn has loaded OpenMP.
+
+    Finding them is slow. The arguments are only the cache's key, so that it is done again when they may have changed.
+    """
     from joblib import cpu_count
     from threadpoolctl import ThreadpoolController
 
@@ -61,11 +67,17 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def even_spans(count: int, size: int, multiple: int = 1) -> list[slice]:
-    """Pieces of up to about `size`, and as many for each thread. A third of `size` is worth a thread."""
-    pieces = -(-3 * count // size)
-    threads = min(pieces, thread_count()) if pieces > 1 else 1
-    pieces = threads * -(-count // (size * threads)) or 1
-    return spans(count, multiple * -(-count // (pieces * multiple)) or 1)
+    """Cut range(count) into equal pieces of up to about `size`, as many for each thread, in steps of `multiple`."""
+    if not count:
+        return []
+    worthwhile_threads = _divide_up(3 * count, size)  # a third of `size` is worth a thread
+    threads = min(worthwhile_threads, thread_count()) if worthwhile_threads > 1 else 1
+    pieces = threads * _divide_up(count, size * threads)
+    return spans(count, multiple * _divide_up(count, pieces * multiple))
+
+
+def _divide_up(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
 
 
 def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int | None = None) -> None:
@@ -88,6 +100,7 @@ def run_all(work: Callable[[Task], object], tasks: Iterable[Task], threads: int 
                 with limit_threads(1):
                     work(task)
             except BaseException as failure:
+                # The earliest task's error is the one raised, but Ctrl-C comes before any.
                 failures[position if isinstance(failure, Exception) else -1] = failure
                 waiting.clear()
 
@@ -130,8 +143,9 @@ class _Worker:
             try:
                 self.wake_up.get(timeout=_LINGER)
             except Empty:
-                with suppress(ValueError):  # it is acquired
-                    return _idle.remove(self)
+                with suppress(ValueError):  # it is not among the idle, so a caller has it and it must stay
+                    _idle.remove(self)
+                    return
             with self.busy:
                 if task := self.task:
                     task()
