@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import nearkin
 from nearkin.cli import main
-from nearkin.server import posted_rows, routes
+from nearkin.server import posted_rows, routes, running
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
@@ -187,6 +187,13 @@ def test_a_taken_port_and_a_mistyped_name_are_reported_before_any_work(capsys):
     for name in ("*", "a,b", "homes:http", ""):
         assert main(["serve", "absent.nkin", "--port", "0", "--allow-host", name]) == 1
         assert "--allow-host takes one name" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("platform", "reuses"), [("linux", True), ("darwin", True), ("win32", False)])
+def test_an_address_is_reused_except_on_windows_where_that_would_share_it(platform, reuses, monkeypatch):
+    monkeypatch.setattr(sys, "platform", platform)
+    with running.bound_socket("127.0.0.1", 0) as listener:
+        assert bool(listener.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)) == reuses
 
 
 VALUES = st.recursive(

@@ -1,5 +1,6 @@
 """The list of commands, and how a run ends."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -76,13 +77,13 @@ def run(arguments: Sequence[str]) -> int:
         _invoke(arguments)
     except typer.Exit as end:
         return end.exit_code
-    except BrokenPipeError:
-        _drop_output()
-        return _PIPE_CLOSED
     except typer.TyperException as misuse:
         note(f"nearkin: {misuse.format_message()}")
         return misuse.exit_code
     except (ValueError, OSError, MemoryError) as error:
+        if _is_closed_pipe(error):
+            _drop_output()
+            return _PIPE_CLOSED
         note(*f"nearkin: {_describe(error)}".split("\n"))
         _drop_output()
         return 1
@@ -94,6 +95,12 @@ def _invoke(arguments: Sequence[str]) -> None:
     with showing_logs(), command.make_context("nearkin", list(arguments)) as context:
         command.invoke(context)
     sys.stdout.flush()
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None  # Windows calls a write to one an invalid argument
+    return isinstance(error, BrokenPipeError)
 
 
 def _describe(error: Exception) -> str:
