@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 import textwrap
 import threading
 from http.client import HTTPConnection
@@ -147,7 +148,8 @@ def test_a_page_runs_and_its_links_lead_somewhere(page, reader):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("library", OTHER_LIBRARIES)
-def test_a_recipe_for_another_library(library, reader):
+def test_a_recipe_for_another_library(library, reader, monkeypatch):
+    monkeypatch.setitem(sys.modules, "awkward", None)  # scanpy would take ours for the package of that name
     pytest.importorskip(library)
     [page] = [page for page in PAGES if any(imports(block, library) for _, block in code_blocks(page))]
     reader.follow(page, without=set(OTHER_LIBRARIES) - {library})

@@ -35,7 +35,7 @@ def address(serve, model):
 
 
 def test_programs_get_what_the_library_gives(address, model, penguins):
-    rows = penguins[:3].to_dicts()
+    rows = penguins[:30].to_dicts()
     assert post(address, "/predict", rows) == (200, model.predict(rows).to_dicts())
     status, explained = post(address, "/explain", rows)
     assert (status, [one["reasons"][0]["effect"] for one in explained]) == (

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Collection
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,6 @@ from nearkin.model import Model, as_json
 from nearkin.runtime.threads import limit_threads
 from nearkin.server.guard import SameSiteOnly, allowed_sites
 from nearkin.server.posted_rows import RowReader
-from nearkin.tables import Table
 
 MAX_REQUEST_BYTES = 10_000_000
 # An explanation takes some tens of milliseconds, and lists every voter.
@@ -28,6 +28,8 @@ MAX_EXPLAINED_ROWS = 100
 # Threads for each kind of work. They share one interpreter, so more that explain would mostly slow the predictions.
 _PREDICTING_THREADS = 16
 _EXPLAINING_THREADS = 1
+# How long one caller's explanations may hold up the others. Shorter turns would lose the gain of explaining in batches.
+_TURN_SECONDS = 0.1
 _NO_FRAMES = {"Content-Security-Policy": "frame-ancestors 'none'", "X-Content-Type-Options": "nosniff"}
 
 
@@ -93,30 +95,37 @@ class _Answers:
         return await self.predicting.respond(self._predictions, request)
 
     async def explain(self, request: Request) -> Response:
-        """Each row is queued by itself, so that callers take turns, and one who leaves costs one row at most."""
-        body = await _read_body(request)
-        rows = await self.explaining.run(request, partial(self._rows_to_explain, body))
-        explanations = [await self.explaining.run(request, partial(self._explanation, row)) for row in rows]
-        return await self.explaining.run(request, partial(_json_response, explanations))
+        """The work is queued a turn at a time, so that a caller who leaves costs one turn at most."""
+        turns = self._explain_in_turns(await _read_body(request))
+        response = None
+        while response is None:
+            response = await self.explaining.run(request, partial(next, turns))
+        return response
 
     def _predictions(self, rows: Any) -> Any:
         if rows == []:
             return []
         return as_json(self._model.predict(self._reader.read(rows)).to_dicts())
 
-    def _rows_to_explain(self, body: bytes) -> list[Table]:
-        """A table for each row. They are read together, as they are for a prediction."""
+    def _explain_in_turns(self, body: bytes) -> Iterator[Response | None]:
+        """Yields None between batches of rows, and the response after the last."""
         rows = _parse_json(body)
-        if rows == []:
-            return []
         if isinstance(rows, list) and len(rows) > MAX_EXPLAINED_ROWS:
             raise HTTPException(413, f"/explain takes at most {MAX_EXPLAINED_ROWS} rows at a time")
-        table = self._reader.read(rows)
-        return [table.take(np.array([position])) for position in range(len(table))]
-
-    def _explanation(self, row: Table) -> Any:
-        [explanation] = self._model.explain(row)
-        return as_json(explanation)
+        explanations: list[Any] = []
+        if rows != []:
+            table = self._reader.read(rows)
+            batch_size = 1  # until it is known how long a row takes
+            while len(explanations) < len(table):
+                if explanations:
+                    yield None
+                started = time.perf_counter()
+                waiting = np.arange(len(explanations), len(table))
+                batch = table if len(table) == 1 else table.take(waiting[:batch_size])
+                explanations += as_json(self._model.explain(batch))
+                seconds_per_row = (time.perf_counter() - started) / len(batch)
+                batch_size = max(1, int(_TURN_SECONDS / seconds_per_row))
+        yield _json_response(explanations)
 
 
 async def _read_body(request: Request) -> bytes:
