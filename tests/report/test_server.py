@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -114,6 +115,13 @@ def test_a_model_of_nested_json_takes_its_own_rows(serve, tmp_path):
     assert post(address, "/explain", [rows[0] | {"at": None}])[1][0]["subject"]["at.floor"] is None
     assert "no column 'at.flor'" in post(address, "/predict", [rows[0] | {"at": {"flor": 1}}])[1]["error"]
     assert "no column 'at'" in post(address, "/predict", [rows[0] | {"at": 1}])[1]["error"]
+
+
+def test_a_number_in_place_of_an_embedding_is_refused(serve):
+    vectors = np.random.default_rng(0).normal(size=(20, 16))
+    address = serve(nearkin.fit({"vector": vectors, "kind": ["a", "b"] * 10}, "kind", plain=True), page=False)
+    assert post(address, "/predict", [{"vector": vectors[0].tolist()}])[0] == 200
+    assert "not a list of numbers" in post(address, "/predict", [{"vector": 1}])[1]["error"]
 
 
 def test_explanations_hold_up_no_prediction_and_end_when_their_callers_leave(address, penguins, monkeypatch):
