@@ -81,14 +81,15 @@ def test_keys_that_the_model_does_not_compare_take_no_memory(address, penguins):
         finally:
             tracemalloc.stop()
 
-    post(address, "/predict", [row] * 1000)
-    expected, usual_peak = answers_and_peak([row | {"remark": 1}] * 1000)
-    unused = [row | {f"remark {n}": 1} for n in range(1000)]
-    respelled = [{key + "_" * (n % 30) + " " * (n // 30): cell for key, cell in row.items()} for n in range(1000)]
+    post(address, "/predict", [row] * 3000)
+    expected, usual_peak = answers_and_peak([row | {"remark": 1}] * 3000)
+    unused = [row | {f"remark {n}": 1} for n in range(3000)]
+    others = {key: cell for key, cell in row.items() if key != "year"}
+    respelled = [others | {"_" * (n % 50) + "year" + " " * (n // 50): row["year"]} for n in range(3000)]
     for rows in (unused, respelled):
         answers, peak = answers_and_peak(rows)
         assert answers == expected
-        assert peak < 4 * usual_peak
+        assert peak < 2 * usual_peak
 
 
 def test_the_models_own_spelling_of_a_key_wins(address, penguins):
