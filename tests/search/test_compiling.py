@@ -71,6 +71,8 @@ def test_kernels_run_with_nowhere_to_cache_them(package):
 def test_a_cache_that_is_cut_short_or_full_costs_only_time(tmp_path):
     source, cache = Path(nearkin.__file__).parent.parent, {"NUMBA_CACHE_DIR": str(tmp_path)}
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    if sys.platform == "win32":  # which has no such limit
+        full_disk = ""
     assert run(full_disk + ONE_KERNEL, source, **cache).endswith("\n1.0\n")
     for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(file.read_bytes()[:40])
