@@ -12,12 +12,15 @@ import threading
 from http.client import HTTPConnection
 from pathlib import Path
 
+import matplotlib
 import pytest
 import uvicorn
 
 import nearkin
 from nearkin.cli import main
 from nearkin.server import running
+
+matplotlib.use("agg")  # or the examples would open windows on a desktop
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
