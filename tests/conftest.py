@@ -11,4 +11,4 @@ settings.load_profile("nearkin")
 @pytest.fixture(autouse=True)
 def as_in_a_new_process(monkeypatch):
     """Whether "auto" takes the kernels depends on the searches before it, which must not be other tests'."""
-    monkeypatch.setattr("nearkin.search.index._spent_without_kernels", 0.0)
+    monkeypatch.setattr("nearkin.search.costs._spent_without_kernels", 0.0)

@@ -46,6 +46,16 @@ ASSIGN_ROW, CLUSTER_BOUND = 40, 0.7
 AXES_SETUP, AXES_CELL, AXES_PAIR = 2e5, 0.125, 150
 
 
+_spent_without_kernels = 0.0
+
+
+def worth_loading_kernels(queries: int, rows: int, columns: int) -> bool:
+    """True once a process's small jobs add up to the cost of loading, so it pays at most twice the least it could."""
+    global _spent_without_kernels
+    _spent_without_kernels += (columns + 4) * (queries * rows * NUMPY_GAP + 3 * NUMPY_CALL)
+    return _spent_without_kernels > LOAD_KERNELS
+
+
 def collecting(size: int, k: int) -> float:
     """For one query. Rows that come in no order are among the k nearest so far about k log(size / k) times."""
     return COLLECT * k * math.log(2 + size / k)

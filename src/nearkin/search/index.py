@@ -41,15 +41,6 @@ _FEWEST_APPROXIMATED = 10_000
 # Queries on which a recall is measured.
 _MEASURED_QUERIES = 2000
 
-_spent_without_kernels = 0.0
-
-
-def _worth_loading_kernels(queries: int, rows: int, columns: int) -> bool:
-    """True once a process's small jobs add up to the cost of loading, so it pays at most twice the least it could."""
-    global _spent_without_kernels
-    _spent_without_kernels += (columns + 4) * (queries * rows * costs.NUMPY_GAP + 3 * costs.NUMPY_CALL)
-    return _spent_without_kernels > costs.LOAD_KERNELS
-
 
 def check_k(k: int, size: int, leave_one_out: bool) -> None:
     """Refuse a k that `size` training rows are too few for."""
@@ -70,6 +61,7 @@ class Index:
 
     Rows and queries may be dense or sparse. A row that is not `present` keeps its number, and is nobody's neighbor.
     With `queries=None` the queries are training rows, each left out of its own list: all, or those in `self_rows`.
+    With both, each query leaves that row out, as a changed copy of it must.
     With a `recall`, a search for the k nearest may miss some. One by radius never does.
     """
 
@@ -121,8 +113,9 @@ class Index:
         self, queries: Any, k: int, consume: Callable[[NeighborBlock], None], *, self_rows: Ints | None = None
     ) -> None:
         """Hand every query's neighbors to `consume`, a block at a time, in any order and from several threads."""
-        check_k(k, self.size, queries is None)
-        self._run(self._job(queries, self_rows, int(k) + (queries is None), math.inf, consume))
+        leaves_one_out = queries is None or self_rows is not None
+        check_k(k, self.size, leaves_one_out)
+        self._run(self._job(queries, self_rows, int(k) + leaves_one_out, math.inf, consume))
 
     def neighbors(self, queries: Any, k: int, *, self_rows: Ints | None = None) -> tuple[Floats, Ints]:
         """Distances and rows, shaped (query, k), listed by distance and then by row."""
@@ -180,7 +173,7 @@ class Index:
 
     def _job(self, queries: Any, self_rows: Ints | None, k: int, limit: float, consume: Consumer) -> SearchJob:
         if queries is not None:
-            queries, self_rows = self._points.checked(queries), None
+            queries = self._points.checked(queries)
         elif self_rows is None:
             self_rows = np.arange(len(self))
         return SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
@@ -206,12 +199,12 @@ class Index:
         if job.k >= WIDEST // 2 or not len(self._points.row_ids):
             return False
         if isinstance(self._points, GraphPoints) and (job.queries is None or is_sparse(job.queries)):
-            return _worth_loading_kernels(job.count, len(self), 1)
+            return costs.worth_loading_kernels(job.count, len(self), 1)
         if self.algorithm == "pairwise":
             return False
         if self.algorithm != "auto" or self._recall or is_sparse(self._points.rows):
             return True
-        return _worth_loading_kernels(job.count, *self._points.rows.shape)
+        return costs.worth_loading_kernels(job.count, *self._points.rows.shape)
 
 
 def _points(rows: Any, present: Flags | None, metric: Metric | DistanceFunction) -> Points:

@@ -82,7 +82,7 @@ class SearchJob:
     points: Points
     queries: Any
     self_rows: Ints | None
-    """In place of `queries`, training rows."""
+    """The training row that each query leaves out. Without `queries`, those rows are the queries."""
     bound: SearchBound
     consume: Callable[[NeighborBlock], None]
 
@@ -93,7 +93,7 @@ class SearchJob:
         self._width = 0
 
     def batch(self, positions: Ints) -> Batch:
-        places = positions if self.self_rows is None else self.self_rows[positions]
+        places = positions if self.queries is not None or self.self_rows is None else self.self_rows[positions]
         return Batch(self.queries, places, self.points.take(self.queries, places))
 
     def sample(self, count: int) -> Any:
