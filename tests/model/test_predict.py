@@ -57,7 +57,7 @@ def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
     x, y = plain.settings.space.encoders
     space = Space((x, replace(y, table=y.table[:0])), np.array([2.0, 0.0]))
     model = nearkin.Model(
-        replace(plain.state, predictor=predictor.Predictor.of(plain.state.data, replace(plain.settings, space=space)))
+        replace(plain.state, predictor=predictor.Predictor(plain.state.data, replace(plain.settings, space=space)))
     )
     assert model.predict({"y": 1.0}).rows() == [(None, None)]
     assert model.predict({"x": 1.0})["prediction"].item() == "A"

@@ -56,9 +56,9 @@ def test_order_and_threads_change_no_answer(kind):
 def test_stored_settings_answer_the_same(kind):
     predictor, new = fitted(kind), table(kind, 50, 1).features
     settings = restore(Settings, store(predictor.settings, "", members := {}), "", members)
-    assert (Predictor.of(predictor.data, settings).answer(new).prediction == predictor.answer(new).prediction).all()
+    assert (Predictor(predictor.data, settings).answer(new).prediction == predictor.answer(new).prediction).all()
     with pytest.raises(ValueError, match="another table"):
-        Predictor.of(replace(predictor.data, guide_scores=None), settings)
+        Predictor(replace(predictor.data, guide_scores=None), settings)
 
 
 @KINDS
@@ -121,7 +121,7 @@ def test_the_guided_vote_is_the_naive_one(weights):
     data = data.take(np.r_[:300, :40])  # with copies, which tie
     data = replace(data, target=replace(data.target, weights=weights))
     settings = replace(fitted("classes").settings, k=20, likeness=0.35)
-    predictor = Predictor.of(data, settings)
+    predictor = Predictor(data, settings)
     places, labels, rows = predictor.voting.index.rows, data.target.values, np.arange(0, 340, 17)
     accounts, of_class = predictor.explain(rows), data.target.row_weights
     for at, row in enumerate(rows):

@@ -8,11 +8,11 @@ import numpy as np
 import typer
 
 from nearkin.cli.screen import note, show, show_json, working
-from nearkin.cli.source import AsJson, MaxDistance, MinConfidence, Source, takes_source
+from nearkin.cli.source import AsJson, Change, MaxDistance, MinConfidence, Source, Toward, takes_source
 from nearkin.display.messages import counted, quoted
 from nearkin.display.numbers import format_number
 from nearkin.display.pages import FIRST_ROW
-from nearkin.model import Abstention, Explanation, Model, explain_changed, is_model_file
+from nearkin.model import Explanation, Model, details, is_model_file
 from nearkin.tables import Table, read_batches, read_table
 from nearkin.tables.names import name_key
 from nearkin.tables.schema.plan import stray_notes
@@ -33,9 +33,11 @@ def explain(
     new: New = None,
     row: Row = None,
     values: Values = None,
+    toward: Toward = None,
+    change: Change = None,
     min_confidence: MinConfidence = 0,
     max_distance: MaxDistance = None,
-    details: Annotated[
+    in_detail: Annotated[
         bool, typer.Option("--details", metavar="", help="Show the arithmetic and more voters.")
     ] = False,
     as_json: AsJson = False,
@@ -44,15 +46,17 @@ def explain(
 
     nearkin explain penguins.csv new.csv --label species --row 2
     nearkin explain penguins.csv --label species --row 4 --value island=Dream
+    nearkin explain customers.csv --label churn --row 7 --toward yes --change contract --change plan
     nearkin explain penguins.nkin --value island=Dream --value bill_length_mm=49
     """
     subject = Subject(new, row, values)
     source.check_files(other=new)
-    verdict = subject.explain(source, source.model(), min_confidence, max_distance)
+    limits = {"min_confidence": min_confidence, "max_distance": max_distance}
+    verdict = subject.explain(source, source.model(), toward=toward, change=change, **limits)
     if as_json:
         show_json(verdict)
     else:
-        show((verdict.details if details else verdict.page)(FIRST_ROW))
+        show(details(verdict, FIRST_ROW) if in_detail else verdict.view.page(FIRST_ROW))
 
 
 @dataclass(frozen=True)
@@ -69,24 +73,16 @@ class Subject:
         if self.row is not None and self.row < FIRST_ROW:
             raise ValueError(f"there is no row {self.row}: rows are counted from {FIRST_ROW}")
 
-    def explain(
-        self, source: Source, model: Model, min_confidence: float = 0, max_distance: float | None = None
-    ) -> Explanation:
+    def explain(self, source: Source, model: Model, **question: Any) -> Explanation:
         """The verdict on the subject. A labeled row of SOURCE is left out of its own vote."""
-        limits: dict[str, Any] = {"min_confidence": min_confidence, "max_distance": max_distance}
+        row, state = None if self.row is None else self.row - FIRST_ROW, model.state
         with working("Finding the voters"):
-            if self.new is None and self.row is not None and (row := self.row - FIRST_ROW) in model.state.table.rows:
-                label = model.state.labels(model.state.positions([row])).item()
-                has = (
-                    f"has the value {format_number(label, 0)}"
-                    if model.classes is None
-                    else f"is labeled {quoted(label)}"
-                )
-                note(f"Row {self.row} {has}. It takes no part in its own vote.")
-                if not self.values:
-                    return model.explain_rows([row], **limits)[0]
-                return explain_changed(model.state, row, self._typed(source, model), Abstention(**limits))
-            return model.explain(self._read(source, model), **limits)[0]
+            if self.new is not None or row is None or row not in state.table.rows:
+                return model.explain(self._read(source, model), **question)[0]
+            label = state.labels(state.positions([row])).item()
+            has = f"has the value {format_number(label, 0)}" if model.classes is None else f"is labeled {quoted(label)}"
+            note(f"Row {self.row} {has}. It takes no part in its own vote.")
+            return model.explain_rows([row], values=_cells(self.values or []), **question, **source.reading)[0]
 
     def _read(self, source: Source, model: Model) -> Table:
         """A subject that the model has not learned from, as a table of one row."""

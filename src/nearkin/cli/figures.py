@@ -9,7 +9,7 @@ import typer
 
 from nearkin.cli.explain import New, Row, Subject, Values
 from nearkin.cli.screen import GLYPHS_MATTER, note, working
-from nearkin.cli.source import Source, Test, takes_source
+from nearkin.cli.source import Source, Test, Toward, takes_source
 from nearkin.model import is_model_file
 from nearkin.tables import atomic_write
 
@@ -46,9 +46,11 @@ def plot(
             "--kind",
             metavar="NAME",
             help="scatter, confusion, calibration, precision-recall, estimates (of a number, against the truth), "
-            "k (the score against it), reasons (of one row), effects or weights (of the columns).",
+            "k (the score against it), reasons (of one row), weights (of the columns), or effects (of the columns, "
+            "or with -x of one against its value).",
         ),
     ] = Kind.scatter,
+    toward: Toward = None,
 ) -> None:
     """Draw the rows by class or number, on the two columns that show it best unless -x and -y say which.
 
@@ -56,6 +58,7 @@ def plot(
 
     nearkin plot penguins.csv --label species --regions -o regions.png
     nearkin plot penguins.csv new.csv --label species --row 2 -o voters.svg
+    nearkin plot homes.csv --target price --kind effects -x area -o area.png
     nearkin plot penguins.nkin --kind confusion -o confusion.pdf
     """
     file_format = output.suffix.lower().removeprefix(".")
@@ -64,13 +67,16 @@ def plot(
         raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
     if kind == Kind.reasons and (not subject or regions or x or y):
         raise ValueError("--kind reasons needs a row, from NEW, --row or --value, and takes no --regions, -x or -y")
-    if kind not in (Kind.scatter, Kind.reasons) and (subject or regions or x or y):
+    is_one_effect = kind == Kind.effects and x is not None
+    if toward is not None and not (is_one_effect or kind == Kind.reasons):
+        raise ValueError("--toward is for --kind reasons, and for --kind effects with -x")
+    if kind not in (Kind.scatter, Kind.reasons) and (subject or regions or y or (x and not is_one_effect)):
         raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
     source.check_files(output, new)
     if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
         source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
     model = source.model()
-    verdict = None if subject is None else subject.explain(source, model)
+    verdict = None if subject is None else subject.explain(source, model, toward=toward, change=[])
 
     with working("Drawing"):
         from nearkin import plot as figures
@@ -80,6 +86,8 @@ def plot(
         ax = offscreen()
         if kind == Kind.reasons and verdict is not None:
             figures.reasons(verdict, ax)
+        elif kind == Kind.effects and x is not None:
+            figures.effects(model, x, toward=toward, ax=ax)
         elif kind != Kind.scatter:
             names = {Kind.k: "accuracy_by_k", Kind.effects: "column_effects", Kind.weights: "column_weights"}
             getattr(figures, names.get(kind, kind.name))(model, ax)

@@ -3,14 +3,15 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nearkin.cli.screen import deliver, note, show, working
-from nearkin.cli.source import MaxDistance, MinConfidence, Output, Source, takes_source
+from nearkin.cli.source import MaxDistance, MinConfidence, Output, Source, Toward, takes_source
 from nearkin.display.messages import counted
-from nearkin.model import Abstention, Batches, Model, is_model_file
+from nearkin.display.pages import FIRST_ROW
+from nearkin.model import Batches, Extras, Model, Question, is_model_file
 from nearkin.tables import checked_batches, read_batches, read_labeled
 from nearkin.tables.files.write import left_behind
 
@@ -19,6 +20,9 @@ New = Annotated[
     typer.Argument(metavar="NEW", help="The table to answer (- for standard input). Without it, SOURCE is filled in."),
 ]
 Reasons = Annotated[int, typer.Option(metavar="N", show_default=False, help="Add each row's N largest reasons.")]
+Neighbors = Annotated[
+    int, typer.Option(metavar="N", show_default=False, help="Add each row's N closest rows, with their targets.")
+]
 # An option of the other command, which is left out of the help and answered with advice.
 Misplaced = Annotated[str | None, typer.Option(hidden=True)]
 
@@ -27,10 +31,10 @@ Misplaced = Annotated[str | None, typer.Option(hidden=True)]
 class Prediction:
     source: Source
     output: Path | None
-    abstention: Abstention
+    question: dict[str, Any]
+    """The keywords of `Question.of`."""
+    extras: Extras
     numeric: bool = False
-    probabilities: bool = False
-    reasons: int = 0
 
     def run(self, new: str | None) -> None:
         self.source.check_files(self.output, new)
@@ -44,13 +48,12 @@ class Prediction:
         if self.numeric != (model.classes is None):
             kind, command = ("classes", "classify") if self.numeric else ("a number", "estimate")
             raise ValueError(f"{self.source.path} is a model of {kind}, so use nearkin {command}")
-        answers = Batches(model.state, self.abstention, self.probabilities, self.reasons)
-        shares = self._share_columns(model)
-        added = (3 if self.numeric else 1 + shares) + self.reasons
+        answers = self._batches(model)
+        added = answers.added_columns
         with working("Estimating" if self.numeric else "Classifying") as advance:
             batches = read_batches(new, model.state.plan, progress=advance, **self.source.reading)
             answered = map(answers.answer, checked_batches(batches, self.output, added))
-            page = deliver(answered, self.output, answers=added, shares=shares)
+            page = deliver(answered, self.output, answers=added, shares=answers.share_columns)
         show(page)
         note(*answers.notes())
         self._note_output(answers, answers.rows)
@@ -60,17 +63,13 @@ class Prediction:
         if is_model_file(source.path):
             raise ValueError(f"{source.path} is a saved model, so it has nothing to fill in. Name a NEW table too.")
         table = read_labeled(source.path, source.label or source.target, **source.reading)
-        [table] = checked_batches([table], self.output, added=(2 if self.numeric else 1) + self.reasons)
+        [table] = checked_batches([table], self.output, added=2 if self.numeric else 1)
         model = source.model(table)
-        answers = Batches(model.state, self.abstention, self.probabilities, self.reasons)
-        shares = self._share_columns(model)
+        answers = self._batches(model)
+        added = answers.added_columns - 1  # the prediction goes into the label's own column
+        [table] = checked_batches([table], self.output, added)
         with working("Filling in"):
-            page = deliver(
-                [answers.fill(table)],
-                self.output,
-                answers=(2 if self.numeric else shares) + self.reasons,
-                shares=shares,
-            )
+            page = deliver([answers.fill(table)], self.output, answers=added, shares=answers.share_columns)
         show(page)
         note(*answers.notes())
         label = model.state.plan.label
@@ -80,11 +79,8 @@ class Prediction:
             note(f"No {label} is empty, so nothing was filled in. To answer another table, name it as NEW.")
         self._note_output(answers, len(table))
 
-    def _share_columns(self, model: Model) -> int:
-        """The confidence, and any probabilities."""
-        if model.classes is None:
-            return 0
-        return 1 + len(model.classes) if self.probabilities else 1
+    def _batches(self, model: Model) -> Batches:
+        return Batches(model.state, Question.of(model.state, **self.question), self.extras)
 
     def _note_output(self, answers: Batches, rows: int) -> None:
         if answers.last is not None and (self.output is not None or not sys.stdout.isatty()):
@@ -104,6 +100,8 @@ def classify(
     min_confidence: MinConfidence = 0,
     max_distance: MaxDistance = None,
     reasons: Reasons = 0,
+    neighbors: Neighbors = 0,
+    toward: Toward = None,
     target: Misplaced = None,
 ) -> None:
     """Add a prediction and a confidence to each row of NEW, or fill in the empty labels of SOURCE.
@@ -116,9 +114,8 @@ def classify(
     """
     if target is not None:
         raise ValueError("classify takes --label. For a number, use nearkin estimate.")
-    Prediction(
-        source, output, Abstention(min_confidence, max_distance), probabilities=probabilities, reasons=reasons
-    ).run(new)
+    question = {"toward": toward, "min_confidence": min_confidence, "max_distance": max_distance}
+    Prediction(source, output, question, Extras(probabilities, reasons, neighbors, FIRST_ROW)).run(new)
 
 
 @takes_source
@@ -128,6 +125,7 @@ def estimate(
     output: Output = None,
     max_distance: MaxDistance = None,
     reasons: Reasons = 0,
+    neighbors: Neighbors = 0,
     label: Misplaced = None,
     class_weight: Misplaced = None,
 ) -> None:
@@ -136,10 +134,11 @@ def estimate(
     The truth is between low and high nine times in ten.
 
     nearkin estimate penguins.csv new.csv --target body_mass_g
-    nearkin estimate houses.xlsx --target price -o filled.xlsx
+    nearkin estimate houses.xlsx --target price --id listing --neighbors 3 -o filled.xlsx
     """
     if label is not None or (source.target is None and not is_model_file(source.path)):
         raise ValueError("name the column of numbers with --target. For classes, use nearkin classify.")
     if class_weight is not None:
         raise ValueError("a number has no classes, so estimate takes no --class-weight")
-    Prediction(source, output, Abstention(0, max_distance), numeric=True, reasons=reasons).run(new)
+    extras = Extras(False, reasons, neighbors, FIRST_ROW)
+    Prediction(source, output, {"max_distance": max_distance}, extras, numeric=True).run(new)

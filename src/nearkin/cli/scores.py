@@ -5,7 +5,7 @@ import sys
 import polars as pl
 
 from nearkin.cli.screen import note, show, show_json, working
-from nearkin.cli.source import AsJson, Output, Source, Test, takes_source
+from nearkin.cli.source import AsJson, Output, Source, Test, Toward, takes_source
 from nearkin.display.numbers import rounded
 from nearkin.display.pages import FIRST_ROW
 from nearkin.model import ROWS_SHOWN, ClassAudit
@@ -13,7 +13,7 @@ from nearkin.tables import write_table
 
 
 @takes_source
-def evaluate(source: Source, test: Test = None, as_json: AsJson = False) -> None:
+def evaluate(source: Source, test: Test = None, toward: Toward = None, as_json: AsJson = False) -> None:
     """Show how good the model is, and what it chose.
 
     Scored rows take no part in the tuning. Without --test, they are held out of SOURCE in turn.
@@ -24,7 +24,7 @@ def evaluate(source: Source, test: Test = None, as_json: AsJson = False) -> None
     source.check_files(other=test)
     model = source.model()
     with working("Scoring"):
-        evaluation = model.evaluate(None if test is None else source.read(test, model))
+        evaluation = model.evaluate(None if test is None else source.read(test, model), toward=toward)
     if as_json:
         show_json(evaluation)
     else:
@@ -44,13 +44,13 @@ def audit(source: Source, output: Output = None) -> None:
     model = source.model()
     with working("Checking each label"):
         result = model.audit()
-    conflicts = result.conflicts if isinstance(result, ClassAudit) else None
+    conflicts = result.conflicting if isinstance(result, ClassAudit) else None
     if output is None and sys.stdout.isatty():
         show(result.page(FIRST_ROW))
-        if max(len(result.suspects), 0 if conflicts is None else conflicts["group"].n_unique()) > ROWS_SHOWN:
+        if max(len(result.listed), 0 if conflicts is None else conflicts["group"].n_unique()) > ROWS_SHOWN:
             note("-o FILE writes the whole list.")
         return
-    table = _rounded(result.suspects) if conflicts is None else _with_conflicts(result.suspects, conflicts)
+    table = _rounded(result.listed) if conflicts is None else _with_conflicts(result.listed, conflicts)
     neighbors = (pl.col("neighbors") + FIRST_ROW).cast(pl.List(pl.String)).list.join(" ")
     write_table(table.with_columns(pl.col("row") + FIRST_ROW, neighbors), output)
     copies = "" if conflicts is None else f"; {len(conflicts) or 'no'} rows have a copy with another label"

@@ -20,6 +20,7 @@ import typer
 from nearkin.display.messages import IN_COMMAND, counted
 from nearkin.display.pages import Grid, Heading, Page, lines, percent, printable
 from nearkin.model import TableWarning, as_json
+from nearkin.runtime.progress import PROGRESS
 from nearkin.tables import Table, write_table
 
 # Seconds before progress appears, so that a quick job neither flickers nor pays for importing Rich.
@@ -115,7 +116,10 @@ def working(activity: str) -> Iterator[Callable[[int, float | None], None]]:
     redraw: list[Callable[[], None]] = []
 
     def advance(rows: int, share: float | None) -> None:
-        state["description"] = f"{printable(activity)}: {rows:,} rows"
+        report(f"{rows:,} rows", share)
+
+    def report(step: str, share: float | None) -> None:
+        state["description"] = f"{printable(activity)}: {step[:1].lower()}{step[1:]}"
         if share is not None:
             state.update(total=1, completed=share)
         for draw in redraw:
@@ -133,13 +137,14 @@ def working(activity: str) -> Iterator[Callable[[int, float | None], None]]:
         redraw.append(lambda: display.update(task, **state))
         displays.enter_context(display)
 
-    timer = threading.Timer(_PATIENCE, appear)
+    timer, outside = threading.Timer(_PATIENCE, appear), PROGRESS.set(report)
     with ExitStack() as displays:
         try:
             if sys.stderr.isatty():
                 timer.start()
             yield advance
         finally:
+            PROGRESS.reset(outside)
             timer.cancel()
             if timer.is_alive():
                 timer.join()

@@ -47,6 +47,12 @@ Output = Annotated[
         "-o", "--output", metavar="FILE", callback=_table_name, help="Write to a .csv, .tsv, .xlsx or .parquet file."
     ),
 ]
+Toward = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="The class of interest, which probabilities and reasons speak of.")
+]
+Change = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column that a what-if may change. Repeat for more.")
+]
 Test = Annotated[str | None, typer.Option(metavar="FILE", help="Score on this labeled table, not by cross-validation.")]
 AsJson = Annotated[bool, typer.Option("--json", metavar="", help="Print JSON.")]
 

@@ -44,7 +44,7 @@ _BATCH_ROWS = 10_000
 def near_copies(data: Dataset) -> Ints | None:
     """For shuffled data, a number that each row shares with its near-copies; or None if no row has any."""
     _, firsts, which = np.unique(row_hashes(data.features.values), return_index=True, return_inverse=True)
-    distinct, original = np.sort(firsts), firsts[which]
+    distinct, original = np.sort(firsts[data.is_real[firsts]]), firsts[which]
     if len(distinct) < _FEWEST_ROWS:
         return None
     table = _RankedTable(data.take(distinct))

@@ -38,15 +38,23 @@ def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
     masks: Iterator[tuple[Flags, Flags]]
     if data.times is None:
         count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
-        fold_of = _deal(units, order, data.target.strata) % count
-        masks = ((fold_of != fold, fold_of == fold) for fold in range(min(count, ceil(ENOUGH_ROWS * count / rows))))
+        fold_of = _deal(units, order, 2 * data.target.strata + data.is_real) % count
+        needed = min(count, ceil(ENOUGH_ROWS * count / np.count_nonzero(data.is_real)))
+        masks = (((fold_of != fold) | ~data.is_real, fold_of == fold) for fold in range(needed))
     else:
         masks = _forward(data, units, order)
+    if data.parents is not None:
+        masks = (_without_oversampling(data.parents, known, scored & data.is_real) for known, scored in masks)
     found: list[Fold] = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
     if usable := [(known, scored) for known, scored in found if len(known) >= k and len(scored)]:
         return usable
     kind = "dates" if data.times is not None else "distinct rows" if data.groups is None else "groups"
     raise TooFewRows(f"there are too few {kind} to hold some out and leave {counted(k, 'row')} to learn from")
+
+
+def _without_oversampling(parents: Ints, known: Flags, scored: Flags) -> tuple[Flags, Flags]:
+    """The fold without the rows that were made from a scored one."""
+    return known & ~np.isin(parents, parents[scored]).any(axis=1), scored
 
 
 def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
@@ -134,10 +142,12 @@ class Holdout:
     """If a neighbor must match in some columns, equal for the rows that do."""
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
-        """With every row that can be scored."""
+    def of(cls, data: Dataset, wanted: Flags | None = None) -> Self:
+        """With every row that can be scored, or those of them that are `wanted`."""
         strata, usable, fold_of = data.target.strata, data.target.predictable(), None
-        plain = data.groups is None and data.times is None
+        if wanted is not None:
+            usable &= wanted
+        plain = data.groups is None and data.times is None and data.parents is None
         alone = np.bincount(units := copies(data))[units] == 1 if plain else np.zeros(len(data), bool)
         # Leave-one-out has the table's own density, so it is kept where passing over the copied rows is enough.
         if (2 * np.bincount(strata, alone) >= np.bincount(strata)).all():
@@ -146,12 +156,15 @@ class Holdout:
             fold_of = folds(data, 1)
             usable &= np.bincount(np.concatenate([scored for _, scored in fold_of]), minlength=len(data)) > 0
         rows = np.flatnonzero(usable)
-        holdout = cls(fold_of, strata, rows, data.target.row_weights[rows], data.features.partitions())
+        weights = data.target.row_weights
+        if data.parents is not None:  # a real row stands for those that were made from it too
+            weights = weights * (np.bincount(strata) / np.bincount(strata, data.is_real).clip(1))[strata]
+        holdout = cls(fold_of, strata, rows, weights[rows], data.features.partitions())
         if holdout.partitions is None:
             return holdout
         answered = [rows[asked] for *_, asked in holdout.qualified_searches(np.empty((len(data), 0)))]
         rows = np.sort(np.concatenate([rows[:0], *answered]))
-        return replace(holdout, rows=rows, weights=data.target.row_weights[rows])
+        return replace(holdout, rows=rows, weights=weights[rows])
 
     def some(self, count: int, most: float = 1) -> Self:
         """About `count` of the rows. A stratum has a share by the root of its size, up to `most` of its own."""

@@ -40,6 +40,11 @@ class Classes:
     def row_weights(self) -> Floats:
         return np.ones(len(self.values)) if self.weights is None else self.weights[self.values]
 
+    @property
+    def usual_size(self) -> int:
+        """How many rows the median row's class has."""
+        return int(np.median(np.bincount(self.values)[self.values]))
+
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows])
 
@@ -101,6 +106,12 @@ class Numbers:
     """A number for each row. Its methods are those of `Classes`, and go by rank, so skew and outliers do no harm."""
 
     values: Floats
+    capped: Floats | None = None
+    """If some values are wild, what each counts as."""
+
+    @property
+    def counted(self) -> Floats:
+        return self.values if self.capped is None else self.capped
 
     @cached_property
     def strata(self) -> Ints:
@@ -111,7 +122,7 @@ class Numbers:
         return np.ones(len(self.values))
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.values[rows])
+        return type(self)(self.values[rows], None if self.capped is None else self.capped[rows])
 
     def tie_breakers(self, hashes: NDArray[np.uint64]) -> Ints:
         return np.unique(self.values, return_inverse=True)[1]
@@ -134,6 +145,9 @@ class Numbers:
     def encoding(self, groups: Ints, count: int, axes: int, smallest: int) -> Floats:
         sizes = np.bincount(groups, minlength=count)
         return (np.bincount(groups, self._ranks, count) / (sizes + _PRIOR_ROWS) * (sizes >= smallest))[None]
+
+    def is_sound(self) -> bool:
+        return self.counted.shape == self.values.shape
 
     @cached_property
     def _ranks(self) -> Floats:

@@ -62,6 +62,11 @@ class Features:
         return np.array(self.kinds) == "category"
 
     @property
+    def unseen(self) -> Flags:
+        """Which cells are categories that training did not have."""
+        return (self.values == UNSEEN) & self.categorical
+
+    @property
     def optional_text(self) -> list[int]:
         """The text columns that are dropped if they do not help."""
         return [at for at, kind in enumerate(self.kinds) if kind == "text" and at not in self.forced]

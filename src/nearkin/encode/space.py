@@ -57,6 +57,10 @@ class Space:
         """The column that each coordinate comes from."""
         return np.repeat(np.arange(len(self.encoders)), [encoder.width for encoder in self.encoders])
 
+    def sources_in(self, order: Ints | None) -> Ints:
+        """The same, with the columns in any `order`."""
+        return self.sources if order is None else np.repeat(order, self._widths[order])
+
     @cached_property
     def _widths(self) -> Ints:
         return np.bincount(self.sources, minlength=len(self.encoders))

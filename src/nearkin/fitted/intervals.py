@@ -21,6 +21,10 @@ _LEAST_SPREAD_FLOOR = 1e-6
 _TAIL = 0.01
 # The largest exponent of a ratio, which keeps it finite.
 _MOST_EXPONENT = 100
+_LARGEST_LOG = float(np.log(np.finfo(np.float64).max))
+# Ranges for exact matches are calibrated on held-out ones if there are so many, and else on this share of the rows
+# that are nearest to another.
+_FEWEST_EXACT, _NEAREST_SHARE = 20, 0.25
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class IntervalCalibrator:
     below: float = 0.0
     above: float = 0.0
     """How far the range reaches, in multiples of that spread."""
+    exact_floor: float | None = None
+    """In place of `spread_floor` where exact matches take the whole vote. They are often one row, with no spread."""
 
     @classmethod
     def fit(cls, values: Floats) -> Self:
@@ -60,6 +66,10 @@ class IntervalCalibrator:
     def standardized(self, values: Floats) -> Floats:
         return ((np.log(values.clip(1e-300)) if self.by_ratio else values) - self.center) / self.unit
 
+    def unstandardized(self, standard: Floats) -> Floats:
+        scaled = standard * self.unit + self.center
+        return np.exp(scaled.clip(max=_LARGEST_LOG)) if self.by_ratio else scaled.clip(self._floor)
+
     def moved(self, values: Floats, steps: Floats) -> Floats:
         """Values so many standard units higher."""
         if self.by_ratio:
@@ -75,25 +85,49 @@ class IntervalCalibrator:
         standard = self.standardized(values) - self.steps(scores)
         return np.column_stack([self.moved(values, -self.steps(scores)), standard, standard**2])
 
-    def estimate(self, means: Floats, scores: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """The subjects' estimates, lows and highs."""
-        estimates = self.moved(means[:, 0], self.steps(scores))
-        floor = 0 if self.never_negative else -np.inf
-        estimates, spreads = estimates.clip(floor), np.hypot(_spreads(means), self.spread_floor)
-        low, high = (self.moved(estimates, multiple * spreads) for multiple in (-self.below, self.above))
-        return estimates, low.clip(floor), high
+    def estimate(self, means: Floats, scores: Floats | None) -> Floats:
+        return self.moved(means[:, 0], self.steps(scores)).clip(self._floor)
+
+    def ranges(self, estimates: Floats, means: Floats, nearest: Floats) -> tuple[Floats, Floats]:
+        """The subjects' lows and highs. `nearest` is each one's distance to its nearest voter."""
+        floors: float | Floats = self.spread_floor
+        if self.exact_floor is not None:
+            floors = np.where(nearest == 0, self.exact_floor, floors)
+        scales = np.hypot(_spreads(means), floors)
+        return self.around(estimates, self.below * scales, self.above * scales)
+
+    def around(self, estimates: Floats, below: Floats, above: Floats) -> tuple[Floats, Floats]:
+        """The values so many standard units below the estimates, and so many above."""
+        return self.moved(estimates, -below).clip(self._floor), self.moved(estimates, above)
 
     def adjusted(self, terms: Floats, means: Floats, scores: Floats) -> Floats:
         """Voters' numbers as they count, given for each its own terms, and its subject's means and scores."""
         steps = self.steps(scores)
         # Where an estimate was held at 0, the adjustment stopped short by as much.
-        shortfall = self.estimate(means, scores)[0] - self.moved(means[:, 0], steps)
+        shortfall = self.estimate(means, scores) - self.moved(means[:, 0], steps)
         return self.moved(terms[:, 0], steps) + shortfall
 
-    def with_ranges(self, means: Floats, scores: Floats | None, truth: Floats, coverage: float) -> Self:
-        """Calibrated on held-out rows, by split conformal prediction."""
-        errors = self.standardized(truth) - self.standardized(self.estimate(means, scores)[0])
-        spreads, tail = _spreads(means), (1 - coverage) / 2
+    def with_ranges(self, errors: Floats, means: Floats, nearest: Floats | None, coverage: float) -> Self:
+        """Calibrated on held-out rows' standardized errors, by split conformal prediction.
+
+        `nearest` are their distances to their nearest voters, if exact matches take the whole vote.
+        """
+        spreads = _spreads(means)
+        if nearest is None:
+            return self._with_multiples(errors, spreads, coverage)
+        is_exact = nearest == 0
+        if is_exact.sum() < _FEWEST_EXACT:
+            # A lone voter's noise adds to the subject's, which doubles the variance of a well-matched row's error.
+            closest = errors[nearest <= np.quantile(nearest, _NEAREST_SHARE)] * np.sqrt(2)
+            calibrated = self._with_multiples(errors, spreads, coverage)
+            return calibrated._with_exact_floor(closest, np.zeros(len(closest)), coverage)
+        if (~is_exact).sum() < _FEWEST_EXACT:
+            return self._with_multiples(errors, spreads, coverage)
+        calibrated = self._with_multiples(errors[~is_exact], spreads[~is_exact], coverage)
+        return calibrated._with_exact_floor(errors[is_exact], spreads[is_exact], coverage)
+
+    def _with_multiples(self, errors: Floats, spreads: Floats, coverage: float) -> Self:
+        tail = (1 - coverage) / 2
         usual = float(np.quantile(spreads, 0.75) or np.abs(winsorized(errors)).mean())
 
         def trial(share: float) -> tuple[float, Self]:
@@ -107,8 +141,22 @@ class IntervalCalibrator:
 
         return min(map(trial, _SPREAD_FLOORS), key=lambda pair: pair[0])[1]
 
+    def _with_exact_floor(self, errors: Floats, spreads: Floats, coverage: float) -> Self:
+        if not (self.below and self.above):
+            return self
+        scales = np.where(errors < 0, -errors / self.below, errors / self.above)
+        needed = np.sqrt((scales**2 - spreads**2).clip(0))
+        return replace(
+            self, exact_floor=max(float(np.quantile(needed, coverage, method="weibull")), _LEAST_SPREAD_FLOOR)
+        )
+
+    @property
+    def _floor(self) -> float:
+        return 0 if self.never_negative else -np.inf
+
     def is_sound(self) -> bool:
-        return self.unit > 0 and 0 <= self.adjustment <= 1 and min(self.spread_floor, self.below, self.above) >= 0
+        reaches = self.spread_floor, self.below, self.above, self.exact_floor or 0
+        return self.unit > 0 and 0 <= self.adjustment <= 1 and min(reaches) >= 0
 
 
 def winsorized(values: Floats) -> Floats:

@@ -77,11 +77,20 @@ class Settings:
     """The share of the true neighbors that a search must find, if not all."""
     guide_weight: float = field(default=0.0, repr=False)
     """For a number, what the guide's score is multiplied by as a coordinate. With 0 it is none."""
+    for_near_copies: "Settings | None" = field(default=None, repr=False)
+    """If training rows have near-copies, the settings for a new row that is one too. These others are the cautious
+    ones, for a row with no such relative."""
+    near_copy_radius: float = field(default=0.0, repr=False)
+    """How near to a training row a near-copy is, by the distance of those settings."""
 
     @property
     def guide_coordinates(self) -> int:
         """How many of the searched coordinates are the guide's scores."""
         return self.guide.width if self.guide and (self.guide_weight or not self.intervals) else 0
+
+    @property
+    def is_k_tuned(self) -> bool:
+        return bool(self.accuracy_by_k or self.error_by_k)
 
     def with_guide_coordinates(self, points: Floats, scores: Floats | None) -> Floats:
         if scores is None or not self.guide_coordinates:
@@ -97,8 +106,14 @@ class Settings:
     def with_columns_at(self, positions: Ints) -> Self:
         """The same settings for a table with each column at another position. Distances stay the same to the bit."""
         inputs = [replace(each, column=int(positions[each.column])) for each in self.guide.inputs] if self.guide else []
-        guide = self.guide and replace(self.guide, inputs=tuple(inputs))
-        return replace(self, space=reordered(self.space, np.argsort(positions)), column_order=positions, guide=guide)
+        guide, old = self.guide and replace(self.guide, inputs=tuple(inputs)), np.argsort(positions)
+        return replace(
+            self,
+            space=Space(tuple(self.space.encoders[at] for at in old), self.space.column_weights[old]),
+            column_order=positions,
+            guide=guide,
+            for_near_copies=self.for_near_copies and self.for_near_copies.with_columns_at(positions),
+        )
 
     def suits(self, data: Dataset) -> bool:
         """Whether these could be the training rows, as a loaded model's must."""
@@ -108,6 +123,8 @@ class Settings:
             targeted = rated and self.intervals is None and (self.guide is None or self.metric == "manhattan")
         else:
             targeted = self.intervals is not None and widths in (None, (1,))
+        if self.for_near_copies and not self.for_near_copies.suits(replace(data, guide_scores=None)):
+            return False
         scores = data.guide_scores
         return targeted and self.space.suits(data.features) and widths == (None if scores is None else scores.shape[1:])
 
@@ -122,11 +139,8 @@ class Settings:
             and (order is None or (order.ndim == 1 and np.array_equal(np.sort(order), np.arange(len(encoders)))))
             and (not self.likeness if self.guide is None else all(each.suits(encoders) for each in self.guide.inputs))
             and 0 <= self.guide_weight < 1e100
+            and self.near_copy_radius >= 0
             and 0 <= self.likeness <= 1
             and 0 <= self.base_weight < 1
             and (rates is None or bool((rates >= 0).all() and abs(rates.sum() - 1) < 1e-9))
         )
-
-
-def reordered(space: Space, columns: Ints) -> Space:
-    return Space(tuple(space.encoders[at] for at in columns), space.column_weights[columns])

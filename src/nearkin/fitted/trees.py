@@ -1,33 +1,39 @@
 """A guide as it is stored and used: boosted trees as plain tables, which NumPy alone can evaluate.
 
-Each input is cut into at most 256 bins, so a split is a set of bins. A tree has at most 16 leaves, so a set of leaves
-is 16 bits. For each bin of each input, a table has the leaves of every tree that the bin leaves possible. A row's
-leaves are the AND of its bins' lines, and no tree is ever walked. This is the idea of QuickScorer.
+Each input is cut into at most 256 bins, which a fit puts in an order of its own: their *levels*. A tree is a list of
+splits in the order in which it grew. Every row starts in leaf 0, and split s moves some of one leaf's rows to the new
+leaf s + 1: those whose level lies in a span. A span may wrap round from 255 to 0, so a missing cell can go either way.
+
+    split   leaf  input  span          row A (area 7, age 90)   row B (area 200, age 12)
+    0       0     area   120 to 254    stays in 0               moves to 1
+    1       1     age    255 to 30     stays in 0               moves to 2
+
+So no tree is walked. Each split is the same few steps for every row, which a processor takes for many rows at once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Self
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.encode import Encoder, Features
 from nearkin.encode.block import Guided
+from nearkin.fitted.tree_layout import BINS, FIRST, INPUT, LEAF, MISSING, WIDTH
 from nearkin.runtime import kernels_are_loaded
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import run_all, spans
 
-BINS, LEAVES = 256, 16
-MISSING = BINS - 1
-"""The bin of a missing cell."""
-MOST_INPUTS, MOST_TREES = 100, 4096
+Bytes: TypeAlias = NDArray[np.uint8]
 
-# Rows times trees times inputs evaluated at a time: more would leave the cache, fewer would pay NumPy's cost per call
-# too often.
-_BLOCK_CELLS = 1 << 20
-# Once Numba is loaded, so many are worth a kernel.
-_COMPILED_CELLS = 1 << 21
+MOST_INPUTS, MOST_LEAVES, MOST_TREES = 100, 256, 1 << 14
+
+# Rows times trees that NumPy evaluates at a time: more would leave the cache, fewer would pay its cost per call often.
+_BLOCK_CELLS = 1 << 18
+# Rows that the kernel takes at a time, which is about a millisecond's work.
+_KERNEL_ROWS = 1 << 10
 # A category of fewer rows shares one bin with the unseen.
 _SMALLEST_CATEGORY = 5
 
@@ -84,89 +90,97 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """Several fits, each of which left some rows out. The tables' first axes are (fit, score, round)."""
+    """Several fits, each of which left some rows out."""
 
     inputs: tuple[Input, ...]
-    tested: NDArray[np.uint8]
-    """For each split, its input."""
-    goes_left: NDArray[np.uint8]
-    """For each split, a bit for each bin."""
-    sides: NDArray[np.uint16]
-    """For each split, the leaves to its left and those to its right. A small tree's spare splits have none."""
+    levels: Bytes
+    """Shaped (fit, input, bin)."""
+    splits: Bytes
+    """Shaped (fit, score, round, split, part). A small tree's spare splits have a width of 0."""
     values: NDArray[np.int16]
-    """For each leaf. Sums of whole numbers do not depend on their order."""
+    """Shaped (fit, score, round, leaf). Sums of whole numbers do not depend on their order."""
     unit: float
+
+    @property
+    def fits(self) -> int:
+        return len(self.values)
 
     @property
     def width(self) -> int:
         """How many scores a row gets."""
         return int(self.values.shape[1])
 
-    def scores(self, features: Features, encoders: tuple[Encoder, ...], fit: int | None = None) -> Floats:
+    @property
+    def tested_columns(self) -> list[int]:
+        tested = np.unique(self.splits[..., INPUT][self.splits[..., WIDTH] > 0])
+        return [self.inputs[at].column for at in tested]
+
+    def bins(self, features: Features, encoders: tuple[Encoder, ...]) -> Bytes:
+        """Shaped (input, row)."""
+        bins = np.empty((len(self.inputs), len(features)), np.uint8)
+        for at, each in enumerate(self.inputs):
+            bins[at] = each.bins(features, encoders)
+        return bins
+
+    def scores(self, bins: Bytes, fit: int | None = None) -> Floats:
         """Shaped (row, score): one fit's, or the mean of all."""
-        values, (table, tested, starts) = self.values if fit is None else self.values[fit : fit + 1], self._table
-        trees, first = values.size // LEAVES, (fit or 0) * values.size // LEAVES
-        lines, totals = np.empty((len(features), len(tested)), np.uint16), np.zeros((len(features), self.width), int)
-        for column, at in enumerate(tested):
-            lines[:, column] = self.inputs[at].bins(features, encoders)
-        np.minimum(lines + starts[:-1], starts[1:] - 1, out=lines)
-
-        def add_up(span: slice) -> None:
-            possible: NDArray[np.uint16] = np.bitwise_and.reduce(table[lines[span].T, first : first + trees])
-            leaves = _lowest_bits().take(possible)
-            leaves += np.arange(0, values.size, LEAVES, dtype=np.uint16)
-            totals[span] = values.take(leaves).reshape(-1, *values.shape[:3]).sum(axis=(1, 3), dtype=np.int32)
-
-        def add_up_compiled(span: slice) -> None:
+        fits = slice(None) if fit is None else slice(fit, fit + 1)
+        levels, splits, values = (table[fits] for table in self._writable)
+        totals = np.zeros((bins.shape[1], self.width), np.int64)
+        add: Callable[..., None]
+        if kernels_are_loaded():
             from nearkin.fitted.leaf_sums import add_leaves
 
-            add_leaves(table, first, lines[span], np.array(values, order="C"), np.empty(trees, np.uint16), totals[span])
-
-        if kernels_are_loaded() and len(features) * trees >= _COMPILED_CELLS:
-            run_all(add_up_compiled, spans(len(features), 1 + _COMPILED_CELLS // trees))
+            add, size = add_leaves, _KERNEL_ROWS
         else:
-            run_all(add_up, spans(len(features), 1 + _BLOCK_CELLS // (trees * len(tested))))
-        return totals * (self.unit / len(values))
+            add, size = _add_leaves, 1 + _BLOCK_CELLS // values[..., 0].size
+        run_all(lambda span: add(bins[:, span], levels, splits, values, totals[span]), spans(len(totals), size))
+        return np.multiply(totals, self.unit / len(values), dtype=np.float64)
 
-    def without_row(self, features: Features, encoders: tuple[Encoder, ...], held_out: Floats) -> Self:
-        """Only the fit that left a training row out, which is the one that gave it its `held_out` scores."""
-        for fit in range(len(self.values)):
-            if np.allclose(self.scores(features, encoders, fit)[0], held_out, rtol=1e-9, atol=0):
-                tables = {
-                    name: getattr(self, name)[fit : fit + 1] for name in ("tested", "goes_left", "sides", "values")
-                }
-                return replace(self, **tables)
-        return self  # the row was added later, and no fit has seen it
+    def scores_by_fit(self, bins: Bytes, fits: Ints) -> Floats:
+        """Each row's scores by a fit of its own, or by the mean of all where that is -1."""
+        scores = np.empty((len(fits), self.width))
+        for fit in range(-1, self.fits):
+            if len(rows := np.flatnonzero(fits == fit)):
+                scores[rows] = self.scores(bins.take(rows, axis=1), None if fit < 0 else fit)
+        return scores
+
+    def fits_without(self, bins: Bytes, held_out: Floats) -> Ints:
+        """For training rows, the fit that left each out, which is the one that gave it its `held_out` scores.
+
+        It is -1 for a row that was added later, and that no fit has seen.
+        """
+        fits = np.full(len(held_out), -1)
+        for fit in reversed(range(self.fits)):
+            fits[np.isclose(self.scores(bins, fit), held_out, rtol=1e-9, atol=0).all(axis=1)] = fit
+        return fits
 
     @cached_property
-    def _table(self) -> tuple[NDArray[np.uint16], list[int], NDArray[np.uint16]]:
-        """Shaped (line, tree); the tested inputs; and where each one's lines start: its bins, then the missing cell."""
-        tested, sides = self.tested.ravel(), self.sides.reshape(-1, 2)
-        tables: list[NDArray[np.uint16]] = []
-        for at in (inputs := np.unique(tested).tolist()):
-            splits, bins = np.flatnonzero(tested == at), np.append(np.arange(len(self.inputs[at].cuts) + 1), MISSING)
-            left = np.unpackbits(self.goes_left.reshape(len(tested), -1)[splits], axis=1)[:, bins]
-            possible = ~np.where(left, sides[splits, 1:], sides[splits, :1])
-            trees, firsts = np.unique(splits // self.tested.shape[-1], return_index=True)
-            tables.append(np.full((len(bins), self.values.size // LEAVES), 0xFFFF, np.uint16))
-            tables[-1][:, trees] = np.bitwise_and.reduceat(possible, firsts).T
-        return np.vstack(tables), inputs, np.cumsum([0, *map(len, tables)], dtype=np.uint16)
+    def _writable(self) -> list[NDArray[Any]]:
+        """The tables as a kernel takes them. Those of a loaded model are read-only."""
+        return [np.require(table, requirements=("C", "W")) for table in (self.levels, self.splits, self.values)]
 
     def is_sound(self) -> bool:
-        trees, splits = self.values.shape[:3], self.tested.shape
+        trees, leaves = self.values.shape[:3], self.values.shape[3:]
         return bool(
-            self.values.shape[3:] == (LEAVES,)
-            and splits[:-1] == trees
-            and (self.goes_left.shape, self.sides.shape) == ((*splits, BINS // 8), (*splits, 2))
+            len(leaves) == 1
+            and 1 < leaves[0] <= MOST_LEAVES
             and 0 < np.prod(trees) <= MOST_TREES
-            and 0 < splits[-1] < LEAVES
-            and self.tested.max() < len(self.inputs) <= MOST_INPUTS
+            and self.levels.shape == (self.fits, len(self.inputs), BINS)
+            and self.splits.shape == (*trees, leaves[0] - 1, 4)
+            and self.splits[..., INPUT].max() < len(self.inputs) <= MOST_INPUTS
             and 0 < self.unit < 1e100
         )
 
 
-@cache
-def _lowest_bits() -> NDArray[np.uint16]:
-    """For each set of leaves, the first."""
-    sets = np.arange(1 << LEAVES)
-    return np.log2(np.maximum(sets & -sets, 1)).round().astype(np.uint16)
+def _add_leaves(bins: Bytes, levels: Bytes, splits: Bytes, values: NDArray[np.int16], totals: Ints) -> None:
+    """Add each row's leaves to totals[row, score]. `leaf_sums` has the same as a kernel."""
+    fits, inputs = levels.shape[:2]
+    row_levels = np.take_along_axis(levels, bins[None], axis=2).reshape(fits * inputs, -1)
+    first_inputs = np.arange(0, fits * inputs, inputs)[:, None, None]
+    leaves = np.zeros((*values.shape[:3], bins.shape[1]), np.uint8)
+    for split in range(splits.shape[3]):
+        parts = splits[:, :, :, split]
+        within_span = row_levels[first_inputs + parts[..., INPUT]] - parts[..., FIRST, None] < parts[..., WIDTH, None]
+        leaves[within_span & (leaves == parts[..., LEAF, None])] = split + 1
+    totals += np.take_along_axis(values, leaves, axis=3).sum(axis=(0, 2), dtype=np.int64).T

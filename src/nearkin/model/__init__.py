@@ -5,15 +5,17 @@ the table's names and cells. `fitting` and `update` make one. `answers`, `explan
 it, and `storage` saves it. `unlabeled` has the jobs that need no label.
 """
 
-from nearkin.model.analysis.audit import ROWS_SHOWN, Audit, ClassAudit, NumberAudit
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
-from nearkin.model.answers import Abstention, Batches
+from nearkin.model.analysis.suspects import ROWS_SHOWN, Audit, ClassAudit, NumberAudit
+from nearkin.model.answers import Extras
+from nearkin.model.batches import Batches
 from nearkin.model.calls import TableWarning
-from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, Voter
-from nearkin.model.explanation.build import explain_changed, explain_training_rows, training_answers
+from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, View, Voter, details
+from nearkin.model.explanation.build import explain_changed, explain_new, explain_training_rows
 from nearkin.model.functions import columns, impute, outliers, similar
 from nearkin.model.model import Model, fit, load
-from nearkin.model.reasons import Change, Reason
+from nearkin.model.question import Question
+from nearkin.model.reasons import Change, Reason, training_effects
 from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file
 from nearkin.model.storage.json_keys import as_json

@@ -1,199 +1,169 @@
-"""A table's answers as a frame, when to withhold one, and the notes on a table that arrives in batches."""
+"""A table's answers as a frame, with any reasons and closest rows beside them."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from nearkin.display.messages import counted, listed
 from nearkin.display.numbers import rounded
 from nearkin.encode import Features
-from nearkin.model.reasons import reason_columns
+from nearkin.model.explanation.voters import cells_of
+from nearkin.model.explanation.wording import format_effect
+from nearkin.model.predictor import Answers
+from nearkin.model.question import Question
+from nearkin.model.reasons import Effects, effects_of, reasons_of, table_columns
+from nearkin.model.reasons.columns import written_names
+from nearkin.model.reasons.effects import spoken_of
 from nearkin.model.state import State
-from nearkin.runtime.arrays import Floats
-from nearkin.search import TOLERANCE
-from nearkin.tables import UNLABELED, Table, fill_labels, match_labels
-from nearkin.tables.schema.plan import stray_notes
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.tables import Table
+from nearkin.tables.names import distinct_names
 from nearkin.tables.table import column_of
 
-# Unseen categories named for each column. Remembering them all would let memory grow with the table.
-_EXAMPLES = 3
 # Beyond this, a number may overflow as it is scaled.
 _LARGEST_PLAIN = 1e30
 
 
 @dataclass(frozen=True)
-class Abstention:
-    """The user's limits. The tests take one number or an array."""
+class Extras:
+    """The columns that are wanted beside the answers."""
 
-    min_confidence: float = 0
-    max_distance: float | None = None
+    probabilities: bool = False
+    reasons: int = 0
+    neighbors: int = 0
+    first_row: int = 0
+    """The number by which to call the training table's first row."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.min_confidence <= 1:
-            raise ValueError(f"the minimum confidence is a share from 0 to 1, such as 0.8, not {self.min_confidence:g}")
-        if self.max_distance is not None and not self.max_distance >= 0:
-            raise ValueError(f"the maximum distance must be 0 or more, not {self.max_distance:g}")
-
-    def check(self, classes: bool) -> None:
-        if self.min_confidence and not classes:
-            raise ValueError("an estimate has a range, not a confidence, so it takes no --min-confidence")
-
-    def unsure(self, confidence: Any) -> Any:
-        return confidence < self.min_confidence * (1 - TOLERANCE)
-
-    def far(self, nearest: Any) -> Any:
-        """A distance is infinite if no row qualifies."""
-        return nearest == np.inf if self.max_distance is None else nearest > self.max_distance * (1 + TOLERANCE)
-
-    def reason(self, confidence: float, nearest: float) -> str | None:
-        """Why a row gets no answer, if it gets none."""
-        if nearest == np.inf:
-            return "no training row qualifies as its neighbor"
-        if self.far(nearest):
-            return f"the nearest training row is {nearest:.4g} away, over the maximum of {self.max_distance:g}"
-        if self.unsure(confidence):
-            return f"the confidence is {confidence:.4g}, under the minimum of {self.min_confidence:g}"
-        return None
+        for name, count in {"reasons": self.reasons, "neighbors": self.neighbors}.items():
+            if not isinstance(count, int | np.integer) or count < 0:
+                raise ValueError(f"--{name} is how many to give for each row, such as 3, not {count!r}")
 
 
-def answer(
-    state: State, table: Table, features: Features, abstention: Abstention, probabilities: bool
-) -> tuple[dict[str, Floats], Floats]:
-    """The columns of `Model.predict`, with a class as its code and NaN for null; and each row's nearest distance."""
-    abstention.check(state.classes is not None)
-    if probabilities and state.classes is None:
-        raise ValueError("a model of a number has no probabilities: low and high say how sure it is")
-    blank = state.nothing_to_compare(features)
-    with state.locating_faults(table, features):
-        answers = state.predictor.answer(features.take(~blank) if blank.any() else features, probabilities)
-    declined, parts = abstention.far(answers.nearest), dict[str, Any]()
-    if state.classes is None:
-        parts = {name: np.where(declined, np.nan, getattr(answers, name)) for name in ("prediction", "low", "high")}
-    else:
-        declined = declined | abstention.unsure(answers.confidence)
-        parts = {"prediction": np.where(declined, np.nan, answers.prediction), "confidence": answers.confidence}
-        if answers.probabilities is not None and probabilities:
-            parts |= zip((f"probability_{label}" for label in state.classes), answers.probabilities.T, strict=True)
-    columns = np.full((len(parts) + 1, len(features)), np.nan)
-    columns[:, ~blank] = [*parts.values(), answers.nearest]
-    columns[:-1, columns[-1] == np.inf] = np.nan
-    return dict(zip(parts, columns, strict=False)), columns[-1]
+class AnsweredTable:
+    """The model's answers for the rows of one table."""
+
+    def __init__(self, state: State, table: Table, question: Question, extras: Extras) -> None:
+        if extras.probabilities and state.classes is None:
+            raise ValueError("a model of a number has no probabilities: low and high say how sure it is")
+        self.state, self.table, self.question, self.extras = state, table, question, extras
+        self.features = Features.read(state.plan, table)
+        self.asked: Ints = np.flatnonzero(~state.nothing_to_compare(self.features))
+        """The rows that have a value to compare. The `answers` are theirs."""
+        subjects = self.features if len(self.asked) == len(table) else self.features.take(self.asked)
+        needs_probabilities = extras.probabilities or question.toward is not None
+        with state.locating_faults(table, self.features):
+            self.answers: Answers = state.predictor.answer(subjects, needs_probabilities)
+        self.is_given: Flags = ~question.is_far(self.answers.nearest)
+        """Which of them are not withheld."""
+        if self.answers.confidence is not None:
+            self.is_given &= ~question.is_unsure(self.answers.confidence)
+
+    @cached_property
+    def given(self) -> Ints:
+        """The rows that get an answer."""
+        return self.asked[self.is_given]
+
+    def frame(self, *, for_reading: bool = False) -> pl.DataFrame:
+        """The columns of `Model.predict`. If they are `for_reading`, only the digits that mean something are kept."""
+        figures = _rounded(self._figures()) if for_reading else self._figures()
+        columns = {name: pl.Series(values, nan_to_null=True) for name, values in figures.items()}
+        if self.state.classes is not None:
+            columns["prediction"] = self.state.classes.gather(columns["prediction"].cast(pl.UInt32))
+        return pl.DataFrame(columns | self._reasons() | self._neighbors())
+
+    def effects_frame(self) -> pl.DataFrame:
+        """That of `Model.effects`. A place's two columns have half of its effect each."""
+        plan, columns = self.state.plan, dict[str, Floats]()
+        for features, values in zip(table_columns(plan).values(), self._effects.values.T, strict=True):
+            names = written_names(plan, features)
+            columns |= dict.fromkeys(names, values / len(names))
+        columns = {distinct_names([*columns, "baseline"])[-1]: self._effects.baselines} | columns
+        return pl.DataFrame({name: self._spread(pl.Series(values)) for name, values in columns.items()})
+
+    def _figures(self) -> dict[str, Floats]:
+        """With a class as its code, and NaN for null."""
+        answers, labels = self.answers, self.state.class_list if self.state.classes is not None else []
+        if answers.confidence is None:
+            parts = {
+                name: np.where(self.is_given, getattr(answers, name), np.nan) for name in ("prediction", "low", "high")
+            }
+        else:
+            parts = {
+                "prediction": np.where(self.is_given, answers.prediction, np.nan),
+                "confidence": answers.confidence,
+            }
+        if answers.probabilities is not None:
+            codes = range(len(labels)) if self.extras.probabilities else [self.question.toward or 0]
+            parts |= {f"probability_{labels[code]}": answers.probabilities[:, code] for code in codes}
+        table = np.full((len(parts), len(self.table)), np.nan)
+        table[:, self.asked] = np.where(answers.nearest < np.inf, list(parts.values()), np.nan)
+        return dict(zip(parts, table, strict=True))
+
+    @cached_property
+    def _subjects(self) -> Features:
+        return self.features.take(self.given)
+
+    @cached_property
+    def _spoken_of(self) -> tuple[Ints, Floats]:
+        outputs, values = spoken_of(self.answers, self.question.toward)
+        return outputs[self.is_given], values[self.is_given]
+
+    @cached_property
+    def _effects(self) -> Effects:
+        return effects_of(self.state, self._subjects, *self._spoken_of)
+
+    def _reasons(self) -> dict[str, pl.Series]:
+        count = min(self.extras.reasons, len(table_columns(self.state.plan)))
+        if not count:
+            return {}
+        cells = cells_of(self.state, self.table.take(self.given), self._subjects)
+        found = reasons_of(self.state, self._subjects, cells, self._spoken_of[0], self._effects, count)
+        columns: list[list[str | None]] = [[None] * len(found) for _ in range(count)]
+        for row, reasons in enumerate(found):
+            for column, reason in zip(columns, reasons, strict=False):
+                scale = abs(reasons[0].effect) if self.state.classes is None else None
+                column[row] = f"{reason} ({format_effect(reason.effect, scale)})"
+        return {
+            f"reason_{rank}": self._spread(pl.Series(texts, dtype=pl.String)) for rank, texts in enumerate(columns, 1)
+        }
+
+    def _neighbors(self) -> dict[str, pl.Series]:
+        state, count, columns = self.state, min(self.extras.neighbors, len(self.state.data)), {}
+        if not count:
+            return {}
+        distances, positions = state.predictor.neighbors(self._subjects, count)
+        names = pl.Series(state.table.rows + self.extras.first_row)
+        if state.plan.id is not None:
+            names = column_of(state.table.cells, state.plan.id)
+        for rank, (apart, rows) in enumerate(zip(distances.T, positions.T, strict=True), 1):
+            columns[f"neighbor_{rank}"] = self._spread(names.gather(rows), apart < np.inf)
+            columns[f"neighbor_{rank}_{state.label_name}"] = self._spread(state.labels(rows), apart < np.inf)
+        return columns
+
+    def _spread(self, cells: pl.Series, is_kept: Flags | None = None) -> pl.Series:
+        """From a cell for each row that gets an answer to one for every row, with null for the others."""
+        places = np.full(len(self.table), np.nan)
+        places[self.given] = (
+            np.arange(len(cells)) if is_kept is None else np.where(is_kept, np.arange(len(cells)), np.nan)
+        )
+        return cells.gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
 
 
 def answer_plain_row(state: State, values: Floats) -> pl.DataFrame | None:
-    """The same as `answer` and `as_frame` for one row, in less time. None if it needs more care."""
-    features, sizes = state.data.features, np.abs(values[0, state.settings.space.column_weights > 0])
-    if features.same or not np.fmax.reduce(sizes) <= _LARGEST_PLAIN:  # also if every cell is missing
+    """The same as `AnsweredTable.frame` for one row, in less time. None if it needs more care."""
+    features = state.data.features
+    if features.same or not np.fmax.reduce(np.abs(values[0])) <= _LARGEST_PLAIN:  # also if every cell is missing
         return None
     try:
         answers = state.predictor.answer(Features(values, features.kinds))
-    except ValueError:  # `answer` will name the cell
+    except ValueError:  # the other way will name the cell
         return None
     if state.classes is None:
         return pl.DataFrame([pl.Series(name, getattr(answers, name)) for name in ("prediction", "low", "high")])
     prediction = state.classes.slice(int(answers.prediction[0]), 1).alias("prediction")
     return prediction.to_frame().hstack([pl.Series("confidence", answers.confidence)])
-
-
-def as_frame(state: State, columns: dict[str, Floats], reasons: dict[str, pl.Series]) -> pl.DataFrame:
-    series = {name: pl.Series(column, nan_to_null=True) for name, column in columns.items()}
-    if state.classes is not None:
-        series["prediction"] = state.classes.gather(series["prediction"].cast(pl.UInt32))
-    return pl.DataFrame(series | reasons)
-
-
-class Batches:
-    """One pass over one table."""
-
-    def __init__(self, state: State, abstention: Abstention, probabilities: bool = False, reasons: int = 0) -> None:
-        self.state, self.abstention, self.probabilities, self.reasons = state, abstention, probabilities, reasons
-        self.rows = self.answered = self._blank = self._declined = self._far = self._unmatched = 0
-        self.last: Table | None = None
-        self._notes: dict[str, None] = {}
-        self._unseen: dict[str, list[str]] = {}
-        self._strays: dict[str, Counter[str]] = {}
-
-    def answer(self, batch: Table) -> Table:
-        """The batch as written, then its answers."""
-        for name, cells in self.state.plan.strays(batch).items():
-            if name != self.state.plan.label:
-                known = self._strays.setdefault(name, Counter())
-                known += cells
-        return self._beside(batch, self._answers(batch))
-
-    def fill(self, table: Table) -> Table:
-        """The model's own table, with its empty labels filled in. Only those rows get a confidence or a range."""
-        plan, classes = self.state.plan, self.state.classes
-        if classes is None:
-            empty = np.isnan(plan.targets(table))
-        else:
-            empty = match_labels(column_of(table.cells, str(plan.label)), classes) == UNLABELED
-        empty &= ~table.formulas(str(plan.label))
-        among_empty = pl.Series(np.where(empty, np.cumsum(empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
-        answers = self._answers(replace(table, notes=()).take(np.flatnonzero(empty)))[among_empty]
-        # These columns are how a later fill knows the guesses, so a row that stays empty has none.
-        beside = [column.set(answers["prediction"].is_null(), None) for column in answers.drop("prediction")]
-        cells = column_of(table.cells, str(plan.label))
-        held = table.sheet_cells(str(plan.label)) or cells.to_list()
-        replaced = (held[row] for row in answers["prediction"].is_not_null().arg_true())
-        if marks := [text for cell in replaced if cell is not None and cell == cell and (text := str(cell).strip())]:
-            note = f"Took {listed(sorted(set(marks)))} for empty, and filled in {counted(len(marks), 'such cell')}."
-            self._notes[note] = None
-        return self._beside(fill_labels(table, plan, answers["prediction"]), pl.DataFrame(beside))
-
-    def _answers(self, batch: Table) -> pl.DataFrame:
-        features = Features.read(self.state.plan, batch)
-        columns, nearest = answer(self.state, batch, features, self.abstention, self.probabilities)
-        blank, answered = np.isnan(nearest), ~np.isnan(columns["prediction"])
-        self.rows += len(batch)
-        self.answered += int(answered.sum())
-        self._blank += int(blank.sum())
-        self._unmatched += int(np.isinf(nearest).sum())
-        self._declined += int((~answered & np.isfinite(nearest)).sum())
-        self._far += int((nearest[answered] > self.state.predictor.reach).sum())
-        self._notes.update(dict.fromkeys(batch.notes))
-        for column, values in self.state.plan.unseen(batch, features.values).items():
-            self._unseen[column] = list(dict.fromkeys([*self._unseen.get(column, []), *values]))[: _EXAMPLES + 1]
-        return as_frame(
-            self.state, _rounded(columns), reason_columns(self.state, batch, features, columns, self.reasons)
-        )
-
-    def _beside(self, table: Table, answers: pl.DataFrame) -> Table:
-        """The answers get names that leave the table's own columns alone, should it hold earlier answers."""
-        suffix, number, taken = "", 1, set(table.cells.columns)
-        while any(name + suffix in taken for name in answers.columns):
-            number += 1
-            suffix = f"_{number}"
-        free = {name: name + suffix for name in answers.columns}
-        if suffix:
-            self._notes[f"The answers are in {listed(list(free.values()))}: the usual names are taken."] = None
-        table = self.state.plan.for_writing(table)
-        kinds = {**table.kinds, **dict.fromkeys(free.values(), "code")}
-        self.last = replace(table, cells=table.cells.hstack(answers.rename(free)), kinds=kinds)
-        return self.last
-
-    def notes(self) -> list[str]:
-        notes = [*self._notes, *stray_notes(self._strays)]
-        for column, values in self._unseen.items():
-            others = " and others" * (len(values) > _EXAMPLES)
-            notes.append(f"No training row has {listed(values[:_EXAMPLES])}{others} for {column}.")
-        if self._blank:
-            notes.append(f"No prediction for {counted(self._blank, 'row')} with no value to compare.")
-        if self._unmatched:
-            same = listed([column.name for column in self.state.plan.columns if column.same])
-            notes.append(f"No prediction for {counted(self._unmatched, 'row')} that no training row matches in {same}.")
-        if self._declined:
-            limits = "limit on distance" if self.state.classes is None else "limits on confidence or distance"
-            notes.append(f"No prediction for {counted(self._declined, 'row')} outside the {limits}.")
-        if self._far:
-            notes.append(
-                f"Far from the training rows: {self._far:,} of {counted(self.rows, 'row')}, where about 1 in 100 is "
-                f"usual. --max-distance {self.state.predictor.reach:.3g} leaves such rows unanswered."
-            )
-        return notes
 
 
 def _rounded(columns: dict[str, Floats]) -> dict[str, Floats]:

@@ -11,11 +11,11 @@ import polars as pl
 
 from nearkin.data import Classes, Dataset, Numbers
 from nearkin.data.groups import anonymous_groups
-from nearkin.data.oversampling import synthetic_rows
 from nearkin.display.messages import counted, listed, quoted
 from nearkin.encode import Features
 from nearkin.fitted import Options
 from nearkin.model.analysis.leakage import LeakageCandidates
+from nearkin.model.pandas_frames import Origin
 from nearkin.model.predictor import Predictor
 from nearkin.model.state import State, kept_cells
 from nearkin.predict.labels import ClassWeight
@@ -35,11 +35,12 @@ _HEAVIEST = 1e9
 _USELESS = "text that does not help"
 
 
-def fit_state(training: Training, options: Options, class_weight: ClassWeight, categories: Columns) -> State:
+def fit_state(
+    training: Training, options: Options, class_weight: ClassWeight, categories: Columns, origin: Origin | None
+) -> State:
     training = without_blank_rows(training)
     if training.labels is not None:
         training = replace(training, notes=training.notes + _check_labels(training, training.labels, categories))
-        training, class_weight = _without_synthetic_rows(training, class_weight)
     dataset = partial(_dataset, class_weight=class_weight)
     training, predictor = fit_dropping_text(training, options, dataset)
     if (left := without_blank_rows(training)) is not training:  # some rows had nothing but the text that was dropped
@@ -47,25 +48,23 @@ def fit_state(training: Training, options: Options, class_weight: ClassWeight, c
     table = kept_cells(training.plan, training.table, predictor.data.features)
     classes = None if training.labels is None else training.labels.classes
     balanced = isinstance(class_weight, str)
-    state = State(table, training.plan, classes, training.notes, options, predictor, balanced, training.rows_given)
-    return replace(state, notes=(*state.notes, *_learned_ids(state)))
-
-
-def _without_synthetic_rows(training: Training, class_weight: ClassWeight) -> tuple[Training, ClassWeight]:
-    """Oversampled rows go. Their classes weigh as much as with them, which is what oversampling is for."""
-    assert training.labels is not None
-    labels, synthetic = training.labels, synthetic_rows(_dataset(training, None))
-    if not synthetic.any():
-        return training, class_weight
-    if not isinstance(class_weight, str):
-        asked = _class_weights(labels, class_weight)
-        factors = np.bincount(labels.codes) / np.bincount(labels.codes[~synthetic]) * (1 if asked is None else asked)
-        class_weight = dict(zip(labels.classes.cast(pl.String), factors.tolist(), strict=True))
-    note = (
-        f"Set aside {counted(synthetic.sum(), 'row')} that lie between two others of their class, as SMOTE's do, since "
-        "they would flatter every score. The other rows of those classes count for them."
+    origin = origin and origin.keeping(table.rows, [training.plan.label])
+    state = State(
+        table, training.plan, classes, training.notes, options, predictor, balanced, training.rows_given, origin
     )
-    return replace(training.take(np.flatnonzero(~synthetic)), notes=(*training.notes, note)), class_weight
+    return replace(state, notes=(*state.notes, *_wild_targets(state), *_learned_ids(state)))
+
+
+def _wild_targets(state: State) -> list[str]:
+    """A note on the rows whose targets count for less than they say."""
+    target = state.data.target
+    if not isinstance(target, Numbers) or not len(wild := np.flatnonzero(target.counted != target.values)):
+        return []
+    verb, each = ("is", "It") if len(wild) == 1 else ("are", "Each")
+    return [
+        f"The {state.plan.label or 'target'} of {state.name_rows(wild, target.values[wild])} {verb} far beyond the "
+        f"others, and may be mistyped. {each} counts only as far as the rows most like it go."
+    ]
 
 
 def _learned_ids(state: State) -> list[str]:

@@ -1,25 +1,28 @@
 """What users call: a labeled table, ready to answer for others."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Unpack
-
-import polars as pl
 
 from nearkin.display.messages import for_caller
 from nearkin.display.pages import as_html, lines
 from nearkin.encode import Features
 from nearkin.fitted import Options
-from nearkin.model.analysis.audit import Audit, audit
-from nearkin.model.analysis.evaluate import cross_validate, score_test
+from nearkin.model.analysis.audit import audit
+from nearkin.model.analysis.cross_validation import cross_validate
 from nearkin.model.analysis.scores import Evaluation
-from nearkin.model.answers import Abstention, answer, answer_plain_row, as_frame
+from nearkin.model.analysis.suspects import Audit
+from nearkin.model.analysis.test_table import score_test
+from nearkin.model.answers import AnsweredTable, Extras, answer_plain_row
 from nearkin.model.calls import known_keywords, public_call, read_other, warn
+from nearkin.model.drift import Drift
 from nearkin.model.explanation import Explanation
-from nearkin.model.explanation.build import explain_new, explain_training_rows
+from nearkin.model.explanation.build import explain_changed, explain_new, explain_training_rows
 from nearkin.model.fitting import fit_state
-from nearkin.model.reasons import column_effects, reason_columns
+from nearkin.model.pandas_frames import Frame, Origin, as_given
+from nearkin.model.question import Question
+from nearkin.model.reasons import column_effects
 from nearkin.model.state import State
 from nearkin.model.storage.archive import read_model, write_model
 from nearkin.model.unlabeled.similar_rows import SimilarRows
@@ -29,14 +32,16 @@ from nearkin.runtime.threads import limit_threads
 from nearkin.tables import ReadOptions, TableOptions, read_training
 from nearkin.tables.files.frames import lone_row
 from nearkin.tables.pool import require_pool
+from nearkin.tables.table import Columns
 
 
 class Model:
     """What `fit` and `load` return. It never changes, so it is safe to share between threads, and to pickle.
 
     Wherever a method takes a table, that is whatever `fit` takes, or a dict of values for one row, in which a column
-    left out is missing. Rows count from 0. Bad input is a `ValueError`, and whatever was done to read a table is a
-    `TableWarning`. After a fork, `audit`, `save` and `load` are refused if the parent has used Polars' threads.
+    left out is not known. A pandas frame is answered by one, whose index has the rows' labels, and any other table by a
+    Polars frame. Rows count from 0. Bad input is a `ValueError`, and every note is a `TableWarning`. After a fork,
+    `audit`, `save` and `load` are refused if the parent has used Polars' threads.
 
     Attributes
     ----------
@@ -76,10 +81,12 @@ class Model:
         *,
         probabilities: bool = False,
         reasons: int = 0,
+        neighbors: int = 0,
+        toward: Any = None,
         min_confidence: float = 0,
         max_distance: float | None = None,
         **reading: Unpack[ReadOptions],
-    ) -> pl.DataFrame:
+    ) -> Frame:
         """Answer each row of a table.
 
         Parameters
@@ -88,7 +95,11 @@ class Model:
         probabilities : bool, default=False
             Add `probability_<class>` for each class.
         reasons : int, default=0
-            Add `reason_1` and so on, which take some milliseconds a row.
+            Add `reason_1` and so on.
+        neighbors : int, default=0
+            Add the closest rows: `neighbor_1`, an id or a row's number, and `neighbor_1_<target>`, and so on.
+        toward : class, optional
+            Add its probability, and make every reason speak of it.
         min_confidence : float from 0 to 1, default=0
             Give no answer under this confidence.
         max_distance : float, optional
@@ -98,7 +109,7 @@ class Model:
 
         Returns
         -------
-        polars.DataFrame
+        DataFrame
             A line for each row: `prediction` and `confidence`, the probability that it is right; or for a number,
             `prediction`, `low` and `high`, which hold the truth nine times in ten. With no answer, `prediction` is
             null.
@@ -109,26 +120,70 @@ class Model:
         >>> model.predict("examples/new-penguins.csv", reasons=1).columns
         ['prediction', 'confidence', 'reason_1']
         """
-        abstention = Abstention(min_confidence, max_distance)
-        plain = None if reading or reasons or probabilities else self.state.plan.plain_row(lone_row(new))
-        if plain is not None and not (min_confidence or max_distance is not None):
+        is_bare = not (reading or probabilities or reasons or neighbors or min_confidence)
+        if is_bare and toward is None and max_distance is None:
+            plain = self.state.plan.plain_row(lone_row(new))
             with limit_threads(self.threads):
-                if (frame := answer_plain_row(self.state, plain)) is not None:
-                    return frame
+                if plain is not None and (frame := answer_plain_row(self.state, plain)) is not None:
+                    return self._as_given(frame, new)
         with public_call(self.threads):
+            question = Question.of(self.state, toward=toward, min_confidence=min_confidence, max_distance=max_distance)
             table = read_other(new, self.state.plan, reading)
-            features = Features.read(self.state.plan, table)
-            columns, _ = answer(self.state, table, features, abstention, probabilities)
-            return as_frame(self.state, columns, reason_columns(self.state, table, features, columns, reasons))
+            answered, drift = (
+                AnsweredTable(self.state, table, question, Extras(probabilities, reasons, neighbors)),
+                Drift(self.state),
+            )
+            drift.add(table, answered.features)
+            warn(drift.notes())
+            return self._as_given(answered.frame(), new)
 
-    def explain(
-        self, new: Any, *, min_confidence: float = 0, max_distance: float | None = None, **reading: Unpack[ReadOptions]
-    ) -> list[Explanation]:
-        """Answer each row of a table, with its reasons and its voters.
+    def effects(self, new: Any, *, toward: Any = None, **reading: Unpack[ReadOptions]) -> Frame:
+        """Give every row's reasons as numbers.
 
         Parameters
         ----------
         new : table
+        toward : class, optional
+            The class whose probability is shared out. By default, each row's answer.
+        **reading
+            How to read a file, as for `fit`.
+
+        Returns
+        -------
+        DataFrame
+            A line for each row: `baseline`, and each compared column's effect. They add up to the row's estimate or
+            probability. A cell that is not known has 0, and a place's two columns have half of its effect each.
+
+        Examples
+        --------
+        >>> model = fit("examples/penguins.csv", label="species")
+        >>> model.effects("examples/new-penguins.csv", toward="Gentoo").columns[:2]
+        ['baseline', 'island']
+        """
+        with public_call(self.threads):
+            question, table = Question.of(self.state, toward=toward), read_other(new, self.state.plan, reading)
+            answered = AnsweredTable(self.state, table, question, Extras())
+            return as_given(answered.effects_frame(), Origin.of(new))
+
+    def explain(
+        self,
+        new: Any,
+        *,
+        toward: Any = None,
+        change: Columns = None,
+        min_confidence: float = 0,
+        max_distance: float | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> list[Explanation]:
+        """Answer each row of a table, with its reasons, its what-ifs and its voters.
+
+        Parameters
+        ----------
+        new : table
+        toward : class, optional
+            The class that reasons and what-ifs speak of. By default, each row's answer.
+        change : column or list of columns, optional
+            Those that a what-if may change. Columns that they settle move with them. With `[]`, none is tried.
         min_confidence, max_distance, **reading
             As for `predict`.
 
@@ -143,12 +198,21 @@ class Model:
         'Gentoo'
         """
         with public_call(self.threads):
-            return explain_new(
-                self.state, read_other(new, self.state.plan, reading), Abstention(min_confidence, max_distance)
+            question = Question.of(
+                self.state, toward=toward, change=change, min_confidence=min_confidence, max_distance=max_distance
             )
+            return explain_new(self.state, read_other(new, self.state.plan, reading), question)
 
     def explain_rows(
-        self, rows: Iterable[int], *, min_confidence: float = 0, max_distance: float | None = None
+        self,
+        rows: Iterable[int],
+        *,
+        values: Mapping[str, Any] | None = None,
+        toward: Any = None,
+        change: Columns = None,
+        min_confidence: float = 0,
+        max_distance: float | None = None,
+        **reading: Unpack[ReadOptions],
     ) -> list[Explanation]:
         """What the other training rows say of some of them; or with a `time`, the earlier rows.
 
@@ -156,8 +220,10 @@ class Model:
         ----------
         rows : iterable of int
             Positions in the table that was given to `fit`.
-        min_confidence, max_distance
-            As for `predict`.
+        values : dict, optional
+            Cells to put in place of each row's own.
+        toward, change, min_confidence, max_distance, **reading
+            As for `explain`.
 
         Returns
         -------
@@ -170,14 +236,16 @@ class Model:
         'Adelie'
         """
         with public_call(self.threads):
-            return explain_training_rows(
-                self.state, self.state.positions(rows), Abstention(min_confidence, max_distance)
+            question = Question.of(
+                self.state, toward=toward, change=change, min_confidence=min_confidence, max_distance=max_distance
             )
+            if not values:
+                return explain_training_rows(self.state, self.state.positions(rows), question)
+            typed = read_other(dict(values), self.state.plan, reading)
+            return explain_changed(self.state, self.state.positions(rows), typed, question)
 
-    def similar(
-        self, new: Any = None, k: int = 5, *, cells: bool = False, **reading: Unpack[ReadOptions]
-    ) -> pl.DataFrame:
-        """Find similar rows, by the distance that the model learned.
+    def similar(self, new: Any = None, k: int = 5, *, cells: bool = False, **reading: Unpack[ReadOptions]) -> Frame:
+        """Find similar rows, by the distance that the model learned, each with its class or number.
 
         Parameters
         ----------
@@ -186,21 +254,24 @@ class Model:
 
         Returns
         -------
-        polars.DataFrame
+        DataFrame
 
         Examples
         --------
         >>> model = fit("examples/penguins.csv", label="species")
-        >>> model.similar("examples/new-penguins.csv", k=2).height
+        >>> len(model.similar("examples/new-penguins.csv", k=2))
         10
         """
         with public_call(self.threads):
             table = None if new is None else read_other(new, self.state.plan, reading)
-            pairs, notes = SimilarRows.of_model(self.state).pairs(table, k, cells)
+            among = SimilarRows.of_model(self.state)
+            pairs, notes = among.pairs(table, k, cells)
         warn(notes)
-        return pairs
+        return among.as_given(pairs, new)
 
-    def evaluate(self, test: Any = None, *, labels: Any = None, **reading: Unpack[ReadOptions]) -> Evaluation:
+    def evaluate(
+        self, test: Any = None, *, labels: Any = None, toward: Any = None, **reading: Unpack[ReadOptions]
+    ) -> Evaluation:
         """Score the model on rows that it has not met.
 
         Parameters
@@ -209,6 +280,8 @@ class Model:
             A labeled one. Without it, the score is by cross-validation, tuning afresh in each fold.
         labels : sequence, optional
             The test's classes or numbers, if it has no column of them.
+        toward : class, optional
+            The one of which to say how much the likeliest rows would catch. By default, a rare one.
         **reading
             How to read a file, as for `fit`.
 
@@ -223,11 +296,12 @@ class Model:
         True
         """
         with public_call(self.threads):
+            of_interest = Question.of(self.state, toward=toward).toward
             if test is None:
                 if labels is not None:
                     raise ValueError("labels= are those of a test table, so give one")
-                return cross_validate(self.state)
-            return score_test(self.state, read_other(test, self.state.plan, reading), labels)
+                return cross_validate(self.state, of_interest)
+            return score_test(self.state, read_other(test, self.state.plan, reading), labels, of_interest)
 
     def measure_recall(self, new: Any = None, **reading: Unpack[ReadOptions]) -> float:
         """Measure the share of the true k nearest rows that the model finds.
@@ -304,7 +378,7 @@ class Model:
             remove = [] if remove is None else [remove]
         with public_call(self.threads):
             table = None if add is None else read_other(add, self.state.plan, reading)
-            state, notes = update(self.state, table, labels, list(remove))
+            state, notes = update(self.state, table, labels, list(remove), Origin.of(add))
         warn(notes)
         return Model(state, self.threads)
 
@@ -321,6 +395,12 @@ class Model:
         """
         require_pool("the training table")
         write_model(self.state, path)
+
+    def _as_given(self, answers: Any, new: Any) -> Frame:
+        """A class comes back in the type that its column had."""
+        own = self.state.origin
+        dtype = own.dtypes.get(self.state.label_name) if own and self.classes is not None else None
+        return as_given(answers, Origin.of(new), like={"prediction": dtype})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.state, self.threads)
@@ -369,7 +449,7 @@ def fit(
     plain : bool, default=False
         Tune nothing, and count every column alike.
     class_weight : "balanced" or dict, optional
-        A factor on each class's votes, which is 1 for any left out.
+        A factor on each class's claim to be the answer, which is 1 for any left out. Probabilities stay true.
     recall : float above 0 and up to 1, optional
         The share of the true neighbors to find, which on many rows is quicker. By default, all.
     group : str or int, optional
@@ -412,8 +492,9 @@ def fit(
         training = read_training(
             table, label, labels=labels, target=target, group=group, time=time, find_text=find_text, **reading
         )
-        warn(training.table.notes)
-        return Model(fit_state(training, options, class_weight, reading.get("categories")), threads)
+        state = fit_state(training, options, class_weight, reading.get("categories"), Origin.of(table))
+    warn(state.notes)
+    return Model(state, threads)
 
 
 def load(path: str | os.PathLike[str], *, recall: float | None = None, threads: int | None = None) -> Model:

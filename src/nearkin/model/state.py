@@ -12,13 +12,15 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Dataset
-from nearkin.display.messages import NotForStoring, counted, quoted
-from nearkin.display.pages import Heading, Page
-from nearkin.encode import Features, Space
+from nearkin.display.messages import IN_COMMAND, NotForStoring, counted, quoted
+from nearkin.display.numbers import format_number
+from nearkin.display.pages import FIRST_ROW, Heading, Page
+from nearkin.encode import Block, Features
 from nearkin.fitted import Options, Settings
 from nearkin.model.cell_types import from_list, storable, to_list
+from nearkin.model.pandas_frames import Origin
 from nearkin.model.predictor import Predictor
-from nearkin.runtime.arrays import Flags, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import Plan, Table, read_targets
 from nearkin.tables.files.frames import to_series
 from nearkin.tables.guesses import earlier_answers
@@ -26,6 +28,7 @@ from nearkin.tables.table import column_of
 
 # A coordinate past this may overflow once it is squared and added to others.
 _HUGE = 1e150
+_ROWS_NAMED = 8
 
 
 def kept_columns(plan: Plan) -> list[str]:
@@ -61,10 +64,12 @@ def left_out(causes: Mapping[str, Any]) -> list[str]:
     return [f"Left out {counted(int(rows), 'row')} with {cause}." for cause, rows in causes.items() if rows]
 
 
-def nothing_to_compare(plan: Plan, space: Space, features: Features) -> Flags:
-    """Which rows hold only missing cells and unseen categories, in the columns that count at all."""
-    counts = space.column_weights > 0
-    return plan.nothing_to_compare(features.values if counts.all() else np.where(counts, features.values, np.nan))
+def name_rows(rows: Ints, ids: list[Any] | None, values: Floats) -> str:
+    """By their ids, or else by their numbers as the caller counts them."""
+    names = list(map(quoted, ids)) if ids else [f"row {row + (FIRST_ROW if IN_COMMAND.get() else 0)}" for row in rows]
+    parts = [f"{name} ({format_number(value, 0)})" for name, value in zip(names[:_ROWS_NAMED], values, strict=False)]
+    more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
+    return ", ".join(parts) + more
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +89,8 @@ class State:
     """Whether the class weights were set to balance the classes, as that of a class added later then is."""
     next_row: int = 0
     """The first row number that has never been used, or 0 if an older format did not record it."""
+    origin: Origin | None = None
+    """If the table was a pandas frame, the rows' labels there. A model file does not keep them."""
 
     @property
     def stored_notes(self) -> tuple[str, ...]:
@@ -128,23 +135,15 @@ class State:
     def label_noun(self) -> str:
         return "target" if self.classes is None else "label"
 
-    def with_recall(self, recall: float) -> Self:
-        predictor = Predictor.of(self.data, replace(self.settings, recall=recall))
-        return replace(self, options=replace(self.options, recall=recall), predictor=predictor)
+    @property
+    def label_name(self) -> str:
+        return self.plan.label or self.label_noun
 
-    def without(self, position: int) -> Self:
-        """The model as a training row sees it: without itself or, if there are times, with only earlier rows."""
-        rows, times = np.delete(np.arange(len(self.data)), position), self.data.times
-        if times is not None and (times < times[position]).any():
-            rows = np.flatnonzero(times < times[position])
-        if not len(rows):
-            return self
-        predictor, settings = self.predictor.among(rows), self.settings
-        if settings.guide and self.data.guide_scores is not None:
-            own = self.data.features.take(slice(position, position + 1))
-            guide = settings.guide.without_row(own, settings.space.encoders, self.data.guide_scores[position])
-            predictor.settings = replace(predictor.settings, guide=guide)
-        return replace(self, table=self.table.take(rows), predictor=predictor)
+    def with_recall(self, recall: float) -> Self:
+        near = self.settings.for_near_copies
+        settings = replace(self.settings, recall=recall, for_near_copies=near and replace(near, recall=recall))
+        predictor = Predictor(self.data, settings)
+        return replace(self, options=replace(self.options, recall=recall), predictor=predictor)
 
     def positions(self, rows: Iterable[int]) -> Ints:
         """Where rows of the table given are in `table` and `data`."""
@@ -153,6 +152,11 @@ class State:
         if (absent := self.table.rows[positions] != wanted).any():
             raise ValueError(f"there is no labeled training row at position {wanted[absent][0]}")
         return positions
+
+    def name_rows(self, positions: Ints, values: Floats) -> str:
+        """Some training rows in a sentence, each with a number."""
+        ids = None if self.plan.id is None else self.table.cells[self.plan.id].gather(positions).to_list()
+        return name_rows(self.table.rows[positions], ids, values)
 
     def labels(self, positions: Ints) -> pl.Series:
         """The classes, or numbers, of some training rows."""
@@ -177,7 +181,11 @@ class State:
         return labels.clone().scatter(guessed, np.nan if self.classes is None else None)
 
     def nothing_to_compare(self, features: Features) -> Flags:
-        return nothing_to_compare(self.plan, self.settings.space, features)
+        """Which rows hold only missing cells and unseen categories, but for those in columns that cannot count."""
+        if self.settings.space.column_weights.all():
+            return self.plan.nothing_to_compare(features.values)
+        is_placed = np.array([type(encoder) is not Block for encoder in self.settings.space.encoders])
+        return self.plan.nothing_to_compare(np.where(is_placed, features.values, np.nan))
 
     @contextmanager
     def locating_faults(self, table: Table, features: Features) -> Iterator[None]:

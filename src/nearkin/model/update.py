@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from nearkin.data import Classes, Dataset, Numbers, Target
 from nearkin.data.groups import groups_after_update
+from nearkin.data.wild_targets import capped_additions
 from nearkin.display.messages import counted, listed, quoted
 from nearkin.encode import Category, Features, Number
 from nearkin.encode.category import MOST_AXES, random_corners
 from nearkin.encode.space import power_of
 from nearkin.fitted import Settings
 from nearkin.model.cell_types import as_text
+from nearkin.model.pandas_frames import Origin
 from nearkin.model.predictor import Predictor
 from nearkin.model.state import State, kept_cells, left_out
 from nearkin.runtime.arrays import Flags, Floats, Ints
@@ -29,8 +31,13 @@ from nearkin.tables.table import column_of
 _WHOLE = re.compile(r"([-+]?[0-9]{1,40})(?:\.0*)?")
 
 
-def update(state: State, add: Table | None, labels: Any, remove: list[Any]) -> tuple[State, list[str]]:
-    """The new state, and notes on the rows of `add` that it lacks. `labels` are theirs, if they have no column."""
+def update(
+    state: State, add: Table | None, labels: Any, remove: list[Any], origin: Origin | None = None
+) -> tuple[State, list[str]]:
+    """The new state, and notes on the rows of `add` that it lacks.
+
+    `labels` are theirs, if they have no column, and `origin` is the pandas frame that they came in, if any.
+    """
     gone = _named(state, remove)
     if add is None:
         none = np.empty(0, np.intp)
@@ -47,7 +54,7 @@ def update(state: State, add: Table | None, labels: Any, remove: list[Any]) -> t
     if (left := len(kept) + len(added)) < state.settings.k:
         raise ValueError(f"that would leave {counted(left, 'row')}, and k is {state.settings.k}. Fit the table afresh.")
 
-    classes, old_codes, target = _target(state, kept, labels)
+    classes, old_codes, target = _target(state, kept, labels, features)
     old, (features, scores) = state.data.take(kept), state.predictor.as_learned(features)
     features = old.features.join(features)
     data = Dataset(
@@ -62,14 +69,18 @@ def update(state: State, add: Table | None, labels: Any, remove: list[Any]) -> t
     note = f"Added {new}, replaced {replaced.sum():,} and removed {gone.sum():,}, without tuning again."
     next_row = max(state.next_row, int(state.table.rows[-1]) + 1)
     settings = _forgetting(state.settings, state.data.features.take(gone | replaced), features)
+    table = _table(state, kept, added, next_row)
+    if state.origin is not None:
+        origin = state.origin.with_rows(table.rows[len(kept) :], origin, added.rows).keeping(table.rows, [])
     return replace(
         state,
         next_row=next_row + len(added),
-        table=_table(state, kept, added, next_row),
+        table=table,
+        origin=state.origin and origin,
         plan=_without_unused_categories(plan, data.features.values),
         classes=classes,
         notes=(note,),
-        predictor=Predictor.of(data, _settings(settings, plan, target, old_codes)),
+        predictor=Predictor(data, _settings(settings, plan, target, old_codes)),
     ), notes
 
 
@@ -134,11 +145,14 @@ def _usable(state: State, add: Table, labels: Any) -> tuple[Table, pl.Series, li
     return add.take(usable), written.gather(usable), notes
 
 
-def _target(state: State, kept: Ints, written: pl.Series) -> tuple[pl.Series | None, Ints | None, Target]:
+def _target(
+    state: State, kept: Ints, written: pl.Series, added: Features
+) -> tuple[pl.Series | None, Ints | None, Target]:
     """The classes, the old code of each or -1, and the target of the kept rows and then the new ones."""
     old = state.data.target
-    if state.classes is None or isinstance(old, Numbers):
-        return None, None, Numbers(np.concatenate([old.values[kept], written.to_numpy()]))
+    if isinstance(old, Numbers):
+        return None, None, _numbers(state, old.take(kept), written.to_numpy(), added)
+    assert state.classes is not None
     codes = match_labels(written, state.classes)
     fresh, _ = read_labels(written.gather(np.flatnonzero(codes < 0)), literal=True)
     codes[codes < 0] = old.count + fresh.codes
@@ -152,6 +166,14 @@ def _target(state: State, kept: Ints, written: pl.Series) -> tuple[pl.Series | N
         newcomers = len(codes) / len(present) / np.bincount(codes) if state.balanced else 1
         weights = np.where(old_codes < 0, newcomers, old.weights[old_codes])
     return labels.classes, old_codes, Classes(codes, len(present), weights)
+
+
+def _numbers(state: State, kept: Numbers, new: Floats, added: Features) -> Numbers:
+    """A wild number among the new ones is capped, as it would have been in fitting."""
+    capped = capped_additions(state.data, added, new) if len(new) and not state.options.plain else None
+    values = np.concatenate([kept.values, new])
+    counted = np.concatenate([kept.counted, new if capped is None else capped])
+    return Numbers(values, counted if (counted != values).any() else None)
 
 
 def _chained(old: NDArray[Any] | None, new: NDArray[Any] | None) -> Any:
@@ -195,7 +217,8 @@ def _forgetting(settings: Settings, removed: Features, kept: Features) -> Settin
         else encoder
         for at, encoder in enumerate(settings.space.encoders)
     )
-    return replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
+    near = settings.for_near_copies and _forgetting(settings.for_near_copies, removed, kept)
+    return replace(settings, space=replace(settings.space, encoders=tuple(encoders)), for_near_copies=near)
 
 
 def _with_categories(plan: Plan, table: Table) -> Plan:
@@ -216,9 +239,10 @@ def _settings(settings: Settings, plan: Plan, target: Target, old_codes: Ints | 
         _extended(encoder, len(column.categories), power) if isinstance(encoder, Category) else encoder
         for encoder, column in zip(settings.space.encoders, plan.columns, strict=True)
     )
-    settings = replace(settings, space=replace(settings.space, encoders=tuple(encoders)))
-    if settings.intervals:
-        return replace(settings, intervals=settings.intervals.allowing(target.values.min()))
+    near = settings.for_near_copies and _settings(settings.for_near_copies, plan, target, old_codes)
+    settings = replace(settings, space=replace(settings.space, encoders=tuple(encoders)), for_near_copies=near)
+    if settings.intervals and isinstance(target, Numbers):
+        return replace(settings, intervals=settings.intervals.allowing(target.counted.min()))
     # Old rates stay, so that other answers do, unless classes have come or gone.
     old = settings.base_rates
     if old is None or old_codes is None or np.array_equal(old_codes, np.arange(len(old))):

@@ -1,10 +1,11 @@
 """Compile and load the kernels now, so that no later request waits for them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nearkin.fitted.trees import LEAVES
+from nearkin.fitted.tree_layout import BINS
 from nearkin.model.model import Model, fit
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.regressor import Regressor
@@ -49,10 +50,12 @@ def warm_up(*models: Model) -> None:
         for known in (rows, rows[::2]):
             Classifier(known, codes[: len(known)], algorithm="kd_tree").predict(rows, _K, weights)
             Regressor(known, known, algorithm="kd_tree").predict(rows, _K, weights)
-    one = np.ones((1, 1), np.uint16)
-    add_leaves(one, 0, one[:0], np.ones((1, 1, 1, LEAVES), np.int16), one[0], np.zeros((0, 1), int))
+    stump = np.zeros((1, 1, BINS), np.uint8), np.zeros((1, 1, 1, 1, 4), np.uint8), np.zeros((1, 1, 1, 2), np.int16)
+    add_leaves(np.zeros((1, 1), np.uint8), *stump, np.zeros((1, 1), np.int64))
     if not models:
         fit(table[:_QUERIES, :3], target=table[:_QUERIES, 0])  # which grows a guide
     for model in models:
-        model.state.predictor.answer(model.state.data.features.take(slice(1)))
+        first = model.state.data.features.take(slice(1))
+        model.state.predictor.answer(first)
+        model.state.predictor.answer(replace(first, values=np.full(first.values.shape, np.nan)))
         model.explain_rows(model.state.table.rows[:1])

@@ -4,6 +4,7 @@
 rows out along two `axis`es, and draws them as `series` with a `legend`. `shading` goes under that, and `voters` on top.
 """
 
+from nearkin.plot.effect import effects
 from nearkin.plot.figures import regions, scatter, verdict
 from nearkin.plot.scores import calibration, confusion, estimates, precision_recall
 from nearkin.plot.tuning import accuracy_by_k, column_effects, column_weights, reasons
@@ -14,6 +15,7 @@ __all__ = [
     "column_effects",
     "column_weights",
     "confusion",
+    "effects",
     "estimates",
     "precision_recall",
     "reasons",

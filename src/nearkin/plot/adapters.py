@@ -71,7 +71,7 @@ def _from_model(model: Model) -> Adapter:
         return Features.read(plan, read_table(dict.fromkeys(plan.own_names), plan))
 
     def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
-        like = case.result.features if case and isinstance(case.result, Explanation) else empty_row()
+        like = case.result._features if case and isinstance(case.result, Explanation) else empty_row()
         like, values = state.settings.space.project(like), rows[:, : len(plan.columns)].copy()
         values[:, list(like.wide)] = like.values[:, list(like.wide)]
         with limit_threads(model.threads):
@@ -82,10 +82,10 @@ def _from_model(model: Model) -> Adapter:
         if not isinstance(subject, Explanation):
             if len(table := read_table(subject, plan)) != 1:
                 raise ValueError(f"the subject must be one row, but there are {len(table):,}")
-            [subject] = model.explain(table)
+            [subject] = model.explain(table, change=[])
         if not subject.neighbors:
             raise ValueError(f"there is no vote to draw: {subject.reason}")
-        return Case(subject, data.row(subject.features), state.positions(voter.row for voter in subject.neighbors))
+        return Case(subject, data.row(subject._features), state.positions(voter.row for voter in subject.neighbors))
 
     def column(given: ColumnKey | None) -> ColumnKey | None:
         if not isinstance(given, str) or given in data.dataset.names:

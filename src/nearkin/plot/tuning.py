@@ -136,8 +136,8 @@ def reasons(explanation: Explanation, ax: Axes | None = None) -> Axes:
     if len(others := bars[_MOST_REASONS:]) > 1:
         bars[_MOST_REASONS:] = [(f"{len(others):,} other columns", sum(effect for _, effect in others))]
     ax = _bars(bars, "effect" + " in points of percent" * (unit > 1), ax)
-    heading(ax, shown(explanation.headline(), 90))
-    footnote(ax, [f"{shown(explanation.reasons_heading(), 120)}."])
+    heading(ax, shown(explanation.view.headline, 90))
+    footnote(ax, [f"{shown(explanation.view.reasons_heading, 120)}."])
     return ax
 
 

@@ -78,7 +78,7 @@ def draw_vote(ax: Axes, plane: Plane, case: Case, points: Floats) -> list[str]:
 def outcome(result: Result, label: str | None) -> list[str]:
     """The answer, and the tally."""
     if isinstance(result, Explanation):
-        answer = shown(result.outcome()[0], 3 * LONGEST)
+        answer = shown(result.view.headline, 3 * LONGEST)
     elif isinstance(result, Verdict):
         answer = f"{shown(result.label)}, with {percent(result.confidence)} of the vote{' (tied)' * result.tied}"
     else:

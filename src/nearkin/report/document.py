@@ -64,7 +64,7 @@ def page(model: Model, test: Any, *, live: bool) -> tuple[str, Explorer]:
         figures["calibration"] = _image(partial(plot.calibration, evaluation))
         figures["precision_recall"] = _image(partial(plot.precision_recall, evaluation))
     with limit_threads(model.threads):
-        explorer = Explorer(state, plane, state.positions(audit.suspects["row"].head(_SUSPECTS)), live=live)
+        explorer = Explorer(state, plane, state.positions(audit.listed["row"].head(_SUSPECTS)), live=live)
     template = _environment().get_template("report.html")
     html = template.render(
         state=state,

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.display.pages import FIRST_ROW
-from nearkin.model import State, training_answers
+from nearkin.model import State
 from nearkin.plot.data import sample_rows
 from nearkin.plot.plane import FEW_POINTS, Plane
 from nearkin.plot.series import marker_path, marker_width
 from nearkin.report.columns import ZOOMS, PageColumns, page_texts
-from nearkin.report.verdicts import VOTERS_AT_FIRST, verdicts_of
+from nearkin.report.verdicts import VOTERS_AT_FIRST, training_answers, verdicts_of
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.process import collection_paused
 

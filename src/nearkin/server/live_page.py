@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.display.pages import FIRST_ROW
-from nearkin.model import Model, explain_changed
+from nearkin.model import Model
 from nearkin.report.document import page
 from nearkin.report.verdicts import verdict_of
 from nearkin.tables import read_table
@@ -35,10 +35,11 @@ class LivePage:
         ):
             raise ValueError("No row that the model learned from has this number.")
         own = [] if number is None else [number - FIRST_ROW]
-        if own and not changed:
-            [explanation] = self.model.explain_rows(own)
-        else:
-            explanation = explain_changed(self.state, own[0] if own else None, read_table(changed, self.state.plan))
+        [explanation] = (
+            self.model.explain_rows(own, values=changed)
+            if own
+            else self.model.explain(self.state.plan.with_cells(None, read_table(changed, self.state.plan)))
+        )
         verdict = verdict_of(explanation)
         rows = self.explorer.rows(self.state.positions([*own, *verdict["voters"]]))
         return rows | {"verdict": verdict | {"voters": [row + FIRST_ROW for row in verdict["voters"]]}}

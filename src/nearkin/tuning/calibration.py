@@ -7,15 +7,18 @@ import numpy as np
 from nearkin.data import Classes, Dataset, Numbers
 from nearkin.data.splits import Holdout
 from nearkin.fitted.intervals import IntervalCalibrator
-from nearkin.fitted.settings import REACH_PERCENTILE, REACH_ROWS, Options, Settings
+from nearkin.fitted.settings import Options, Settings
 from nearkin.runtime.arrays import Floats
-from nearkin.search import Index, Metric
 from nearkin.tuning.grid import Rule, Trial, affordable, held_out_means, points_of, run_trials
 
 COVERAGE = 0.9
 # Imagined rows of each class, and imagined surprises, which keep every probability away from 0 and 1.
 _PRIOR_ROWS = 0.5
 _MOST_BASE_WEIGHT = 0.99
+# The base weight that those imagined rows give alone.
+_UNTESTED = 0.5
+# A class of fewer rows than this is small beside the k that would be best with more.
+_FEW_ROWS = 12
 
 
 def calibrate(
@@ -24,15 +27,32 @@ def calibrate(
     """The settings with ranges, or with a base weight. `tried` is how they did, if they have been scored."""
     target, rule = data.target, (min(settings.k, everyone.fewest_known), settings.weights)
     if not (everyone.fewest_known and len(everyone.rows)):
-        return settings if settings.intervals else replace(settings, base_weight=1 / (len(data) + 1))
+        if settings.intervals:
+            return settings
+        # No row can be tested. An even vote then says nothing of how sure it is, and a weighted one does.
+        return replace(settings, base_weight=_UNTESTED if settings.weights == "uniform" else 1 / (len(data) + 1))
     holdout, trial = tried or (None, None)
     if holdout is None or (settings.intervals and settings.guide):
         holdout = affordable(everyone, settings, data, settings.k)
     if not isinstance(target, Classes):
         return replace(settings, intervals=_with_ranges(settings, data, holdout, rule))
     trial = trial or run_trials(settings, data, holdout, [rule], (0.0,))[0]
-    rates = base_rates(target, options)[target.values[holdout.rows]]
-    return replace(settings, base_weight=_base_weight(trial.true_shares, rates, holdout.weights))
+    return replace(settings, base_weight=_class_base_weight(trial, target, holdout, options))
+
+
+def _class_base_weight(trial: Trial, target: Classes, holdout: Holdout, options: Options) -> float:
+    labels = target.values[holdout.rows]
+    shares, rates = trial.true_shares, base_rates(target, options)[labels]
+    if target.usual_size >= _FEW_ROWS:
+        return least_log_loss_weight(shares, rates, holdout.weights)
+    # So few rows vote that the true class often has none. To give it a fair probability would take a base weight that
+    # makes every answer too unsure, so only whether the answer is right is scored.
+    is_right = shares >= trial.top_shares
+    shares = np.where(is_right, trial.top_shares, 1 - trial.top_shares)
+    rates = np.where(is_right, rates, 1 - rates)
+    # A held-out row lacks itself among its class's n rows, so its odds of being right are (n - 1) / n of a new row's.
+    handicaps = 1 + is_right / (np.bincount(target.values)[labels] - 1)
+    return least_log_loss_weight(shares, rates, holdout.weights * handicaps)
 
 
 def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule) -> IntervalCalibrator:
@@ -40,21 +60,11 @@ def _with_ranges(settings: Settings, data: Dataset, holdout: Holdout, rule: Rule
     assert isinstance(data.target, Numbers)
     intervals, values, scores = settings.intervals, data.target.values, data.guide_scores
     points = points_of(settings, data)
-    means = held_out_means(points, intervals.terms(values, scores), settings.metric, holdout, [rule])[0]
+    [means], nearest = held_out_means(points, intervals.terms(values, scores), settings.metric, holdout, [rule])
     scores = None if scores is None else scores[holdout.rows]
-    return intervals.with_ranges(means, scores, values[holdout.rows], COVERAGE)
-
-
-def held_out_reach(settings: Settings, data: Dataset) -> float | None:
-    """The distance within which nearly every row has another from outside its own group."""
-    holdout, points = Holdout.of(replace(data, times=None)).some(REACH_ROWS), points_of(settings, data)
-    if not len(holdout.rows):
-        return None
-    metric = Metric.named(settings.metric)
-    nearest = [
-        Index(points[known], metric).neighbors(asked, 1)[0] for known, asked, *_ in holdout.qualified_searches(points)
-    ]
-    return float(np.percentile(np.vstack(nearest), REACH_PERCENTILE, method="higher"))
+    errors = intervals.standardized(values[holdout.rows]) - intervals.standardized(intervals.estimate(means, scores))
+    exact_take_all = settings.k == 1 or settings.weights in ("distance", "inverse-square")
+    return intervals.with_ranges(errors, means, nearest if exact_take_all else None, COVERAGE)
 
 
 def base_rates(target: Classes, options: Options) -> Floats:
@@ -68,8 +78,8 @@ def base_rates(target: Classes, options: Options) -> Floats:
     return sizes / np.sort(sizes).sum()
 
 
-def _base_weight(shares: Floats, rates: Floats, weights: Floats) -> float:
-    """That of least log loss, by bisection. `shares` and `rates` are what each row's true class got."""
+def least_log_loss_weight(shares: Floats, rates: Floats, weights: Floats) -> float:
+    """The base weight of least log loss, by bisection. `shares` and `rates` are what each row's true class got."""
     low, high = 0.0, _MOST_BASE_WEIGHT
     for _ in range(20):
         middle = (low + high) / 2

@@ -49,6 +49,8 @@ class Trial:
     """Accuracy, or the root of the mean squared error."""
     true_shares: Floats = field(default_factory=lambda: np.empty(0))
     """Each held-out row's own class's share of the vote."""
+    top_shares: Floats = field(default_factory=lambda: np.empty(0))
+    """The winning class's share."""
 
     @property
     def loss(self) -> float:
@@ -73,6 +75,8 @@ def best_rule(settings: Settings, data: Dataset, holdout: Holdout, options: Opti
         weightings = [name for name in weightings if name != "uniform"]
     known = holdout.fewest_known
     most = min(known, max(_ORDINARY_K, known // _ROWS_PER_VOTER))
+    if isinstance(data.target, Classes):  # more voters than a class has rows could never agree, however clear the case
+        most = min(most, max(1, data.target.usual_size - 1))
     ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
     rules = list(product(ks, [options.weights] if options.weights else weightings))
 
@@ -113,7 +117,7 @@ def class_trials(
     likenesses: Sequence[float],
 ) -> list[Trial]:
     ways = [(*rule, likeness) for rule, likeness in product(rules, likenesses)]
-    right, errors, true_shares = np.empty((3, len(ways), len(holdout.rows)))
+    right, errors, true_shares, top_shares = np.empty((4, len(ways), len(holdout.rows)))
 
     def score(classes: Ints, asked: Ints, most: int, guided: GuidedNeighborhood) -> None:
         asked = asked[guided.found.queries]
@@ -130,6 +134,7 @@ def class_trials(
             shares = near + likeness * (alike - near)
             right[at, asked] = is_true[np.arange(len(asked)), shares.argmax(axis=1)]
             true_shares[at, asked] = own = np.einsum("qc,qc->q", shares, is_true)
+            top_shares[at, asked] = shares.max(axis=1)
             errors[at, asked] = np.einsum("qc,qc->q", shares, shares) - 2 * own + 1
 
     for known, queries, self_rows, asked in holdout.qualified_searches(points):
@@ -137,7 +142,7 @@ def class_trials(
         classifier = GuidedClassifier(points[known], target.take(known), metric, guide_width)
         classifier.guided_neighborhoods(queries, most, partial(score, classifier.classes, asked, most), self_rows)
     accuracies = np.average(right, axis=1, weights=holdout.weights).clip(0, 1).tolist()
-    results = zip(ways, errors * holdout.weights, accuracies, true_shares, strict=True)
+    results = zip(ways, errors * holdout.weights, accuracies, true_shares, top_shares, strict=True)
     return [Trial(*way, *result) for way, *result in results]
 
 
@@ -153,7 +158,7 @@ def _number_trials(
     assert isinstance(data.target, Numbers)
     intervals, values, scores = settings.intervals, winsorized(data.target.values), data.guide_scores
     steps = np.column_stack([replace(intervals, adjustment=share).steps(scores) for share in adjustments])
-    means = held_out_means(points, intervals.moved(values[:, None], -steps), settings.metric, holdout, rules)
+    means = held_out_means(points, intervals.moved(values[:, None], -steps), settings.metric, holdout, rules)[0]
     estimates = intervals.moved(means, steps if scores is None else steps[holdout.rows])
     # In the target's own spread, so that no square overflows, and a loss means what a Brier score does.
     size = float(np.abs(values).max()) or 1.0
@@ -165,18 +170,21 @@ def _number_trials(
     ]
 
 
-def held_out_means(points: Floats, terms: Floats, metric: str, holdout: Holdout, rules: Sequence[Rule]) -> Floats:
-    """Shaped (rule, held-out row, term)."""
-    means = np.empty((len(rules), len(holdout.rows), terms.shape[1]))
+def held_out_means(
+    points: Floats, terms: Floats, metric: str, holdout: Holdout, rules: Sequence[Rule]
+) -> tuple[Floats, Floats]:
+    """Shaped (rule, held-out row, term); and each row's distance to its nearest."""
+    means, nearest = np.empty((len(rules), len(holdout.rows), terms.shape[1])), np.empty(len(holdout.rows))
 
     def keep(asked: Ints, most: int, queries: Ints, neighborhood: ValueNeighborhood) -> None:
         means[:, asked[queries]] = [neighborhood.mean(min(k, most), weights) for k, weights in rules]
+        nearest[asked[queries]] = neighborhood.kth_distance(1)
 
     for known, queries, self_rows, asked in holdout.qualified_searches(points):
         most = min(max(rules)[0], len(known) - (queries is None))
         regressor = Regressor(points[known], terms[known], metric=metric)
         regressor.neighborhoods(queries, most, partial(keep, asked, most), self_rows=self_rows)
-    return means
+    return means, nearest
 
 
 def far_moved_share(settings: Settings, data: Dataset, holdout: Holdout) -> float:

@@ -11,14 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.fitted.tree_layout import BINS, FIRST, INPUT, LEAF, MISSING, WIDTH
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, load, splat, store
-
-TREE_LEAVES = 12
-# The share of each leaf's value that is taken, the penalty on its square, and its fewest rows. Each of these trades
-# overfitting against the number of trees that a prediction must go through.
-_LEARNING_RATE, _L2, _SMALLEST_LEAF = 0.1, 1.0, 10
 
 GRADIENT, HESSIAN, COUNT = range(3)
 SUMS = 4
@@ -34,16 +30,31 @@ class BinnedRows(NamedTuple):
     training: int
     """The tree learns from this many rows. Those after them are held out, and are only scored."""
 
+    @classmethod
+    def of(cls, levels: Ints, bins: Ints, training: int) -> "BinnedRows":
+        """`levels` is shaped (input, bin), and `bins` (input, row)."""
+        missing = np.where(levels == MISSING, 0, levels).max(axis=1).astype(np.intp) + 1
+        starts = np.cumsum([0, *missing + 1])
+        places = np.empty(bins.shape[::-1], np.uint16)
+        for column, own in enumerate(bins):
+            places[:, column] = (starts[column] + np.minimum(levels[column], missing[column]))[own]
+        return cls(places, starts, training)
+
+
+class Restraint(NamedTuple):
+    """Each of these trades overfitting against the number of trees that a prediction must go through."""
+
+    learning_rate: float
+    """The share of each leaf's value that is taken."""
+    l2: float
+    """The penalty on its square."""
+    smallest_leaf: int
+
 
 class Trees(NamedTuple):
-    """The first axis is the tree, and the second its split or its leaf."""
+    """As in `Guide`, but that the first axis is the tree."""
 
-    tested: Ints
-    thresholds: Ints
-    """The last level that goes left."""
-    missing_left: Ints
-    sides: Ints
-    """As in `Guide`."""
+    splits: Ints
     values: Floats
 
 
@@ -61,22 +72,28 @@ class Leaves(NamedTuple):
     gains: Floats
 
 
-def empty_trees(count: int) -> Trees:
-    splits = (count, TREE_LEAVES - 1)
-    tested, thresholds, missing_left = np.zeros((3, *splits), np.uint8)
-    return Trees(tested, thresholds, missing_left, np.zeros((*splits, 2), np.uint16), np.zeros((count, TREE_LEAVES)))
+def empty_trees(count: int, size: int) -> Trees:
+    """Room for trees of up to `size` leaves."""
+    return Trees(np.zeros((count, size - 1, 4), np.uint8), np.zeros((count, size)))
 
 
-def empty_leaves(rows: BinnedRows) -> Leaves:
+def empty_leaves(rows: BinnedRows, size: int) -> Leaves:
     order, spare = np.empty((2, len(rows.places)), np.uint32)
-    histograms = aligned((TREE_LEAVES, int(rows.starts[-1]), SUMS), np.float32)
-    totals, facts = np.empty((TREE_LEAVES, SUMS)), np.zeros((TREE_LEAVES, 5), np.intp)
-    return Leaves(order, spare, histograms, totals, facts, np.empty(TREE_LEAVES))
+    histograms = aligned((size, int(rows.starts[-1]), SUMS), np.float32)
+    totals, facts = np.empty((size, SUMS)), np.zeros((size, 5), np.intp)
+    return Leaves(order, spare, histograms, totals, facts, np.empty(size))
 
 
 @kernel
 def grow_tree(
-    rows: BinnedRows, terms: Rows, tried: Ints, leaves: Leaves, trees: Trees, tree: int, scores: Floats
+    rows: BinnedRows,
+    terms: Rows,
+    tried: Ints,
+    restraint: Restraint,
+    leaves: Leaves,
+    trees: Trees,
+    tree: int,
+    scores: Floats,
 ) -> None:
     """Fill in a tree, and add it to every row's score.
 
@@ -85,22 +102,33 @@ def grow_tree(
     for row in range(len(scores)):
         leaves.order[row] = row
     leaves.facts[0, _START], leaves.facts[0, _STOP] = 0, len(scores)
-    parent = count = 0
-    while parent >= 0:
-        # The newest leaf is the root, or else the smaller part of `parent`.
+    _add_up(rows, terms, leaves, 0, 0)
+    _find_split(rows, restraint, tried[0], leaves, 0)
+    count = 1
+    while count < len(leaves.gains):
+        parent = _best_leaf(leaves.gains, count)
+        if leaves.gains[parent] <= 0:
+            break
+        _split(rows, leaves, parent, count, trees.splits[tree, count - 1])
         _add_up(rows, terms, leaves, count, parent)
-        for side in range(2 if count else 1):
-            _find_split(rows, tried[2 * count - side], leaves, parent if side else count)
-        count, parent = count + 1, -1
-        for leaf in range(count if count < TREE_LEAVES else 0):
-            parent = leaf if leaves.gains[leaf] > (leaves.gains[parent] if parent >= 0 else 0) else parent
-        if parent >= 0:
-            _split(rows, leaves, parent, count, trees, tree)
+        _find_split(rows, restraint, tried[2 * count], leaves, count)
+        _find_split(rows, restraint, tried[2 * count - 1], leaves, parent)
+        count += 1
     for leaf in range(count):
-        value = -_LEARNING_RATE * leaves.totals[leaf, GRADIENT] / (leaves.totals[leaf, HESSIAN] + _L2)
+        totals = leaves.totals[leaf]
+        value = -restraint.learning_rate * totals[GRADIENT] / (totals[HESSIAN] + restraint.l2)
         trees.values[tree, leaf] = value
         for at in range(leaves.facts[leaf, _START], leaves.facts[leaf, _STOP]):
             scores[leaves.order[at]] += value
+
+
+@helper
+def _best_leaf(gains: Floats, count: int) -> int:
+    best = 0
+    for leaf in range(count):
+        if gains[leaf] > gains[best]:
+            best = leaf
+    return best
 
 
 @helper
@@ -131,10 +159,11 @@ def _add_up(rows: BinnedRows, terms: Rows, leaves: Leaves, leaf: int, parent: in
 
 
 @helper
-def _find_split(rows: BinnedRows, inputs: Ints, leaves: Leaves, leaf: int) -> None:
+def _find_split(rows: BinnedRows, restraint: Restraint, inputs: Ints, leaves: Leaves, leaf: int) -> None:
     histogram, facts, totals = leaves.histograms[leaf], leaves.facts[leaf], leaves.totals[leaf]
     all_gradient, all_hessian, all_count = totals[GRADIENT], totals[HESSIAN], totals[COUNT]
-    unsplit = best = all_gradient * all_gradient / (all_hessian + _L2)
+    l2, smallest = restraint.l2, restraint.smallest_leaf
+    unsplit = best = all_gradient * all_gradient / (all_hessian + l2)
     for at in range(len(inputs)):
         first, missing = rows.starts[inputs[at]], rows.starts[inputs[at] + 1] - 1
         for missing_left in range(2 if histogram[missing, COUNT] else 1):
@@ -143,11 +172,11 @@ def _find_split(rows: BinnedRows, inputs: Ints, leaves: Leaves, leaf: int) -> No
             for place in range(np.uint64(first), np.uint64(missing)):
                 gradient, hessian = gradient + histogram[place, GRADIENT], hessian + histogram[place, HESSIAN]
                 count += histogram[place, COUNT]
-                if all_count - count < _SMALLEST_LEAF:
+                if all_count - count < smallest:
                     break
-                left, right, rest = hessian + _L2, all_hessian - hessian + _L2, all_gradient - gradient
+                left, right, rest = hessian + l2, all_hessian - hessian + l2, all_gradient - gradient
                 lowered = gradient * gradient * right + rest * rest * left
-                if lowered > best * left * right and count >= _SMALLEST_LEAF and histogram[place, COUNT]:
+                if lowered > best * left * right and count >= smallest and histogram[place, COUNT]:
                     best, facts[_INPUT], facts[_THRESHOLD] = lowered / (left * right), inputs[at], place
                     # If no row here is missing, a later one joins the larger side.
                     facts[_MISSING_LEFT] = missing_left if histogram[missing, COUNT] else 2 * count > all_count
@@ -155,9 +184,9 @@ def _find_split(rows: BinnedRows, inputs: Ints, leaves: Leaves, leaf: int) -> No
 
 
 @helper
-def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, trees: Trees, tree: int) -> None:
-    """Record a leaf's best split, and move the smaller part of its rows to the `new` leaf."""
-    facts, order, split = leaves.facts[parent], leaves.order, new - 1
+def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, split: Ints) -> None:
+    """Record a leaf's best `split`, and move the smaller part of its rows to the `new` leaf."""
+    facts, order = leaves.facts[parent], leaves.order
     column, threshold, missing_left = facts[_INPUT], facts[_THRESHOLD], facts[_MISSING_LEFT] != 0
     missing, following = rows.starts[column + 1] - 1, threshold + 1
     while following < missing and not leaves.histograms[parent, following, COUNT]:
@@ -176,10 +205,11 @@ def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, trees: Trees
     on_left, on_right = (new, parent) if 2 * training_left < leaves.totals[parent, COUNT] else (parent, new)
     leaves.facts[on_left, _START], leaves.facts[on_left, _STOP] = start, middle
     leaves.facts[on_right, _START], leaves.facts[on_right, _STOP] = middle, stop
-    sides = trees.sides[tree]
-    for earlier in range(split):
-        for side in range(2):
-            sides[earlier, side] |= (sides[earlier, side] >> parent & 1) << new
-    sides[split, 0], sides[split, 1] = 1 << on_left, 1 << on_right
-    trees.tested[tree, split], trees.missing_left[tree, split] = column, missing_left
-    trees.thresholds[tree, split] = threshold - rows.starts[column]
+    # The left side's span ends at the threshold, and the right side's is all the rest.
+    last_left = threshold - rows.starts[column]
+    left_width = last_left + 1 + missing_left
+    split[LEAF], split[INPUT] = parent, column
+    if on_left == new:
+        split[FIRST], split[WIDTH] = MISSING if missing_left else 0, left_width
+    else:
+        split[FIRST], split[WIDTH] = last_left + 1, BINS - left_width

@@ -1,5 +1,5 @@
 """Questions about a fitted model.
 
-`explain` makes `verdicts`. `evaluate` collects `held_out` predictions, checks for `leakage`, and makes `scores` with
-`metrics`. `audit` lists doubtful rows.
+`cross_validation` and `test_table` collect `held_out` predictions, check for `leakage`, and make `scores` with
+`metrics`. `audit` lists `suspects`.
 """

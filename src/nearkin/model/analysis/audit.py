@@ -5,23 +5,21 @@ and then a wrong row would make its neighbor look as wrong. The model's own answ
 against the row too, and is what the list shows.
 """
 
-from dataclasses import dataclass
 from math import isqrt
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearkin.data.order import ranks_within, shuffled
-from nearkin.display.messages import counted
-from nearkin.display.numbers import format_number
-from nearkin.display.pages import Grid, Heading, Page, Readable, and_more, percent
+from nearkin.data.order import ranks_within
 from nearkin.encode.hashing import cell_bits, row_hashes
+from nearkin.model.analysis.suspects import Audit, ClassAudit, NumberAudit
 from nearkin.model.state import State
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.vote import ClassNeighborhood
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import spans
+from nearkin.tables.names import distinct_names
 
 # The audit consults this many neighbors, or more where classes overlap: the fewest with this share of the best gain.
 _AUDIT_K, _LARGER_KS, _NEARLY_BEST = 10, (30, 100), 0.9
@@ -41,145 +39,8 @@ _NARROWEST = 0.5
 _SHARES = 1 << 22
 # The neighbors named as evidence.
 _EXAMPLE_VOTERS = 3
-ROWS_SHOWN = 20
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Audit(Readable):
-    """Doubtful rows. It prints as `nearkin audit` shows it.
-
-    Attributes
-    ----------
-    suspects : polars.DataFrame
-        Rows that their neighbors contradict, most suspect first. `row` counts from 0, and any `id` follows it.
-    rows : int
-        How many rows were checked.
-
-    Examples
-    --------
-    >>> import nearkin
-    >>> model = nearkin.fit("examples/penguins.csv", label="species")
-    >>> model.audit().suspects.columns[:3]
-    ['row', 'label', 'suggested']
-    """
-
-    suspects: pl.DataFrame
-    rows: int
-
-    _noun: ClassVar[str]
-    _rule: ClassVar[str]
-    _header: ClassVar[tuple[str, ...]]
-
-    def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
-        """`first_row` is the number by which to call the table's first row, and `most` the length of each list."""
-        if self.suspects.is_empty():
-            return [Heading(self.headline())]
-        named = ["id"] if "id" in self.suspects.columns else []
-        rows = [
-            [
-                suspect["row"] + first_row,
-                *(suspect[name] for name in named),
-                *self._figures(suspect),
-                ", ".join(str(row + first_row) for row in suspect["neighbors"]),
-            ]
-            for suspect in self.suspects.head(most).iter_rows(named=True)
-        ]
-        return [
-            Heading(self.headline()),
-            self._rule,
-            "",
-            Grid(["row", *named, *self._header, "like rows"], rows),
-            *and_more(len(self.suspects) - most, "row"),
-        ]
-
-    def headline(self) -> str:
-        if self.suspects.is_empty():
-            return f"No {self._noun} is contradicted by its neighbors, in {counted(self.rows, 'row')}"
-        return f"Neighbors contradict {len(self.suspects):,} of {counted(self.rows, self._noun)}"
-
-    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class NumberAudit(Audit):
-    """An `Audit` of numbers.
-
-    Attributes
-    ----------
-    suspects : polars.DataFrame
-        `row`, `value`, what the other rows make of it (`prediction`, `low`, `high`), and `neighbors`.
-
-    Examples
-    --------
-    >>> import nearkin
-    >>> model = nearkin.fit("examples/penguins.csv", target="body_mass_g")
-    >>> model.audit().suspects.columns[:3]
-    ['row', 'value', 'prediction']
-    """
-
-    _noun = "value"
-    _rule = "Most suspect first. Each lies far outside the range that the other rows give it."
-    _header = ("value", "estimate", "low", "high")
-
-    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
-        width = suspect["high"] - suspect["low"]
-        return [
-            format_number(suspect["value"], 0),
-            *(format_number(suspect[name], width) for name in ("prediction", "low", "high")),
-        ]
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ClassAudit(Audit):
-    """An `Audit` of classes.
-
-    Attributes
-    ----------
-    suspects : polars.DataFrame
-        `row`, `label`, `suggested`, the shares of the vote for each (`label_share`, `suggested_share`), and
-        `neighbors`, the nearest voters that have the suggested label.
-    conflicts : polars.DataFrame
-        Rows that are identical in every used column but differ in label: `group`, `row`, `label`.
-
-    Examples
-    --------
-    >>> import nearkin
-    >>> model = nearkin.fit("examples/penguins.csv", label="species")
-    >>> model.audit().conflicts.height
-    0
-    """
-
-    conflicts: pl.DataFrame
-
-    _noun = "label"
-    _rule = "Most suspect first. Each has far less support than is usual in its class."
-    _header = ("label", "vote", "suggested", "vote")
-
-    def page(self, first_row: int = 0, most: int = ROWS_SHOWN) -> Page:
-        return [*super().page(first_row, most), "", *self._conflicts(first_row, most)]
-
-    def _figures(self, suspect: dict[str, Any]) -> list[Any]:
-        shares = percent(suspect["label_share"]), percent(suspect["suggested_share"])
-        return [suspect["label"], shares[0], suspect["suggested"], shares[1]]
-
-    def _conflicts(self, first_row: int, most: int) -> Page:
-        if self.conflicts.is_empty():
-            return ["No identical rows have different labels."]
-        groups = self.conflicts["group"].n_unique()
-        sides = self.conflicts.filter(pl.col("group") < most).group_by("group", "label", maintain_order=True).agg("row")
-        rows = [[group + 1, label, _some(members, first_row)] for group, label, members in sides.iter_rows()]
-        return [
-            Heading(f"Identical rows have different labels, in {counted(groups, 'group')}"),
-            "",
-            Grid(["group", "label", "rows"], rows),
-            *and_more(groups - most, "group"),
-        ]
-
-
-def _some(rows: list[int], first_row: int, most: int = 6) -> str:
-    shown = ", ".join(str(row + first_row) for row in rows[:most])
-    return f"{shown} and {len(rows) - most:,} more" if len(rows) > most else shown
+# The cells that are shown of a suspect: those of the heaviest columns, and of the one with the most different values.
+_HEAVIEST_SHOWN = 3
 
 
 def audit(state: State) -> Audit:
@@ -188,14 +49,28 @@ def audit(state: State) -> Audit:
         raise ValueError("there is only one row, so it has no neighbors to check it")
     comparable = ~state.nothing_to_compare(state.data.features)
     if state.classes is None:
-        return NumberAudit(_odd_values(state, comparable), rows)
-    return ClassAudit(_odd_labels(state, state.classes, comparable), rows, _conflicts(state))
+        suspects, names = _with_cells(state, _odd_values(state, comparable))
+        return NumberAudit(suspects, rows, names, state.origin)
+    suspects, names = _with_cells(state, _odd_labels(state, state.classes, comparable))
+    return ClassAudit(suspects, rows, names, state.origin, _conflicts(state))
+
+
+def _with_cells(state: State, suspects: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """With the cells by which a reader can recognize each row, and those columns' names."""
+    plan, sample = state.plan, state.data.features.values[state.predictor.order[:_PILOT_ROWS]]
+    shown = {column.name for column in plan.columns if not column.part_of and column.kind != "embedding"} - {plan.id}
+    heaviest = [name for name in state.column_weights if name in shown]
+    most_varied = max(heaviest, key=lambda name: len(np.unique(sample[:, plan.names.index(name)])), default=None)
+    names = list(dict.fromkeys(filter(None, [most_varied, *heaviest[:_HEAVIEST_SHOWN]])))
+    free = distinct_names([*suspects.columns, "identical_group", *names])[suspects.width + 1 :]
+    rows = state.table.take(state.positions(suspects["row"]))
+    return suspects.hstack([rows.cells[name].alias(new) for name, new in zip(names, free, strict=True)]), tuple(free)
 
 
 def _odd_labels(state: State, classes: pl.Series, comparable: Flags) -> pl.DataFrame:
     voting, codes = state.predictor.voting, state.data.target.strata
     assert isinstance(voting, Classifier)
-    k, support = _neighbor_support(voting, shuffled(state.data))
+    k, support = _neighbor_support(voting, state.predictor.order)
     usual = (np.bincount(codes, support)[codes] - support) / (np.bincount(codes)[codes] - 1).clip(1)
     # No support counts as half a neighbor's, as rows of a rare class often have none.
     floored = np.maximum(support, 0.5 / max(k, _AUDIT_K))

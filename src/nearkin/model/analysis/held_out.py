@@ -1,18 +1,18 @@
 """A model's answers for rows that took no part in making it, and the scores that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.data import Classes
+from nearkin.data import Classes, Numbers, Target
 from nearkin.data.splits import TooFewRows
 from nearkin.display.messages import for_caller, listed
 from nearkin.display.numbers import format_number
 from nearkin.encode import Features
-from nearkin.model.analysis.metrics import auc, log_loss, root_mean_square, wilson
+from nearkin.model.analysis.metrics import auc, caught, log_loss, root_mean_square, wilson
 from nearkin.model.analysis.scores import ClassEvaluation, ClassScore, Evaluation, NumberEvaluation
 from nearkin.model.predictor import Predictor
 from nearkin.model.reasons import column_effects
@@ -26,6 +26,9 @@ _KEPT_CELLS, _ASKED_CELLS = 1 << 25, 1 << 22
 _FEWEST_NEGLECTED, _NEGLECT = 10, 0.1
 # A score is nearly perfect with this share of a blind guess's error, if the guess errs on enough rows to tell.
 _NEARLY_PERFECT, _FEWEST_MISSES = 0.04, 15
+# Among up to so many classes, one is rare if it has at most this share of an even one's rows: a third, of two classes.
+_FEW_CLASSES, _RARE = 10, 2 / 3
+_TOP_SHARES = (0.05, 0.1, 0.2)
 _ALL = slice(None)
 
 
@@ -40,8 +43,10 @@ class HeldOut:
     clusters: Ints
     """Rows with the same number are not independent."""
     method: str
-    answered: Flags
-    """Of all the rows that were asked about, those for which some training row qualified. Only they are scored."""
+    rows: Ints
+    """Which rows these are."""
+    unmatched: int
+    """How many more were asked about, for which no training row qualified."""
 
     def errors(self) -> Floats:
         raise NotImplementedError
@@ -57,11 +62,15 @@ class HeldOut:
         """The main score, to be used in a sentence."""
         raise NotImplementedError
 
-    def evaluation(self, state: State, notes: list[str], unseen: dict[Any, int]) -> Evaluation:
+    def about_wild_targets(self, name_rows: Callable[[Ints, Floats], str]) -> list[str]:
+        """`name_rows` puts some of the rows that were asked about, and their targets, into words."""
+        return []
+
+    def evaluation(self, state: State, notes: list[str], unseen: dict[Any, int], toward: int | None) -> Evaluation:
         raise NotImplementedError
 
     def _shared(self, state: State, notes: list[str]) -> dict[str, Any]:
-        notes = [*notes, *left_out({"no training row that matches it in --same": (~self.answered).sum()})]
+        notes = [*notes, *left_out({"no training row that matches it in --same": self.unmatched})]
         return {
             "method": self.method,
             "rows": len(self.truth),
@@ -85,7 +94,7 @@ class HeldOutClasses(HeldOut):
     def headline(self, rows: Flags | slice = _ALL) -> str:
         return f"an accuracy of {1 - self.errors()[rows].mean():.1%}"
 
-    def evaluation(self, state: State, notes: list[str], unseen: dict[Any, int]) -> ClassEvaluation:
+    def evaluation(self, state: State, notes: list[str], unseen: dict[Any, int], toward: int | None) -> ClassEvaluation:
         assert state.classes is not None
         labels, right = state.class_list, self.truth == self.prediction
         sizes, guesses, hits = (
@@ -112,7 +121,19 @@ class HeldOutClasses(HeldOut):
             confusions={(labels[pair // len(labels)], labels[pair % len(labels)]): count for pair, count in confusions},
             unseen_labels=unseen,
             probabilities=self.probabilities,
+            **self._catches(labels, sizes, toward),
         )
+
+    def _catches(self, labels: list[Any], sizes: list[int], toward: int | None) -> dict[str, Any]:
+        """For the class of interest or, if none was named, the rarest of a few."""
+        present = [code for code, size in enumerate(sizes) if size >= _FEWEST_NEGLECTED]
+        if toward is None and 1 < len(present) <= _FEW_CLASSES:
+            rarest = min(present, key=sizes.__getitem__)
+            toward = rarest if sizes[rarest] * len(present) <= _RARE * sum(sizes) else None
+        if toward is None or self.probabilities is None or not sizes[toward]:
+            return {"toward": None, "caught": {}}
+        shares = caught(self.truth == toward, self.probabilities[:, toward], _TOP_SHARES)
+        return {"toward": labels[toward], "caught": dict(zip(_TOP_SHARES, shares, strict=True))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +142,8 @@ class HeldOutNumbers(HeldOut):
     """That of the training rows."""
     low: Floats
     high: Floats
+    wild: "HeldOutNumbers | None" = None
+    """The rows whose targets are far beyond all others. They are left out of these, or they would swamp every score."""
 
     def errors(self) -> Floats:
         return np.abs(self.truth - self.prediction)
@@ -129,7 +152,19 @@ class HeldOutNumbers(HeldOut):
         error = float(self.errors()[rows].mean())
         return f"a mean absolute error of {format_number(error, error)}"
 
-    def evaluation(self, state: State, notes: list[str], unseen: dict[Any, int]) -> NumberEvaluation:
+    def about_wild_targets(self, name_rows: Callable[[Ints, Floats], str]) -> list[str]:
+        if self.wild is None:
+            return []
+        error = float(np.concatenate([self.errors(), self.wild.errors()]).mean())
+        order, it = np.argsort(self.wild.rows), "it" if len(self.wild.rows) == 1 else "them"
+        return [
+            f"Left out {name_rows(self.wild.rows[order], self.wild.truth[order])} as far beyond the others, and "
+            f"perhaps mistyped. With {it}, the mean absolute error is {format_number(error, error)}."
+        ]
+
+    def evaluation(
+        self, state: State, notes: list[str], unseen: dict[Any, int], toward: int | None
+    ) -> NumberEvaluation:
         rmse, spread = (root_mean_square(self.truth - guess) for guess in (self.prediction, self.truth.mean()))
         return NumberEvaluation(
             **self._shared(state, notes),
@@ -146,25 +181,37 @@ class HeldOutNumbers(HeldOut):
 
 
 def predict_held_out(
-    fits: Iterable[tuple[Predictor, Features]], truth: NDArray[Any], clusters: Ints, method: str
+    fits: Iterable[tuple[Predictor, Features]], target: Target, rows: Ints, clusters: Ints, method: str
 ) -> HeldOut:
-    """Have each predictor answer its rows. `truth` and `clusters` are those of all the rows, in turn."""
+    """Have each predictor answer its rows. The other arguments are those of all the rows, in turn."""
     parts: list[dict[str, Any]] = []
     done = 0
     for predictor, features in fits:
-        if isinstance(target := predictor.data.target, Classes):
-            keep = len(truth) * target.count <= _KEPT_CELLS
+        if isinstance(target, Classes):
+            keep = len(rows) * target.count <= _KEPT_CELLS
             for span in spans(len(features), 1 + _ASKED_CELLS // target.count):
-                parts.append(_classify(predictor, features.take(span), truth[done:][span], keep))
+                parts.append(_classify(predictor, features.take(span), target.values[done:][span], keep))
         else:
             parts.append(_estimate(predictor, features))
         done += len(features)
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    kind, answered = HeldOutNumbers if "low" in arrays else HeldOutClasses, arrays.pop("nearest") < np.inf
-    if not answered.any():
+    arrays |= {"truth": target.values, "rows": rows, "clusters": clusters}
+    is_answered = arrays.pop("nearest") < np.inf
+    if not is_answered.any():
         raise TooFewRows("no row can be scored, since none has a training row that matches it in --same")
-    arrays = {name: array[answered] for name, array in (arrays | {"truth": truth, "clusters": clusters}).items()}
-    return kind(method=method, answered=answered, **arrays)
+
+    def of(kept: Flags) -> dict[str, Any]:
+        return {name: array[kept] for name, array in arrays.items()} | {
+            "method": method,
+            "unmatched": (~is_answered).sum(),
+        }
+
+    if not isinstance(target, Numbers):
+        return HeldOutClasses(**of(is_answered))
+    is_wild = is_answered & (target.counted != target.values)
+    if not is_wild.any() or not (is_answered & ~is_wild).any():
+        return HeldOutNumbers(**of(is_answered))
+    return HeldOutNumbers(**of(is_answered & ~is_wild), wild=HeldOutNumbers(**of(is_wild)))
 
 
 def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool) -> dict[str, Any]:
@@ -179,7 +226,7 @@ def _classify(predictor: Predictor, features: Features, truth: Ints, keep: bool)
 
 
 def _estimate(predictor: Predictor, features: Features) -> dict[str, Any]:
-    answers, known = predictor.answer(features), predictor.data.target.values
+    answers, known = predictor.answer(features), predictor.data.target.counted  # type: ignore[union-attr]
     median, mean = (np.full(len(features), middle) for middle in (np.median(known), known.mean()))
     return {
         "prediction": answers.prediction,

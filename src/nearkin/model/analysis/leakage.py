@@ -1,15 +1,18 @@
 """Columns that may make a score look better than it is. These are only candidates, which `evaluate` tests."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from nearkin.data.order import shuffled
+from nearkin.data import Dataset
+from nearkin.data.duplicates import copies
+from nearkin.display.messages import quoted
 from nearkin.encode.features import BLOCK_KINDS
+from nearkin.model.analysis.held_out import HeldOut
 from nearkin.model.state import State
 from nearkin.runtime.arrays import Floats, Ints
-from nearkin.tables import Column
 from nearkin.tables.schema.identifiers import are_years, is_named_as_id, is_named_as_subject, is_whole, words_of
 
 # Candidates of each kind that are tested. Each costs a cross-validation.
@@ -23,16 +26,35 @@ _PERIODS = {"year", "yr", "season", "quarter", "month", "week", "day", "period",
 _BALANCED, _FEWEST_OBSERVED = 0.9, 0.4
 # With fewer different values, a column is a list of kinds or of seasons, whatever its name.
 _FEWEST_VALUES = 10
-# The share of the table that a row's id may hold on average, if the column is not named as an id: when its values are
-# numbers or have digits, and when they are words, as those of districts and of job titles are.
-_LARGEST_CODE, _LARGEST_NAME = 1 / 19, 1 / 60
+# The share of the table that a row's group may hold on average, unless the column is named as an id. Larger groups are
+# kinds, such as districts or job titles, which new rows will have too.
+_LARGEST_GROUP = 1 / 19
+# Rows of one value must be more alike than others by this many standard errors.
+_STANDARD_ERRORS = 3
 # The share of rows that must repeat an earlier row's id, and that must have a time.
 _FEWEST_REPEATS, _FEWEST_TIMES = 0.1, 0.5
 # Within-group ratios under which rows of one value are alike; far more alike than those of the next; and nearly the
 # same.
-_ALIKE, _FAR_MORE_ALIKE, _NEARLY_SAME = 0.9, 0.5, 0.2
+_ALIKE, _FAR_MORE_ALIKE, _NEARLY_SAME = 0.9, 0.8, 0.2
 # Rows on which every column is tried as a leak of the target: more would cost a wide table a long sort for each.
 _TARGET_LEAK_ROWS = 2000
+
+
+def target_leakage(state: State, held_out: HeldOut, try_alone: Callable[[int], HeldOut]) -> list[str]:
+    """A note on each column that is nearly perfect by itself. `try_alone` scores a model of one."""
+    if len(state.plan.names) == 1 or not held_out.is_nearly_perfect():
+        return []
+    alone = {state.plan.names[column]: try_alone(column) for column in LeakageCandidates(state).target_leaks()}
+    return [
+        f"Column {quoted(name)} alone gives {its_own.headline()}. If it is filled in only once the answer is known, "
+        "leave it out with --ignore."
+        for name, its_own in alone.items()
+        if its_own.is_nearly_perfect()
+    ]
+
+
+def only_column(data: Dataset, column: int) -> Dataset:
+    return replace(data, features=data.features.select([column]))
 
 
 class LeakageCandidates:
@@ -43,26 +65,18 @@ class LeakageCandidates:
 
     def __init__(self, state: State) -> None:
         self.state, self.features = state, state.data.features
-        self.order = shuffled(state.data)
+        self.order = state.predictor.order
 
     def ids(self, among: Collection[str] | None = None) -> list[tuple[str, Ints]]:
-        """The columns that seem to name something with several rows, each with its rows' groups."""
-        plan = self.state.plan
-        found = [
-            (ratio, column.name, values)
-            for column, values in zip(plan.columns, self.features.values.T, strict=True)
-            if among is None or column.name in among
-            if column.kind in ("category", "number") and (ratio := self._as_id(column, values)) is not None
-        ]
-        if among is None and plan.id not in (None, plan.group, *plan.names):
-            assert plan.id is not None
-            codes: dict[object, int] = {}
-            cells = self.state.table.cells[plan.id].to_list()
-            values = np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells])
-            if (ratio := self._as_id(Column("id", "category"), values)) is not None:
-                found.append((ratio, plan.id, values))
-        found.sort(key=lambda candidate: candidate[:2])
-        return [(name, self._groups(values)) for _, name, values in found[:_MOST_CANDIDATES]]
+        """The columns that seem to name something with several rows, likeliest first, each with its rows' groups."""
+        found: dict[str, tuple[float, Floats]] = {}
+        for name, values, is_ordered in self._repeating_columns():
+            if among is None or name in among:
+                saving = self._saving(name, values, is_ordered)
+                if saving is not None and (name not in found or saving > found[name][0]):
+                    found[name] = saving, values
+        likeliest = sorted(found, key=lambda name: (-found[name][0], name))[:_MOST_CANDIDATES]
+        return [(name, self._groups(found[name][1])) for name in likeliest]
 
     def times(self) -> list[tuple[str, Floats]]:
         """The columns of dates, heaviest first."""
@@ -106,33 +120,48 @@ class LeakageCandidates:
                 return True
         return False
 
-    def _as_id(self, column: Column, values: Floats) -> float | None:
-        """The ratio among the rows of one id, or None if the column is no repeated id."""
-        words, present = words_of(column.name), ~np.isnan(values)
-        if _AREAS.intersection(words) or not is_whole(values[present]):
-            return None
-        rows = self.order[present[self.order]]
+    def _repeating_columns(self) -> Iterator[tuple[str, Floats, bool]]:
+        """Every column of any kind, and the id: its name, a number for each cell, and whether those have an order."""
+        plan = self.state.plan
+        for column, values in zip(plan.columns, self.features.values.T, strict=True):
+            if column.kind not in ("date", "boolean"):
+                yield column.part_of or column.name, values, column.written_as == "number"
+        if plan.id is not None and plan.id not in (plan.group, *plan.names):
+            codes: dict[object, int] = {}
+            cells = self.state.table.cells[plan.id].to_list()
+            yield (
+                plan.id,
+                np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells]),
+                False,
+            )
+
+    def _saving(self, name: str, values: Floats, is_ordered: bool) -> float | None:
+        """The share of a blind guess's error that another row of the same value saves, beyond a row of another.
+
+        For a number, that other is the next value: ages that are next to each other are alike too, and ids are not.
+        It is None if the column does not act as an id.
+        """
+        rows = self._distinct[~np.isnan(values[self._distinct])]
         rows = rows[np.argsort(values[rows], kind="stable")]
         _, firsts, sizes = np.unique(values[rows], return_index=True, return_counts=True)
-        if len(sizes) < _FEWEST_VALUES or len(rows) - len(sizes) < _FEWEST_REPEATS * len(values):
+        if len(sizes) < _FEWEST_VALUES or len(rows) - len(sizes) < _FEWEST_REPEATS * len(values) or not self._usual_gap:
             return None
-        same = values[rows[:-1]] == values[rows[1:]]
-        within = self._within_ratio(rows[:-1][same], rows[1:][same])
-        if is_named_as_id(column.name) or is_named_as_subject(column.name):
-            return within
-        is_code = all(any(map(str.isdigit, name)) for name in column.categories)
-        if column.kind == "category":  # but "3 GB RAM, 64 GB ROM" is a description
-            is_code &= (
-                max(len(str(cell).split()) for cell in self.state.table.cells[column.name].gather(rows[firsts])) <= 2
-            )
-        if sizes @ sizes / len(rows) ** 2 > (_LARGEST_CODE if is_code else _LARGEST_NAME):
+        # Each row that repeats a value is set beside the one before it, and beside a row of the value before its own.
+        repeats = np.setdiff1d(np.arange(len(rows)), firsts)
+        group = np.searchsorted(firsts, repeats) - 1
+        others = rows[firsts[group - 1] + (repeats - firsts[group]) % sizes[group - 1]]
+        within, beside = (self._gaps(rows[repeats], each) for each in (rows[repeats - 1], others))
+        beside = beside if is_ordered else np.full(len(within), self._usual_gap)
+        saving = float((beside - within).sum() / len(values) / self._usual_gap)
+        if is_named_as_id(name) or is_named_as_subject(name):
+            return saving + 1
+        if _AREAS.intersection(words_of(name)) or sizes @ sizes / len(rows) ** 2 > _LARGEST_GROUP:
             return None
-        if column.kind == "category":
-            return within if within < _ALIKE else None
-        # Ages that are next to each other are alike too. Ids are not.
-        firsts = firsts[1:][sizes[1:] > 1]
-        own, lower = (self._within_ratio(rows[firsts], rows[firsts + step]) for step in (1, -1))
-        return within if max(own, within) < _FAR_MORE_ALIKE * lower and lower > _FAR_MORE_ALIKE else None
+        chance = np.linalg.norm(np.bincount(group, beside - within - (beside - within).mean()))
+        is_clear = (beside - within).sum() > _STANDARD_ERRORS * chance
+        return (
+            saving if is_clear and within.mean() < (_FAR_MORE_ALIKE if is_ordered else _ALIKE) * beside.mean() else None
+        )
 
     def _groups(self, values: Floats) -> Ints:
         """A row with no id is a group of its own."""
@@ -142,15 +171,21 @@ class LeakageCandidates:
         return groups.astype(np.int64)
 
     def _within_ratio(self, first: Ints, second: Ints) -> float:
-        return self._gap(first, second) / self._usual_gap if self._usual_gap else 1.0
+        return float(self._gaps(first, second).mean()) / self._usual_gap if self._usual_gap else 1.0
 
-    def _gap(self, first: Ints, second: Ints) -> float:
+    def _gaps(self, first: Ints, second: Ints) -> Floats:
         gaps = np.abs(self._targets[first] - self._targets[second])
-        return float(gaps.mean() if self.state.classes is None else (gaps > 0).mean())
+        return (gaps if self.state.classes is None else gaps > 0).astype(np.float64)
+
+    @cached_property
+    def _distinct(self) -> Ints:
+        """The shuffled rows without their copies, which repeat a value in every column and are held out anyway."""
+        firsts = copies(self.state.data)
+        return self.order[np.sort(np.unique(firsts[self.order], return_index=True)[1])]
 
     @cached_property
     def _usual_gap(self) -> float:
-        return self._gap(self.order[:-1], self.order[1:])
+        return float(self._gaps(self.order[:-1], self.order[1:]).mean()) if len(self.order) > 1 else 0.0
 
     @cached_property
     def _targets(self) -> Ints:

@@ -1,5 +1,6 @@
 """The arithmetic of scores."""
 
+from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
@@ -30,6 +31,13 @@ def _auc(positive: Flags, scores: Floats) -> float:
     negatives = np.sort(scores[~positive])
     below, not_above = (np.searchsorted(negatives, scores[positive], side).mean() for side in ("left", "right"))
     return float((below + not_above) / 2 / len(negatives))
+
+
+def caught(positive: Flags, scores: Floats, top_shares: Sequence[float]) -> list[float]:
+    """The share of the positives that is among each top share of the rows by score. Tied rows come in any order."""
+    _, ranks, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
+    rows, found = (np.append(0, np.cumsum(counts)) for counts in (sizes, np.bincount(ranks, positive)))
+    return np.interp(top_shares, rows / rows[-1], found / found[-1]).tolist()
 
 
 def root_mean_square(values: Floats) -> float:

@@ -120,6 +120,10 @@ class ClassEvaluation(Evaluation):
         The count of each (label, prediction) that occurred, most frequent first.
     unseen_labels : dict
         Test labels that the model has never seen, with their counts. Those rows are not scored.
+    toward : object
+    caught : dict
+        For the class of interest, or else a rare one: the share of its rows that are among the 5%, 10% and 20% of all
+        rows that are likeliest to have it, keyed by 0.05, 0.1 and 0.2. With no such class, None and empty.
     truth : ndarray
         Each scored row's label, as a position in `classes`.
     probabilities : ndarray or None
@@ -143,6 +147,8 @@ class ClassEvaluation(Evaluation):
     classes: tuple[ClassScore, ...]
     confusions: dict[tuple[Any, Any], int]
     unseen_labels: dict[Any, int]
+    toward: Any
+    caught: dict[float, float]
     truth: Ints
     probabilities: Floats | None
 
@@ -162,6 +168,16 @@ class ClassEvaluation(Evaluation):
             f"Accuracy {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
             f"Always guessing {quoted(self.baseline_label)} gets {self.baseline:.1%}.",
             f"Balanced accuracy is {self.balanced_accuracy:.1%}{auc} and log loss {self.log_loss:.3f}.",
+            *self._catches(),
+        ]
+
+    def _catches(self) -> list[str]:
+        if not self.caught:
+            return []
+        (top, share), *others = self.caught.items()
+        wider = " and ".join(f"the top {top:.0%} catch {share:.0%}" for top, share in others)
+        return [
+            f"The {top:.0%} of rows likeliest to be {quoted(self.toward)} catch {share:.0%} of those that are, {wider}."
         ]
 
     def _details(self) -> Page:

@@ -1,220 +1,366 @@
-"""Put a predictor's answers, which are codes and positions, into the user's terms."""
+"""Work out all that explains a batch of rows, and put each row's part in the user's terms."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice, repeat
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from nearkin.display.numbers import format_number
-from nearkin.display.pages import percent
+from nearkin.data import Classes
 from nearkin.encode import Features
-from nearkin.encode.place import kilometers
-from nearkin.model.answers import Abstention
-from nearkin.model.explanation.base import GUIDE, Explanation, Voter
-from nearkin.model.explanation.classes import ClassExplanation
-from nearkin.model.explanation.numbers import NumberExplanation
+from nearkin.model.explanation.evidence import Comparer, Evidence
+from nearkin.model.explanation.record import GUIDE, ClassExplanation, Explanation, NumberExplanation, Voter
+from nearkin.model.explanation.view import View
+from nearkin.model.explanation.voters import as_voters, cells_of
+from nearkin.model.explanation.wording import view_of
 from nearkin.model.predictor import Explained
-from nearkin.model.reasons import Inquiry
-from nearkin.model.reasons.inquiry import seen_from
-from nearkin.model.state import State, shown_cells
-from nearkin.predict.base import Voters
-from nearkin.runtime.arrays import Ints
-from nearkin.tables import UNSEEN, Table
+from nearkin.model.question import Question
+from nearkin.model.reasons import Change, Effects, Reason, effects_of, reasons_of, what_ifs
+from nearkin.model.reasons.columns import owners_of, table_columns
+from nearkin.model.reasons.effects import attribution_of, spoken_of
+from nearkin.model.reasons.what_if import changeable
+from nearkin.model.state import State
+from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.process import collection_paused
+from nearkin.runtime.threads import spans
+from nearkin.tables import Table
 
+CASES_SHOWN = 5
+# Rows that are explained at a time, which bounds the memory that their voters take.
+_BATCH_ROWS = 1000
 # Each time needs a search of its own. So in bulk, as in a report, rows are explained from before one of this many.
 _MOST_TIMES = 50
-_BLANK = "the row has no value to compare in the columns that count"
+# Where every voter is of one class, the closest row of another is sought among so many, and then so many.
+_RIVAL_SEARCHES = (64, 2000)
+# The heaviest voters whose adjustments are traced to the columns. A column needs this share of the largest part.
+_TRACED_VOTERS, _TRACED_SHARE, _TRACED_COLUMNS = 10, 0.3, 3
+# An unknown cell is worth knowing if its effect varies by this much: in probability, or as a share of the range.
+_WORTH_KNOWING = 0.02
+_BLANK = "the row has no value to compare"
 
 
-def explain_new(state: State, table: Table, abstention: Abstention) -> list[Explanation]:
+def explain_new(state: State, table: Table, question: Question) -> list[Explanation]:
     features = Features.read(state.plan, table)
-    asked = np.flatnonzero(~state.nothing_to_compare(features))
     with state.locating_faults(table, features):
-        explained = state.predictor.explain(features.take(asked))
-    return _explain(state, explained, asked, features, table, abstention)
+        return _explain(state, table, features, question)
 
 
 def explain_training_rows(
-    state: State, positions: Ints, abstention: Abstention | None = None, most: int | None = None
+    state: State, positions: Ints, question: Question, most: int | None = None
 ) -> list[Explanation]:
     """Explain training rows, each left out of its own vote. Only the nearest `most` voters are listed."""
-    explained, features = _explain_left_out(state, positions, most), state.data.features.take(positions)
-    asked = np.arange(len(positions))
-    return _explain(
-        state, explained, asked, features, state.table.take(positions), abstention or Abstention(), positions
-    )
-
-
-def explain_changed(state: State, row: int | None, typed: Table, abstention: Abstention | None = None) -> Explanation:
-    """A training row, left out of its vote, with the `typed` cells in place of its own; or those cells alone."""
-    position = None if row is None else state.positions([row])
-    subject = state.plan.with_cells(None if position is None else state.table.take(position), typed)
-    return explain_new(
-        state if position is None else seen_from(state, int(position[0])), subject, abstention or Abstention()
-    )[0]
-
-
-def training_answers(state: State, positions: Ints) -> list[str]:
-    """What the other rows say of each of these, in a few words."""
-    answers = _explain_left_out(state, positions, 1).answers
-    if answers.confidence is None:
-        texts = [format_number(value, abs(value)) for value in answers.prediction.tolist()]
-    else:
-        pairs = zip(answers.prediction.tolist(), answers.confidence.tolist(), strict=True)
-        texts = [f"{state.class_list[code]}, {percent(confidence)} likely" for code, confidence in pairs]
-    return [text if nearest < np.inf else "I don't know" for text, nearest in zip(texts, answers.nearest, strict=True)]
-
-
-def _explain_left_out(state: State, positions: Ints, most: int | None) -> Explained:
-    before = None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
+    before = _times_of(state, positions)
     if most and before is not None and len(starts := np.unique(before)) > _MOST_TIMES:
         starts = starts[:: 1 + len(starts) // _MOST_TIMES]
         before = starts[np.searchsorted(starts, before, "right") - 1]
-    return state.predictor.explain(positions, most, before)
+    table, features = state.table.take(positions), state.data.features.take(positions)
+    return _explain(state, table, features, question, _Exclusions(positions, before, is_unchanged=True), most)
+
+
+def explain_changed(state: State, positions: Ints, typed: Table, question: Question) -> list[Explanation]:
+    """Training rows, left out of their votes, with the `typed` cells in place of their own."""
+    explanations = []
+    for position in positions[:, None]:
+        table = state.plan.with_cells(state.table.take(position), typed)
+        features = Features.read(state.plan, table)
+        with state.locating_faults(table, features):
+            explanations += _explain(
+                state, table, features, question, _Exclusions(position, _times_of(state, position))
+            )
+    return explanations
+
+
+def _times_of(state: State, positions: Ints) -> Floats | None:
+    return None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
+
+
+@dataclass(frozen=True)
+class _Exclusions:
+    """For each subject, as `Predictor` takes them."""
+
+    without: Ints | None = None
+    before: Floats | None = None
+    is_unchanged: bool = False
+
+    def take(self, rows: Ints) -> "_Exclusions":
+        without, before = (None if part is None else part[rows] for part in (self.without, self.before))
+        return _Exclusions(without, before, self.is_unchanged)  # type: ignore[arg-type]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"without": self.without, "before": self.before}
 
 
 def _explain(
     state: State,
-    explained: Explained,
-    asked: Ints,
-    features: Features,
     table: Table,
-    abstention: Abstention,
-    positions: Ints | None = None,
+    features: Features,
+    question: Question,
+    exclusions: _Exclusions | None = None,
+    most: int | None = None,
 ) -> list[Explanation]:
-    """The rows that are not among the `asked` have nothing to compare."""
-    abstention.check(state.classes is not None)
-    names, reach, account_of = (
-        state.plan.names,
-        state.predictor.reach,
-        {row: at for at, row in enumerate(asked.tolist())},
-    )
-    voters, unseen = _voters(state, explained, features.take(asked)), (features.values == UNSEEN) & features.categorical
-    sources = _sources(names, features, explained.column_shares.shape[1])
-    make = _number_explanation if state.classes is None else _class_explanation
+    exclusions, comparer, explanations = exclusions or _Exclusions(), Comparer(state), list[Explanation]()
+    with collection_paused():
+        for span in spans(len(features), _BATCH_ROWS):
+            rows = np.arange(span.start, span.stop)
+            cells = cells_of(state, table.take(rows), features.take(rows))
+            is_asked = exclusions.is_unchanged | ~state.nothing_to_compare(features.take(rows))
+            asked = rows[is_asked]
+            own_cells = [own for own, kept in zip(cells, is_asked, strict=True) if kept]
+            answered = iter(_Batch(comparer, features.take(asked), own_cells, question, exclusions.take(asked), most))
+            for row, own, kept in zip(rows.tolist(), cells, is_asked, strict=True):
+                explanations.append(next(answered) if kept else _unanswered(state, features.take([row]), own, _BLANK))  # type: ignore[arg-type]
+    return explanations
 
-    def explain(row: int, subject: dict[str, Any]) -> Explanation:
-        fields = {
-            "subject": subject,
-            "features": features.take(slice(row, row + 1)),
-            "unseen": tuple(names[column] for column in np.flatnonzero(unseen[row])),
-            "label_column": state.plan.label,
-            "reach": reach,
+
+def _about_subject(state: State, features: Features, cells: dict[str, Any]) -> dict[str, Any]:
+    """The fields that need no vote. The view comes last, since it is made from the record."""
+    names = state.plan.names
+    unseen = dict.fromkeys(state.plan.companions.get(names[at], names[at]) for at in np.flatnonzero(features.unseen))
+    fields = {"subject": cells, "_features": features, "unseen": tuple(unseen), "view": View(headline="")}
+    fields |= {"label_column": state.plan.label, "reach": state.predictor.reach}
+    if isinstance(target := state.data.target, Classes):
+        rates = np.zeros(target.count) if state.settings.base_rates is None else state.settings.base_rates
+        fields["base_rates"] = _by_class(state, rates)
+        fields["class_weights"] = None if target.weights is None else _by_class(state, target.weights)
+    return fields
+
+
+def _by_class(state: State, values: Floats) -> dict[Any, float]:
+    return dict(zip(state.class_list, values.tolist(), strict=True))
+
+
+def _unanswered(state: State, features: Features, cells: dict[str, Any], reason: str) -> Explanation:
+    """For a row that nothing votes on."""
+    fields: dict[str, Any] = _about_subject(state, features, cells)
+    fields |= dict.fromkeys(("reasons", "what_if", "unknown", "neighbors"), ())
+    fields |= {"baseline": None, "voter_count": 0, "column_shares": {}, "far": False, "reason": reason}
+    record: Explanation
+    if state.classes is None:
+        record = NumberExplanation(prediction=None, low=None, high=None, adjusted_for=(), **fields)
+    else:
+        fields |= {"toward": None, "vote_shares": {}, "likeness": 0.0, "base_weight": state.settings.base_weight}
+        record = ClassExplanation(None, 0.0, dict.fromkeys(state.class_list, 0.0), False, **fields)
+    return replace(record, view=view_of(record, None))
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Each property is worked out for all the subjects at once. Iterating gives their explanations."""
+
+    comparer: Comparer
+    features: Features
+    cells: list[dict[str, Any]]
+    question: Question
+    exclusions: _Exclusions
+    most: int | None
+
+    def __iter__(self) -> Iterator[Explanation]:
+        for row in range(len(self.features)):
+            features, nearest = self.features.take(slice(row, row + 1)), self.explained.answers.nearest[row]
+            if nearest == np.inf:
+                yield _unanswered(self.state, features, self.cells[row], self.question.withheld(0, nearest) or "")
+            else:
+                record = self._record(row, _about_subject(self.state, features, self.cells[row]))
+                yield replace(record, view=view_of(record, self._evidence(row, record)))
+
+    @property
+    def state(self) -> State:
+        return self.comparer.state
+
+    @cached_property
+    def explained(self) -> Explained:
+        exclusions, predictor = self.exclusions, self.state.predictor
+        if exclusions.is_unchanged and exclusions.without is not None:
+            return predictor.explain(exclusions.without, before=exclusions.before)
+        return predictor.explain(self.features, **exclusions.keywords)
+
+    @cached_property
+    def outputs(self) -> Ints:
+        return spoken_of(self.explained.answers, self.question.toward)[0]
+
+    @cached_property
+    def effects(self) -> Effects:
+        outputs, answers = spoken_of(self.explained.answers, self.question.toward)
+        return effects_of(self.state, self.features, outputs, answers, self.exclusions.without)
+
+    @cached_property
+    def reasons(self) -> list[tuple[Reason, ...]]:
+        return reasons_of(self.state, self.features, self.cells, self.outputs, self.effects)
+
+    @cached_property
+    def is_varied(self) -> bool:
+        return bool(changeable(self.state) if self.question.change is None else self.question.change)
+
+    @cached_property
+    def changes(self) -> list[tuple[Change, ...]]:
+        if not self.is_varied:
+            return [()] * len(self.features)
+        toward, change, answers = self.question.toward, self.question.change, self.explained.answers
+        return what_ifs(self.state, self.features, answers, toward=toward, change=change, **self.exclusions.keywords)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each voter's."""
+        voters = self.explained.voters
+        return voters.weights / voters.totals[voters.queries]
+
+    @cached_property
+    def neighbors(self) -> list[tuple[Voter, ...]]:
+        voters = self.explained.voters
+        ranks = np.arange(len(voters.rows)) - voters.starts[voters.queries]
+        listed = self._listed(np.flatnonzero(ranks < (self.most or len(ranks))))
+        return [tuple(listed.get(row, ())) for row in range(len(self.features))]
+
+    @cached_property
+    def rivals(self) -> dict[int, tuple[Voter, int]]:
+        """For a subject of classes, the closest row that does not have its answer's, and that row's position."""
+        if self.state.classes is None:
+            return {}
+        voters, labels, chosen = self.explained.voters, self.state.data.target.values, self.explained.answers.prediction
+        others = np.flatnonzero(labels[voters.rows] != chosen[voters.queries])
+        firsts = others[np.unique(voters.queries[others], return_index=True)[1]]
+        listed = self._listed(firsts)
+        found = {
+            row: (listed[row][0], position) for row, position in zip(listed, voters.rows[firsts].tolist(), strict=True)
         }
-        at = account_of.get(row)
-        if at is None or explained.answers.nearest[at] == np.inf:
-            return make(
-                state,
-                explained,
-                None,
-                neighbors=(),
-                voter_count=0,
-                column_shares={},
-                far=False,
-                reason=_BLANK if at is None else abstention.reason(0, np.inf),
-                inquiry=None,
-                **fields,
-            )
-        nearest, confidence = float(explained.answers.nearest[at]), explained.answers.confidence
-        prediction, position = (
-            explained.answers.prediction[at].item(),
-            None if positions is None else int(positions[row]),
+        for count in _RIVAL_SEARCHES:
+            rows = np.array([row for row in range(len(self.features)) if row not in found], np.intp)
+            found |= self._rivals_without_a_vote(rows, count) if len(rows) else {}
+        return found
+
+    @cached_property
+    def is_adjusted(self) -> Flags:
+        voters, adjusted = self.explained.voters, self.explained.adjusted
+        moved = (
+            np.zeros(len(voters.rows)) if adjusted is None else adjusted != self.state.data.target.values[voters.rows]
         )
-        output, answer = (0, prediction) if confidence is None else (prediction, float(confidence[at]))
-        inquiry = Inquiry(state, features.take(slice(row, row + 1)), subject, output, answer, position)
-        shares = zip(sources.values(), explained.column_shares[at, list(sources)].tolist(), strict=True)
-        return make(
-            state,
-            explained,
-            at,
-            neighbors=voters[at],
-            voter_count=int(explained.voters.counts[at]),
-            column_shares=dict(sorted(shares, key=lambda pair: -pair[1])),
-            inquiry=inquiry,
-            far=nearest > reach,
-            reason=abstention.reason(1 if confidence is None else confidence[at], nearest),
+        return np.bincount(voters.queries, moved, len(self.features)) > 0
+
+    @cached_property
+    def adjusted_for(self) -> list[tuple[str, ...]]:
+        """The columns whose effects differ most between a subject and its heaviest voters."""
+        voters, attribution, names = self.explained.voters, attribution_of(self.state), list(self.comparer.columns)
+        order = np.lexsort([-self.shares, voters.queries])
+        heaviest = order[np.arange(len(order)) - voters.starts[voters.queries] < _TRACED_VOTERS]
+        positions, which = np.unique(voters.rows[heaviest], return_inverse=True)
+        subjects = self.state.predictor.projected(self.features, self.exclusions.without)
+        own, theirs = (
+            attribution.shapley_values(rows, np.zeros(len(rows), np.intp))
+            for rows in (subjects, self.state.data.features.take(positions))
+        )
+        parts = np.zeros(own.shape)
+        np.add.at(parts, voters.queries[heaviest], np.abs(own[voters.queries[heaviest]] - theirs[which]))
+        parts[self.effects.unknown | ~self.is_adjusted[:, None]] = 0
+        largest = np.argsort(-parts, axis=1, kind="stable")[:, :_TRACED_COLUMNS]
+        return [
+            tuple(names[at] for at in columns if part[at] > _TRACED_SHARE * part.max())
+            for part, columns in zip(parts, largest.tolist(), strict=True)
+        ]
+
+    def _listed(self, picks: Ints) -> dict[int, list[Voter]]:
+        """Some of the voters, by subject."""
+        voters, adjusted = self.explained.voters, self.explained.adjusted
+        figures = voters.distances[picks], voters.weights[picks], self.shares[picks]
+        asked, listed = voters.queries[picks], dict[int, list[Voter]]()
+        made = as_voters(
+            self.state, self.features, asked, voters.rows[picks], figures, None if adjusted is None else adjusted[picks]
+        )
+        for row, voter in zip(asked.tolist(), made, strict=True):
+            listed.setdefault(row, []).append(voter)
+        return listed
+
+    def _rivals_without_a_vote(self, rows: Ints, count: int) -> dict[int, tuple[Voter, int]]:
+        predictor, chosen = self.state.predictor, self.explained.answers.prediction[rows, None]
+        count = min(count, len(predictor.data))
+        distances, near = predictor.neighbors(self.features.take(rows), count, **self.exclusions.take(rows).keywords)
+        is_rival = (predictor.data.target.values[near] != chosen) & (distances < np.inf)
+        found = np.flatnonzero(is_rival.any(axis=1))
+        slots, no_vote = is_rival[found].argmax(axis=1), np.zeros(len(found))
+        positions = near[found, slots]
+        made = as_voters(
+            self.state, self.features, rows[found], positions, (distances[found, slots], no_vote, no_vote), None
+        )
+        return dict(zip(rows[found].tolist(), zip(made, positions.tolist(), strict=True), strict=True))
+
+    def _record(self, row: int, fields: dict[str, Any]) -> Explanation:
+        state, explained, answers = self.state, self.explained, self.explained.answers
+        nearest, confidence = (
+            float(answers.nearest[row]),
+            1.0 if answers.confidence is None else float(answers.confidence[row]),
+        )
+        reason = self.question.withheld(confidence, nearest)
+        names, unknown = list(self.comparer.columns), np.flatnonzero(self.effects.unknown[row])
+        fields |= {
+            "baseline": float(self.effects.baselines[row]),
+            "reasons": self.reasons[row],
+            "what_if": self.changes[row],
+            "unknown": tuple(
+                names[at] for at in unknown[np.argsort(-self.effects.doubts[row, unknown], kind="stable")]
+            ),
+            "neighbors": self.neighbors[row],
+            "voter_count": int(explained.voters.counts[row]),
+            "column_shares": self._column_shares(row),
+            "far": nearest > state.predictor.reach,
+            "reason": reason,
+        }
+        if answers.probabilities is None:
+            fields |= {
+                name: None if reason else float(getattr(answers, name)[row]) for name in ("prediction", "low", "high")
+            }
+            return NumberExplanation(adjusted_for=self.adjusted_for[row], **fields)
+        tied, shares, base_weight, likeness = (
+            getattr(explained, name)[row] for name in ("tied", "shares", "base_weights", "likeness")
+        )
+        voted = np.flatnonzero(shares)
+        return ClassExplanation(
+            label=None if reason else state.class_list[answers.prediction[row]],
+            confidence=confidence,
+            probabilities=_by_class(state, answers.probabilities[row]),
+            tied=bool(tied),
+            toward=state.class_list[self.outputs[row]],
+            vote_shares={state.class_list[code]: float(shares[code]) for code in voted[np.argsort(-shares[voted])]},
+            base_weight=float(base_weight),
+            likeness=float(likeness),
             **fields,
         )
 
-    return [explain(*pair) for pair in enumerate(_cells(state, table, features))]
+    def _column_shares(self, row: int) -> dict[str, float]:
+        shares = dict(
+            zip(
+                self.comparer.columns,
+                np.bincount(self._owners, self.explained.column_shares[row, :-1]).tolist(),
+                strict=True,
+            )
+        )
+        if self.state.settings.guide_coordinates:
+            shares[GUIDE] = float(self.explained.column_shares[row, -1])
+        return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
 
+    @cached_property
+    def _owners(self) -> Ints:
+        return owners_of(table_columns(self.state.plan))
 
-def _sources(names: list[str], features: Features, count: int) -> dict[int, str]:
-    """What to call each share of the distance. A place has one, at its latitude."""
-    sources = dict(enumerate([*names, GUIDE][:count]))
-    for latitude, longitude in features.places.items():
-        sources[latitude] += f" and {sources.pop(longitude)}"
-    return sources
-
-
-def _class_explanation(state: State, explained: Any, at: int | None, **fields: Any) -> Explanation:
-    """`at` is the subject's position in the batch, or None if it has nothing to compare."""
-    labels, settings, answers = state.class_list, state.settings, explained.answers
-    rates = [0.0] * len(labels) if settings.base_rates is None else settings.base_rates.tolist()
-    fields |= {"likeness": settings.likeness, "base_weight": settings.base_weight}
-    fields["base_rates"] = dict(zip(labels, rates, strict=True))
-    if at is None:
-        return ClassExplanation(None, 0.0, dict.fromkeys(labels, 0.0), False, vote_shares={}, **fields)
-    voted = np.flatnonzero(shares := explained.shares[at])
-    return ClassExplanation(
-        label=None if fields["reason"] else labels[answers.prediction[at]],
-        confidence=float(answers.confidence[at]),
-        probabilities=dict(zip(labels, answers.probabilities[at].tolist(), strict=True)),
-        tied=bool(explained.tied[at]),
-        vote_shares={labels[code]: float(shares[code]) for code in voted[np.argsort(-shares[voted])]},
-        **fields,
-    )
-
-
-def _number_explanation(state: State, explained: Explained, at: int | None, **fields: Any) -> Explanation:
-    for name in ("prediction", "low", "high"):
-        fields[name] = None if fields["reason"] else float(getattr(explained.answers, name)[at])
-    return NumberExplanation(**fields)
-
-
-def _voters(state: State, explained: Explained, subjects: Features) -> list[tuple[Voter, ...]]:
-    """Each subject's. A training row is written out once, however many subjects it votes on."""
-    voters = explained.voters
-    positions, which = np.unique(voters.rows, return_inverse=True)
-    table = state.table.take(positions)
-    ids = [None] * len(table) if state.plan.id is None else table.cells[state.plan.id].to_list()
-
-    labels = state.data.target.values[positions].tolist()
-    labels = labels if state.classes is None else list(map(state.class_list.__getitem__, labels))
-
-    def each(written: list[Any]) -> Iterator[Any]:
-        return map(written.__getitem__, which.tolist())
-
-    listing = map(
-        Voter,
-        table.rows[which].tolist(),
-        each(labels),
-        voters.distances.tolist(),
-        voters.weights.tolist(),
-        each(ids),
-        each(_cells(state, table, state.data.features.take(positions))),
-        (voters.weights / voters.totals[voters.queries]).tolist(),
-        repeat(None) if explained.adjusted is None else explained.adjusted.tolist(),
-        _kilometers(state, subjects, voters),
-    )
-    return [tuple(islice(listing, count)) for count in np.diff(voters.starts).tolist()]
-
-
-def _kilometers(state: State, subjects: Features, voters: Voters) -> Iterable[float | None]:
-    """By the place that counts most, if there is one."""
-    if not subjects.places:
-        return repeat(None)
-    latitude = max(subjects.places, key=lambda column: state.settings.space.column_weights[column])
-    pair = [latitude, subjects.places[latitude]]
-    ways = kilometers(subjects.select(pair).take(voters.queries), state.data.features.select(pair).take(voters.rows), 0)
-    return pl.Series(ways, nan_to_null=True).to_list()
-
-
-def _cells(state: State, table: Table, features: Features) -> list[dict[str, Any]]:
-    """Each row's compared columns as written, heaviest first."""
-    cells = shown_cells(state.plan, table, features)
-    return pl.DataFrame(
-        {name: cells[name] for name in state.column_weights if name not in state.plan.companions}
-    ).to_dicts()
+    def _evidence(self, row: int, record: Explanation) -> Evidence:
+        state, comparer, answers = self.state, self.comparer, self.explained.answers
+        own = slice(*self.explained.voters.starts[row : row + 2])
+        positions, subject = self.explained.voters.rows[own], self.features.values[row]
+        ranked = [reason.column for reason in record.reasons]
+        shown = list(zip(record.neighbors[:CASES_SHOWN], positions.tolist(), strict=False))
+        if row in self.rivals and self.rivals[row][1] not in positions[: len(shown)]:
+            shown.append(self.rivals[row])
+        scale = 1.0 if answers.high is None or answers.low is None else answers.high[row] - answers.low[row]
+        evidence = Evidence(
+            comparables=tuple(comparer.differences(subject, ranked, *pair) for pair in shown),
+            traits=comparer.traits(subject, self.cells[row], ranked, positions),
+            only_column=ranked[0] if len(comparer.columns) == 1 and ranked else None,
+            was_varied=self.is_varied,
+            narrowing=record.unknown[0] if self.effects.doubts[row].max() > _WORTH_KNOWING * scale else None,
+            likeliest=answers.prediction[row].item(),
+        )
+        targets = state.data.target.values[positions]
+        if state.classes is None:
+            return replace(evidence, own_mean=float(self.shares[own] @ targets) if self.is_adjusted[row] else None)
+        supporters = int(np.count_nonzero(targets == answers.prediction[row]))
+        return replace(evidence, likeliest=state.class_list[answers.prediction[row]], supporter_count=supporters)

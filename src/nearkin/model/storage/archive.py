@@ -126,9 +126,7 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> State:
     require((plan.group is None, plan.time is None) == (data.groups is None, data.times is None), "a split is missing")
     balanced, next_row = header.get("balanced") is True, header.get("next_row", 0)
     require(type(next_row) is int and 0 <= next_row < 2**62, "the next row's number is wrong")
-    return State(
-        Table(cells, rows, name), plan, classes, notes, options, Predictor.of(data, settings), balanced, next_row
-    )
+    return State(Table(cells, rows, name), plan, classes, notes, options, Predictor(data, settings), balanced, next_row)
 
 
 def _classes(header: dict[str, Any], members: dict[str, bytes], count: int) -> pl.Series:

@@ -10,6 +10,7 @@ from nearkin.encode import Category, Features, Number, Space
 from nearkin.fitted import Options, Settings
 from nearkin.model.storage.codec import store
 from nearkin.model.storage.members import read_array
+from nearkin.model.storage.old_guides import upgrade_guide
 
 # Format 2 holds only so much of each text, so it must compare no more.
 _FORMAT_2_CHARACTERS = 2000
@@ -17,6 +18,8 @@ _FORMAT_2_CHARACTERS = 2000
 
 def upgrade(header: dict[str, Any], members: dict[str, bytes]) -> None:
     """Rewrite a file's contents in the current format, in which they are then checked."""
+    if header["format"] in (2, 3):
+        upgrade_guide(header["settings"]["Settings"].get("guide"), members)
     if header["format"] < 3:
         plan = header["plan"]
         if header["format"] == 1:

@@ -1,157 +1,148 @@
-"""A model of one column from the others, whose own cells may be missing too.
-
-A missing cell would count as its column's median, which misplaces the row. So each is first estimated from the row's
-other cells, by their conditional mean under a normal distribution. The same estimate of the column to fill is one more
-column. That column's own cells are never used for either, so no row's features give its answer away.
-"""
+"""A model of one column from the others. It is an ordinary tuned one, so it answers from the cells that a row has."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from nearkin.data import Classes, Dataset, Numbers
+from nearkin.data import Classes, Dataset, Numbers, Target
 from nearkin.data.splits import TooFewRows
+from nearkin.data.wild_targets import capped_additions
 from nearkin.encode import Features
+from nearkin.encode.hashing import scramble
 from nearkin.fitted import Options
-from nearkin.model.predictor import Predictor
-from nearkin.runtime.arrays import Floats, Ints
-from nearkin.runtime.threads import spans
-from nearkin.tuning.tune import tune
+from nearkin.model.predictor import Answers, Predictor
+from nearkin.model.unlabeled.rows import ordered_columns, shuffled_rows
+from nearkin.runtime.arrays import Flags, Floats, Ints
 
 # A column is filled from at most this many others, so that the work grows in step with the table's width.
-_PREDICTORS = 12
-# A category has an indicator for each of this many of its commonest values.
-_INDICATORS = 6
-# The normal distribution is fitted to this many rows, in so many rounds of expectation and maximization.
-SAMPLE_ROWS, _ROUNDS = 2000, 4
-# Added to each variance, of 1, so that columns that repeat one another can be solved for.
-_RIDGE = 1e-3
-# Standardized values are cut off here, so that one wild cell cannot decide a covariance.
-_WILDEST = 6
-# Rows whose conditional means are solved for at a time.
-_SOLVED_ROWS = 2000
+_INPUTS = 12
+# An input must be known in this share of the rows that lack the column, if there are at least so many of those.
+_LEAST_KNOWN, _FEWEST_GAPS = 0.05, 5
+# Inputs are ranked on this many rows, with numbers cut into so many bands.
+_SAMPLE_ROWS, _BANDS = 2000, 8
+# A model is tested on this share of its column's cells, up to this many, if there are at least so many.
+_HIDDEN_SHARE, _MOST_HIDDEN, _FEWEST_TO_HIDE = 0.2, 200, 10
+# It beats a guess if its gain on those is this many standard errors, which chance gives once in twenty times.
+_CLEAR_GAIN = 1.65
+
+
+class KnownRows:
+    """The table that gaps are filled from, with its rows and its columns in orders that their content decides."""
+
+    def __init__(self, features: Features) -> None:
+        self.features, self.order, self.columns = features, shuffled_rows(features), ordered_columns(features)
+
+    def bands(self, rows: Ints, column: int) -> Ints:
+        """Groups of rows that have like cells."""
+        cells = self.features.values[rows, column]
+        if not self.features.categorical[column]:
+            cells = np.sort(cells).searchsorted(cells) * _BANDS // len(cells)
+        return np.unique(cells, return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Test:
+    """The mean error on hidden cells and that of guessing the commonest value or the median, if any could be hidden."""
+
+    error: float | None = None
+    guess_error: float | None = None
+    is_useful: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Standardized:
-    """Each column as standardized numbers: itself, or a category's indicators. Text has none."""
-
-    owners: Ints
-    levels: Floats
-    """The category that each indicator stands for, or NaN for a number."""
-    centers: Floats
-    spreads: Floats
-    association: Floats
-    """Shaped (column, column): the largest size of a correlation between the two."""
+class GapModel:
+    predictor: Predictor
+    inputs: list[int]
+    rows: Ints
+    """The known rows that the predictor has, in its order. The last `hidden` took no part in tuning it."""
+    hidden: int
 
     @classmethod
-    def fit(cls, sample: Features) -> Self:
-        parts: list[tuple[int, float]] = []
-        for column in (column for column in range(len(sample.kinds)) if column not in sample.wide):
-            values, counts = np.unique(sample.values[:, column], return_counts=True)
-            values, counts = values[~np.isnan(values)], counts[~np.isnan(values)]
-            common = values[np.argsort(-counts, kind="stable")][: min(_INDICATORS, len(values) - 1)]
-            parts += [
-                (column, level) for level in (common if sample.categorical[column] else [np.nan] * (len(values) > 1))
-            ]
-        owners, levels = np.array([owner for owner, _ in parts], np.intp), np.array([level for _, level in parts])
-        every = np.arange(len(parts))
-        raw = cls(owners, levels, np.zeros(len(parts)), np.ones(len(parts)), np.empty(0))._raw(sample, every)
-        fitted = cls(
-            owners, levels, np.nanmean(raw, axis=0), np.nanstd(raw, axis=0), np.zeros((len(sample.kinds),) * 2)
-        )
-        table = np.nan_to_num(fitted.table(sample, every))
-        np.maximum.at(fitted.association, (owners[:, None], owners), np.abs(table.T @ table) / len(table))
-        return fitted
-
-    def table(self, features: Features, which: Ints) -> Floats:
-        return ((self._raw(features, which) - self.centers[which]) / self.spreads[which]).clip(-_WILDEST, _WILDEST)
-
-    def _raw(self, features: Features, which: Ints) -> Floats:
-        values, levels = features.values[:, self.owners[which]], self.levels[which]
-        return np.where(np.isnan(levels) | np.isnan(values), values, values == levels)
-
-
-def conditional_means(table: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The table with each NaN at its mean given the rest of its row, and the sum of those cells' covariances."""
-    filled, uncertainty, precision = np.nan_to_num(table), np.zeros_like(covariance), np.linalg.inv(covariance)
-    missing = np.isnan(table)
-    counts = missing.sum(axis=1)
-    # Rows with as many gaps are solved together.
-    for count in np.unique(counts[counts > 0]).tolist():
-        alike = np.flatnonzero(counts == count)
-        for rows in (alike[span] for span in spans(len(alike), _SOLVED_ROWS)):
-            gaps = np.nonzero(missing[rows])[1].reshape(-1, count)
-            inverse = np.linalg.inv(precision[gaps[:, :, None], gaps[:, None]])
-            pull = np.take_along_axis(np.einsum("rc,cd->rd", filled[rows], precision), gaps, axis=1)
-            filled[rows[:, None], gaps] = -np.einsum("rab,rb->ra", inverse, pull)
-            np.add.at(uncertainty, (gaps[:, :, None], gaps[:, None]), inverse)
-    return filled, uncertainty
-
-
-def covariance_of(table: Floats) -> Floats:
-    """That of standardized columns with gaps."""
-    covariance = identity = np.eye(table.shape[1])
-    for _ in range(_ROUNDS):
-        filled, uncertainty = conditional_means(table, covariance)
-        covariance = (filled.T @ filled + uncertainty) / max(len(table), 1) + _RIDGE * identity
-    return covariance
-
-
-class GapModel:
-    """Tuned on the shuffled rows at `taught`, and answering from them until it is given more with `learn`."""
-
-    def __init__(
-        self, features: Features, column: int, standardized: Standardized, taught: Ints, options: Options
-    ) -> None:
-        self.column, self.standardized, self.features = column, standardized, features
-        ranked = [at for at in np.argsort(-standardized.association[column], kind="stable").tolist() if at != column]
-        plain = [at for at in ranked if at not in features.wide][:_PREDICTORS]
-        self.predictors = sorted({*plain, *features.wide, *features.same} - {column})
-        self._which = np.flatnonzero(np.isin(standardized.owners, [*self.predictors, column]))
-        table = standardized.table(features.take(taught[:SAMPLE_ROWS]), self._which)
-        self._covariance = covariance_of(table)
-        data = self._dataset(taught)
+    def fit(cls, known: KnownRows, rows: Ints, target: Target, own: Ints, options: Options) -> Self:
+        """`rows` are shuffled, and have the `target`. `own` are the features that are read from the column itself."""
+        inputs = _inputs(known, rows, target, own)
+        data = Dataset(_select(known.features.take(rows), inputs), target)
+        hidden = min(_MOST_HIDDEN, int(_HIDDEN_SHARE * len(rows))) if len(rows) >= _FEWEST_TO_HIDE else 0
+        taught, rest = np.arange(len(rows) - hidden), np.arange(len(rows) - hidden, len(rows))
         try:
-            self.predictor = Predictor.of(*tune(data, options, try_guide=False))
+            tuned = Predictor.fit(data.take(taught), options)
         except TooFewRows:
-            self.predictor = Predictor.of(*tune(self._dataset(taught[:1]), replace(options, plain=True)))
-            self.learn(taught[1:])
+            taught, rest = taught[:1], np.arange(1, len(rows))
+            tuned = Predictor.fit(data.take(taught), replace(options, plain=True))
+        return cls(_with_rows(tuned, data.take(rest)), inputs, rows, hidden)
 
-    def learn(self, rows: Ints) -> None:
-        """Answer from these rows too, after the others."""
-        old, new = self.predictor.data, self._dataset(rows)
-        features = old.features.join(self.predictor.as_learned(new.features)[0])
-        target: Any = old.target
-        target = replace(target, values=np.concatenate([old.target.values, new.target.values]))
-        self.predictor = Predictor.of(Dataset(features, target), self.predictor.settings)
+    def subjects(self, rows: Features) -> Features:
+        return _select(rows, self.inputs)
 
-    def inputs(self, rows: Features) -> Features:
-        """The predictors with their missing numbers estimated, and then the estimate of the column to fill."""
-        standardized, owners = self.standardized, self.standardized.owners[self._which]
-        table = standardized.table(rows, self._which)
-        table[:, owners == self.column] = np.nan
-        filled = conditional_means(table, self._covariance)[0]
-        inputs = rows.select(self.predictors)
-        for at, part in enumerate(self._which.tolist()):
-            if owners[at] != self.column and np.isnan(standardized.levels[part]):
-                values = inputs.values[:, self.predictors.index(owners[at])]
-                np.copyto(
-                    values,
-                    filled[:, at] * standardized.spreads[part] + standardized.centers[part],
-                    where=np.isnan(values),
-                )
-        own = filled[:, owners == self.column] if self.column in owners else np.zeros((len(rows), 1))
-        return replace(
-            inputs, values=np.hstack([inputs.values, own]), kinds=(*inputs.kinds, *["number"] * own.shape[1])
-        )
+    def answer(self, rows: Features) -> Answers:
+        return self.predictor.answer(self.subjects(rows))
 
-    def _dataset(self, rows: Ints) -> Dataset:
-        values = self.features.values[rows, self.column]
-        is_class = self.features.kinds[self.column] in ("category", "boolean")
-        count = int(np.nanmax(self.features.values[:, self.column])) + 1 if is_class else 0
-        return Dataset(
-            self.inputs(self.features.take(rows)),
-            Classes(values.astype(np.intp), count) if is_class else Numbers(values),
-        )
+    def test(self, gaps: Features) -> Test:
+        """On the hidden rows, each left out of its own vote, and made to lack what the rows with `gaps` lack."""
+        if not self.hidden:
+            return Test()
+        positions, data = np.arange(len(self.rows) - self.hidden, len(self.rows)), self.predictor.data
+        rows = data.features.take(positions)
+        values = np.where(_like_gaps(np.isnan(rows.values), np.isnan(self.subjects(gaps).values)), np.nan, rows.values)
+        ours = self.predictor.answer(replace(rows, values=values), without=positions).prediction
+        truth, taught = data.target.values[positions], data.target.values[: -self.hidden]
+        if isinstance(data.target, Classes):
+            errors, guess_errors = ((each != truth) * 1.0 for each in (ours, np.bincount(taught).argmax()))
+        else:
+            is_ordinary = data.target.counted[positions] == truth
+            errors, guess_errors = (np.abs(each - truth)[is_ordinary] for each in (ours, np.median(taught)))
+        gains = guess_errors - errors
+        is_useful = gains.mean() > _CLEAR_GAIN * gains.std() / np.sqrt(len(gains))
+        return Test(float(errors.mean()), float(guess_errors.mean()), bool(is_useful))
+
+
+def _inputs(known: KnownRows, rows: Ints, target: Target, own: Ints) -> list[int]:
+    """The features that say most about the target, among those that the rows which lack it tend to have."""
+    features, sample = known.features, np.arange(min(len(rows), _SAMPLE_ROWS))
+    gaps = known.order[np.isnan(features.values[known.order, own[0]])][:_SAMPLE_ROWS]
+    known_shares = np.ones(len(features.kinds))
+    if len(gaps) >= _FEWEST_GAPS:
+        known_shares = np.mean(~np.isnan(features.values[gaps]), axis=0)
+    usable = [at for at in known.columns.tolist() if at not in own and known_shares[at] >= _LEAST_KNOWN]
+    sampled = target.take(sample)
+    merits = {
+        at: known_shares[at] * sampled.evidence(known.bands(rows[sample], at))[0] if len(sample) > 1 else 0
+        for at in usable
+        if at not in features.wide
+    }
+    best = sorted(merits, key=lambda at: -merits[at])[:_INPUTS]
+    return [at for at in known.columns.tolist() if at in best or (at in usable and at in features.wide) or (at in features.same and at not in own)]
+
+
+def _select(rows: Features, inputs: list[int]) -> Features:
+    """With no input, every row is alike."""
+    return rows.select(inputs) if inputs else Features(np.zeros((len(rows), 1)), ("number",))
+
+
+def _with_rows(predictor: Predictor, added: Dataset) -> Predictor:
+    """The same settings, with more rows after its own."""
+    old, (features, scores) = predictor.data, predictor.as_learned(added.features)
+    values = np.concatenate([old.target.values, added.target.values])
+    target: Target
+    if isinstance(old.target, Classes):
+        target = replace(old.target, values=values)
+    else:
+        capped = capped_additions(old, features, added.target.values.astype(np.float64))
+        target = Numbers(values, np.concatenate([old.target.counted, added.target.values if capped is None else capped]))
+    settings = predictor.settings
+    if settings.intervals and settings.intervals.by_ratio and isinstance(target, Numbers):
+        # Tuning saw only positive numbers, and a ratio cannot reach 0.
+        target = Numbers(values, target.counted.clip(old.target.counted.min()))  # type: ignore[union-attr]
+    all_scores = None if scores is None or old.guide_scores is None else np.vstack([old.guide_scores, scores])
+    return Predictor(Dataset(old.features.join(features), target, guide_scores=all_scores), settings)
+
+
+def _like_gaps(is_blank: Flags, gap_patterns: Flags) -> Flags:
+    """The cells to hide from some rows, so that they lack each column as often as the gap rows do, and in their blocks."""
+    patterns = gap_patterns[np.lexsort(gap_patterns.T)][np.arange(len(is_blank)) * len(gap_patterns) // len(is_blank)]
+    theirs, ours = patterns.mean(axis=0), is_blank.mean(axis=0)
+    # The rows have blanks of their own, so only part of each pattern is needed.
+    needed: Floats = (theirs - ours) / np.maximum(theirs * (1 - ours), 1e-9)
+    draws = scramble(np.arange(len(is_blank)))[:, None] / 2.0**64
+    return patterns & (draws < needed)

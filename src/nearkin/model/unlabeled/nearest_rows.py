@@ -1,66 +1,116 @@
-"""The nearest rows of a table that has no label, where a row's gaps count against it.
+"""The nearest rows of a table that has no label, compared on the cells that both rows have.
 
-A missing number is placed in the middle of its column, so a nearly empty row would be near every
-other. Its expected distance is greater by the spread of each column that it lacks. That sum is one more coordinate,
-which is 0 for the row that is asked about.
+In the cells that either lacks, two rows are taken to differ as much as they do elsewhere, as `search.partial` has it. So
+having many blanks, or none, makes no row near to all. Only a copy, blanks and all, is at distance 0.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from nearkin.encode import Features, Number, Space
+from nearkin.encode import Features, Space
 from nearkin.encode.features import matching_rows
 from nearkin.encode.hashing import row_hashes
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search import Index, Metric
+from nearkin.search.partial import PartialIndex
+
+# A pair's blanks are judged as if it shared this much more of the subject's cells, at the typical gap.
+_PRIOR = 0.2
 
 
 class NearestRows:
+    """Under cosine and Chebyshev distance, which are no sums of gaps, a blank takes its column's median."""
+
     def __init__(self, space: Space, features: Features, metric: Metric, recall: float | None) -> None:
-        power, gaps, encoders = metric.norm.power, np.zeros(len(features)), list(space.encoders)
-        for column, encoder in enumerate(space.encoders) if not metric.cosine and 0 < power < np.inf else ():
-            missing = np.isnan(values := features.column(column))
-            if isinstance(encoder, Number) and 0 < missing.sum() < len(values):
-                present = (np.sort(values[~missing]) - encoder.center) / encoder.spread
-                middle = np.median(present) if power == 1 else present.mean()
-                encoders[column] = replace(encoder, table=np.array([[middle]]))
-                gaps[missing] += np.mean(np.abs(present - middle) ** power)
-        self.space, self.features = replace(space, encoders=tuple(encoders)), features
-        points = self.space.transform(features)
-        self._gaps = gaps ** (1 / power) if gaps.any() else None
-        self.index = Index(
-            points if self._gaps is None else np.column_stack([points, self._gaps]), metric, recall=recall
-        )
+        self._space, self._features, self._power = space, features, metric.norm.power
+        self._skips_blanks = not metric.cosine and self._power in (1, 2)
+        self._points = self._place(features)
+        self._is_full = ~np.isnan(self._points).any(axis=1)
+        self._full_rows, self._other_rows = np.flatnonzero(self._is_full), np.flatnonzero(~self._is_full)
+        self._index = Index(self._points[self._is_full], metric, recall=recall) if self._is_full.any() else None
 
     def neighbors(self, subjects: Features | Ints, k: int) -> tuple[Floats, Ints]:
         """Distances and positions, for new rows or for positions in the table, each of which is left out."""
         own = None if isinstance(subjects, Features) else subjects
-        if self._gaps is None:
-            return self.index.neighbors(self.space.transform(subjects) if own is None else None, k, self_rows=own)  # type: ignore[arg-type]
-        features = subjects if isinstance(subjects, Features) else self.features.take(subjects)
-        points, wanted = (
-            np.column_stack([self.space.transform(features), np.zeros(len(features))]),
-            k + (own is not None),
-        )
-        distances, rows = self.index.neighbors(points, wanted)
-        # A copy is at distance 0, gaps and all, or duplicates would go unfound.
-        hashes, firsts = np.unique(row_hashes(self.features.values), return_index=True)
-        theirs = row_hashes(features.values)
-        at = np.searchsorted(hashes, theirs).clip(max=len(hashes) - 1)
-        points[:, -1] = np.where(hashes[at] == theirs, self._gaps[firsts[at]], 0)
-        if len(gappy := np.flatnonzero(points[:, -1])):
-            near, copies = self.index.neighbors(points[gappy], wanted)
-            is_listed = (rows[gappy, :, None] == np.where(near == 0, copies, -1)[:, None]).any(axis=2)
-            merged = np.hstack([np.where(near == 0, 0, np.inf), np.where(is_listed, np.inf, distances[gappy])])
-            order = np.argsort(merged, axis=1, kind="stable")[:, :wanted]
-            distances[gappy] = np.take_along_axis(merged, order, 1)
-            rows[gappy] = np.take_along_axis(np.hstack([copies, rows[gappy]]), order, 1)
-        if own is None:
-            return distances, rows
-        others = np.argsort(rows == own[:, None], axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(distances, others, 1), np.take_along_axis(rows, others, 1)
+        points = self._place(subjects) if isinstance(subjects, Features) else self._points[subjects]
+        is_full = ~np.isnan(points).any(axis=1)
+        if self._index and is_full.all() and self._is_full.all():
+            return self._index.neighbors(points if own is None else None, k, self_rows=own)
+        distances, rows = np.empty((len(points), k)), np.empty((len(points), k), np.intp)
+        features = subjects if isinstance(subjects, Features) else self._features.take(subjects)
+        wanted = k + (own is not None)
+        for picked, lists in (
+            (is_full, self._for_full(points[is_full], wanted)),
+            (~is_full, self._for_partial(points[~is_full], features.take(~is_full), wanted)),
+        ):
+            if picked.any():
+                distances[picked], rows[picked] = _first(lists, k, None if own is None else own[picked])
+        return distances, rows
+
+    def _place(self, features: Features) -> Floats:
+        points = self._space.transform(features)
+        if self._skips_blanks and (is_blank := np.isnan(features.values)).any():
+            points[is_blank[:, self._space.sources]] = np.nan
+        return points
+
+    def _for_full(self, points: Floats, k: int) -> list[tuple[Floats, Ints]]:
+        """The nearest of the rows with no blank, which the ordinary index finds sooner, and of the others."""
+        lists = []
+        if self._index and len(points):
+            distances, rows = self._index.neighbors(points, min(k, len(self._full_rows)))
+            lists.append((distances, self._full_rows[rows]))
+        if len(self._other_rows) and len(points):
+            weights = np.ones(points.shape, np.float32)
+            totals, rows = self._among_others.neighbors(points, weights, min(k, len(self._other_rows)))
+            lists.append((totals ** (1 / self._power), self._other_rows[rows]))
+        return lists
+
+    def _for_partial(self, points: Floats, features: Features, k: int) -> list[tuple[Floats, Ints]]:
+        """The subjects' copies, and the nearest rows."""
+        if not len(points):
+            return []
+        totals, rows = self._among_all.neighbors(points, np.ones(points.shape, np.float32), k)
+        typical = self._among_all.typical_gaps.astype(np.float64)
+        lacking = (np.isnan(points) * typical).sum(axis=1, keepdims=True)
+        having = (typical.sum() - lacking).clip(np.finfo(np.float32).tiny)
+        totals += lacking * (totals / having + _PRIOR) / (1 + _PRIOR)
+        return [self._copies(features, k), (totals ** (1 / self._power), rows)]
+
+    def _copies(self, features: Features, k: int) -> tuple[Floats, Ints]:
+        """At distance 0, and at infinity past the last."""
+        hashes, order = self._by_hash
+        own = row_hashes(features.values)
+        places = hashes.searchsorted(own)[:, None] + np.arange(k)
+        is_copy: Flags = places < hashes.searchsorted(own, "right")[:, None]
+        return np.where(is_copy, 0, np.inf), order.take(places, mode="clip")
+
+    @cached_property
+    def _by_hash(self) -> tuple[Ints, Ints]:
+        hashes = row_hashes(self._features.values)
+        order = np.argsort(hashes, kind="stable")
+        return hashes[order], order
+
+    @cached_property
+    def _among_all(self) -> PartialIndex:
+        return PartialIndex(self._points, squared=self._power == 2, prior=_PRIOR)
+
+    @cached_property
+    def _among_others(self) -> PartialIndex:
+        return self._among_all.among(self._other_rows)
+
+
+def _first(lists: list[tuple[Floats, Ints]], k: int, without: Ints | None) -> tuple[Floats, Ints]:
+    """The first k of several lists, by distance and then by row. A row that is in two counts at its nearer."""
+    distances, rows = (np.hstack(parts) for parts in zip(*lists, strict=True))
+    by_row = np.lexsort([distances, rows])
+    distances, rows = np.take_along_axis(distances, by_row, 1), np.take_along_axis(rows, by_row, 1)
+    distances[:, 1:][rows[:, 1:] == rows[:, :-1]] = np.inf
+    if without is not None:
+        distances[rows == without[:, None]] = np.inf
+    first = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, first, 1), np.take_along_axis(rows, first, 1)
 
 
 def matching_neighbors(

@@ -18,7 +18,8 @@ from nearkin.display.pages import brief
 from nearkin.encode import Features, Number, Space
 from nearkin.encode.features import BLOCK_KINDS
 from nearkin.encode.hashing import row_hashes
-from nearkin.model.unlabeled.gap_model import SAMPLE_ROWS, Standardized, conditional_means, covariance_of
+from nearkin.model.conditional_means import conditional_means, covariance_of
+from nearkin.model.unlabeled.standardized import Standardized
 from nearkin.model.unlabeled.rows import plain_space, shuffled_rows
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans
@@ -27,6 +28,8 @@ from nearkin.tables import UNSEEN, Table, Training
 from nearkin.tables.table import column_of
 
 _NEAREST = 10
+# The rows from which a blank cell is estimated.
+_SCALED_ROWS = 2000
 # The few random rows, and the sample over whose every such subset the expectation is taken.
 _FEW, _SAMPLE = 8, 500
 # The ratio is the noisiest measure, so it starts this far behind. Its divisor gains this share of the usual distance.
@@ -55,7 +58,7 @@ class OddRows:
         self._constants = np.where((lowest == highest) & ~np.isin(features.kinds, BLOCK_KINDS), lowest, np.nan)
         features = self._constants_as_categories(features)
         order = shuffled_rows(features)
-        self._sample = sample = features.take(order[:SAMPLE_ROWS])
+        self._sample = sample = features.take(order[:_SCALED_ROWS])
         winsorized = np.column_stack([_winsorized(column) for column in sample.values.T])
         self._standardized = Standardized.fit(
             replace(sample, values=np.where(sample.categorical, sample.values, winsorized))
@@ -110,7 +113,7 @@ class OddRows:
         parts = np.arange(len(standardized.owners))
         if not (np.isnan(values).any() and len(parts)):
             return features
-        rows, sample = (standardized.table(each, parts) for each in (features, self._sample))
+        rows, sample = (standardized.table(each) for each in (features, self._sample))
         if is_solved := len(parts) <= _MOST_SOLVED:
             covariance = covariance_of(sample)
             rows, sample = (conditional_means(each, covariance)[0] for each in (rows, sample))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.data import Classes, Dataset
-from nearkin.data.order import shuffled
+from nearkin.data.order import column_order, shuffled
 from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.runtime.arrays import Floats, Ints
@@ -49,6 +49,11 @@ def read_again(
 def shuffled_rows(features: Features) -> Ints:
     """In an order that depends on their cells alone."""
     return shuffled(_one_class(features))
+
+
+def ordered_columns(features: Features) -> Ints:
+    """Likewise."""
+    return column_order(_one_class(features))
 
 
 def plain_space(features: Features, scale: str, metric: str) -> tuple[Space, Features]:

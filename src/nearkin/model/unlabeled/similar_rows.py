@@ -4,19 +4,20 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from nearkin.display.messages import counted
-from nearkin.encode import Features, Space
+from nearkin.encode import Features
 from nearkin.fitted import Options
 from nearkin.model.fitting import without_blank_rows
-from nearkin.model.state import State, kept_cells, nothing_to_compare
+from nearkin.model.pandas_frames import Frame, Origin, as_given
+from nearkin.model.state import State, kept_cells
 from nearkin.model.unlabeled.nearest_rows import NearestRows, matching_neighbors
 from nearkin.model.unlabeled.rows import plain_space
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.search import Metric
 from nearkin.search.index import check_k
 from nearkin.tables import Plan, Table, Training
@@ -30,23 +31,30 @@ class SimilarRows:
 
     table: Table
     plan: Plan
-    space: Space
+    nothing_to_compare: Callable[[Features], Flags]
     neighbors: Callable[[Features | Ints, int], tuple[Floats, Ints]]
     """Distances and positions, for new rows or for positions in `table`."""
     notes: tuple[str, ...]
+    origin: Origin | None
+    targets: pl.Series | None = None
+    """A model's, under the name that the result gives them."""
 
     @classmethod
     def of_model(cls, state: State) -> Self:
-        return cls(state.table, state.plan, state.settings.space, state.predictor.neighbors, ())
+        targets = state.labels(np.arange(len(state.data))).alias(f"neighbor_{state.label_name}")
+        return cls(
+            state.table, state.plan, state.nothing_to_compare, state.predictor.neighbors, (), state.origin, targets
+        )
 
     @classmethod
-    def of_table(cls, training: Training, options: Options) -> Self:
+    def of_table(cls, training: Training, options: Options, origin: Origin | None = None) -> Self:
         """With no label to learn from, every column counts alike."""
         training, metric = without_blank_rows(training), options.metric or "euclidean"
         space, features = plain_space(Features.of(training), options.scale or "standard", metric)
         search = partial(NearestRows, space, metric=Metric.named(metric), recall=options.recall)
         neighbors = partial(matching_neighbors, search, features) if features.same else search(features).neighbors
-        return cls(kept_cells(training.plan, training.table, features), training.plan, space, neighbors, training.notes)
+        plan, table = training.plan, kept_cells(training.plan, training.table, features)
+        return cls(table, plan, lambda rows: plan.nothing_to_compare(rows.values), neighbors, training.notes, origin)
 
     def pairs(self, new: Table | None, k: int, cells: bool = False) -> tuple[pl.DataFrame, list[str]]:
         """A line for each row of `new`, or else of the table, and each of its k nearest; and notes."""
@@ -60,7 +68,7 @@ class SimilarRows:
             distances, found = self.neighbors(asked, k)
         else:
             features = Features.read(self.plan, new)
-            asked = np.flatnonzero(~nothing_to_compare(self.plan, self.space, features))
+            asked = np.flatnonzero(~self.nothing_to_compare(features))
             distances, found = self.neighbors(features.take(asked), k)
             if len(asked) < len(new):
                 notes.append(f"No similar rows for {counted(len(new) - len(asked), 'row')} with no value to compare.")
@@ -76,6 +84,8 @@ class SimilarRows:
             notes.append(f"No similar rows for {counted(unmatched, 'row')} that no other matches in --same.")
         columns = {name: column[qualify] for name, column in columns.items()}
         beside = self._ids(new, subjects[qualify], found[qualify])
+        if self.targets is not None:
+            beside[distinct_names([*columns, *beside, self.targets.name])[-1]] = self.targets.gather(found[qualify])
         for name in self.plan.own_names if cells else ():
             own = column_of(table.cells, name) if new is None else self.plan.cells(new)[name].alias("")
             ours, theirs = distinct_names([*columns, *beside, name, f"neighbor_{name}"])[-2:]
@@ -84,6 +94,15 @@ class SimilarRows:
                 theirs: column_of(self.table.cells, name).gather(found[qualify]),
             }
         return pl.DataFrame(columns | beside), notes
+
+    def as_given(self, pairs: pl.DataFrame, new: Any) -> Frame:
+        """If the rows that were asked about came in a pandas frame, the pairs in one, indexed by their labels."""
+        asked = self.origin if new is None else Origin.of(new)
+        frame = as_given(pairs, asked, pairs["row"])
+        if asked and self.origin and self.origin.has_own_labels:
+            name = distinct_names([*pairs.columns, "neighbor_index"])[-1]
+            frame[name] = self.origin.labels(pairs["neighbor"]).to_flat_index().array
+        return frame
 
     def _ids(self, new: Table | None, subjects: Ints, found: Ints) -> dict[str, pl.Series]:
         if self.plan.id is None:
