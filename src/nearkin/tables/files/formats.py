@@ -21,7 +21,7 @@ from nearkin.tables.pool import require_pool
 from nearkin.tables.table import Table
 
 _GZIP, _PARQUET, _ZIP, _XLS = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"[^"\n]*"\s*:')
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[?\s*\{\s*"[^"\n]*"\s*:|\[\s*\[\s*[-"\dntfN])')
 _UNPACK, _CONVERT = "Unpack it, or pack it with gzip.", "Save it as CSV, Parquet or a plain xlsx file."
 _NOT_READ = {
     rb"BZh[1-9]1AY": ("packed with bz2", _UNPACK),
