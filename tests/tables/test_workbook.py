@@ -1,5 +1,6 @@
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -173,3 +174,38 @@ def test_filling_a_sheet_changes_only_the_empty_labels(sheet, tmp_path, role, ty
     write_table(fill_labels(table, plan, pl.Series([None, answer, None])), tmp_path / "out.xlsx")
     assert values_in(tmp_path / "out.xlsx") == before | {"y": [typed[0], filled, typed[1]]}
     assert table.cells["y"][1] is None
+
+
+def ods(path, columns, *rows):
+    """Each row is its cells' attributes, with any of its own first."""
+    spaces = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("table", "office"))
+    body = "".join(
+        f"<table:table-row {own}>{''.join(f'<table:table-cell {cell}/>' for cell in cells)}</table:table-row>"
+        for own, *cells in rows
+    )
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table {spaces} table:name="a">{columns}{body}</table:table>')
+    return path
+
+
+def test_an_ods_file_keeps_its_long_durations_and_what_it_hides(tmp_path):
+    names = [f'office:value-type="string" office:string-value="{name}"' for name in ("a", "b", "wait")]
+    columns = '<table:table-column table:visibility="collapse" table:number-columns-repeated="2"/><table:table-column/>'
+
+    def row(hours):
+        number = 'office:value-type="float" office:value="1"'
+        return number, number, f'office:value-type="time" office:time-value="PT{hours}H30M00S"'
+
+    rows = [("", *names), ("", *row("06")), ('table:visibility="filter"', *row(30))]
+    table = read_table(ods(tmp_path / "t.ods", columns, *rows))
+    assert table.cells["wait"].to_list() == [timedelta(hours=6.5), timedelta(hours=30.5)]
+    assert (table.hidden, table.sheet.hidden_rows) == (["a", "b"], {1})
+
+
+@pytest.mark.parametrize("name", ["hidden-column.xls", "hidden-column-and-chart.xlsb"])
+def test_the_binary_formats_keep_their_errors_and_what_they_hide(name):
+    training = read_training(Path(__file__).with_name(name), "y")
+    assert training.plan.set_aside == {"secret": "hidden in the sheet"}
+    assert str(training.table.sheet_cells("ratio")[1]) == "#DIV/0!"
