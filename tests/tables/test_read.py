@@ -207,7 +207,8 @@ def test_a_bad_file_is_refused_with_the_cause(save, content, message):
 
 
 def test_a_path_is_only_a_path(save, tmp_path):
-    assert len(read_table(save(SAVED["parquet"], "data [1]*.parquet"))) == 4
+    name = "data [1].parquet" if sys.platform == "win32" else "data [1]*.parquet"  # Windows allows no * in a name
+    assert len(read_table(save(SAVED["parquet"], name))) == 4
     with pytest.raises(ValueError, match="is a folder"):
         read_table(tmp_path)
     with pytest.raises(ValueError, match=r"cannot read .*absent\.csv: No such file"):

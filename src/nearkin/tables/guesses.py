@@ -1,11 +1,11 @@
 """Recognize nearkin's own earlier answers in a table. A model that learned from them would find them all correct.
 
 A filled-in row is known by the columns written beside it: `confidence`, or `low` and `high`. They are empty in the rows
-whose labels are the user's.
+whose labels are the user's. Probabilities, reasons and neighbors follow those columns, and give the label away too.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,15 @@ import polars as pl
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import name_key
 from nearkin.tables.parsing.cells import PERCENT, Cells
+from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.schema.labels import UNLABELED, match_labels
 from nearkin.tables.table import Table, column_of
 
 _FIRST_COLUMN = re.compile(r"(confidence|low)(\d*)")
+# The columns that may follow those. Where their names were taken, a number ends them.
+_REASON = re.compile(r"reason[_ ]\d+(?:_\d+)?", re.IGNORECASE)
+_DETAIL = re.compile(rf"probability[_ ].+|{_REASON.pattern}|neighbor[_ ]\d+(?:[_ ].+)?", re.IGNORECASE | re.DOTALL)
+_WORDS_OF_A_REASON = re.compile(r".+ (?:is|has) .+ \([-+][^()]+\)")
 # Of the rows with a confidence, up to this share may have had their label cleared, or a word typed over it.
 _MOST_CLEARED = 0.1
 # A column that the user measured would seldom be filled in only this share of the labeled rows, or less.
@@ -36,27 +41,43 @@ class EarlierAnswers:
 
 def earlier_answers(table: Table, label: str, is_number: bool, vouched: Collection[str]) -> EarlierAnswers:
     """Columns in `vouched` are the user's own, whatever they look like."""
-    names, keys = table.cells.columns, list(map(name_key, table.cells.columns))
+    names, own = table.cells.columns, {label, *vouched}
     columns, guessed = list[str](), np.zeros(len(table), bool)
-    for at, key in enumerate(keys):
-        if not (first := _FIRST_COLUMN.fullmatch(key)):
+    for at, marks, suffix in _confidences_and_ranges(names):
+        if not own.isdisjoint(marks) or (sizes := _sizes(table, marks)) is None:
             continue
-        is_range = first[1] == "low"
-        own = names[at : at + 1 + is_range]
-        if (is_range and keys[at + 1 : at + 2] != [f"high{first[2]}"]) or not {label, *vouched}.isdisjoint(own):
-            continue
-        if (sizes := _sizes(table, own)) is None:
-            continue
-        if at and keys[at - 1] == f"prediction{first[2]}":  # an answered NEW, whose labels are still the user's
-            own += [names[at - 1]] * (names[at - 1] not in (label, *vouched))
+        if at and name_key(names[at - 1]) == f"prediction{suffix}":  # an answered NEW, whose labels are the user's
+            columns.append(names[at - 1])
         elif not _marks_guesses(sizes, _is_labeled(table, label)):
             continue
-        elif is_range == is_number:
+        elif (len(marks) == 2) == is_number:
             guessed |= ~np.isnan(sizes)
-        columns += own
-    if columns:
-        columns += [name for name in names if name.startswith("probability_") and name not in (label, *vouched)]
-    return EarlierAnswers(columns, guessed)
+        # Whatever the table had before it was answered stands before the answers.
+        columns += [*marks, *filter(_DETAIL.fullmatch, names[at + len(marks) :])]
+    columns += [name for name in names if _REASON.fullmatch(name) and _are_reasons(table, name)]
+    return EarlierAnswers([name for name in dict.fromkeys(columns) if name not in own], guessed)
+
+
+def _confidences_and_ranges(names: list[str]) -> Iterator[tuple[int, list[str], str]]:
+    """Each column named `confidence`, or pair named `low` and `high`: its position, its names, and any number after."""
+    keys = list(map(name_key, names))
+    for at, key in enumerate(keys):
+        if not (found := _FIRST_COLUMN.fullmatch(key)):
+            continue
+        if found[1] == "confidence":
+            yield at, names[at : at + 1], found[2]
+        elif keys[at + 1 : at + 2] == [f"high{found[2]}"]:
+            yield at, names[at : at + 2], found[2]
+
+
+def _are_reasons(table: Table, name: str) -> bool:
+    """Whether a column's cells are reasons as nearkin words them, even if it has been parted from its answers."""
+    texts = (
+        [text for text in Spellings(column_of(table.cells, name)).written if text]
+        if table.cells[name].dtype == pl.String
+        else []
+    )
+    return bool(texts) and 2 * sum(_WORDS_OF_A_REASON.fullmatch(text) is not None for text in texts) > len(texts)
 
 
 def _sizes(table: Table, names: list[str]) -> Floats | None:
