@@ -4,14 +4,14 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from nearkin.tables import read_batches, read_table, read_training
 from nearkin.tables.files import records
 from nearkin.tables.parsing.conventions import Evidence
-from nearkin.tables.parsing.dates import parse_date
-from nearkin.tables.parsing.numbers import split_number
+from nearkin.tables.parsing.dates import Calendar, split_date
+from nearkin.tables.parsing.tokens import Split
 
 NUMBERS = ["1.234", "2,345", "7", "2.5", "3,5", "1.234,5", "1,234.5", ""]
 DATES = ["01/02/2024", "03/04/2024", "31/01/2024", "01/31/2024", "2024-05-06", ""]
@@ -77,7 +77,12 @@ def test_no_value_depends_on_row_order_batches_or_unused_columns(
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.from_regex(r"[-$]?[0-9]{0,4}([., ][0-9]{1,4}){0,3}%?|[0-3]?[0-9][-/][0-3]?[0-9]/(20)?24", fullmatch=True))
 def test_the_evidence_of_a_cell_agrees_with_its_readings(text):
-    kind, readings = ("date", parse_date(text)) if "/" in text else ("number", split_number(text.strip())[0])
+    if "/" in text:
+        kind, readings = "date", Calendar().days(split_date(text))
+    else:
+        split = Split([text])
+        assume(len(split.numerals) == 1)
+        kind, readings = "number", [split.values(mark)[0] if split.fits(mark)[0] else np.nan for mark in ".,"]
     first, second = np.isfinite(readings)
     evidence = Evidence(kind).add(read_table({"x": [text]}), "x")
     if first != second:

@@ -1,16 +1,17 @@
 from datetime import UTC, date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
 import nearkin
 from nearkin.tables import read_training, write_table
-from nearkin.tables.parsing.dates import parse_date
+from nearkin.tables.parsing.dates import Calendar, split_date
 
 
 @pytest.mark.parametrize("text", ["marathon 2019", "3 decathlon 2019", "sunny 1 jan 2020", "junior 2020"])
 def test_a_word_that_only_starts_like_a_month_or_day_is_none(text):
-    assert not parse_date(text).is_date()
+    assert np.isnan(Calendar().days(split_date(text))).all()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Cells and files as people type and scrape them."""
 
 # ruff: noqa: RUF001
-import json
 import pickle
 import re
 import zipfile
@@ -95,7 +94,7 @@ def test_words_around_a_number_are_dropped(spelling):
 )
 def test_magnitudes_units_and_ranges_are_converted(written, factor):
     training = learn(list(map(written, NUMBERS)))
-    assert len(training.plan.columns) == 2
+    assert not [note for note in training.notes if "missing" in note]
     assert_allclose(training.features[:, 1], NUMBERS * factor)
 
 
@@ -121,15 +120,16 @@ def test_a_code_is_no_number(spelling):
 @pytest.mark.parametrize(
     "written",
     [
-        lambda n: f"{n % 7}-{n // 100 % 5}",
         lambda n: f"{10 + n % 89}-{100 + n % 887}",
         lambda n: f"({100 + n % 887}) 555-{1000 + n}",
-        lambda n: f"(40.{n}, -73.{n})",
         lambda n: f"2019, March {1 + n % 28}",
-        lambda n: ["S", "M", "L", "XL", "2XL", "3XL", "4XL", "5XL", "6XL"][n // 10 % 9],
+        lambda n: f"+{n % 90} {100 + n % 887} {1000 + n}",
+        lambda n: f"2024/{n:05}",
+        lambda n: f"{'EJK'[n % 3]}{n // 100}.{n // 10 % 10}",
+        lambda n: f"{6 + n % 4:02}:30-{15 + n // 10 % 8}:00",
     ],
 )
-def test_scores_postcodes_and_the_like_are_no_amounts(written):
+def test_postcodes_phone_numbers_and_the_like_are_no_amounts(written):
     assert "number" not in [column.kind for column in learn(list(map(written, NUMBERS)) * 3).plan.columns[1:]]
 
 
@@ -175,7 +175,7 @@ def test_a_target_needs_one_unit():
     assert_array_equal(targets([f"${n}" + " negotiable" * int(n % 3 == 0) for n in NUMBERS]), NUMBERS)
     assert_array_equal(targets([f"Rs. {n}" if n % 3 else f"₹{n}" for n in NUMBERS]), NUMBERS)
     assert_array_equal(targets(["Ask For Price", *(f"R${n:,}" for n in NUMBERS[1:])]), NUMBERS[1:])
-    with pytest.raises(ValueError, match=r"do not convert: '\$' in 30 rows, '¥' in 30 rows"):
+    with pytest.raises(ValueError, match=r"do not convert: '¥' in 30 rows, '\$' in 30 rows"):
         targets([f"{'$¥'[row % 2]}{n}" for row, n in enumerate(NUMBERS)])
 
 
@@ -279,16 +279,6 @@ def test_a_unix_date_and_numbered_coordinates():
     ]
     plan = read_training({"X5 latitude": [24.9, 25.1], "X6 longitude": [121.5, 121.6]}, labeled=False).plan
     assert plan.places == {0: 1}
-
-
-ROWS = [{"a": 1.5, "b": {"c": "x"}}, {"a": "ask", "b": {"c": "y"}}, {"b": None}]
-
-
-@pytest.mark.parametrize("text", [json.dumps(ROWS, indent=1), "\ufeff" + "\n".join(map(json.dumps, ROWS))])
-def test_json_rows(save, text):
-    assert read_table(save(text)).cells.to_dict(as_series=False) == {"a": ["1.5", "ask", None], "b.c": ["x", "y", None]}
-    with pytest.raises(ValueError, match="neither a JSON list"):
-        read_table(save(text[:-3]))
 
 
 def test_an_ods_workbook_and_its_sheets(tmp_path):

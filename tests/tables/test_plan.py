@@ -55,7 +55,7 @@ def replay(plan, values):
         (["06:00", "18:00:00"], [0.25, 0.75]),
         (["Yes", "no ", "Y", ""], [1, 0, 1, np.nan]),
         (["TRUE", "false"], [1, 0]),
-        (["1st", "2nd", "14th"], [1, 2, 14]),
+        ([f"{n}1st" for n in range(2, 30)], [10 * n + 1 for n in range(2, 30)]),
         (["ZA", "NA", "BW", "", "ZA"], [2, 1, 0, np.nan, 2]),
         (["New York", "new  york", "Newyork.", "None", "?", "Cafe\u0301", "CAFÉ"], [1, 1, 1, 2, np.nan, 0, 0]),
     ],

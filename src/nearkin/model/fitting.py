@@ -21,6 +21,8 @@ from nearkin.model.state import State, kept_cells
 from nearkin.predict.labels import ClassWeight
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import Labels, Training, match_labels
+from nearkin.tables.parsing.groups import lone_numbers
+from nearkin.tables.parsing.tokens import is_bare_number
 from nearkin.tables.schema.selection import described
 from nearkin.tables.table import Columns
 from nearkin.tuning.text import useless_text
@@ -166,8 +168,7 @@ def _check_numbers(numbers: Floats, sizes: Ints, label: str | None) -> list[str]
 
 def _as_numbers(classes: list[Any]) -> Floats:
     """The classes that are numbers, in order."""
-    texts = pl.Series([str(label).replace(",", ".") for label in classes])
-    numbers = np.array(texts.cast(pl.Float64, strict=False).to_list(), np.float64)
+    numbers = lone_numbers([text for text in map(str, classes) if is_bare_number(text)], None)
     return np.sort(numbers[np.isfinite(numbers)])
 
 
@@ -193,7 +194,5 @@ def fit_dropping_text(
 
 
 def _without(training: Training, columns: list[int]) -> Training:
-    plan = training.plan
-    kept = tuple(column for at, column in enumerate(plan.columns) if at not in columns)
-    plan = replace(plan, columns=kept, set_aside=plan.set_aside | {plan.names[at]: _USELESS for at in columns})
+    plan = training.plan.without_text(columns, _USELESS)
     return replace(training, plan=plan, features=np.delete(training.features, columns, axis=1))

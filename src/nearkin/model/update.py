@@ -25,6 +25,7 @@ from nearkin.model.state import State, kept_cells, left_out
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import UNLABELED, Plan, Table, match_labels
 from nearkin.tables.parsing.spellings import Spellings, plain, squeezed
+from nearkin.tables.schema.forgetting import without_removed_text
 from nearkin.tables.schema.labels import read_labels
 from nearkin.tables.table import column_of
 
@@ -77,7 +78,7 @@ def update(
         next_row=next_row + len(added),
         table=table,
         origin=state.origin and origin,
-        plan=_without_unused_categories(plan, data.features.values),
+        plan=without_removed_text(plan, table.cells, data.features.values),
         classes=classes,
         notes=(note,),
         predictor=Predictor(data, _settings(settings, plan, target, old_codes)),
@@ -267,16 +268,3 @@ def _extended(encoder: Category, count: int, power: float) -> Category:
     points = table[:, [-1] * new]
     points[-len(offsets) :] += offsets * size / np.linalg.norm(offsets, power, axis=0)
     return Category(np.hstack([table[:, :-2], points, table[:, -2:]]))
-
-
-def _without_unused_categories(plan: Plan, values: Floats) -> Plan:
-    """A name that no row has any longer goes. Its code stays taken, by a name with a space, which matches no cell."""
-    columns = list(plan.columns)
-    for at, column in enumerate(columns):
-        if column.categories:
-            used = np.isin(np.arange(len(column.categories)), values[:, at])
-            names = (name if used[code] else f"removed {code}" for code, name in enumerate(column.categories))
-            columns[at] = replace(column, categories=tuple(names))
-            if column.part_of:
-                columns[at - 1] = columns[at - 1].with_companion(columns[at])
-    return replace(plan, columns=tuple(columns))

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from nearkin.runtime.arrays import Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables.files.values import Percentage, as_written
 from nearkin.tables.parsing.dates import to_timedelta
-from nearkin.tables.parsing.numbers import split_number, with_placeholder
-from nearkin.tables.parsing.spellings import as_text, duration_text, is_text, plain
+from nearkin.tables.parsing.groups import lone_numbers
+from nearkin.tables.parsing.spellings import as_text, duration_text, is_text
+from nearkin.tables.parsing.tokens import Split, with_placeholder
 from nearkin.tables.schema.column import Column
 from nearkin.tables.schema.identifiers import is_whole
 from nearkin.tables.schema.plan import Plan
@@ -20,6 +21,8 @@ from nearkin.tables.table import Table, column_of
 
 _CELLS_TO_IMITATE = 200
 _SIGNS = re.compile("[-\N{MINUS SIGN}()]")
+# A numeral that shows whether its column groups thousands has this many digits before any decimal mark.
+_DIGITS_TO_GROUP = 4
 
 
 @dataclass(frozen=True)
@@ -41,22 +44,19 @@ class NumberStyle:
         """That of the first cells of the first of `examples` that shows it."""
         texts = [as_text(cells) for cells in examples if is_text(cells.dtype)]
         samples = [cells.filter(cells.str.contains("[0-9]")).head(_CELLS_TO_IMITATE).to_list() for cells in texts]
-        mark, other = ",." if column.decimal == "," else ".,"
-        grouped = rf"\d([{other} '\xa0])\d{{3}}(?!\d)"
-        group, negative = "", ""
-        for sample in filter(None, samples):
-            if any(re.search(rf"{grouped}|(?<![\d{mark}])\d{{4}}", cell) for cell in sample):
-                group = next((found[1] for cell in sample if (found := re.search(grouped, cell))), "")
-                break
-        for cell in (cell for sample in samples for cell in sample if _SIGNS.search(cell)):
-            form = split_number(plain(cell).casefold())[1]
-            if form and form.sign < 0 and _SIGNS.sub("", with_placeholder(cell)) == _template(column):
-                negative = negative or with_placeholder(cell)
-        sample = next(filter(None, samples), [])
-        decimals = (len(found[1]) if (found := re.search(rf"[{mark}](\d+)", cell)) else 0 for cell in sample)
-        letters = [found[1] for cell in sample if (found := re.search(r"\d([eE])[+-]?\d", cell))]
-        exponent = letters[0] if 2 * len(letters) > len(sample) else ""
-        return cls(column, group, min(decimals, default=0), exponent, negative)
+        samples = list(filter(None, samples))
+        mark = column.decimal or "."
+        numerals = Split(samples[0]).numerals if samples else []
+        letters = [letter for numeral in numerals for letter in numeral if letter in "eE"]
+        decimals = (len(numeral.lower().partition("e")[0].partition(mark)[2]) for numeral in numerals)
+        groups = (_group_separator(sample, mark) for sample in samples)
+        return cls(
+            column,
+            group=next((group for group in groups if group is not None), ""),
+            decimals=min(decimals, default=0),
+            exponent=letters[0] if 2 * len(letters) > len(numerals) else "",
+            negative=_negative_template([cell for sample in samples for cell in sample], column),
+        )
 
     def write(self, estimate: float) -> str:
         if self.column.duration:
@@ -73,6 +73,48 @@ class NumberStyle:
         whole = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", self.group, whole)
         point = (self.column.decimal or ".") if fraction else ""
         return template.replace("{}", whole + point + fraction + self.exponent + power, 1)
+
+
+def _group_separator(cells: list[str], mark: str) -> str | None:
+    """What stands between thousands in some cells, which may be nothing; or None if they have no thousands."""
+    wholes = [numeral.lower().partition("e")[0].partition(mark)[0] for numeral in Split(cells).numerals]
+    if separator := next(
+        (whole[-_DIGITS_TO_GROUP] for whole in wholes if len(whole) > _DIGITS_TO_GROUP and not whole.isdigit()), None
+    ):
+        # The tokenizer has made one space of every kind.
+        spaces = re.findall(r"(?<=\d)\s(?=\d{3})", "|".join(cells))
+        return spaces[0] if separator == " " and spaces else separator
+    return "" if any(len(whole) >= _DIGITS_TO_GROUP for whole in wholes) else None
+
+
+def _negative_template(cells: list[str], column: Column) -> str:
+    """That of the first cell which is the column's usual one but for a minus sign or brackets, if there is one."""
+    signed = [cell for cell in cells if _SIGNS.search(cell)]
+    for cell, number in zip(signed, lone_numbers(signed, column.decimal), strict=True):
+        if number < 0 and _SIGNS.sub("", with_placeholder(cell)) == _template(column):
+            return with_placeholder(cell)
+    return ""
+
+
+def may_be_copied(plan: Plan, features: Floats, position: int) -> Flags:
+    """Which training rows have a cell that may be copied to fill a gap in a column: none with words of its own.
+
+    So a remark stays in its row. Only in a column of categories that are mostly rare may any of those be copied.
+    """
+    column = plan.columns[position]
+    if column.written_as == "text":
+        return np.zeros(len(features), bool)
+    of_words = [
+        at for at, each in enumerate(plan.columns) if each.categories and column.name in (each.name, each.part_of)
+    ]
+    if not of_words:
+        return np.ones(len(features), bool)
+    codes = features[:, of_words[0]]
+    is_filled = ~np.isnan(codes)
+    shared = np.flatnonzero(np.bincount(codes[is_filled].astype(np.intp)) > 1)
+    is_shared = np.isin(codes, shared)
+    are_mostly_rare = column.kind == "category" and 2 * is_shared.sum() <= is_filled.sum()
+    return is_filled if are_mostly_rare else is_shared
 
 
 def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
@@ -166,7 +208,7 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], style:
 
 
 def _template(target: Column) -> str:
-    return target.notation.template if target.notation else "{}"
+    return target.notation.slots[target.slot].template if target.notation else "{}"
 
 
 def _in_a_sheet(estimate: float, style: NumberStyle, dtype: pl.DataType) -> Any:

@@ -29,10 +29,9 @@ def overview(training: Training) -> pl.DataFrame:
         texts = [text or "" for text in as_text(cells)] if is_comparable(cells.dtype) else [""] * len(cells)
         own = [(column, values) for column, values in compared if name in (column.name, column.part_of)]
         for column, values in own:
+            source = own[0][0]
             row = _example_row(column, texts, values[: len(texts)])
-            kind = "target" if column is plan.target else "duration" if column.duration else column.kind
-            unit = column.notation.units[0] if column.notation and column.notation.units else ""
-            read_as = f"{kind} ({unit})" if unit else kind
+            read_as = _read_as(column, source, is_target=column is plan.target)
             lines.append((column.name, read_as, brief(texts[row]), _value(column, values[row]), np.isnan(values).sum()))
         if not own:
             roles = {plan.label: "label", plan.id: "id", plan.group: "group"}
@@ -41,9 +40,19 @@ def overview(training: Training) -> pl.DataFrame:
     return pl.DataFrame(lines, _SCHEMA, orient="row")
 
 
+def _read_as(column: Column, source: Column, *, is_target: bool) -> str:
+    """A feature's kind, and any currency and unit. `source` is the column that it is read from."""
+    kind = "target" if is_target else "duration" if column.duration else column.kind
+    if column.kind != "number" or source.notation is None:
+        return kind
+    slot = source.notation.slots[column.slot]
+    unit = " ".join(slot.template.replace("{}", " ").split()) or slot.unit
+    return f"{kind} ({unit})" if unit else kind
+
+
 def _example_row(column: Column, texts: list[str], values: Floats) -> int:
     """Of the cells that have a value, the longest number or date, which is the likeliest to be misread."""
-    if column.part_of:
+    if column.part_of and column.kind == "category":
         return int(np.nan_to_num(values, nan=-1).argmax())
     lengths = np.array(list(map(len, texts))) if column.written_as in ("number", "date") else np.ones(len(texts))
     return int(np.where(np.isnan(values), -1, lengths).argmax())

@@ -94,9 +94,11 @@ def read_batches(
             batch = replace(batch, conventions=(conventions := plan.settle(evidence, batch)))
             for name, own in evidence.items():
                 if own.ambiguous and in_use.setdefault(name, conventions[name] or ".") != (conventions[name] or "."):
+                    was_named = batch.decimal if own.kind == "number" else batch.date_order
+                    advice = "Write the whole column in one way." if was_named else ADVICE[own.kind]
                     raise ValueError(
                         f"{batch.name}, column {quoted(name)}: the rows after row {rows:,} show that earlier ones "
-                        f"were misread. {ADVICE[own.kind]}"
+                        f"were misread. {advice}"
                     )
         yield batch
         rows += len(batch)

@@ -39,6 +39,7 @@ class Table:
         date_order: The order of day and month that the user named, if any.
         conventions: Each compared column's decimal mark or date order, once the whole source has settled it.
         kinds: For writing it out, what a model takes columns for: "number", "date", or "code" to keep the spelling.
+        calendars: Likewise, the model's `Calendar` of each column of dates.
         decimal_comma: Whether floats are to be written out with one.
     """
 
@@ -58,6 +59,7 @@ class Table:
     date_order: str | None = None
     conventions: Mapping[str, str | None] | None = None
     kinds: Mapping[str, str] = field(default_factory=dict)
+    calendars: Mapping[str, Any] = field(default_factory=dict)
     decimal_comma: bool = False
 
     def __len__(self) -> int:

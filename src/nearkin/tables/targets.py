@@ -1,6 +1,5 @@
 """What a training table is to predict: labels or numbers, from one of its columns or given apart."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +10,12 @@ from numpy.typing import NDArray
 from nearkin.display.messages import NotForStoring, counted, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.files.frames import to_series
+from nearkin.tables.notes import converted_words, unit_name
 from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.finding import EMPTY, Finding
 from nearkin.tables.schema.labels import UNLABELED, Labels, read_labels
 from nearkin.tables.schema.plan import stray_notes
 from nearkin.tables.schema.selection import survey_columns
-from nearkin.tables.schema.survey import EMPTY
 from nearkin.tables.table import Table, column_of
 
 
@@ -45,12 +45,13 @@ def with_labels(table: Table, name: str | None, apart: Any, *, literal: bool) ->
 
 def with_targets(table: Table, name: str | None, apart: Any, compared: list[str]) -> tuple[Table, TrainingTargets]:
     """Likewise for numbers to estimate. The `compared` columns may show how the table writes numbers."""
-    column, targets, strays = _read_target(table, name, _cells(table, name, apart), compared)
+    column, targets, finding = _read_target(table, name, _cells(table, name, apart), compared)
     answered = ~np.isnan(targets)
     table, notes = _keep(table, answered, "target", name)
-    targets, notes = targets[answered], (*map(NotForStoring, stray_notes({column.name: strays})), *notes)
-    if column.notation and column.notation.factors:
-        notes += (f"Converted the target to {quoted(column.unit) if column.unit else 'plain numbers'}.",)
+    targets, notes = targets[answered], (*map(NotForStoring, stray_notes({column.name: finding.strays})), *notes)
+    if converted_words(column):
+        notes += (f"Converted the target to {unit_name(column)}.",)
+    notes += finding.notes
     if targets.min() == targets.max():
         notes += (f"Every row has the target {targets[0]:.15g}, so every estimate will be that.",)
     return table, TrainingTargets(targets=targets, column=None if name is None else column, notes=notes)
@@ -90,13 +91,14 @@ def _cells(table: Table, label: str | None, apart: Any) -> pl.Series:
 
 def _read_target(
     table: Table, name: str | None, cells: pl.Series, compared: list[str]
-) -> tuple[Column, Floats, Counter[str]]:
+) -> tuple[Column, Floats, Finding]:
     if name is None:
         name, compared = "target", []
         table = Table(pl.DataFrame({name: cells}), table.rows, "the targets", decimal=table.decimal)
     finding = survey_columns(table, [name], {name: "target"}, other_columns=compared)[name]
     if finding.column is None and finding.objection == EMPTY:
-        return Column(name, "number"), np.full(len(table), np.nan), finding.strays
+        return Column(name, "number"), np.full(len(table), np.nan), finding
     if finding.column is None or finding.values is None or finding.column.kind != "number":
-        raise ValueError(f"the target {quoted(name)} holds {cells.dtype}, not numbers. For classes, use --label.")
-    return finding.column, finding.values, finding.strays
+        advice = " For classes, use --label." if finding.column else ""
+        raise ValueError(f"the target {quoted(name)} holds {cells.dtype}, not numbers.{advice}")
+    return finding.column, finding.values, finding

@@ -1,7 +1,7 @@
 """From a table to all that a model learns from: the plan, the features, and the labels or numbers to predict."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, Unpack
 
@@ -14,16 +14,16 @@ from nearkin.tables.files import frames
 from nearkin.tables.files.header import Expected
 from nearkin.tables.guesses import earlier_answers
 from nearkin.tables.names import distinct_names
+from nearkin.tables.notes import column_notes
 from nearkin.tables.parsing.dates import check_calendar
-from nearkin.tables.parsing.notation import ANY_NUMBER
 from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.read import ReadOptions, read_whole
 from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.finding import EMPTY, Finding
 from nearkin.tables.schema.identifiers import is_named_as_id, is_named_as_subject
 from nearkin.tables.schema.labels import Labels
-from nearkin.tables.schema.plan import Plan, stray_notes
+from nearkin.tables.schema.plan import Plan
 from nearkin.tables.schema.selection import described, select_columns, survey_columns
-from nearkin.tables.schema.survey import EMPTY, Finding
 from nearkin.tables.table import Columns, Table, column_of
 from nearkin.tables.targets import TrainingTargets, with_labels, with_targets
 
@@ -79,6 +79,51 @@ class Training:
         return replace(self, table=self.table.take(indices), labels=labels, **kept)
 
 
+@dataclass(frozen=True, eq=False)
+class _Question:
+    """What is to be predicted: a `column`, or values that are given `apart`, or neither."""
+
+    column: Any
+    apart: Any
+    is_number: bool
+
+    @classmethod
+    def of(cls, label: Any, labels: Any, target: Any) -> Self:
+        if label is not None and labels is not None:
+            raise ValueError("the labels were given twice: give either label or labels")
+        if target is not None and (label is not None or labels is not None):
+            raise ValueError("give either --label, for classes, or --target, for a number, but not both")
+        given = label if target is None else target
+        if frames.is_column(given):  # as in scikit-learn's fit(X, y)
+            return cls(None, given, is_number=target is not None)
+        return cls(given, labels, is_number=target is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Named:
+    """The columns that the user named, as the table spells them. `roles` has the option that says how to take each."""
+
+    label: str | None
+    id: str | None
+    group: str | None
+    time: str | None
+    same: list[str]
+    roles: dict[str, str]
+
+    @classmethod
+    def of(cls, table: Table, label: Any, group: Any, time: Any, options: Mapping[str, Any]) -> Self:
+        label, id, group, time = (
+            None if name is None else table.find(name) for name in (label, options.get("id"), group, time)
+        )
+        if label is not None and label in (group, time):
+            raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
+        roles, same = _roles(table, options), table.find_all(options.get("same"))
+        if wrong := [name for name in same if name == label or roles.get(name) in ("ignore", "text")]:
+            raise ValueError(f"--same needs a column that is compared by its value, which {quoted(wrong[0])} is not")
+        implied = {name: "ignore" for name in (id, group) if name is not None} | dict.fromkeys(same, "same")
+        return cls(label, id, group, time, same, implied | roles)
+
+
 def read_labeled(source: Any, label: str | int | None = None, **options: Unpack[ReadOptions]) -> Table:
     """A whole training table, with its unlabeled rows. The label's name shows which row is the header."""
     return read_whole(source, Expected(names=() if label is None else (str(label),)), options)
@@ -101,113 +146,91 @@ def read_training(
     Without `labeled`, there need be no label or target. Without `find_text`, only a column that is named as text is
     compared as text, unless there is nothing else.
     """
-    targets, id = None, options.get("id")
-    if label is not None and labels is not None:
-        raise ValueError("the labels were given twice: give either label or labels")
-    if frames.is_column(label):
-        label, labels = None, label  # as in scikit-learn's fit(X, y)
-    if frames.is_column(target):
-        target, targets = None, target
-    is_number = target is not None or targets is not None
-    if is_number and (label is not None or labels is not None):
-        raise ValueError("give either --label, for classes, or --target, for a number, but not both")
-    label, apart = (target, targets) if is_number else (label, labels)
-    table = replace(read_labeled(source, label, **file_options(options)), conventions=None)
+    question = _Question.of(label, labels, target)
+    table = replace(read_labeled(source, question.column, **file_options(options)), conventions=None)
     if not len(table):
         raise ValueError(f"{table.name} has no rows")
-    label, id, group, time = (None if name is None else table.find(name) for name in (label, id, group, time))
-    if label is not None and label in (group, time):
-        raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
-    roles = _roles(table, options)
-    same = table.find_all(options.get("same"))
-    if wrong := [name for name in same if name == label or roles.get(name) in ("ignore", "text")]:
-        raise ValueError(f"--same needs a column that is compared by its value, which {quoted(wrong[0])} is not")
-    roles = {name: "ignore" for name in (id, group) if name is not None} | dict.fromkeys(same, "same") | roles
-    rows_given, claimed = len(table), {label, time, *roles}
-    table, unasked = _without_guesses(table, label, is_number, roles)
-    unasked |= {name: HIDDEN for name in table.hidden if name not in claimed}
-    names = [name for name in table.cells.columns if name not in (label, *unasked) and roles.get(name) != "ignore"]
-    if not names:
-        advice = " Name what separates its cells with --separator." * (table.cells.width == 1)
-        advice += f" Name one in --use: {described(unasked)}." * bool(unasked)
-        raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
-    check_calendar(table, [*names, *filter(None, (label, id, group, time))])
+    rows_given = len(table)
+    named = _Named.of(table, question.column, group, time, options)
 
-    answers = TrainingTargets()
-    if is_number:
-        table, answers = with_targets(table, label, apart, names)
-    elif labeled or label is not None or apart is not None:
-        table, answers = with_labels(table, label, apart, literal=label is None or roles.get(label) == "categories")
+    table, unasked = _without_guesses(table, named.label, question.is_number, named.roles)
+    unasked |= {name: HIDDEN for name in table.hidden if name not in (named.label, named.time, *named.roles)}
+    names = _candidates(table, named, unasked, was_split=options.get("separator") is not None)
+    check_calendar(table, [*names, *filter(None, (named.label, named.id, named.group, named.time))])
+    table, answers = _with_answers(table, question, named, names, labeled=labeled)
 
-    findings, set_aside = select_columns(
-        table, names, roles, answers.values, answers.column.decimal if answers.column else None, find_text=find_text
-    )
+    target_mark = answers.column.decimal if answers.column else None
+    findings, set_aside = select_columns(table, names, named.roles, answers.values, target_mark, find_text=find_text)
     set_aside |= {name: FORMULAS for name, why in set_aside.items() if why == EMPTY and table.formulas(name).any()}
-    if answers.values is not None and group is None and time is None:
-        candidates = [name for name in names if name not in roles] + [id] * (id not in (None, *names))
-        only = [name for name in names if name not in set_aside]
-        if group := _repeated_id(table, [name for name in candidates if name and [name] != only]):
-            set_aside[group] = REPEATED_ID
-    set_aside |= unasked
-    used = _with_companions({name: finding for name, finding in findings.items() if name not in set_aside}, table)
-    if unusable := [name for name in same if name not in used]:
+    if answers.values is not None and (repeated := _id_to_group_by(table, named, names, set_aside)):
+        named, set_aside = replace(named, group=repeated), set_aside | {repeated: REPEATED_ID}
+    compared = {name: finding for name, finding in findings.items() if name not in set_aside}
+
+    plan, features = _plan_and_features(table, named, compared, set_aside | unasked, answers.column)
+    table = replace(table, conventions={column.name: column.convention for column in plan.columns})
+    notes = (*table.notes, *answers.notes, *column_notes(plan, compared))
+    groups, times = plan.groups(table), plan.times(table)
+    return Training(table, plan, features, answers.labels, notes, answers.targets, groups, times, rows_given)
+
+
+def _candidates(table: Table, named: _Named, unasked: Mapping[str, str], *, was_split: bool) -> list[str]:
+    """The columns that may be compared. The table `was_split` if the user named its separator."""
+    left_out = {named.label, *unasked, *(name for name, role in named.roles.items() if role == "ignore")}
+    if names := [name for name in table.cells.columns if name not in left_out]:
+        return names
+    advice = ""
+    if table.cells.width == 1 and table.separator is not None:
+        advice = (
+            " It has another separator than the one named."
+            if was_split
+            else " Name what separates its cells with --separator."
+        )
+    if unasked:
+        advice += f" Name one in --use: {described(unasked)}."
+    raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
+
+
+def _with_answers(
+    table: Table, question: _Question, named: _Named, compared: list[str], *, labeled: bool
+) -> tuple[Table, TrainingTargets]:
+    """The rows that have a label or a target, and those. Unless it is to be `labeled`, a table may have neither."""
+    if question.is_number:
+        return with_targets(table, named.label, question.apart, compared)
+    if labeled or named.label is not None or question.apart is not None:
+        is_literal = named.label is None or named.roles.get(named.label) == "categories"
+        return with_labels(table, named.label, question.apart, literal=is_literal)
+    return table, TrainingTargets()
+
+
+def _plan_and_features(
+    table: Table, named: _Named, compared: Mapping[str, Finding], set_aside: dict[str, str], target: Column | None
+) -> tuple[Plan, Floats]:
+    if unusable := [name for name in named.same if name not in compared]:
         raise ValueError(f"--same needs a column with values, but {quoted(unusable[0])} is {set_aside[unusable[0]]}")
-    columns = tuple(replace(found.column, same=name in same) for name, found in used.items() if found.column)
+    found = [each for finding in compared.values() for each in (finding, *finding.companions)]
+    columns = _with_free_names([each.column for each in found if each.column], table.cells.columns)
     marks = {column.decimal for column in columns} - {None}
     plan = Plan(
-        columns,
+        tuple(replace(column, same=column.name in named.same) for column in columns),
         tuple(table.cells.columns),
-        label,
-        id,
+        named.label,
+        named.id,
         set_aside,
         table.named,
         decimal=marks.pop() if len(marks) == 1 else None,
-        target=answers.column,
-        group=group,
-        time=time,
-        time_column=None if time is None else _time_column(table, time),
+        target=target,
+        group=named.group,
+        time=named.time,
+        time_column=None if named.time is None else _time_column(table, named.time),
         separator=table.separator,
     )
-    table = replace(table, conventions={column.name: column.convention for column in columns})
-    features = np.ascontiguousarray(np.array([finding.values for finding in used.values()]).T)
-    notes = (*table.notes, *answers.notes, *_column_notes(table, plan, used))
-    return Training(
-        table, plan, features, answers.labels, notes, answers.targets, plan.groups(table), plan.times(table), rows_given
-    )
+    return plan, np.ascontiguousarray(np.array([each.values for each in found]).T)
 
 
-def _with_companions(findings: dict[str, Finding], table: Table) -> dict[str, Finding]:
-    """Each column, followed by the category of its units and recurring words, if it has one."""
-    used = {}
-    for name, finding in findings.items():
-        used[name] = finding
-        if finding.column and (companion := finding.column.companion()):
-            free = distinct_names([*table.cells.columns, companion.name])[-1]
-            used[free] = Finding(replace(companion, name=free), finding.companion)
-    return used
-
-
-def _column_notes(table: Table, plan: Plan, used: dict[str, Finding]) -> Iterator[str]:
-    yield from stray_notes({name: finding.strays for name, finding in used.items()})
-    for column in plan.columns:
-        if column.notation and column.notation.factors:
-            into = quoted(column.unit) if column.unit else "plain numbers"
-            words = listed(sorted(column.notation.factors.keys() - {column.unit}))
-            yield f"Converted {words} to {into} in {quoted(column.name)}."
-        if column.notation and ANY_NUMBER in "".join(column.notation.units):
-            yield f"Read only the first number in each cell of {quoted(column.name)}."
-        if column.part_of:
-            told_apart = [value.removeprefix("# ") for value in column.categories[1:]]
-            yield f"Compared {listed(told_apart)} in {quoted(column.part_of)} as categories, beside its values."
-    if mixed := [name for name, finding in used.items() if finding.mixed]:
-        yield f"Compared {listed(mixed)} as categories, because words are mixed in with the numbers."
-    if plan.set_aside:
-        yield f"Set aside {described(plan.set_aside)}. To compare one anyway, name it in --use."
-    if plan.group in plan.set_aside:
-        yield (
-            f"Rows with the same {quoted(plan.group)} are held out together in tuning and scoring, as with --group, "
-            "so the model is for ids that it has not met."
-        )
+def _with_free_names(columns: list[Column], header: list[str]) -> list[Column]:
+    """The columns, with a number after the name of any companion that the table has a column of."""
+    free = iter(distinct_names([*header, *(column.name for column in columns if column.part_of)])[len(header) :])
+    return [replace(column, name=next(free)) if column.part_of else column for column in columns]
 
 
 def _without_guesses(
@@ -226,19 +249,29 @@ def _without_guesses(
     return table, dict.fromkeys(earlier.columns, EARLIER_ANSWER)
 
 
-def _repeated_id(table: Table, names: list[str]) -> str | None:
+def _id_to_group_by(table: Table, named: _Named, names: list[str], set_aside: Collection[str]) -> str | None:
     """The column, if any, that is named as an id and that gives each id a few rows, as a person's visits do."""
-    found = []
-    for name in names:
-        if is_named_as_id(name) or is_named_as_subject(name):
-            ids = Spellings(column_of(table.cells, name))
-            counts = ids.counts[[key is not None for key in ids.keys]]
-            repeats = counts.sum() - len(counts) > max(1, _SHARE_OF_SLIPS * len(table))
-            is_small = is_named_as_subject(name) or counts.sum() <= _MOST_ROWS_OF_AN_ID * len(counts)
-            is_whole = not any(re.fullmatch(r"-?\d*[.,]\d+", key or "") for key in ids.keys)
-            if repeats and is_small and is_whole and len(counts) >= _FEWEST_IDS:
-                found.append((is_named_as_subject(name), len(counts), name))
-    return max(found)[2] if found else None
+    if named.group is not None or named.time is not None:
+        return None
+    candidates = [name for name in names if name not in named.roles]
+    if named.id is not None and named.id not in names:
+        candidates.append(named.id)
+    compared = [name for name in names if name not in set_aside]
+    counts = {name: _repeated_ids(table, name) for name in candidates if [name] != compared}
+    ranked = [(is_named_as_subject(name), count, name) for name, count in counts.items() if count >= _FEWEST_IDS]
+    return max(ranked)[2] if ranked else None
+
+
+def _repeated_ids(table: Table, name: str) -> int:
+    """How many ids a column has, if it is named as one and they repeat; or else 0."""
+    if not (is_named_as_id(name) or is_named_as_subject(name)):
+        return 0
+    ids = Spellings(column_of(table.cells, name))
+    counts = ids.counts[[key is not None for key in ids.keys]]
+    repeats = counts.sum() - len(counts) > max(1, _SHARE_OF_SLIPS * len(table))
+    is_small = is_named_as_subject(name) or counts.sum() <= _MOST_ROWS_OF_AN_ID * len(counts)
+    is_whole = not any(re.fullmatch(r"-?\d*[.,]\d+", key or "") for key in ids.keys)
+    return len(counts) if repeats and is_small and is_whole else 0
 
 
 def _roles(table: Table, options: Mapping[str, Any]) -> dict[str, str]:
@@ -253,7 +286,7 @@ def _roles(table: Table, options: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _time_column(table: Table, name: str) -> Column:
-    column = survey_columns(table, [name], {name: "use"})[name].column
+    column = survey_columns(table, [name], {name: "time"})[name].column
     if column is None or column.kind not in ("number", "date"):
         raise ValueError(f"--time needs a column of dates or numbers, which {quoted(name)} is not")
     return column

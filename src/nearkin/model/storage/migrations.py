@@ -1,16 +1,22 @@
 """Reading the older formats."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nearkin.data import Classes, Dataset
+from nearkin.display.messages import listed
 from nearkin.encode import Category, Features, Number, Space
 from nearkin.fitted import Options, Settings
-from nearkin.model.storage.codec import store
-from nearkin.model.storage.members import read_array
+from nearkin.model.state import kept_columns
+from nearkin.model.storage.codec import restore, store
+from nearkin.model.storage.members import read_array, read_columns
 from nearkin.model.storage.old_guides import upgrade_guide
+from nearkin.model.storage.old_notations import take_old_notations, with_notations
+from nearkin.tables import Plan
 
 # Format 2 holds only so much of each text, so it must compare no more.
 _FORMAT_2_CHARACTERS = 2000
@@ -33,6 +39,21 @@ def upgrade(header: dict[str, Any], members: dict[str, bytes]) -> None:
         header["plan"] = {
             "Plan": plan | {key: _column(plan[key]) for key in ("target", "time_column") if plan.get(key)}
         }
+    if header["format"] < 4:
+        _reword(header, members)
+
+
+def _reword(header: dict[str, Any], members: dict[str, bytes]) -> None:
+    """Give a plan of format 3 the notations of today's reader."""
+    notations = take_old_notations(header["plan"]["Plan"])
+    plan, data = restore(Plan, header["plan"], "plan", members), restore(Dataset, header["data"], "data", members)
+    _, columns = read_columns(members["cells.csv"], header["types"]["cells"])
+    cells, features = pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True))), data.features.values.copy()
+    plan, misread = with_notations(plan, notations, cells, features)
+    header["plan"] = store(plan, "plan", members)
+    if misread:
+        header["data"] = store(replace(data, features=replace(data.features, values=features)), "data", members)
+        header["notes"].append(f"Corrected numbers in {listed(misread)} that an earlier version misread. Fit afresh.")
 
 
 def _column(stored: dict[str, Any]) -> dict[str, Any]:

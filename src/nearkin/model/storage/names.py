@@ -12,13 +12,19 @@ from nearkin.fitted import Options, Settings
 from nearkin.fitted.intervals import IntervalCalibrator
 from nearkin.fitted.trees import Guide, Input
 from nearkin.tables import Column, Plan
+from nearkin.tables.parsing.conversion import Conversion
+from nearkin.tables.parsing.dates import Calendar
 from nearkin.tables.parsing.notation import Notation
+from nearkin.tables.parsing.slot import Slot
 
 STORED_NAMES: dict[type, str] = {
     Plan: "Plan columns header label id set_aside named decimal target group time time_column separator",
     Column: "Column name kind categories unit day_first fractions decimal duration forced length longitude notation "
-    "words part_of same",
-    Notation: "Notation base factors units template size",
+    "words part_of same calendar slot is_width",
+    Notation: "Notation slots unused in_text is_one_amount",
+    Slot: "Slot before after conversions words currencies unit size template has_ranges",
+    Conversion: "Conversion dimension unit size factors is_usual language",
+    Calendar: "Calendar language last_year is_dotted",
     Options: "Options k metric weights scale plain recall",
     Dataset: "Dataset features target groups times guide_scores parents",
     Features: "Features values kinds wide places forced projected same",

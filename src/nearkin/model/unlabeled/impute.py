@@ -16,10 +16,10 @@ from nearkin.model.unlabeled.gap_model import SAMPLE_ROWS, GapModel, Standardize
 from nearkin.model.unlabeled.rows import constant_columns, shuffled_rows, without_places
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.tables import Column, Table, Training
-from nearkin.tables.filling import NumberStyle, fill_gaps
+from nearkin.tables.filling import NumberStyle, fill_gaps, may_be_copied
 from nearkin.tables.guesses import earlier_answers
 from nearkin.tables.parsing.spellings import NO_QUANTITY, Spellings, as_text, is_comparable, is_text
-from nearkin.tables.schema.survey import EMPTY
+from nearkin.tables.schema.finding import EMPTY
 from nearkin.tables.table import column_of
 
 # A column's model is tested on this share of its cells, up to this many, if it has at least so many.
@@ -116,7 +116,8 @@ def columns_to_copy(source: Training, new: Table | None) -> dict[str, list[str]]
     """The constants and the codes, such as 02134, that have gaps, each under the option that lets it be filled."""
     table = source.table if new is None else new
     found = source.plan.locate(table)
-    numbers = [column.name for column in source.plan.columns if column.kind == "number" and column.name in found]
+    own = [column for column, _ in source.plan.with_companions]
+    numbers = [column.name for column in own if column.kind == "number" and column.name in found]
     codes = [
         name
         for name in numbers
@@ -146,10 +147,13 @@ def impute(
         name, values = found[column.name], known.values[:, at]
         if not len(gaps := np.flatnonzero(np.isnan(features.values[:, at]) & _is_empty(table, name))):
             continue
-        present = order[~np.isnan(values[order])]
+        is_donor = ~np.isnan(values) & (column.takes_estimates or may_be_copied(plan, known.values, at))
+        if not len(present := order[is_donor[order]]):
+            continue
         count = min(_MOST_HIDDEN, int(_HIDDEN_SHARE * len(present))) * (len(present) >= _FEWEST_TO_HIDE)
         hidden, taught = present[len(present) - count :], present[: len(present) - count]
-        model = GapModel(known, at, standardized, taught, options)
+        companions = [other for other, each in enumerate(plan.columns) if each.part_of == column.name]
+        model = GapModel(known, at, standardized, taught, options, companions)
         *errors, is_useful = _test(model, _is_class(column), known.take(hidden), values[taught])
         model.learn(hidden)
         answers = model.predictor.answer(model.inputs(features.take(gaps)))
@@ -160,9 +164,7 @@ def impute(
             gaps, predictions = gaps[answered], answers.prediction[answered]
             mark = (table.conventions or {}).get(column.name) or column.decimal or plan.decimal
             examples = column_of(source.table.cells, column.name)
-            is_estimated = (
-                column.written_as == "number" and np.ptp(values[present]) and not _has_leading_zeros(examples)
-            )
+            is_estimated = column.takes_estimates and np.ptp(values[present]) and not _has_leading_zeros(examples)
             number = replace(column, decimal=mark) if is_estimated else None
             if number:
                 given = _rounded(predictions, values[present], examples, number)

@@ -12,7 +12,7 @@ from nearkin.encode import Features, Space
 from nearkin.fitted import Options
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.tables import Table, Training, file_options, read_table, read_training
-from nearkin.tables.schema.survey import CONSTANT
+from nearkin.tables.schema.finding import CONSTANT
 from nearkin.tuning.text import fit_blocks
 
 

@@ -1,5 +1,6 @@
 """CSV, TSV and their dialects, in batches of text cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -27,7 +28,6 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|:])"?[;,]*(?=[\r\n])', re.IGNORECASE
 _QUOTED_CELL = re.compile(r'(?<![^\t;,|\n ])"(?:[^"]++|"")*+(?:"(?= *[\t;,|\n])|\Z)')
 _NUMBERS_APART = re.compile(r"[0-9.]  +[-.0-9]")
 _REMARK = re.compile(r"#(?:[\s#]|[^\t;,|]*$)|```")
-_ENCODING_ADVICE = "Name its encoding with --encoding (such as cp1252 or utf-16), or save it as UTF-8."
 
 
 def read_delimited(stream: IO[bytes], name: str, expected: Expected, encoding: str | None) -> Iterator[Table]:
@@ -39,10 +39,16 @@ def read_delimited(stream: IO[bytes], name: str, expected: Expected, encoding: s
     try:
         yield from _batches(text, name, expected)
     except UnicodeError:
-        raise ValueError(f"{name} is not {encoding or 'UTF-8'} text. {_ENCODING_ADVICE}") from None
+        raise ValueError(f"{name} is not {encoding or 'UTF-8'} text. {_encoding_advice(encoding)}") from None
     finally:
         if not stream.closed:
             text.detach()  # the stream is the caller's to close
+
+
+def _encoding_advice(failed: str | None) -> str:
+    tried = codecs.lookup(failed or "utf-8").name
+    others = [each for each in ("cp1252", "utf-16") if each != tried]
+    return f"Name its encoding with --encoding (such as {' or '.join(others)}), or save it as UTF-8."
 
 
 def _batches(stream: io.TextIOWrapper, name: str, expected: Expected) -> Iterator[Table]:

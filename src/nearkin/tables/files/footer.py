@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from nearkin.display.messages import counted, quoted
-from nearkin.runtime.arrays import Floats
 from nearkin.tables.names import name_key
-from nearkin.tables.parsing.numbers import Form, Pair, split_number
-from nearkin.tables.parsing.spellings import Spellings, plain
+from nearkin.tables.parsing.groups import lone_numbers
+from nearkin.tables.parsing.spellings import Spellings
 from nearkin.tables.table import Table, column_of, joined
 
 TOTALS = {"total", "totals", "grandtotal", "sum"}
@@ -112,26 +111,25 @@ def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
         return None
     filled = [(name, cell.strip()) for name, cell in cells.row(-1, named=True).items() if cell and cell.strip()]
     (name, word), *sums = filled
-    if name_key(word).rstrip(":") not in totals or any(cell[0].isalpha() for _, cell in sums):
+    if name_key(word).rstrip(":") not in totals:
+        return None
+    worded = [cell for _, cell in sums if cell[0].isalpha()]
+    if np.isnan(lone_numbers(worded, None)).any():  # such as a name, which a row of totals does not have
         return None
     above = cells.slice(max(0, cells.height - 1 - _ROWS_TO_ADD), min(_ROWS_TO_ADD, cells.height - 1))
-    is_all = cells.height - 1 <= _ROWS_TO_ADD
-
-    def signed(pair: Pair, form: Form | None) -> Floats:
-        return np.multiply(pair, form.sign if form else 1)
-
-    def numbers(texts: Iterable[str | None]) -> Floats:
-        """Each under both decimal marks."""
-        return np.array([signed(*split_number(plain(text or "").lower())) for text in texts])
-
-    def adds_up(column: str, cell: str) -> bool:
-        parts, total = numbers(above[column]), numbers([cell])[0]
-        sums = np.nansum(parts, axis=0)
-        # Where only some of the rows are at hand, a total is at least their sum, if none is negative.
-        fits = np.isclose(total, sums, rtol=0.01) if is_all else (total >= sums) & ~(parts < 0).any(axis=0)
-        return bool((fits & (sums != 0)).any())
-
-    if name_key(word) in {name_key(cell or "") for cell in above[name]}:
+    columns = {column: [cell or "" for cell in column_of(above, column)] for column, _ in filled}
+    if name_key(word) in map(name_key, columns[name]):
         return None
-    under_numbers = 2 * np.isfinite(numbers(above[name])).any(axis=1).sum() > above.height
-    return word if under_numbers or any(adds_up(*pair) for pair in sums) else None
+    is_under_numbers = 2 * np.isfinite(lone_numbers(columns[name], None)).sum() > above.height
+    is_whole = above.height == cells.height - 1
+    adds_up = any(_is_sum(cell, columns[column], mark, is_whole=is_whole) for column, cell in sums for mark in ".,")
+    return word if is_under_numbers or adds_up else None
+
+
+def _is_sum(cell: str, cells: list[str], mark: str, *, is_whole: bool) -> bool:
+    """Whether a cell is the total of others. Unless they are the whole column, it need only be at least their sum."""
+    *parts, total = lone_numbers([*cells, cell], mark).tolist()
+    added = np.nansum(parts)
+    if is_whole:
+        return bool(added and np.isclose(total, added, rtol=0.01))
+    return bool(added and total >= added and not any(part < 0 for part in parts))

@@ -1,21 +1,19 @@
 """Finding the header, if there is one, among the first rows of a text file or a sheet."""
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 from nearkin.display.messages import counted
 from nearkin.tables.names import distinct_names, name_key, unnamed
+from nearkin.tables.parsing.grammar import parse
 from nearkin.tables.parsing.spellings import NO_QUANTITY
+from nearkin.tables.parsing.tokens import Split, is_bare_number, tokenize
 
 # The header is looked for in this many rows. More would allow a longer preamble, and slow every small file.
 HEAD_ROWS = 60
 # A row such as 1, 2, 3 is taken for names only if this many rows below it are nothing of the kind.
 _ROWS_TO_COMPARE = 10
-
-_QUANTITY = re.compile(r"[-+($€£]*[.,]?\d[-\d.,:/ ]*(?:e[-+]?\d+)?[%)]?", re.IGNORECASE)
 
 TextRows = list[list[str]]
 
@@ -45,7 +43,7 @@ class Expected:
 
     def matches(self, rows: TextRows) -> list[int]:
         """How many of the names are in each row. A number proves nothing, since data holds numbers too."""
-        keys = {name_key(name) for name in self.names if name and not _is_quantity(name)}
+        keys = {name_key(name) for name in self.names if name and not is_bare_number(name)}
         if not keys:
             return [0] * len(rows)
         found = {cell: key for cell in set().union(*rows) if not cell.isdigit() and (key := name_key(cell)) in keys}
@@ -75,40 +73,74 @@ class Header:
         return tuple(cells[: len(self.names)])
 
 
-def find_header(rows: TextRows, expected: Expected) -> Header:
+def find_header(written: TextRows, expected: Expected) -> Header:
     """Read the layout from the first rows, whose cells are trimmed. One of them at least is not empty."""
+    rows = _without_units(written)
     if expected.skip_rows is not None or expected.no_header:
         top = next(index for index, row in enumerate(rows) if any(row))
         by_name = None if expected.no_header else top
     else:
-        by_name = _row_with_names(rows, top := _first_full_row(rows), expected)
+        by_name = _row_with_names(rows, written, top := _first_full_row(rows), expected)
         top = top if by_name is None else by_name
-    for first in () if expected.no_header else (top, top - 1):
-        if names := first >= 0 and _joined_names(rows[first], rows[first + 1 :]):
-            return Header(distinct_names(names), first + 2, True, ("Joined two rows of names.",), first, True)
+    if not expected.no_header and (joined := _two_rows_of_names(rows, top)):
+        return joined
     below = [row for row in rows[top + 1 :] if any(row)]
     titles = sum(any(row) for row in rows[:top])
     notes = [f"Skipped {counted(titles, 'line')} above the table."] if titles else []
     if expected.no_header or (by_name is None and not _is_header(rows[top], below, expected)):
         return Header(unnamed(_width([rows[top], *below], expected)), top, False, tuple(notes))
-    header = _with_index(rows[top], below)
+    header = _with_index(written[top], below)
     width = max(_extent(header), min(len(header), _width([header, *below], Expected())))
-    start = top + 1
-    if len(below) > 2 and rows[start + 1][:1] and rows[start + 1][0].startswith('{"ImportId"'):
-        notes.append("Skipped the two lines that Qualtrics writes below the header.")
-        start += 2
-    elif len(below) > 1 and rows[start] is below[0] and _is_units(below[0], below[1:]):
-        notes.append("Skipped a line of units below the header.")
-        start += 1
-    return Header(distinct_names(header[:width]), start, True, tuple(notes), top)
+    skipped, more_notes = _lines_below_the_names(rows[top + 1 :], below)
+    return Header(distinct_names(header[:width]), top + 1 + skipped, True, (*notes, *more_notes), top)
 
 
-def _is_quantity(cell: str) -> bool:
-    return _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
+def _two_rows_of_names(rows: TextRows, top: int) -> Header | None:
+    for first in (top, top - 1):
+        if first >= 0 and (names := _joined_names(rows[first], rows[first + 1 :])):
+            return Header(distinct_names(names), first + 2, True, ("Joined two rows of names.",), first, True)
+    return None
+
+
+def _lines_below_the_names(rows: TextRows, filled: TextRows) -> tuple[int, list[str]]:
+    """How many of the rows after the header are no data, and a note on them. `filled` are those that are not empty."""
+    if len(filled) > 2 and rows[1][:1] and rows[1][0].startswith('{"ImportId"'):
+        return 2, ["Skipped the two lines that Qualtrics writes below the header."]
+    if len(filled) > 1 and rows[0] is filled[0] and _is_units(filled[0], filled[1:]):
+        return 1, ["Skipped a line of units below the header."]
+    return 0, []
+
+
+def _without_units(rows: TextRows) -> TextRows:
+    """The rows with a bare number for each amount whose words its column shares, such as 12 kg.
+
+    An amount that is unlike the rest of its column, such as 400nm over plain numbers, may be its name.
+    """
+    worded = list({cell for cell in set().union(*rows) if any(map(str.isdigit, cell)) and not is_bare_number(cell)})
+    split = Split(worded)
+    patterns = [split.patterns[code] for code in split.pattern_codes]
+    words = {cell: _words_of_amount(pattern) for cell, pattern in zip(worded, patterns, strict=True)}
+    columns: dict[int, Counter[str]] = {}
+    for row in rows if any(words.values()) else ():
+        for position, cell in enumerate(row):
+            columns.setdefault(position, Counter()).update(words.get(cell, ()))
+
+    def bare(position: int, cell: str) -> str:
+        is_shared = words.get(cell) and all(columns[position][word] > 1 for word in words[cell])
+        return f"{''.join(filter(str.isdigit, cell))}.0" if is_shared else cell
+
+    return [[bare(*pair) for pair in enumerate(row)] for row in rows] if columns else rows
+
+
+def _words_of_amount(pattern: str) -> set[str]:
+    """Those of a pattern that starts with an amount, or none."""
+    amounts = parse(pattern)
+    is_an_amount = bool(amounts) and not any(word.isalpha() for word in amounts[0].before)
+    return {token.text for token in tokenize(pattern) if token.is_word} if is_an_amount else set()
 
 
 def _is_word(cell: str) -> bool:
-    return not _is_quantity(cell) and cell.lower() not in NO_QUANTITY
+    return not is_bare_number(cell) and cell.lower() not in NO_QUANTITY
 
 
 def _filled(row: list[str]) -> int:
@@ -151,12 +183,12 @@ def _has_index(row: list[str]) -> bool:
     return not row[0] and all(row[1:])
 
 
-def _row_with_names(rows: TextRows, top: int, expected: Expected) -> int | None:
+def _row_with_names(rows: TextRows, written: TextRows, top: int, expected: Expected) -> int | None:
     """The row with most of the expected names. A title may hold one too, and so may the data."""
-    matches = expected.matches(rows[: top + 1])
+    matches = expected.matches(written[: top + 1])
     if matches[top] and matches[top] == max(matches) and not _is_title(rows, top):
         return top
-    matches = expected.matches(rows)
+    matches = expected.matches(written)
     candidates = [index for index, count in enumerate(matches) if count and count == max(matches)]
     best = max(candidates, key=lambda index: _filled(rows[index]), default=None)
     if best is None or best <= top:
@@ -167,18 +199,18 @@ def _row_with_names(rows: TextRows, top: int, expected: Expected) -> int | None:
 def _is_title(rows: TextRows, index: int) -> bool:
     """Whether a row is narrower than the next, which is all names."""
     following = next((row for row in rows[index + 1 :] if any(row)), [])
-    return _filled(following) > _filled(rows[index]) and not any(map(_is_quantity, following))
+    return _filled(following) > _filled(rows[index]) and not any(map(is_bare_number, following))
 
 
 def _holds_quantities(cells: list[str]) -> bool:
-    lead = {cell: 1 if _is_quantity(cell) else -(cell.lower() not in NO_QUANTITY) for cell in set(cells)}
+    lead = {cell: 1 if is_bare_number(cell) else -(cell.lower() not in NO_QUANTITY) for cell in set(cells)}
     return sum(map(lead.__getitem__, cells)) > 0
 
 
 def _is_like(row: list[str], below: TextRows) -> bool:
     """Whether each filled cell of a row is a number over numbers, or a value that its column holds again."""
     columns = ((cell, _column(below, position)) for position, cell in enumerate(row) if cell)
-    return all(cell in column or (_is_quantity(cell) and _holds_quantities(column)) for cell, column in columns)
+    return all(cell in column or (is_bare_number(cell) and _holds_quantities(column)) for cell, column in columns)
 
 
 def _is_header(row: list[str], below: TextRows, expected: Expected) -> bool:
@@ -186,7 +218,7 @@ def _is_header(row: list[str], below: TextRows, expected: Expected) -> bool:
     words = {position: cell for position, cell in enumerate(row) if _is_word(cell)}
     over_numbers = sum(_holds_quantities(_column(below, position)) for position in words)
     recurs = any(cell in _column(below, position) for position, cell in words.items())
-    if numbers := sum(map(_is_quantity, row)):
+    if numbers := sum(map(is_bare_number, row)):
         # Columns may be named by years or wavelengths, or 0, 1, 2 as pandas names them.
         steps = _is_series(row) and len(below) >= _ROWS_TO_COMPARE and not any(map(_is_series, below))
         return not recurs and (over_numbers >= numbers or steps)
@@ -195,7 +227,7 @@ def _is_header(row: list[str], below: TextRows, expected: Expected) -> bool:
 
 def _is_series(row: list[str]) -> bool:
     """Whether a row's numbers are three or more, whole, and rise in equal steps."""
-    cells = [cell for cell in row if _is_quantity(cell)]
+    cells = [cell for cell in row if is_bare_number(cell)]
     if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         return False
     steps = {second - first for first, second in pairwise(map(int, cells))}
@@ -207,7 +239,7 @@ def _is_units(row: list[str], below: TextRows) -> bool:
     words = {position: cell for position, cell in enumerate(row) if cell.strip("-")}
     if not words:
         return any(len(cell) > 2 for cell in row) and not any(set(other) & set(row) - {""} for other in below)
-    if any(map(_is_quantity, row)) or any(cell in _column(below, position) for position, cell in words.items()):
+    if any(map(is_bare_number, row)) or any(cell in _column(below, position) for position, cell in words.items()):
         return False
     units = [cell for position, cell in words.items() if _is_word(cell) and _holds_quantities(_column(below, position))]
     return len(set(units)) > 1 or any(unit[0] in "([$€£%" for unit in units)
@@ -222,7 +254,7 @@ def _joined_names(upper: list[str], rest: TextRows) -> list[str]:
     continues = [at > 0 and top in ("", upper[at - 1]) for at, (top, _) in enumerate(pairs)]
     parts = [(at, part) for at, (_, part) in enumerate(pairs) if part]
     # A lower row that names every column by itself needs no other.
-    if not any(continues) or len({part for _, part in parts}) == len(pairs) or any(map(_is_quantity, upper + lower)):
+    if not any(continues) or len({part for _, part in parts}) == len(pairs) or any(map(is_bare_number, upper + lower)):
         return []
     unlike_data = any(
         _holds_quantities(cells) if _is_word(part) else not part and all(cells)

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from nearkin.tables.parsing.spellings import duration_text
+from nearkin.tables.parsing.tokens import TWO_READINGS
 
 LARGEST_WHOLE = 10**15
 """A sheet keeps 15 digits."""
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_LIKE_THOUSANDS = re.compile(f"-?{TWO_READINGS['.']}")
 
 
 @dataclass(frozen=True)

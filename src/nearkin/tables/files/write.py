@@ -21,6 +21,7 @@ from nearkin.tables.files.output import Destination, atomic_write
 from nearkin.tables.files.values import as_written
 from nearkin.tables.parsing.dates import check_calendar
 from nearkin.tables.parsing.spellings import is_text
+from nearkin.tables.parsing.tokens import CURRENCY_SIGN, NUMERAL_UNDER
 from nearkin.tables.sheet import NoValue
 from nearkin.tables.table import Table, column_of
 
@@ -28,8 +29,9 @@ Batch = pl.DataFrame | Table
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
-# Signed numbers, and signs alone such as + or +/-, compute nothing.
-_HARMLESS = r"(?i)^\s*(?:[+-][$€£]?(?:[.,]?[0-9][0-9.,' ]*(?:e[+-]?[0-9]+)?[%€]?|inf|infinity|nan)|[+/-]+|[=@])\s*$"
+# Signed numbers, phone numbers, and signs alone such as + or +/-, compute nothing.
+_SIGNED_NUMBER = rf"[+-]{CURRENCY_SIGN}?(?:{'|'.join(NUMERAL_UNDER.values())}) ?(?:%|{CURRENCY_SIGN})?"
+_HARMLESS = rf"^\s*(?:{_SIGNED_NUMBER}|[+-](?i:inf|infinity|nan)|[+-][0-9 ]+|[+/-]+|[=@])\s*$"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

@@ -1,26 +1,33 @@
 """One column's cells as float64: as numbers, dates, booleans or the codes of categories."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nearkin.display.messages import counted, quoted
 from nearkin.runtime.arrays import Flags, Floats, Ints
-from nearkin.tables.parsing.conventions import ADVICE, CHOICES
+from nearkin.tables.parsing.conventions import ADVICE
 from nearkin.tables.parsing.dates import (
-    DateReadings,
+    Calendar,
+    DateParts,
     iso_days,
-    parse_date,
+    language_of,
+    last_year_of,
     parse_declared_date,
     parse_duration,
+    split_date,
     typed_days,
 )
-from nearkin.tables.parsing.notation import NO_UNIT, Notation
-from nearkin.tables.parsing.numbers import Amounts
+from nearkin.tables.parsing.grammar import parse
+from nearkin.tables.parsing.groups import Group, grouped, largest_first
+from nearkin.tables.parsing.notation import Notation
+from nearkin.tables.parsing.slot import Slot
 from nearkin.tables.parsing.spellings import (
     MISSING,
     NO_QUANTITY,
@@ -31,35 +38,49 @@ from nearkin.tables.parsing.spellings import (
     is_text,
     plain,
 )
+from nearkin.tables.parsing.tokens import NUMERAL, Split
 from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
 
-PLAIN, PERCENT = Notation(), Notation("%")
+PLAIN, PERCENT = Notation(), Notation((Slot(words=("%",), unit="%"),))
+NO_WORDING = -1
 _DOUBTS = {
     "number": f"could have a decimal comma or a thousands comma. {ADVICE['number']}",
     "date": f"could have the day or the month first. {ADVICE['date']}",
-    "fraction": "could be on either scale, since the training table has no % signs. Write it as that table does.",
-    "percentage": "could be a fraction or a percentage. Write it with %, as the training table does.",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """A column read as numbers or dates.
 
-    `values` is NaN where a cell is missing or `stray`, which means that it holds something else. An `ambiguous` cell,
-    such as 1,234 or 01/02/2024, has two readings and nothing to choose between them.
+    Attributes:
+        numbers: A row for each cell, and a column for each slot of the notation. It is NaN where there is none.
+        stray: Which cells hold something, but no number or date.
+        ambiguous: Which have two readings, as 1,234 and 01/02/2024 do, and nothing to choose between them.
+        widths: Those of the ranges among `numbers`, unless the column was only cast.
+        wordings: The distinct things that the cells say besides their numbers, with # for each of those.
+        wording_codes: Each cell's position among them, or `NO_WORDING`. It is None if every cell has the first.
     """
 
-    values: Floats
+    numbers: Floats
     stray: Flags
     ambiguous: Flags
-    units: Ints | None = None
-    """For numbers with words, the position of each cell's unit in the column's notation."""
+    widths: Floats | None = None
+    wordings: list[str] = field(default_factory=lambda: ["#"])
+    wording_codes: Ints | None = None
 
+    @property
+    def values(self) -> Floats:
+        """The first number of each cell, or its date."""
+        return self.numbers[:, 0]
 
-def are_fractions(values: Floats) -> bool:
-    return not (np.abs(values) > 1).any()
+    @property
+    def is_read(self) -> Flags:
+        return np.asarray(~np.isnan(self.numbers).all(axis=1))
+
+    def wording_of_rows(self) -> Ints:
+        return np.where(self.is_read, 0 if self.wording_codes is None else self.wording_codes, NO_WORDING)
 
 
 def quick_numbers(columns: Sequence[pl.Series], conventions: Sequence[str | None], rows: int) -> Floats:
@@ -96,25 +117,29 @@ def _quick_column(column: pl.Series, convention: str | None) -> Floats | float:
 
 
 class _Remainder:
-    """The cells of a column that a quick pass left as NaN, to be read one distinct spelling at a time."""
+    """The `rows` of a column that a quick pass left as NaN, to be read one distinct spelling at a time."""
 
     def __init__(self, cells: "Cells", quick: Floats) -> None:
-        self.quick, self.rows = quick, ~np.isfinite(quick)
-        self.spellings = cells.spellings if self.rows.all() else Spellings(cells.written.gather(self.rows.nonzero()[0]))
+        self.quick, self.rows = quick, np.flatnonzero(~np.isfinite(quick))
+        self.spellings = cells.spellings if len(self.rows) == len(quick) else Spellings(cells.written.gather(self.rows))
 
-    def reading(self, values: Floats, ambiguous: Flags, units: Ints | None = None) -> Reading:
-        """Spread what was read from each spelling back over the column."""
-        row_units = None if units is None else np.zeros(len(self.rows), np.intp)
-        reading = Reading(self.quick.copy(), np.zeros_like(self.rows), np.zeros_like(self.rows), row_units)
-        if row_units is not None and units is not None:
-            row_units[self.rows] = units[self.spellings.codes]
-        stray = ~np.isfinite(values)
-        unread = self.spellings.distinct.gather(np.flatnonzero(stray)).to_list()
-        stray[stray] = [plain(text).casefold() not in NO_QUANTITY for text in unread]
-        reading.values[self.rows] = values[self.spellings.codes]
-        reading.stray[self.rows] = stray[self.spellings.codes]
-        reading.ambiguous[self.rows] = ambiguous[self.spellings.codes]
-        return reading
+    def spread(self, of_spellings: NDArray[Any], otherwise: Floats | float) -> NDArray[Any]:
+        """A value for each row of the column, given one for each spelling."""
+        values = np.full(len(self.quick), otherwise, of_spellings.dtype)
+        values[self.rows] = of_spellings[self.spellings.codes]
+        return values
+
+    def strays(self, is_unread: Flags) -> Flags:
+        """Which of the rows that were not read hold something."""
+        holds_something = np.zeros(len(self.spellings.distinct), bool)
+        unread = np.unique(self.spellings.codes[is_unread[self.rows]])
+        texts = self.spellings.distinct.gather(unread).to_list()
+        holds_something[unread] = [plain(text).casefold() not in NO_QUANTITY for text in texts]
+        return self.spread(holds_something, False)
+
+    def reading(self, of_spellings: Floats) -> Reading:
+        values = self.spread(of_spellings, self.quick)
+        return Reading(values[:, None], self.strays(np.isnan(values)), np.zeros(len(values), bool))
 
 
 class Cells:
@@ -138,53 +163,93 @@ class Cells:
         """Whether `quick` is all there is to read."""
         return not is_text(self.dtype) or bool(np.isfinite(self.quick).all())
 
-    def notation(self) -> Notation:
-        """What the words beside the column's numbers mean, as far as the column itself shows."""
-        if self.all_quick:
-            return PLAIN
-        return Notation.learn(self.amounts, self.quick[np.isfinite(self.quick)], self.name)
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The cells by their patterns, with the largest group first. Those that were cast are a group of their own."""
+        cast = np.flatnonzero(np.isfinite(self.quick))
+        groups = [Group(NUMERAL, cast, self.quick[cast, None])] if len(cast) else []
+        if not self.all_quick:
+            rest = self._remainder
+            groups += grouped(self._split, rest.spellings.codes, rest.rows, self.convention)
+        return largest_first(groups)
+
+    @property
+    def pattern_count(self) -> int:
+        return 1 if self.all_quick else len(self._split.patterns)
 
     @cached_property
-    def amounts(self) -> Amounts:
-        return Amounts(self._remainder.spellings)
+    def is_mostly_cast(self) -> bool:
+        return self.all_quick or bool(2 * np.isfinite(self.quick).sum() > len(self.quick))
 
-    def numbers(self, notation: Notation = PLAIN, *, lenient: bool = True) -> Reading:
-        """The column as numbers. A cell in a unit that is not the notation's is stray."""
-        if self.all_quick:
-            return Reading(self.quick, np.isinf(self.quick), np.zeros(len(self.quick), bool))
-        pairs, units = notation.read(self.amounts, self.name, lenient=lenient)
-        (point, comma), mark = pairs.T, self.convention
-        ambiguous = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        values: Floats = np.asarray(np.where(np.isnan(point) | (ambiguous & (mark == ",")), comma, point))
-        # With nothing to go by, 1.234 is what it is in every programming language. 1,234 could be either.
-        ambiguous &= (mark is None) & (abs(point) > abs(comma))
-        return self._remainder.reading(values, ambiguous, np.where(np.isnan(values), NO_UNIT, units))
+    @cached_property
+    def are_plain_numbers(self) -> bool:
+        """Whether the cast has read every cell that has a number."""
+        return self.all_quick or not any(parse(pattern) for pattern in self._split.patterns)
+
+    def numbers(self, notation: Notation = PLAIN) -> Reading:
+        """The column as numbers. A cell in a unit that the notation does not know is stray."""
+        none = np.zeros(len(self.quick), bool)
+        if self.are_plain_numbers and notation.keeps_plain_numbers():
+            stray = np.isinf(self.quick) if self.all_quick else self._remainder.strays(~np.isfinite(self.quick))
+            return Reading(self.quick[:, None], stray, none)
+        read = notation.for_column(self.name).read(self.groups, len(self.quick))
+        is_unread = np.asarray(np.isnan(read.values).all(axis=1) | np.isinf(read.values).any(axis=1))
+        stray = is_unread & ~np.isnan(self.quick)
+        if not self.all_quick:
+            stray |= self._remainder.strays(is_unread)
+        ambiguous = read.in_doubt if self.convention is None else none
+        return Reading(read.values, stray, ambiguous, read.widths, read.wordings, read.wording_codes)
 
     def percentages(self) -> Flags:
         """Which cells are a number and a % sign."""
         marked = np.zeros(len(self.quick), bool)
-        if not self.all_quick:
-            forms = np.array([bool(form and form.after[-1] == ("%",)) for form in self.amounts.forms])
-            marked[self._remainder.rows] = forms[self.amounts.form_codes][self._remainder.spellings.codes]
+        for group in () if self.are_plain_numbers else self.groups:
+            amounts = PERCENT.amounts(group.pattern)
+            marked[group.rows] = len(amounts) == 1 and amounts[0].last.words == ("%",)
         return marked
 
-    def dates(self) -> Reading:
+    def dates(self, calendar: Calendar | None = None) -> Reading:
         """The column as days since 1970."""
         if self.dtype.is_temporal():
             return self.numbers()
-        rest, moments = self._dates
-        by_day, by_month = np.array(moments).reshape(-1, 2).T
-        if self.convention in CHOICES["date"]:
-            return rest.reading(by_day if self.convention == "dmy" else by_month, np.zeros(len(moments), bool))
-        return rest.reading(np.fmax(by_day, by_month), abs(by_day - by_month) > 0)
+        if declared := self.table.date_formats.get(self.name):
+            return self._each_by(lambda text: parse_declared_date(text.strip(), declared))
+        rest, dates = self._dates
+        by_day, by_month = np.array(list(map((calendar or Calendar()).days, dates))).reshape(-1, 2).T
+        if self.convention in ("dmy", "mdy"):
+            reading = rest.reading(by_day if self.convention == "dmy" else by_month)
+        else:
+            is_dotted = np.array([bool(parts and parts.is_dotted) for parts in dates], bool)
+            reading = rest.reading(np.asarray(np.where(np.isnan(by_day), by_month, by_day)))
+            reading = replace(reading, ambiguous=rest.spread((abs(by_day - by_month) > 0) & ~is_dotted, False))
+        code_of = {"#": 0}
+        codes = [
+            code_of.setdefault(f"# {parts.remark}", len(code_of)) if parts and parts.remark else 0 for parts in dates
+        ]
+        return replace(reading, wordings=list(code_of), wording_codes=rest.spread(np.array(codes, np.intp), 0))
+
+    def calendar(self, *, is_past: bool) -> Calendar:
+        """That which the column's own dates show. `is_past` says that none can lie ahead."""
+        rest, dates = self._dates
+        names: Counter[str] = Counter()
+        for parts, rows in zip(dates, rest.spellings.counts.tolist(), strict=True):
+            if parts and parts.year and not parts.month.isdigit():
+                names[parts.month] += rows
+        calendar = Calendar(language_of(names), is_dotted=any(parts.is_dotted for parts in dates if parts))
+        short_years = {int(parts.year) for parts in dates if parts and len(parts.year) == 2}
+        full_years = {int(parts.year) for parts in dates if parts and len(parts.year) == 4}
+        if len(rest.rows) < len(rest.quick):
+            days = np.floor([np.fmin.reduce(rest.quick), np.fmax.reduce(rest.quick)]).astype(np.int64)
+            full_years |= set((days.astype("M8[D]").astype("M8[Y]").astype(int) + 1970).tolist())
+        if not (short_years or full_years):
+            return calendar
+        return replace(calendar, last_year=last_year_of(short_years, full_years, is_past=is_past))
 
     def durations(self) -> Reading:
         """The column as days. A plain number is no duration, since it has no unit."""
         if self.dtype.is_temporal():
             return self.numbers()
-        rest = _Remainder(self, np.full(len(self.quick), np.nan))
-        days = np.array([parse_duration(text) for text in rest.spellings.normalized])
-        return rest.reading(days, np.zeros(len(days), bool))
+        return self._each_by(lambda text: parse_duration(plain(text).casefold()))
 
     def booleans(self) -> Floats:
         """The column as 1 and 0. A word that is neither yes nor no is missing."""
@@ -198,15 +263,14 @@ class Cells:
             codes[is_marker[self.spellings.codes]] = categories[marker]
         return codes
 
-    def checked(self, reading: Reading, kind: str, *, strict: bool = False) -> Floats:
-        """The values of `reading`, unless a cell can be read in two ways. Only if `strict` is a stray word an error."""
-        if (infinite := reading.stray & (np.isinf(self.quick) | np.isinf(reading.values))).any():
+    def check(self, reading: Reading, kind: str, *, strict: bool = False) -> None:
+        """Refuse a cell that is infinite or has two readings. Only if `strict` is a stray word an error too."""
+        if reading.stray.any() and (infinite := np.isinf(self.quick) | np.isinf(reading.numbers).any(axis=1)).any():
             raise self.error(infinite, f"is not a finite {kind}. Correct it or leave the cell empty.")
         if strict and reading.stray.any():
             raise self.error(reading.stray, f"is not a {kind}. Correct it or leave the cell empty.")
         if reading.ambiguous.any():
             raise self.error(reading.ambiguous, _DOUBTS[kind])
-        return reading.values
 
     def error(self, wrong: Flags, complaint: str) -> ValueError:
         """About the first of the `wrong` cells."""
@@ -218,15 +282,23 @@ class Cells:
         values = np.array([np.nan if key is None else value(key) for key in self.spellings.keys], float)
         return values[self.spellings.codes]
 
+    def _each_by(self, read: Callable[[str], float]) -> Reading:
+        rest = _Remainder(self, np.full(len(self.quick), np.nan))
+        return rest.reading(np.array(list(map(read, rest.spellings.written)), float))
+
     @cached_property
     def _remainder(self) -> _Remainder:
         return _Remainder(self, self.quick)
 
     @cached_property
-    def _dates(self) -> tuple[_Remainder, list[DateReadings]]:
-        if declared := self.table.date_formats.get(self.name):
-            rest = _Remainder(self, np.full(len(self.quick), np.nan))
-            return rest, [parse_declared_date(text.strip(), declared) for text in rest.spellings.written]
-        quick = iso_days(self.written) if worth_a_query(len(self.quick)) else np.full(len(self.quick), np.nan)
+    def _split(self) -> Split:
+        return Split(self._remainder.spellings.written)
+
+    @cached_property
+    def _dates(self) -> tuple[_Remainder, list[DateParts | None]]:
+        if self.dtype.is_temporal():
+            quick = self.quick
+        else:
+            quick = iso_days(self.written) if worth_a_query(len(self.quick)) else np.full(len(self.quick), np.nan)
         rest = _Remainder(self, quick)
-        return rest, [parse_date(text) for text in rest.spellings.normalized]
+        return rest, list(map(split_date, rest.spellings.normalized))

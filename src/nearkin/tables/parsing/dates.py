@@ -1,9 +1,16 @@
-"""Dates and times as people write them, as days since 1970. A time with no date is a number of days."""
+"""Dates and times as people write them, as days since 1970. A time with no date is a number of days.
+
+A cell is first split into its parts, whatever its column. The column's `Calendar` then says what a month's name and a
+year of two digits mean.
+"""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_tz
+from functools import cache
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -11,91 +18,206 @@ import numpy as np
 import polars as pl
 
 from nearkin.runtime.arrays import Flags, Floats
-from nearkin.tables.parsing.units import month_numbers
+from nearkin.tables.parsing import languages
 from nearkin.tables.table import Table, column_of
 
 _MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DAY_NAMES = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_MONTHS = [name[:3] for name in _MONTH_NAMES]
-# A name in full, or cut short after three letters or more.
-MONTH, _WEEKDAY = (
-    f"(?:{'|'.join(name[:end] for name in names for end in range(len(name), 2, -1))})"
-    for names in (_MONTH_NAMES, _DAY_NAMES)
-)
+# An English name is written in full, or cut short after three letters or more.
+_ENGLISH_MONTHS = {name[:end]: number for number, name in enumerate(_MONTH_NAMES, 1) for end in range(3, len(name) + 1)}
+_WEEKDAY = "|".join(name[:end] for name in _DAY_NAMES for end in range(len(name), 2, -1))
+_NAME = r"[^\d\s.,:/()-]{3,20}"
 _DATE = (
-    rf"(?:{_WEEKDAY},? )?"
-    rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.] ?| )"
-    rf"(?P<second>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-/.,] ?| )(?P<third>[0-9]{{4}}|[0-9]{{1,2}})"
+    rf"(?:(?:{_WEEKDAY}),? )?"
+    rf"(?P<first>[0-9]{{4}}|[0-9]{{1,2}}|{_NAME})(?:st|nd|rd|th)?(?P<mark>[-/.] ?| )"
+    rf"(?P<second>[0-9]{{1,2}}|{_NAME})(?:st|nd|rd|th)?(?:\.,? |[-/.,] ?| )(?P<third>[0-9]{{4}}|[0-9]{{1,2}})"
 )
 _TIME = (
     r"(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|(?P<zone_name>[a-z]{2,3}t)|(?:gmt|utc)?(?P<zone>[+-][0-9][0-9]?):?(?P<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = re.compile(rf"(?:{_DATE})?(?:(?:^|t|,? +){_TIME})?")
-_AFTER_WORDS = re.compile(rf"(?:[a-z]+ ){{0,2}}(?:on|since|[a-z]+:) {_DATE}(?:,? +{_TIME})?")  # Added on 10/06/2021
-_YEAR_LAST = re.compile(r"(\w+ \w+ +\d+) (\d+:[\d:]+) (\S+ )?(\d{4})")  # Wed May 21 00:00:00 EDT 2008
-_EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
-_HAS_YEAR = re.compile(r"(?=.{,50}$).*(?<!\d)[12]\d{3}(?!\d)")
-_RUN_TOGETHER = re.compile(rf"^(\d\d?)({MONTH})(\d{{4}})")
-_FILLER = re.compile(r" (?:de|of|at)(?= )| \([^()]*\)$| \N{CYRILLIC SMALL LETTER GHE}\.?$|(?<=[a-z]),(?= \d{4}$)")
-_ONE_WORD = re.compile(r"((?:\d\d?\.?[ -])?)([^\d\s.,-]{3,})\.?([ -][\d :,]+)")
-_YEAR_MONTH = re.compile(rf"((?:1[5-9]|2[01])[0-9]{{2}})[-/]([01][0-9])|([01]?[0-9](?=/)|{MONTH})[-/ ]([12][0-9]{{3}})")
+_MONTH_ALONE = [
+    re.compile(r"(?P<year>(?:1[5-9]|2[01])[0-9]{2})[-/](?P<month>[01][0-9])"),
+    re.compile(rf"(?P<month>[01]?[0-9](?=/)|{_NAME})\.?[-/ ](?P<year>[12][0-9]{{3}})"),
+]
+# Words before a date, as in "Added on 10/06/2021", and after it, as in "17 May 2004 (UK)".
+_REMARK = re.compile(r"^(?:[a-z]+ ){0,2}(?:on|since|[a-z]+:) | \([^()]*\)$")
+# Other ways to write a date, each with the way in which `_MOMENT` takes it.
+_REWRITINGS = [
+    (re.compile(r"^(\w+ \w+) +(\d+) (\d+:[\d:]+)( \S+)? (\d{4})$"), r"\1 \2 \5 \3\4"),  # Wed May 21 00:00:00 EDT 2008
+    (re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]"), r"\1-\2-\3"),
+    (re.compile(r"^(\d\d?)([a-z]{3,9})(\d{4})"), r"\1 \2 \3"),  # 10JUN2018
+    (re.compile(r" (?:de|of|at)(?= )| \N{CYRILLIC SMALL LETTER GHE}\.?$|(?<=[a-z]),(?= \d{4}$)"), ""),
+]
+_LONGEST_DATE = 80
 _DURATION = re.compile(
     r"(?:(?P<days>-?[0-9]{1,6}) days?,? \+?|(?P<minus>-))?"
     r"(?P<hours>[0-9]{1,7}):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?"
 )
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?Z?)?$"
-_LAST_YEAR_OF_THIS_CENTURY = 68  # how POSIX reads a year of two digits
 _EPOCH = date(1970, 1, 1).toordinal()
 _TICKS_A_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 
 
-class DateReadings(NamedTuple):
-    """Text read in each order, with NaN if it is no date that way. 2024-02-01 is the same in both."""
-
-    day_first: float = nan
-    month_first: float = nan
-
-    def is_date(self) -> bool:
-        return not (isnan(self.day_first) and isnan(self.month_first))
+# In choosing a century, a year to come counts as this many that have passed, since most dates lie in the past.
+_COST_OF_A_FUTURE_YEAR = 3
+# A later table may hold dates up to this many years from now, if training gives no reason to expect later ones.
+_YEARS_AHEAD = 20
 
 
-def parse_date(text: str) -> DateReadings:
-    """Read trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
-    if unix := _YEAR_LAST.fullmatch(text):
-        text = f"{' '.join(unix[1].split())} {unix[4]} {unix[2]} {unix[3] or ''}".strip()
-    parts = _MOMENT.fullmatch(text)
-    if parts is None and _HAS_YEAR.match(text):
-        text = _in_plain_english(text)
-        parts = _MOMENT.fullmatch(text)
-    parts = parts or _AFTER_WORDS.fullmatch(text)
-    if parts is None or not text:
-        month = _YEAR_MONTH.fullmatch(text)
-        value = _day(int(month[1] or month[4]), month[2] or month[3], "1") if month else parse_duration(text)
-        return DateReadings(value, value)
-    days, microseconds = divmod(_microseconds(parts), _TICKS_A_DAY["us"])
-    orders = _days(parts) if parts["first"] else (0, 0)
-    return DateReadings(*(day + days + microseconds / _TICKS_A_DAY["us"] for day in orders))
+class DateParts(NamedTuple):
+    """A cell's date and time, as written. A time alone has no year."""
+
+    year: str = ""
+    month: str = ""
+    """A number, or a name in any language."""
+    day: str = ""
+    microseconds: int = 0
+    """Since midnight in UTC. It may be negative, or more than a day."""
+    may_swap: bool = False
+    """Whether the day and the month may be the other way round, as in 01/02/2024."""
+    is_dotted: bool = False
+    remark: str = ""
 
 
-def _in_plain_english(text: str) -> str:
-    """Such as 30 de agosto de 2021, 2020年6月29日, 10JUN2018 or 17 May 2004 (UK), as `_MOMENT` takes it."""
-    text = _FILLER.sub("", _EAST_ASIAN.sub(r"\1-\2-\3", _RUN_TOGETHER.sub(r"\1 \2 \3", text)))
-    named = _ONE_WORD.fullmatch(text)
-    if named and not re.fullmatch(MONTH, named[2]) and (number := month_numbers().get(named[2])):
-        return named[1] + _MONTHS[number - 1] + named[3]
-    return text
+@dataclass(frozen=True)
+class Calendar:
+    """How a column writes its dates, besides the order of day and month.
+
+    Attributes:
+        language: That of its months' names.
+        last_year: A year of two digits is in the century that ends with this one. By default, that is POSIX's.
+        is_dotted: Whether it has dates such as 01.02.2024, which have the day first unless something shows otherwise.
+    """
+
+    language: str = "en"
+    last_year: int = 2068
+    is_dotted: bool = False
+
+    def days(self, parts: DateParts | None) -> tuple[float, float]:
+        """With the day first, and with the month first; or NaN if it is no date that way."""
+        if parts is None:
+            return nan, nan
+        # Whole days are split off first, so that a moment is the same number whether it came typed or as text.
+        whole, rest = divmod(parts.microseconds, _TICKS_A_DAY["us"])
+        fraction = rest / _TICKS_A_DAY["us"]
+        if not parts.year:
+            return whole + fraction, whole + fraction
+        year = int(parts.year) if len(parts.year) == 4 else _year_ending(int(parts.year), self.last_year)
+        month = int(parts.month) if parts.month.isdigit() else self._month(parts.month)
+        day_first = _day(year, month, int(parts.day))
+        month_first = _day(year, int(parts.day), month) if parts.may_swap else day_first
+        return day_first + whole + fraction, month_first + whole + fraction
+
+    def _month(self, name: str) -> int:
+        if self.language == "en" and name in _ENGLISH_MONTHS:
+            return _ENGLISH_MONTHS[name]
+        return _month_numbers(self.language).get(name, 0)
+
+    def is_sound(self) -> bool:
+        return self.language == "en" or self.language in languages.month_numbers()
 
 
-def parse_declared_date(text: str, declared: str) -> DateReadings:
-    """Read text by a `strptime` format."""
+def split_date(text: str) -> DateParts | None:
+    """Trimmed, lower-case text as a date, a time or both. A month is its first day, and 30:00 is 1.25 days."""
+    if not text or len(text) > _LONGEST_DATE:
+        return None
+    if found := _MOMENT.fullmatch(text):
+        return _parts_of(found)
+    remark = " ".join(part.strip() for part in _REMARK.findall(text))
+    rewritten = _REMARK.sub("", text)
+    for expression, replacement in _REWRITINGS:
+        rewritten = expression.sub(replacement, rewritten)
+    if (found := _MOMENT.fullmatch(rewritten)) and found["first"] and (parts := _parts_of(found)):
+        return parts._replace(remark=remark)
+    for expression in _MONTH_ALONE:
+        if found := expression.fullmatch(rewritten):
+            return DateParts(found["year"], found["month"], "1", remark=remark)
+    days = parse_duration(text)
+    return None if isnan(days) else DateParts(microseconds=round(days * _TICKS_A_DAY["us"]))
+
+
+def _parts_of(found: re.Match[str]) -> DateParts | None:
+    first, second, third = found["first"], found["second"], found["third"]
+    time = _microseconds(found)
+    if not first:
+        is_a_span = bool(found["zone"]) and found["zone"].startswith("-")  # such as 08:30-21:00
+        return None if is_a_span else DateParts(microseconds=time)
+    if first.isdigit() and len(first) == 4:
+        return DateParts(first, second, third, time)
+    if len(third) == 1:
+        return None
+    if first.isdigit():
+        may_swap = second.isdigit()
+        return DateParts(third, second, first, time, may_swap, is_dotted=may_swap and "." in found["mark"])
+    # Any word before two short numbers is a month in some language.
+    is_likely = second.isdigit() and (len(third) == 4 or first in _ENGLISH_MONTHS)
+    return DateParts(third, first, second, time) if is_likely else None
+
+
+def is_english_month(word: str) -> bool:
+    return word.casefold() in _ENGLISH_MONTHS
+
+
+def language_of(names: Counter[str]) -> str:
+    """That in which most rows name a month, given how many have each name. English wins a tie."""
+    if names.keys() <= _ENGLISH_MONTHS.keys():
+        return "en"
+    tables = {"en": _ENGLISH_MONTHS} | languages.month_numbers()
+    return max(tables, key=lambda language: sum(names[name] for name in names.keys() & tables[language].keys()))
+
+
+@cache
+def _month_numbers(language: str) -> dict[str, int]:
+    """The names of a language, then English ones, and then any on which other languages agree."""
+    tables = languages.month_numbers()
+    widely_used = [tables.get(each, {}) for each in languages.unit_spellings()]
+    return _agreed(tables.values()) | _agreed(widely_used) | _ENGLISH_MONTHS | tables.get(language, {})
+
+
+def _agreed(tables: Iterable[dict[str, int]]) -> dict[str, int]:
+    numbers: dict[str, set[int]] = {}
+    for table in tables:
+        for name, number in table.items():
+            numbers.setdefault(name, set()).add(number)
+    return {name: min(own) for name, own in numbers.items() if len(own) == 1}
+
+
+def last_year_of(short_years: Collection[int], full_years: Collection[int], *, is_past: bool) -> int:
+    """The end of the century that brings a column's years of two digits nearest to its others and to the present.
+
+    `is_past` says that no date can lie ahead, as no birth does.
+    """
+    now = date.today().year
+
+    def years_until(last: int) -> list[int]:
+        return [*full_years, *(_year_ending(year, last) for year in short_years)]
+
+    def cost(last: int) -> int:
+        years = years_until(last)
+        return max(0, now - min(years)) + _COST_OF_A_FUTURE_YEAR * max(0, max(years) - now)
+
+    best = now if is_past else min(range(now - 1, now + 99), key=cost)
+    earliest, latest = min(years := years_until(best)), max(years)
+    # The years that training lacks are shared between its past and its future.
+    last = min(latest + max(0, 99 - latest + earliest) // 2, now if is_past else max(latest, now + _YEARS_AHEAD))
+    own = [_year_ending(year, best) for year in short_years]
+    return min(max(last, *own), min(own) + 99) if own else min(last, now + 99)
+
+
+def _year_ending(digits: int, last_year: int) -> int:
+    return last_year - (last_year - digits) % 100
+
+
+def parse_declared_date(text: str, declared: str) -> float:
+    """Read text by a `strptime` format, or give NaN."""
     try:
         moment = datetime.strptime(text, declared)
     except ValueError:
-        return DateReadings()
+        return nan
     span = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
-    days = span.days + (span % timedelta(1)) / timedelta(1)
-    return DateReadings(days, days)
+    return span.days + (span % timedelta(1)) / timedelta(1)
 
 
 def is_local_date(text: str) -> bool:
@@ -135,7 +257,6 @@ def iso_days(text: pl.Series) -> Floats:
 def typed_days(column: pl.Series, *, floor: bool = False) -> Floats:
     """A column of one of Polars' temporal types, in days."""
     ticks = 1 if column.dtype == pl.Date else _TICKS_A_DAY[getattr(column.dtype, "time_unit", "ns")]
-    # Whole days are split off first, so that a moment is the same number whether it came typed or as text.
     whole, part = np.divmod(column.drop_nulls().to_physical().to_numpy().astype(np.int64), ticks)
     days = np.full(len(column), np.nan)
     days[column.is_not_null().to_numpy()] = whole if floor else whole + part / ticks
@@ -177,25 +298,8 @@ def _microseconds(parts: re.Match[str]) -> int:
     return round(1e6 * (60 * (60 * hour + int(parts["minute"]) - offset) + float(parts["seconds"] or 0)))
 
 
-def _days(parts: re.Match[str]) -> tuple[float, float]:
-    """The date with its day first, and with its month first. A month's name or a dotted date allows one order."""
-    first, second, third = parts["first"], parts["second"], parts["third"]
-    if first.isdigit() and len(first) == 4:
-        return (_day(int(first), second, third),) * 2
-    year = int(third)
-    if len(third) == 1:
-        return nan, nan
-    if len(third) == 2:
-        year += 2000 if year <= _LAST_YEAR_OF_THIS_CENTURY else 1900
-    day_first, month_first = _day(year, second, first), _day(year, first, second)
-    if first.isalpha():
-        return month_first, month_first
-    return (day_first, day_first) if second.isalpha() or "." in parts["mark"] else (day_first, month_first)
-
-
-def _day(year: int, month: str, day: str) -> float:
+def _day(year: int, month: int, day: int) -> float:
     try:
-        month_number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-        return date(year, month_number, int(day)).toordinal() - _EPOCH
+        return date(year, month, day).toordinal() - _EPOCH
     except ValueError:
         return nan

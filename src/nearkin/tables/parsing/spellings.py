@@ -26,7 +26,7 @@ UNSPACED = "\u2600-\u27bf\u2e80-\u2fff\u3040-\u9fff\uac00-\ud7af\uf900-\ufaff\U0
 _CODE = re.compile("[A-Z][A-Z0-9]{0,4}|[A-Z][a-z]|[a-z]{1,2}")
 _INVISIBLE = re.compile("[\x00\x1a\u200b\ufeff]")
 _WHOLE = re.compile(r"(-?[0-9]+)[.,](?!000$)0+")  # 3.0 and 3,00, but not 3,000
-# How many spellings show what a long column holds. More would be surer and slower.
+# How many cells show what a long column holds. More would be surer and slower.
 SAMPLE_SIZE = 1_000
 
 
@@ -85,6 +85,20 @@ class Spellings:
         """The category that each spelling names, or None for a missing cell."""
         return list(map(category_key, self.normalized))
 
+    @cached_property
+    def sample(self) -> "Spellings":
+        """Those of a fair sample of the filled cells, the same in any order of rows; or all, if they are few."""
+        if len(self.distinct) <= SAMPLE_SIZE:
+            return self
+        if worth_a_query(len(self.distinct)):
+            order = np.argsort(self.distinct.hash().to_numpy())
+        else:
+            order = np.argsort(np.array(self.written, object))
+        is_filled = (self.distinct != "").to_numpy()
+        ends = np.cumsum((self.counts * is_filled)[order])
+        rows = np.linspace(0, ends[-1], SAMPLE_SIZE, endpoint=False)
+        return Spellings(self.distinct.gather(order[np.searchsorted(ends, rows, side="right")]))
+
     def na_is_a_code(self) -> bool:
         """Whether the column has NA among short codes, such as ZA and BW or EMEA. M and F, or YES and NO, are none."""
         if "na" not in self.normalized:
@@ -99,13 +113,6 @@ def category_key(text: str) -> str | None:
     """Plain, lower-case text as the name of a category, in which spaces and a closing full stop do not count."""
     key = squeezed(text).rstrip(".") or text
     return None if key in MISSING else key
-
-
-def sample_spellings(spellings: Spellings) -> list[str]:
-    """A fair sample of a long column's spellings, plain and in lower case, that is the same in any order of rows."""
-    distinct = spellings.distinct.filter(spellings.distinct != "")
-    sample = distinct.to_frame().bottom_k(SAMPLE_SIZE, by=pl.first().hash()).to_series()
-    return [plain(text).casefold() for text in sample]
 
 
 def plain(text: str) -> str:

@@ -1,206 +1,249 @@
-"""What the words beside a number can mean. Babel has their spellings in every language, and Pint their sizes.
+"""What the words beside a number can mean: units, magnitudes and currencies.
 
-Each takes some tenths of a second to load, so neither is asked until a column needs it.
+To add a unit, give it a line in `UNITS`. Its name then works, in the singular and the plural, and so do its symbols. If
+Unicode's CLDR has a unit of that name, `tools/write_languages.py` adds its spellings in other languages.
 """
 
-import re
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterable, Sequence
 from functools import cache
-from math import log
-from typing import Any
+from typing import NamedTuple
 
-from nearkin.tables.parsing.spellings import UNSPACED, plain
+from nearkin.tables.parsing import languages
+from nearkin.tables.parsing.tokens import tokenize
 
 Words = tuple[str, ...]
-Factors = dict[str, float]
-"""Words that convert to one another, each with its size. Among magnitudes, such as k and million, "" is 1."""
 
-# Unicode's block of currency signs ends here. The later ones are wide or small forms, which `plain` folds.
-_SIGNS = "".join(sign for sign in map(chr, range(0x20D0)) if unicodedata.category(sign) == "Sc")
-CURRENCY_SIGN = f"[{_SIGNS}]"
-_WORD = (
-    rf"\([^)]*\)|[<>≤≥#′{_SIGNS}{UNSPACED}](?<!′)|′+|/ ?[^\s.,;:()]*|[^\s.,;:*+~≈()\[\]=!/<>#′\-−–{_SIGNS}{UNSPACED}]+"  # noqa: RUF001
-)
-_TRAILING, _LEADING = re.compile(_WORD), re.compile(rf"[a-z]{{1,3}}{CURRENCY_SIGN}|{_WORD}")
-_ONE_SPELLING = str.maketrans({"'": "′", "’": "′", '"': "′′", "”": "′′", "²": "2", "³": "3"})  # noqa: RUF001
+MAGNITUDE, ORDINAL, PERIOD = "magnitude", "ordinal", "period"
+"""The dimensions that are no measures. A number may have a magnitude, a measure and a period: 2k km/year."""
 
-_ENGLISH = ("en", "en_GB", "en_IN", "en_CA")
-# Temperatures are absent, since they do not convert by a factor.
-_DIMENSIONS = ("duration", "length", "mass", "area", "volume", "digital", "speed", "power", "energy", "frequency")
-# Common spellings that Babel lacks, each with one that it has.
-_ALIASES = {"lac": "lakh", "mn": "million", "mil": "million"}
-_ALIASES |= {"gm": "g", "ltr": "l", "cc": "cm3", "bhp": "hp", "sqyrd": "sqyd", "inche": "inch"}
-# What makes a unit that of a rate. Pay by the hour or the day does not convert, since nobody works round the clock.
-PER, _WORKING_TIME = ("/", "per"), {"hour", "day"}
-_DIGIT_OF_ONE = re.compile(r"^0([^0]+)$")
+_DAY, _YEAR = 86_400, 365.25 * 86_400
+_INCH, _FOOT, _MILE, _POUND, _GALLON = 0.0254, 0.3048, 1609.344, 453.59237, 3.785411784
 
+# For each dimension, each unit's name, its size, and its symbols. A symbol that has several meanings in one dimension
+# has the first unless the column shows otherwise. Temperatures are absent, since no factor converts them.
+UNITS: dict[str, dict[str, tuple[float, str]]] = {
+    MAGNITUDE: {
+        "hundred": (1e2, ""),
+        "million": (1e6, "m mm mn mln mil"),
+        "thousand": (1e3, "k mil"),
+        "lakh": (1e5, "l lac"),
+        "crore": (1e7, "cr"),
+        "billion": (1e9, "b bn bln"),
+        "trillion": (1e12, "t tn"),
+    },
+    ORDINAL: {"ordinal": (1, "st nd rd th")},
+    "share": {"percent": (1, "% pct")},
+    "duration": {
+        "nanosecond": (1e-9, "ns"),
+        "microsecond": (1e-6, "μs"),
+        "millisecond": (1e-3, "ms msec"),
+        "second": (1, "s sec"),
+        "minute": (60, "m min mn"),
+        "hour": (3600, "h hr"),
+        "day": (_DAY, "d"),
+        "week": (7 * _DAY, "w wk"),
+        "month": (_YEAR / 12, "m mo mon mth"),
+        "year": (_YEAR, "y yr"),
+        "decade": (10 * _YEAR, ""),
+    },
+    "length": {
+        "nanometer": (1e-9, "nm nanometre"),
+        "micrometer": (1e-6, "μm um micron micrometre"),
+        "millimeter": (1e-3, "mm millimetre"),
+        "centimeter": (1e-2, "cm centimetre"),
+        "decimeter": (0.1, "dm decimetre"),
+        "meter": (1, "m mt mtr metre"),
+        "kilometer": (1e3, "km kilometre"),
+        "inch": (_INCH, "in '' inches"),
+        "foot": (_FOOT, "ft ' feet"),
+        "yard": (3 * _FOOT, "yd yrd"),
+        "furlong": (_MILE / 8, "fur"),
+        "mile": (_MILE, "mi"),
+    },
+    "area": {  # and the square of any length
+        "hectare": (1e4, "ha"),
+        "acre": (43_560 * _FOOT**2, "ac"),
+        "square-foot": (_FOOT**2, "sf sft"),
+    },
+    "volume": {  # and the cube of any length
+        "microliter": (1e-9, "μl ul"),
+        "milliliter": (1e-6, "ml cc millilitre"),
+        "centiliter": (1e-5, "cl centilitre"),
+        "deciliter": (1e-4, "dl decilitre"),
+        "liter": (1e-3, "l lt ltr litre"),
+        "hectoliter": (0.1, "hl hectolitre"),
+        "teaspoon": (_GALLON / 768e3, "tsp"),
+        "tablespoon": (_GALLON / 256e3, "tbsp"),
+        "fluid-ounce": (_GALLON / 128e3, "floz"),
+        "cup": (_GALLON / 16e3, ""),
+        "pint": (_GALLON / 8e3, "pt"),
+        "quart": (_GALLON / 4e3, "qt"),
+        "gallon": (_GALLON / 1e3, "gal"),
+    },
+    "mass": {
+        "microgram": (1e-6, "μg ug mcg"),
+        "milligram": (1e-3, "mg"),
+        "carat": (0.2, ""),
+        "gram": (1, "g gr gm grm gramme"),
+        "kilogram": (1e3, "kg kilo"),
+        "tonne": (1e6, "t"),
+        "ounce": (_POUND / 16, "oz"),
+        "pound": (_POUND, "lb"),
+        "stone": (14 * _POUND, "st"),
+    },
+    "digital": {
+        "byte": (1, "b"),
+        "kilobyte": (1e3, "kb"),
+        "megabyte": (1e6, "mb"),
+        "gigabyte": (1e9, "gb"),
+        "terabyte": (1e12, "tb"),
+        "petabyte": (1e15, "pb"),
+        "kibibyte": (2**10, "kib"),
+        "mebibyte": (2**20, "mib"),
+        "gibibyte": (2**30, "gib"),
+    },
+    "bandwidth": {"kbps": (1e3, "kbit/s"), "mbps": (1e6, "mbit/s"), "gbps": (1e9, "gbit/s")},
+    "speed": {
+        "meter-per-second": (1, "m/s"),
+        "kilometer-per-hour": (1 / 3.6, "km/h km/hr kmh kph kmph"),
+        "mile-per-hour": (_MILE / 3600, "mph mi/h"),
+        "knot": (1852 / 3600, "kn kt"),
+    },
+    "power": {
+        "watt": (1, "w"),
+        "kilowatt": (1e3, "kw"),
+        "megawatt": (1e6, "MW mw"),
+        "milliwatt": (1e-3, "mW mw"),
+        "gigawatt": (1e9, "gw"),
+        "horsepower": (745.69987158227, "hp bhp"),
+        "metric-horsepower": (735.49875, "ps cv"),
+    },
+    "energy": {
+        "joule": (1, "j"),
+        "kilojoule": (1e3, "kj"),
+        "megajoule": (1e6, "mj"),
+        "kilocalorie": (4184, "kcal Cal cal calorie"),  # on food, a calorie is a kilocalorie
+        "calorie": (4.184, "cal"),
+        "watt-hour": (3.6e3, "wh whr"),
+        "kilowatt-hour": (3.6e6, "kwh"),
+        "megawatt-hour": (3.6e9, "MWh mwh"),
+        "milliwatt-hour": (3.6, "mWh mwh"),
+        "gigawatt-hour": (3.6e12, "gwh"),
+    },
+    "charge": {"milliampere-hour": (3.6, "mah"), "ampere-hour": (3600, "ah")},
+    "frequency": {"hertz": (1, "hz"), "kilohertz": (1e3, "khz"), "megahertz": (1e6, "mhz"), "gigahertz": (1e9, "ghz")},
+    # Also "per" or a slash before any of these durations. Nobody works round the clock, so hourly pay does not convert.
+    PERIOD: {
+        "week": (1 / (7 * _DAY), "weekly pw aweek"),
+        "month": (12 / _YEAR, "monthly pcm pm amonth"),
+        "year": (1 / _YEAR, "yearly annually pa perannum ayear"),
+    },
+}
+PER = ("/", "per")
+"""What makes a unit that of a rate."""
 
-def words_in(text: str, *, leading: bool = False) -> Words:
-    """The words of plain, lower-case text, each in the singular. A remark in brackets is one word, and so is /mo."""
-    return tuple(map(_singular, (_LEADING if leading else _TRAILING).findall(text.translate(_ONE_SPELLING))))
-
-
-def _singular(word: str) -> str:
-    return word.replace(" ", "").removesuffix("s") if len(word) > 2 else word
-
-
-def leading_key(words: Words, factors: Collection[str]) -> tuple[str, Words]:
-    """The longest start of `words` that is one of `factors`, or "", and the words that remain."""
-    length = next((length for length in range(len(words), 0, -1) if "".join(words[:length]) in factors), 0)
-    return "".join(words[:length]), words[length:]
-
-
-def is_currency(word: str) -> bool:
-    return word[-1] in _SIGNS or (word.isalpha() and len(word) <= 3 and word in _currencies())
-
-
-def same_currency(word: str) -> str:
-    """One spelling for each currency, so that Rs and ₹ are both inr. Any other word is unchanged."""
-    return _currencies().get(word, word) if is_currency(word) else word
-
-
-def conversions(keys: Collection[Words], *, abroad: bool) -> Iterator[Factors]:
-    """The sets of words that convert, and that hold at least two of `keys`, English first.
-
-    The empty key stands for plain numbers, which convert only to magnitudes. Other languages are tried if `abroad`.
-    """
-    for language in ("en", *(_languages() if abroad else ())):
-        for factors in _conversions(keys, language):
-            # Any single letter means something in some language.
-            if language == "en" or not all(len(word) == 1 and word.isascii() for word in _matches(keys, factors)):
-                yield factors
-
-
-def _conversions(keys: Collection[Words], language: str) -> Iterator[Factors]:
-    magnitudes = _with_aliases(_magnitudes(language)) if language == "en" else _magnitudes(language)
-    if len(_matches(keys, magnitudes)) + (() in keys) > 1 and _matches(keys, magnitudes):
-        yield magnitudes
-    has_rates = any("".join(key).startswith(PER) for key in keys)
-    for dimension in _DIMENSIONS:
-        tables = [(_unit_names(language, dimension), 1)]
-        if has_rates:
-            tables.append((_rate_names(language, dimension), -1))
-        for names, power in tables:
-            if len(used := _matches(keys, names)) > 1:
-                sizes = {word: list(filter(None, map(_size, names[word]))) for word in used}
-                # The m beside h is a minute, and the m beside y is a month.
-                sure = [log(some[0]) for some in sizes.values() if len(set(some)) == 1] or [0]
-                yield {
-                    word: min(some, key=lambda size: abs(log(size) - sum(sure) / len(sure))) ** power
-                    for word, some in sizes.items()
-                    if some
-                }
-
-
-def _matches(keys: Collection[Words], words: Collection[str]) -> set[str]:
-    return {leading_key(key, words)[0] for key in keys} - {""}
-
-
-@cache
-def _languages() -> list[str]:
-    from babel import localedata
-
-    return sorted(name for name in localedata.locale_identifiers() if "_" not in name and name not in ("en", "root"))
-
-
-@cache
-def _data(language: str, subject: str) -> list[dict[str, Any]]:
-    """Babel's tables on a subject, for a language and any of its regional forms that are used."""
-    return [_locale(name).get(subject, {}) for name in (_ENGLISH if language == "en" else [language])]
-
-
-@cache
-def _locale(name: str) -> dict[str, Any]:
-    import pickle
-    from pathlib import Path
-
-    from babel import localedata
-
-    # Babel's own loader would keep all that it knows of every language, some 200 MB.
-    data = pickle.loads(Path(localedata.resolve_locale_filename(name)).read_bytes())
-    subjects = ("compact_decimal_formats", "unit_patterns", "currency_symbols", "months")
-    return {subject: data.get(subject, {}) for subject in subjects}
-
-
-def _key(text: str) -> str:
-    return "".join(words_in(plain(text).casefold()))
-
-
-def _patterns(lengths: dict[str, Any]) -> Iterator[Any]:
-    """A subject's entries in their long, short and narrow forms, and for each plural."""
-    forms = (plurals for plurals in lengths.values() if isinstance(plurals, dict))
-    return (entry for plurals in forms for plural, entry in plurals.items() if plural != "per")
-
-
-def _with_aliases(meanings: dict[str, Any]) -> dict[str, Any]:
-    return {alias: meanings[word] for alias, word in _ALIASES.items() if word in meanings} | meanings
-
-
-@cache
-def _magnitudes(language: str) -> Factors:
-    factors = {} if language == "en" else dict(_magnitudes("en"))
-    for lengths in _data(language, "compact_decimal_formats"):
-        for sizes in _patterns(lengths):
-            for size, pattern in sizes.items():
-                if word := _DIGIT_OF_ONE.match(pattern.pattern.replace("'", "")):
-                    factors[_key(word[1])] = float(size)
-    return factors | {"": 1.0}
-
-
-@cache
-def _unit_names(language: str, dimension: str) -> dict[str, list[str]]:
-    """Each spelling's units, by Unicode's names for them, such as square-foot."""
-    names: dict[str, list[str]] = {} if language == "en" else dict(_unit_names("en", dimension))
-    for units in _data(language, "unit_patterns"):
-        for unit, lengths in units.items():
-            if unit.startswith(f"{dimension}-") and not unit.endswith("bit"):  # in lower case, mb is a megabyte
-                for pattern in _patterns(lengths):
-                    key = _key(pattern.replace("{0}", ""))
-                    names[key] = [*names.get(key, ()), unit.removeprefix(f"{dimension}-")]
-    for key, sides in _unit_names(language, "length").items() if dimension == "area" else ():
-        names[f"sq{key}"] = names[f"{key}2"] = [f"square-{unit}" for unit in sides]
-    return _with_aliases(names)
+_POWERS_OF_LENGTH = {"area": (2, ["square{}", "sq{}", "{}2"]), "volume": (3, ["cubic{}", "cu{}", "{}3"])}
+_POWERS_AS_DIGITS = str.maketrans("²³", "23")
+LONGEST_NAME = 7
+"""A unit's name has at most this many tokens, as キロメートル nearly does."""
 
 
-@cache
-def _rate_names(language: str, dimension: str) -> dict[str, list[str]]:
-    names = _unit_names(language, dimension).items()
-    return {per + word: units for word, units in names if _WORKING_TIME.isdisjoint(units) for per in PER}
+class Unit(NamedTuple):
+    dimension: str
+    size: float
+
+
+def key_of(words: Iterable[str]) -> str:
+    """What the spellings of one word for a unit share, such as `sq. ft.` and `SqFt`."""
+    return "".join(word.removesuffix("s") if len(word) > 2 else word for word in words).translate(_POWERS_AS_DIGITS)
+
+
+def leading_key(words: Words, keys: Container[str]) -> tuple[str, Words]:
+    """The longest start of `words` that is one of `keys`, or "", and the words that remain."""
+    for length in range(min(len(words), LONGEST_NAME), 0, -1):
+        if (key := key_of(words[:length])) in keys:
+            return key, words[length:]
+    return "", words
 
 
 @cache
-def month_numbers() -> dict[str, int]:
-    """Each month's names in every language, but for those that name different months in two."""
-    months: dict[str, set[int]] = {}
-    for language in _languages():
-        for names in _patterns(_data(language, "months")[0]):
-            for number, name in names.items() if isinstance(names, dict) else ():
-                months.setdefault(plain(name).casefold().removeprefix("de ").rstrip("."), set()).add(number)
-    return {name: min(numbers) for name, numbers in months.items() if len(numbers) == 1}
+def vocabulary(language: str) -> dict[str, tuple[Unit, ...]]:
+    """The meanings of each key, likeliest first. Every language has the English ones too, after its own."""
+    spellings = _english_spellings() if language == "en" else _foreign_spellings(language)
+    meanings: dict[str, list[Unit]] = {}
+    for key, unit in [*spellings, *_periods(spellings)]:
+        meanings.setdefault(key, []).append(unit)
+    if language != "en":
+        for key, units in vocabulary("en").items():
+            own_dimensions = {unit.dimension for unit in meanings.get(key, ())}
+            meanings.setdefault(key, []).extend(unit for unit in units if unit.dimension not in own_dimensions)
+    return {key: tuple(dict.fromkeys(units)) for key, units in meanings.items()}
 
 
-@cache
-def _size(unit: str) -> float | None:
-    """In Pint's base units, if it knows the unit."""
-    import pint
+def languages_for(phrases: Sequence[Words]) -> list[str]:
+    """English, and then each language that has a meaning of its own for the start of one of `phrases`."""
+    index = _languages_by_key()
+    known = {language for words in phrases for language in index.get(leading_key(words, index)[0], ())}
+    return ["en", *(language for language in languages.unit_spellings() if language in known)]
 
-    try:
-        return float(pint.get_application_registry()(unit.replace("-", " ")).to_base_units().magnitude)  # type: ignore[no-untyped-call]
-    except pint.PintError:
+
+def currency_code(written: str) -> str | None:
+    """One code for each currency, so that Rs and ₹ are both inr. A sign that has no code stands for itself."""
+    if written.casefold() in vocabulary("en"):  # Ft is more often feet than forints
         return None
+    symbols = languages.currency_symbols()
+    code = symbols.get(written) or symbols.get(written.casefold())
+    return code or (written.casefold() if languages.is_currency_sign(written[-1]) else None)
+
+
+def currency_symbol(code: str) -> str:
+    """The shortest way to write a currency, for a message."""
+    symbols = [symbol for symbol, own in languages.currency_symbols().items() if own == code]
+    return min(symbols, key=lambda symbol: (len(symbol), symbol), default=code)
+
+
+def _english_spellings() -> list[tuple[str, Unit]]:
+    spellings = [
+        (key_of(token.text for token in tokenize(spelling)), Unit(dimension, size))
+        for dimension, units in UNITS.items()
+        for name, (size, symbols) in units.items()
+        for spelling in [*symbols.split(), *_plain_name(dimension, name)]
+    ]
+    lengths = [(key, unit.size) for key, unit in spellings if unit.dimension == "length"]
+    for dimension, (power, forms) in _POWERS_OF_LENGTH.items():
+        spellings += [(form.format(key), Unit(dimension, size**power)) for key, size in lengths for form in forms]
+    return spellings
+
+
+def _plain_name(dimension: str, name: str) -> list[str]:
+    """A unit's name as it is written beside a number, if it is."""
+    return [] if dimension in (PERIOD, ORDINAL) else [name.replace("-", " ")]
+
+
+def _foreign_spellings(language: str) -> list[tuple[str, Unit]]:
+    return [(key, _unit_named(name)) for name, keys in languages.unit_spellings()[language].items() for key in keys]
+
+
+def _unit_named(name: str) -> Unit:
+    """By a name such as mass-gram, area-square-meter or magnitude-1000."""
+    dimension, _, own_name = name.partition("-")
+    if dimension == MAGNITUDE:
+        return Unit(MAGNITUDE, float(own_name))
+    return next(unit for unit in vocabulary("en")[own_name.replace("-", "")] if unit.dimension == dimension)
+
+
+def _periods(spellings: list[tuple[str, Unit]]) -> list[tuple[str, Unit]]:
+    """Such as /mo and per year, for each spelling of those durations."""
+    periods = {Unit("duration", UNITS["duration"][name][0]): size for name, (size, _) in UNITS[PERIOD].items()}
+    return [(per + key, Unit(PERIOD, periods[unit])) for key, unit in spellings if unit in periods for per in PER]
 
 
 @cache
-def _currencies() -> dict[str, str]:
-    """Each currency's code, by its symbols and by itself."""
-    from babel.core import get_global
-
-    codes = {code.lower(): code.lower() for code in get_global("all_currencies")}
-    for language in (*_languages(), "en"):
-        for symbols in reversed(_data(language, "currency_symbols")):
-            codes |= {
-                "".join(words_in(plain(symbol).casefold(), leading=True)): code.lower()
-                for code, symbol in symbols.items()
-            }
-    return codes | {"rs": "inr"}
+def _languages_by_key() -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for language, units in languages.unit_spellings().items():
+        for name, keys in units.items():
+            prefixes = ["", *PER] if name.startswith("duration") else [""]
+            for key in (prefix + key for key in keys for prefix in prefixes):
+                index.setdefault(key, []).append(language)
+    return index

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,14 +15,16 @@ from nearkin.display.messages import counted, for_each, listed, quoted
 from nearkin.runtime.arrays import Flags, Floats
 from nearkin.tables.names import match_names, suggest
 from nearkin.tables.parsing.cells import Cells, quick_numbers
-from nearkin.tables.parsing.conventions import CHOICES, Evidence, settle
+from nearkin.tables.parsing.conventions import CHOICES, Evidence, Settlement
 from nearkin.tables.parsing.dates import check_calendar
-from nearkin.tables.parsing.spellings import TRUTH, UNSEEN, Spellings, category_key, is_text, plain
+from nearkin.tables.parsing.spellings import TRUTH, UNSEEN, Spellings, is_text
 from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.one_row import plain_features
 from nearkin.tables.schema.texts import digests
 from nearkin.tables.table import Table, column_of
 
-_PLAIN_NUMBERS = {float, int, np.float64, np.int64}
+COLUMNS_WITH_A_NOTE = 3
+"""Up to this many columns get a note each on any one matter. More share one."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Plan:
     """What was decided about each column of a training table.
 
     Attributes:
-        columns: Those that are compared, in the table's order.
+        columns: One for each feature: the compared columns in the table's order, each followed by its companions.
         header: The names of all its columns, by which a table with no header is read.
         label: The label column, unless the labels were given apart.
         id: The column that names a row, if the user chose one.
@@ -72,6 +74,17 @@ class Plan:
         """The compared columns that a table has."""
         return [name for name in self.names if name not in self.companions]
 
+    @cached_property
+    def with_companions(self) -> list[tuple[Column, list[Column]]]:
+        """Each compared column that a table has, with its companions."""
+        pairs: list[tuple[Column, list[Column]]] = []
+        for column in self.columns:
+            if column.part_of:
+                pairs[-1][1].append(column)
+            else:
+                pairs.append((column, []))
+        return pairs
+
     @property
     def categorical(self) -> Flags:
         """Which features are the codes of categories."""
@@ -107,55 +120,44 @@ class Plan:
         conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
         check_calendar(table, (found[name] for name in (*self.names, self.label, self.id) if name in found))
         written = self._written(table, found)
-        features = np.full((len(table), len(self.columns)), np.nan, order="F")
-        numeric = [at for at, column in enumerate(self.columns) if column.gains_by_quick_pass(written[at].dtype)]
-        marks = [conventions.get(self.columns[at].name) for at in numeric]
-        features[:, numeric] = quick_numbers([written[at] for at in numeric], marks, len(table))
-        complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
+        features = self._quick_features(written, conventions, len(table))
+        is_complete = np.asarray(np.isfinite(features).all(axis=0)).tolist()
+        position = {name: at for at, name in enumerate(self.names)}
 
-        def read(at: int) -> None:
-            column = self.columns[at]
+        def read(pair: tuple[Column, list[Column]]) -> None:
+            (column, companions), at = pair, position[pair[0].name]
+            is_cast = is_complete[at] and column.keeps_plain_numbers and not written[at].dtype.is_temporal()
+            if column.name not in found or (is_cast and not companions):
+                return
+            convention = conventions.get(column.name) if column.written_as in CHOICES else column.convention
+            cells = Cells(table, found[column.name], features[:, at], convention)
             if wide and at in wide:
-                features[:, at] = digests(wide[at])
-            elif column.name in found and not column.part_of:
-                cells = Cells(table, found[column.name], features[:, at], conventions.get(column.name))
-                if at + 1 < len(self.columns) and self.columns[at + 1].part_of == column.name:
-                    features[:, at + 1] = column.companion_codes(cells)
-                features[:, at] = column.read(cells)
+                own = [digests(wide[at]), *column.read_companions(cells, companions)]
+            else:
+                own = column.read(cells, companions)
+            for offset, values in enumerate(own):
+                features[:, at + offset] = values
 
-        pairs = enumerate(zip(self.columns, written, strict=True))
-        done = {at for at, (column, cells) in pairs if complete[at] and column.is_bare_number(cells.dtype)}
-        for_each(read, (at for at, column in enumerate(self.columns) if at not in done or column.companion()))
+        for_each(read, self.with_companions)
         return np.ascontiguousarray(features)
 
-    def plain_row(self, row: dict[Any, Any] | None) -> Floats | None:
-        """A short cut for one row of plain numbers, known categories and None: its `features`, or else None."""
-        if row is None or (readers := self._plain_readers) is None or not row.keys() <= self._header_names:
-            return None
-        cells = [row.get(name, ()) for name in readers]
-        values = [
-            codes.get(category_key(plain(cell).casefold()))
-            if codes and type(cell) is str
-            else cell
-            if not codes and type(cell) in _PLAIN_NUMBERS
-            else None
-            for cell, codes in zip(cells, readers.values(), strict=True)
-        ]
-        try:
-            features = np.array([values], float)
-        except OverflowError:
-            return None
-        unread = np.flatnonzero(~np.isfinite(features)).tolist()
-        return features if all(cells[at] is None for at in unread) else None
+    def _quick_features(self, written: list[pl.Series], conventions: Mapping[str, str | None], rows: int) -> Floats:
+        """A matrix of `features` that has only the cells which are numbers beyond doubt."""
+        features = np.full((rows, len(self.columns)), np.nan, order="F")
+        numeric = [at for at, column in enumerate(self.columns) if column.gains_by_quick_pass(written[at].dtype)]
+        marks = [conventions.get(self.columns[at].name) for at in numeric]
+        features[:, numeric] = quick_numbers([written[at] for at in numeric], marks, rows)
+        return features
 
-    @cached_property
-    def _plain_readers(self) -> dict[str, dict[str | None, int] | None] | None:
-        """Each column's categories, or None for numbers; if every column is one or the other."""
-        if not all(
-            each.is_bare_number(pl.Float64()) or (each.kind == "category" and not each.part_of) for each in self.columns
-        ):
+    def plain_row(self, row: dict[Any, Any] | None) -> Floats | None:
+        """A short cut for one row of numbers, known categories and None: its `features`, or else None."""
+        if row is None or not row.keys() <= self._header_names:
             return None
-        return {each.name: {name: code for code, name in enumerate(each.categories)} or None for each in self.columns}
+        return plain_features(row, self.with_companions)
+
+    @property
+    def _own_columns(self) -> list[Column]:
+        return [column for column, _ in self.with_companions]
 
     @cached_property
     def _header_names(self) -> set[str]:
@@ -165,7 +167,7 @@ class Plan:
         """By column, the cells of a later table that are read as missing although they hold something."""
         found, schema, conventions = self.locate(table), table.cells.schema, table.conventions or {}
         strays = {}
-        for column in filter(None, (self.target, *self.columns)):
+        for column in filter(None, (self.target, *self._own_columns)):
             if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
                 cells = Cells.of(table, found[column.name], conventions.get(column.name))
                 is_read = column.kind != "date" and not column.duration and cells.all_quick
@@ -205,12 +207,12 @@ class Plan:
         name = self._find(column.name, table)
         check_calendar(table, [name])
         evidence = self.evidence(table) | {column.name: Evidence(column.kind).add(table, name)}
-        return column.read(Cells.of(table, name, self.settle(evidence, table)[column.name]))
+        return column.read(Cells.of(table, name, self.settle(evidence, table)[column.name]))[0]
 
     def evidence(self, table: Table, so_far: dict[str, Evidence] | None = None) -> dict[str, Evidence]:
         """What the compared columns show of how numbers and dates are written, added to that of earlier batches."""
         evidence, found, schema = {} if so_far is None else so_far, self.locate(table), table.cells.schema
-        for column in self.columns:
+        for column in self._own_columns:
             if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
                 evidence.setdefault(column.name, Evidence(column.written_as)).add(table, found[column.name])
         return evidence
@@ -221,7 +223,14 @@ class Plan:
 
     def settle(self, evidence: Mapping[str, Evidence], table: Table) -> dict[str, str | None]:
         """The decimal mark or date order of each column in `evidence`."""
-        return settle(evidence, table, self._conventions, self.decimal, self.separator)
+        if not evidence:
+            return {}
+        dotted = [
+            each.name
+            for each in (self.time_column, *self.columns)
+            if each and each.calendar and each.calendar.is_dotted
+        ]
+        return Settlement(evidence, table, self._conventions, self.decimal, self.separator, dotted).conventions()
 
     @cached_property
     def _conventions(self) -> dict[str, str | None]:
@@ -237,6 +246,9 @@ class Plan:
             table,
             kinds={theirs: kinds[name] for name, theirs in found.items() if name in kinds},
             conventions={theirs: conventions[name] for name, theirs in found.items() if name in conventions},
+            calendars={
+                found[each.name]: each.calendar for each in self.columns if each.calendar and each.name in found
+            },
         )
 
     def cells(self, table: Table) -> pl.DataFrame:
@@ -301,7 +313,7 @@ class Plan:
         """The values in `table` that training did not have, by column. `features` are those of `table`."""
         unseen, found = {}, self.locate(table)
         for position, column in enumerate(self.columns):
-            if column.kind in ("category", "boolean") and column.name in found:
+            if column.kind in ("category", "boolean") and column.name in found and not column.part_of:
                 codes = features[:, position]
                 rows = codes == UNSEEN if column.kind == "category" else np.isnan(codes)
                 values = Spellings(column_of(table.cells, found[column.name]).gather(np.flatnonzero(rows)))
@@ -309,11 +321,27 @@ class Plan:
                     unseen[column.name] = sorted(words)
         return unseen
 
+    def without_text(self, positions: Collection[int], reason: str) -> Self:
+        """With some texts set aside. If numbers were read from one, the first of them takes its place instead."""
+        columns: list[Column] = []
+        for at, column in enumerate(self.columns):
+            if at - 1 in positions and column.part_of:
+                text = self.columns[at - 1]
+                column = replace(column, name=text.name, part_of=None, notation=text.notation, decimal=text.decimal)
+            if at not in positions:
+                columns.append(column)
+        gone = {self.columns[at].name: reason for at in positions}
+        for column in columns:
+            gone.pop(column.name, None)
+        return replace(self, columns=tuple(columns), set_aside=self.set_aside | gone)
+
     def is_sound(self) -> bool:
         target, time = self.target, self.time_column
         longitudes = [column.longitude or "" for column in self.columns if column.kind == "latitude"]
         return (
             bool(self.columns)
+            and not self.columns[0].part_of
+            and all(_belong_together(*pair) for pair in self.with_companions)
             and all(len(set(names)) == len(names) for names in (self.header, self.names))
             and {*self.own_names, *self.companions.values(), self.label, self.id, self.group, self.time}
             <= {*self.header, None}
@@ -340,12 +368,22 @@ class Plan:
 
 
 def stray_notes(strays: Mapping[str, Counter[str]]) -> list[str]:
-    return [
-        f"Took {counted(cells.total(), 'cell')} of {quoted(name)} for missing: "
-        f"{listed(sorted(cells, key=lambda cell: (-cells[cell], cell)))}."
-        for name, cells in strays.items()
-        if cells
-    ]
+    """On the cells that were taken for missing, by column. Many columns share one note."""
+    strays = {name: cells for name, cells in strays.items() if cells}
+    if len(strays) > COLUMNS_WITH_A_NOTE:
+        return [_stray_note(list(strays), sum(strays.values(), Counter()))]
+    return [_stray_note([name], cells) for name, cells in strays.items()]
+
+
+def _stray_note(names: list[str], cells: Counter[str]) -> str:
+    commonest = sorted(cells, key=lambda cell: (-cells[cell], cell))
+    return f"Took {counted(cells.total(), 'cell')} of {listed(names)} for missing: {listed(commonest)}."
+
+
+def _belong_together(column: Column, companions: list[Column]) -> bool:
+    slots = len(column.notation.slots) if column.notation else 1
+    has_its_words = not column.words or (bool(companions) and set(column.words) <= set(companions[-1].categories))
+    return has_its_words and all(each.part_of == column.name and each.slot < slots for each in companions)
 
 
 def _digest(data: bytes) -> int:

@@ -1,23 +1,29 @@
 """Surveying a training table's columns together, and choosing those to compare."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
-from nearkin.display.messages import listed, raise_together
+from nearkin.display.messages import for_each, listed, raise_together
 from nearkin.tables.parsing.cells import Cells, quick_numbers
-from nearkin.tables.parsing.conventions import Evidence, settle
+from nearkin.tables.parsing.conventions import Evidence, Settlement
 from nearkin.tables.pool import map_columns
 from nearkin.tables.schema import identifiers
+from nearkin.tables.schema.finding import A_COUNTER, AN_ID, CONSTANT, EMPTY, NOT_COMPARABLE, Finding
 from nearkin.tables.schema.places import are_degrees, named_pairs
-from nearkin.tables.schema.survey import A_COUNTER, AN_ID, CONSTANT, Finding, survey
+from nearkin.tables.schema.quantities import may_hold_numbers
+from nearkin.tables.schema.survey import survey
 from nearkin.tables.table import Table
 
 A_CODE = "a code of the label"
-_KINDS = {"categories": "category", "numbers": "number", "target": "target", "text": "text", "same": "category"}
+# The kind that a column has in each role.
+_KINDS = {"categories": "category", "same": "category", "numbers": "number"} | {
+    role: role for role in ("text", "target", "time")
+}
 
 
 def select_columns(
@@ -37,26 +43,47 @@ def select_columns(
     if not find_text and all(finding.objection for finding in findings.values()):
         findings = survey_columns(table, names, roles)
     reasons = {name: finding.objection for name, finding in findings.items() if finding.objection}
-    first = findings.get(table.cells.columns[0], Finding())
-    if first.column and first.column.kind == "number" and first.values is not None and not first.objection:
-        if identifiers.is_loose_counter(first.values):
-            reasons[first.column.name] = A_COUNTER
-        elif not table.named and table.lines is not None and identifiers.is_serial_number(first.values):
-            reasons[first.column.name] = AN_ID
+    reasons |= _leading_counter(table, findings)
     if answers is not None:
-        for name, finding in findings.items():
-            if name not in reasons and identifiers.is_code_of(finding.values, answers, len(findings)):
-                reasons[name] = A_CODE
+        codes = [name for name in findings if name not in reasons and _codes(findings[name], answers, len(findings))]
+        reasons |= dict.fromkeys(codes, A_CODE)
     reasons = {name: why for name, why in reasons.items() if name not in roles or findings[name].column is None}
-    # Where nothing else is left, what looked like a code or a counter is the measurement, and a constant will do.
-    for doubtful in (A_CODE, A_COUNTER, CONSTANT):
-        if len(reasons) == len(findings):
-            reasons = {name: why for name, why in reasons.items() if why != doubtful}
-    if len(reasons) == len(findings):
-        for name in names:
-            table.require_values(name)
-        raise ValueError(f"{table.name} has no column to compare: {described(reasons)}. Name one in --use.")
+    reasons = _leaving_a_column(table, reasons, names, roles)
     return findings | _places({name: findings[name] for name in findings if name not in reasons}, roles), reasons
+
+
+def _leading_counter(table: Table, findings: Mapping[str, Finding]) -> dict[str, str]:
+    """The first column, with the reason, if it numbers the rows. Less evidence will do there than elsewhere."""
+    name = table.cells.columns[0]
+    first = findings.get(name, Finding())
+    if not first.column or first.column.kind != "number" or first.values is None or first.objection or first.companions:
+        return {}
+    if identifiers.is_loose_counter(first.values):
+        return {name: A_COUNTER}
+    is_a_file_without_names = not table.named and table.lines is not None
+    return {name: AN_ID} if is_a_file_without_names and identifiers.is_serial_number(first.values) else {}
+
+
+def _codes(finding: Finding, answers: NDArray[Any], columns: int) -> bool:
+    """Whether a column, or any number that is read from it, gives the answers away."""
+    numbers = [each for each in finding.companions if each.column and each.column.kind == "number"]
+    return any(identifiers.is_code_of(each.values, answers, columns) for each in (finding, *numbers))
+
+
+def _leaving_a_column(
+    table: Table, reasons: dict[str, str], names: list[str], roles: Mapping[str, str]
+) -> dict[str, str]:
+    """Where nothing else is left, what looked like a code or a counter is the measurement, and a constant will do."""
+    for doubtful in (A_CODE, A_COUNTER, CONSTANT):
+        if len(reasons) == len(names):
+            reasons = {name: why for name, why in reasons.items() if why != doubtful}
+    if len(reasons) < len(names):
+        return reasons
+    for name in names:
+        table.require_values(name)
+    can_be_used = any(name not in roles and why not in (EMPTY, NOT_COMPARABLE) for name, why in reasons.items())
+    advice = " Name one in --use." if can_be_used else ""
+    raise ValueError(f"{table.name} has no column to compare: {described(reasons)}.{advice}")
 
 
 def _places(findings: Mapping[str, Finding], roles: Mapping[str, str]) -> dict[str, Finding]:
@@ -65,7 +92,7 @@ def _places(findings: Mapping[str, Finding], roles: Mapping[str, str]) -> dict[s
         name: (finding.column, finding.values)
         for name, finding in findings.items()
         if finding.column and finding.column.kind == "number" and finding.values is not None
-        if roles.get(name) != "numbers"
+        if roles.get(name) != "numbers" and finding.column.slot == 0
     }
     places = {}
     for pair in named_pairs(numbers):
@@ -90,38 +117,56 @@ def survey_columns(
 
     Only compared columns are evidence, so each is first read in its likeliest way to see if it will be compared.
     """
-
-    def evidence_of(columns: Sequence[str]) -> dict[str, Evidence]:
-        return dict(zip(columns, map_columns(partial(_evidence, table), columns, len(table)), strict=True))
-
-    evidence = evidence_of(names)
-    if any(own.ambiguous and not (own.is_clear() or own.inferred) for own in evidence.values()):
-        evidence |= evidence_of(other_columns)
-
-    def surveyed(conventions: dict[str, str | None]) -> dict[str, Finding]:
-        numbers = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
-        quick = dict(zip(conventions, numbers.T, strict=True))
-
-        def survey_one(name: str) -> Finding | ValueError:
-            cells = Cells(table, name, quick[name], conventions[name])
-            try:
-                return survey(cells, kind=_KINDS.get(roles.get(name, "")), wanted=name in roles, find_text=find_text)
-            except ValueError as error:
-                return error
-
-        results = map_columns(survey_one, list(conventions), len(table))
-        raise_together([result for result in results if isinstance(result, ValueError)])
-        return {name: result for name, result in zip(conventions, results, strict=True) if isinstance(result, Finding)}
-
+    evidence = _evidence(table, names)
+    if any(own.ambiguous and not (own.clear_choice() or own.inferred) for own in evidence.values()):
+        evidence |= _evidence(table, other_columns)
     likeliest = {name: own.likeliest for name, own in evidence.items()}
-    findings = surveyed(likeliest)
-    compared = {
-        name: evidence[name]
-        for name, finding in findings.items()
-        if finding.column and finding.column.kind == evidence[name].kind and (name in roles or not finding.objection)
-    }
-    settled = settle(compared, table, {}, target_mark=target_mark)
-    return findings | surveyed({name: way for name, way in settled.items() if way != likeliest[name]})
+    findings = _surveyed(table, likeliest, roles, find_text)
+    settled = _settled(table, evidence, findings, roles, target_mark)
+    turned = {name: convention for name, convention in settled.items() if convention != likeliest[name]}
+    return findings | _surveyed(table, turned, roles, find_text)
+
+
+def _surveyed(
+    table: Table, conventions: Mapping[str, str | None], roles: Mapping[str, str], find_text: bool
+) -> dict[str, Finding]:
+    """The columns of `conventions`, each read by its own. An error names every column that has one."""
+    numbers = quick_numbers([table.cells[name] for name in conventions], list(conventions.values()), len(table))
+    quick = dict(zip(conventions, numbers.T, strict=True))
+
+    def survey_one(name: str) -> Finding | ValueError:
+        cells = Cells(table, name, quick[name], conventions[name])
+        try:
+            return survey(cells, kind=_KINDS.get(roles.get(name, "")), wanted=name in roles, find_text=find_text)
+        except ValueError as error:
+            return error
+
+    results = map_columns(survey_one, list(conventions), len(table))
+    raise_together([result for result in results if isinstance(result, ValueError)])
+    return {name: result for name, result in zip(conventions, results, strict=True) if isinstance(result, Finding)}
+
+
+def _settled(
+    table: Table,
+    evidence: Mapping[str, Evidence],
+    findings: Mapping[str, Finding],
+    roles: Mapping[str, str],
+    target_mark: str | None,
+) -> dict[str, str | None]:
+    """The convention of each compared column of numbers or dates.
+
+    The numbers in a list or a text are only a second reading, so they are evidence but never cause an error.
+    """
+    compared = {name: found.column for name, found in findings.items() if name in roles or not found.objection}
+    own = [name for name, column in compared.items() if column and column.kind == evidence[name].kind]
+    inside = [name for name, column in compared.items() if column and column.notation and column.kind != "number"]
+    witnesses = {name: evidence[name] for name in (*own, *inside)}
+    settlement = Settlement(witnesses, table, target_mark=target_mark)
+    conventions = dict(zip(own, for_each(settlement.convention, own), strict=True))
+    for name in inside:
+        with suppress(ValueError):
+            conventions[name] = settlement.convention(name)
+    return conventions
 
 
 def described(set_aside: Mapping[str, str]) -> str:
@@ -132,7 +177,14 @@ def described(set_aside: Mapping[str, str]) -> str:
     return "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
 
 
-def _evidence(table: Table, name: str) -> Evidence:
-    dates = Evidence("date").add(table, name)
-    numbers = Evidence("number").add(table, name).with_inference(table, name)
-    return dates if dates.counts and 2 * dates.counts.total() >= numbers.counts.total() else numbers
+def _evidence(table: Table, names: Sequence[str]) -> dict[str, Evidence]:
+    """What each column shows as dates or as numbers, whichever it has more of."""
+
+    def of_column(name: str) -> Evidence:
+        numbers = Evidence("number").add(table, name, partial(may_hold_numbers, name=name))
+        has_room_for_dates = 3 * numbers.counts.total() <= 2 * len(table)
+        dates = Evidence("date").add(table, name) if has_room_for_dates else Evidence("date")
+        are_dates = dates.counts and 2 * dates.counts.total() >= numbers.counts.total()
+        return dates if are_dates else numbers.with_inference(table, name)
+
+    return dict(zip(names, map_columns(of_column, names, len(table)), strict=True))
