@@ -49,18 +49,18 @@ def impute(
     if row is None or output is not None:
         show(deliver([result.filled], output))
     if cells is not None:
-        write_table([result.cells.with_columns(pl.col("row") + FIRST_ROW)], cells)
+        write_table([result.filled_cells.with_columns(pl.col("row") + FIRST_ROW)], cells)
     if row is not None:
         _show_row(result, row)
     note(*result.filled.notes, *lines(result.page()), *left_behind(result.filled, output))
-    if len(result.cells):
+    if len(result.filled_cells):
         note("Filled cells are estimates, so name a column that you will predict in --ignore.")
     if output is not None:
         note(f"Wrote {counted(len(result.filled), 'row')} to {output}.")
 
 
 def _show_row(result: model.Imputation, row: int) -> None:
-    if (filled := result.cells.filter(pl.col("row") == row - FIRST_ROW)).is_empty():
+    if (filled := result.filled_cells.filter(pl.col("row") == row - FIRST_ROW)).is_empty():
         raise ValueError(f"no cell of row {row} was filled in")
     for name, value in filled.select("column", "value").rows():
         voters = result.explain(row - FIRST_ROW, name)

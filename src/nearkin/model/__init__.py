@@ -19,7 +19,7 @@ from nearkin.model.reasons import Change, Reason, training_effects
 from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file
 from nearkin.model.storage.json_keys import as_json
-from nearkin.model.unlabeled.impute import Imputation
+from nearkin.model.unlabeled.imputation import Imputation
 from nearkin.model.unlabeled.similar_rows import SimilarRows
 from nearkin.model.update import update as update_state
 from nearkin.model.warming import warm_up

@@ -139,6 +139,8 @@ class Drift:
             if not is_category or _exceeds(self._unseen_counts[at], self._rows * self._profiles[at].unseen_share):
                 others = " and others" if len(values) > _EXAMPLES else ""
                 notes.append(f"No training row has {listed(values[:_EXAMPLES])}{others} for {name}.")
+        if len(notes) > _COLUMNS_NAMED:
+            notes[_COLUMNS_NAMED:] = [f"{counted(len(notes) - _COLUMNS_NAMED, 'more column')} had new values too."]
         return notes
 
     def _changed_columns(self) -> dict[str, str]:

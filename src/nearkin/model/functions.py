@@ -1,17 +1,18 @@
 """The public functions that need no model."""
 
+from dataclasses import replace
 from typing import Any, Unpack
-
-import polars as pl
 
 from nearkin.fitted import Options
 from nearkin.model.calls import known_keywords, public_call, read_other, warn
-from nearkin.model.unlabeled.impute import Imputation, columns_to_copy
+from nearkin.model.model import fit
+from nearkin.model.pandas_frames import Frame, Origin, as_given, is_pandas_frame, to_pandas
+from nearkin.model.unlabeled.impute import columns_to_use, counters
 from nearkin.model.unlabeled.impute import impute as fill_gaps
 from nearkin.model.unlabeled.outliers import OddRows
 from nearkin.model.unlabeled.rows import constant_columns, named_columns, read_again
 from nearkin.model.unlabeled.similar_rows import SimilarRows
-from nearkin.tables import TableOptions, file_options, overview, read_training
+from nearkin.tables import ColumnOptions, TableOptions, file_options, overview, read_training
 
 
 def similar(
@@ -19,14 +20,16 @@ def similar(
     new: Any = None,
     k: int = 5,
     *,
+    label: Any = None,
+    target: Any = None,
     cells: bool = False,
     metric: str | None = None,
     scale: str | None = None,
     recall: float | None = None,
     threads: int | None = None,
     **reading: Unpack[TableOptions],
-) -> pl.DataFrame:
-    """Find each row's nearest rows. No label is needed, and every column counts alike.
+) -> Frame:
+    """Find each row's nearest rows. With no label, every column counts alike.
 
     Parameters
     ----------
@@ -35,6 +38,8 @@ def similar(
     new : table, optional
         The rows to look for. Without it, those of `table`.
     k : int, default=5
+    label, target : optional
+        With one of these, the distance is the one that `fit` learns, and each neighbor's class or number is given.
     cells : bool, default=False
         Add both rows' compared cells, as `<column>` and `neighbor_<column>`.
     metric : {"euclidean", "manhattan", "chebyshev", "cosine"}, default="euclidean"
@@ -44,38 +49,50 @@ def similar(
 
     Returns
     -------
-    polars.DataFrame
+    DataFrame
         A line for each pair: `row`, `rank` from 1, `neighbor` and `distance`, then `id` and `neighbor_id` if an `id`
-        is named.
+        is named. From pandas, the index has the row's label, and `neighbor_index` the neighbor's if that is not its
+        number.
 
     Examples
     --------
     >>> similar({"size": [1.0, 1.1, 5.0]}, k=1)["neighbor"].to_list()
     [1, 0, 1]
     """
+    if label is not None or target is not None:
+        model = fit(table, label, target=target, metric=metric, scale=scale, recall=recall, threads=threads, **reading)
+        return model.similar(new, k, cells=cells, **file_options(reading))
     options = Options(metric=metric, scale=scale, recall=recall)
     with public_call(threads):
         among = SimilarRows.of_table(
-            read_training(table, labeled=False, **known_keywords(reading, TableOptions)), options
+            read_training(table, labeled=False, **known_keywords(reading, TableOptions)), options, Origin.of(table)
         )
         pairs, notes = among.pairs(
             None if new is None else read_other(new, among.plan, file_options(reading)), k, cells
         )
     warn([*among.notes, *notes])
-    return pairs
+    return among.as_given(pairs, new)
 
 
-def columns(table: Any, label: Any = None, *, target: Any = None, **reading: Unpack[TableOptions]) -> pl.DataFrame:
+def columns(
+    table: Any,
+    label: Any = None,
+    *,
+    target: Any = None,
+    group: str | int | None = None,
+    time: str | int | None = None,
+    **reading: Unpack[TableOptions],
+) -> Frame:
     """Show how `fit` would read each column. Nothing is tuned.
 
     Parameters
     ----------
-    table, label, target, **reading
+    table, label, target, group, time, **reading
         As for `fit`. No label is needed.
 
     Returns
     -------
-    polars.DataFrame
+    DataFrame
         `column`, `read_as`, an `example` as written, its `value` as read, and how many cells are `missing`.
 
     Examples
@@ -84,9 +101,11 @@ def columns(table: Any, label: Any = None, *, target: Any = None, **reading: Unp
     ('price', 'number ($)', '$1,200.50', '1200.5', 0)
     """
     with public_call(None):
-        training = read_training(table, label, target=target, labeled=False, **known_keywords(reading, TableOptions))
+        training = read_training(
+            table, label, target=target, group=group, time=time, labeled=False, **known_keywords(reading, TableOptions)
+        )
     warn(training.notes)
-    return overview(training)
+    return to_pandas(overview(training)) if is_pandas_frame(table) else overview(training)
 
 
 def impute(
@@ -116,7 +135,7 @@ def impute(
 
     Returns
     -------
-    polars.DataFrame or Imputation
+    DataFrame or Imputation
         The same table, in which no other cell has changed.
 
     Examples
@@ -125,11 +144,16 @@ def impute(
     ['female', 'male']
     """
     with public_call(threads):
-        source = read_training(table, labeled=False, find_text=False, **known_keywords(reading, TableOptions))
+        source = read_training(table, labeled=False, **known_keywords(reading, TableOptions))
         other = None if new is None else read_other(new, source.plan, file_options(reading))
         vouched = named_columns(source, reading)
-        source, other = read_again(source, other, reading, find_text=False, **columns_to_copy(source, other))
-        imputation: Imputation = fill_gaps(source, other, Options(recall=recall), leave_guesses, vouched)
+        ids = counters(source)
+        source, other = read_again(source, other, reading, columns_to_use(source, other))
+        imputation = fill_gaps(
+            source, other, Options(recall=recall), leave_guesses=leave_guesses, vouched=vouched, ids=ids
+        )
+    given = table if new is None else new
+    imputation = replace(imputation, _given=given if is_pandas_frame(given) else None, _source_origin=Origin.of(table))
     warn([*source.table.notes, *imputation.notes])
     return imputation if details else imputation.table
 
@@ -140,8 +164,8 @@ def outliers(
     *,
     recall: float | None = None,
     threads: int | None = None,
-    **reading: Unpack[TableOptions],
-) -> pl.DataFrame:
+    **reading: Unpack[ColumnOptions],
+) -> Frame:
     """Rank rows by how odd they are. No label is needed.
 
     Parameters
@@ -155,7 +179,7 @@ def outliers(
 
     Returns
     -------
-    polars.DataFrame
+    DataFrame
         Every row, oddest first: `row`, `score`, `why`, and `id` if one is named. A usual row scores about 0.
 
     Examples
@@ -163,13 +187,13 @@ def outliers(
     >>> outliers({"weight": [70, 71, 72, 73, 74, 7200, 72.5]})["why"][0]
     'weight is 7200, where its nearest rows have 72.5 to 74'
     """
-    if reading.get("same"):
+    if "same" in reading:
         raise ValueError("outliers compares each row with all the others, so it takes no same=")
     with public_call(threads):
         source = read_training(table, labeled=False, **known_keywords(reading, TableOptions))
         other = None if new is None else read_other(new, source.plan, file_options(reading))
         if other is not None:
-            source, other = read_again(source, other, reading, use=constant_columns(source, other))
+            source, other = read_again(source, other, reading, constant_columns(source, other))
         ranked = OddRows(source, recall).ranked(other)
     warn(source.notes)
-    return ranked
+    return as_given(ranked, Origin.of(table if new is None else new), ranked["row"])

@@ -23,4 +23,4 @@ from nearkin.tables.schema.labels import UNLABELED, Labels, match_labels
 from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import Table
 from nearkin.tables.targets import read_targets
-from nearkin.tables.training import TableOptions, Training, file_options, read_labeled, read_training
+from nearkin.tables.training import ColumnOptions, TableOptions, Training, file_options, read_labeled, read_training

@@ -36,7 +36,7 @@ _SHARE_OF_SLIPS = 0.1
 _FEWEST_IDS, _MOST_ROWS_OF_AN_ID = 10, 20
 
 
-class TableOptions(ReadOptions, total=False):
+class ColumnOptions(ReadOptions, total=False):
     """How to read a training table, and what to make of its columns. `nearkin.fit` describes each."""
 
     id: str | int | None
@@ -45,6 +45,11 @@ class TableOptions(ReadOptions, total=False):
     categories: Columns
     numbers: Columns
     text: Columns
+
+
+class TableOptions(ColumnOptions, total=False):
+    """With the columns in which a neighbor must match."""
+
     same: Columns
 
 

@@ -82,7 +82,8 @@ class LeakageCandidates:
         """The columns of dates, heaviest first."""
         plan, found = self.state.plan, {}
         for column, values in zip(plan.columns, self.features.values.T, strict=True):
-            if column.kind == "date" or (column.kind == "number" and self._counts_time(column.name, values)):
+            is_number = column.kind == "number" and not column.part_of
+            if column.kind == "date" or (is_number and self._counts_time(column.name, values)):
                 known = values[~np.isnan(values)]
                 if len(known) >= _FEWEST_TIMES * len(values) and len(np.unique(known)) >= _FEWEST_VALUES:
                     found[column.name] = values

@@ -1,7 +1,7 @@
 """A model of one column from the others. It is an ordinary tuned one, so it answers from the cells that a row has."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,10 +59,17 @@ class GapModel:
     hidden: int
 
     @classmethod
-    def fit(cls, known: KnownRows, rows: Ints, target: Target, own: Ints, options: Options) -> Self:
-        """`rows` are shuffled, and have the `target`. `own` are the features that are read from the column itself."""
-        inputs = _inputs(known, rows, target, own)
-        data = Dataset(_select(known.features.take(rows), inputs), target)
+    def fit(
+        cls, known: KnownRows, rows: Ints, target: Target, own: Ints, options: Options, same: int | None = None
+    ) -> Self:
+        """`rows` are shuffled, and have the `target`. `own` are the features that are read from the column itself.
+
+        Only rows that match in the feature `same` vote.
+        """
+        inputs = _inputs(known, rows, target, own) + ([] if same is None else [same])
+        features = _select(known.features.take(rows), inputs)
+        matched = features.same if same is None else (*features.same, len(inputs) - 1)
+        data = Dataset(replace(features, same=matched), target)
         hidden = min(_MOST_HIDDEN, int(_HIDDEN_SHARE * len(rows))) if len(rows) >= _FEWEST_TO_HIDE else 0
         taught, rest = np.arange(len(rows) - hidden), np.arange(len(rows) - hidden, len(rows))
         try:
@@ -73,7 +80,7 @@ class GapModel:
         return cls(_with_rows(tuned, data.take(rest)), inputs, rows, hidden)
 
     def subjects(self, rows: Features) -> Features:
-        return _select(rows, self.inputs)
+        return replace(_select(rows, self.inputs), same=self.predictor.data.features.same)
 
     def answer(self, rows: Features) -> Answers:
         return self.predictor.answer(self.subjects(rows))
@@ -112,7 +119,11 @@ def _inputs(known: KnownRows, rows: Ints, target: Target, own: Ints) -> list[int
         if at not in features.wide
     }
     best = sorted(merits, key=lambda at: -merits[at])[:_INPUTS]
-    return [at for at in known.columns.tolist() if at in best or (at in usable and at in features.wide) or (at in features.same and at not in own)]
+    return [
+        at
+        for at in known.columns.tolist()
+        if at in best or (at in usable and at in features.wide) or (at in features.same and at not in own)
+    ]
 
 
 def _select(rows: Features, inputs: list[int]) -> Features:
@@ -123,13 +134,15 @@ def _select(rows: Features, inputs: list[int]) -> Features:
 def _with_rows(predictor: Predictor, added: Dataset) -> Predictor:
     """The same settings, with more rows after its own."""
     old, (features, scores) = predictor.data, predictor.as_learned(added.features)
-    values = np.concatenate([old.target.values, added.target.values])
+    values: Any = np.concatenate([old.target.values, added.target.values])
     target: Target
     if isinstance(old.target, Classes):
         target = replace(old.target, values=values)
     else:
         capped = capped_additions(old, features, added.target.values.astype(np.float64))
-        target = Numbers(values, np.concatenate([old.target.counted, added.target.values if capped is None else capped]))
+        target = Numbers(
+            values, np.concatenate([old.target.counted, added.target.values if capped is None else capped])
+        )
     settings = predictor.settings
     if settings.intervals and settings.intervals.by_ratio and isinstance(target, Numbers):
         # Tuning saw only positive numbers, and a ratio cannot reach 0.
@@ -139,7 +152,7 @@ def _with_rows(predictor: Predictor, added: Dataset) -> Predictor:
 
 
 def _like_gaps(is_blank: Flags, gap_patterns: Flags) -> Flags:
-    """The cells to hide from some rows, so that they lack each column as often as the gap rows do, and in their blocks."""
+    """The cells to hide from some rows, so that they lack each column as often as the gap rows, in like blocks."""
     patterns = gap_patterns[np.lexsort(gap_patterns.T)][np.arange(len(is_blank)) * len(gap_patterns) // len(is_blank)]
     theirs, ours = patterns.mean(axis=0), is_blank.mean(axis=0)
     # The rows have blanks of their own, so only part of each pattern is needed.

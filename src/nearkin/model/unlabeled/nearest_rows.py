@@ -1,7 +1,7 @@
 """The nearest rows of a table that has no label, compared on the cells that both rows have.
 
-In the cells that either lacks, two rows are taken to differ as much as they do elsewhere, as `search.partial` has it. So
-having many blanks, or none, makes no row near to all. Only a copy, blanks and all, is at distance 0.
+In the cells that either lacks, two rows are taken to differ as much as they do elsewhere, as `search.partial` has it.
+So having many blanks, or none, makes no row near to all. Only a copy, blanks and all, is at distance 0.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class NearestRows:
         """Distances and positions, for new rows or for positions in the table, each of which is left out."""
         own = None if isinstance(subjects, Features) else subjects
         points = self._place(subjects) if isinstance(subjects, Features) else self._points[subjects]
-        is_full = ~np.isnan(points).any(axis=1)
+        is_full = np.asarray(~np.isnan(points).any(axis=1))
         if self._index and is_full.all() and self._is_full.all():
             return self._index.neighbors(points if own is None else None, k, self_rows=own)
         distances, rows = np.empty((len(points), k)), np.empty((len(points), k), np.intp)
@@ -57,7 +57,7 @@ class NearestRows:
 
     def _for_full(self, points: Floats, k: int) -> list[tuple[Floats, Ints]]:
         """The nearest of the rows with no blank, which the ordinary index finds sooner, and of the others."""
-        lists = []
+        lists: list[tuple[Floats, Ints]] = []
         if self._index and len(points):
             distances, rows = self._index.neighbors(points, min(k, len(self._full_rows)))
             lists.append((distances, self._full_rows[rows]))

@@ -19,8 +19,8 @@ from nearkin.encode import Features, Number, Space
 from nearkin.encode.features import BLOCK_KINDS
 from nearkin.encode.hashing import row_hashes
 from nearkin.model.conditional_means import conditional_means, covariance_of
-from nearkin.model.unlabeled.standardized import Standardized
 from nearkin.model.unlabeled.rows import plain_space, shuffled_rows
+from nearkin.model.unlabeled.standardized import Standardized
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search import Index, Metric

@@ -29,18 +29,17 @@ def named_columns(source: Training, reading: Mapping[str, Any]) -> set[str]:
 
 
 def read_again(
-    source: Training, new: Table | None, reading: Mapping[str, Any], *, find_text: bool = True, **more: list[str]
+    source: Training, new: Table | None, reading: Mapping[str, Any], used: list[str]
 ) -> tuple[Training, Table | None]:
-    """Both tables, with `more` columns named in options such as `use`. The user's own choice for a column stands."""
+    """Both tables, with more columns named in `use`. The user's own choice for a column stands."""
     named = named_columns(source, reading)
-    more = {option: [name for name in names if name not in named] for option, names in more.items()}
-    if not any(more.values()):
+    if not (used := [name for name in used if name not in named]):
         return source, new
-    options: Any = {option: [*source.table.find_all(reading.get(option)), *names] for option, names in more.items()}
-    again = read_training(source.table, labeled=False, find_text=find_text, **{**reading, **options})
+    options: Any = {**reading, "use": [*source.table.find_all(reading.get("use")), *used]}
+    again = read_training(source.table, labeled=False, **options)
     # A counter or a text that was compared for want of any other column still is.
     if lost := [name for name in source.plan.own_names if name in again.plan.set_aside and name not in named]:
-        return read_again(source, new, {**reading, **options}, find_text=find_text, use=lost)
+        return read_again(source, new, options, lost)
     if new is not None:
         new = replace(read_table(replace(new, conventions=None), again.plan, **file_options(reading)), notes=new.notes)
     return again, new
