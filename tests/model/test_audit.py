@@ -28,7 +28,7 @@ def test_suspects_are_outvoted_and_shown_as_by_the_oracle(seed, k):
     labels = np.where(random.random(60) < 0.1, random.choice(list("abc"), 60), np.where(rows[:, 0] < 2, "a", "b"))
     result = nearkin.fit(rows, labels=labels, k=k, scale="none", plain=True).audit()
     own, classes = oracle.classify(rows, labels, None, k), sorted(set(labels))
-    for row, label, suggested, label_share, share, witnesses in result.suspects.iter_rows():
+    for row, label, suggested, label_share, share, witnesses in result.suspects[:, :6].iter_rows():
         assert labels[row] == label != suggested == own[row].label
         assert [label_share, share] == pytest.approx(own[row].probabilities[[*map(classes.index, (label, suggested))]])
         assert witnesses == [voter for voter, _ in own[row].voters if labels[voter] == suggested][:3]
@@ -71,7 +71,7 @@ def test_slipped_digits_are_listed_and_their_neighbors_are_not(settings):
     result = model.audit()
     assert sorted(result.suspects["row"][:4]) == [0, 1, 2, 3]
     assert len(result.suspects) <= 6
-    row, value, *shown, witnesses = result.suspects.row(0)
+    row, value, *shown, witnesses = result.suspects.row(0)[:6]
     (told,) = model.explain_rows([row])
     assert [value, *shown] == pytest.approx([price[row], told.prediction, told.low, told.high])
     assert witnesses == [voter.row for voter in told.neighbors[:3]]

@@ -67,7 +67,7 @@ def test_a_missing_vector_is_a_missing_cell():
     cells = [None, [np.nan] * 32, *POINTS[2:].tolist()]
     model = nearkin.fit(pd.DataFrame({"vector": cells, "x": POINTS[:, 5], "kind": KINDS}), "kind")
     answers = model.predict(pd.DataFrame({"vector": [None, None], "x": [None, 0.01]}))
-    assert answers["prediction"].is_null().to_list() == [True, False]
+    assert answers["prediction"].isna().to_list() == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 import nearkin
 from nearkin.display.pages import lines
+from nearkin.model import details
 
 PLAIN = {"scale": "none", "plain": True}
 
@@ -34,7 +35,7 @@ def test_a_subject_beyond_the_data_is_called_far(model, penguins):
     typical = penguins.head(1).with_columns(pl.col("bill_length_mm") + 0.1)
     near, far = model.explain(pl.concat([typical, typical.with_columns(pl.col("bill_length_mm") * 10)]))
     assert (near.far, far.far) == (False, True)
-    assert ["farther from the data" in repr(verdict) for verdict in (near, far)] == [False, True]
+    assert ["farther from the training rows" in repr(verdict) for verdict in (near, far)] == [False, True]
 
 
 def test_an_unseen_category_is_named(model):
@@ -79,7 +80,7 @@ def test_the_votes_and_the_base_rate_add_up_to_each_probability(model, penguins)
             expected = (1 - verdict.base_weight) * votes + verdict.base_weight * rate
             assert verdict.probabilities[label] == pytest.approx(expected) == answer[f"probability_{label}"]
         terms = re.search(
-            r": (\S+)% of the vote x (\S+), .* (\S+)% x (\S+), makes (\S+)%", "\n".join(lines(verdict.details()))
+            r": (\S+)% of the vote x (\S+), .* (\S+)% x (\S+), makes (\S+)%", "\n".join(lines(details(verdict)))
         ).groups()
         share, weight, rate, rest, total = map(float, terms)
         assert share * weight + rate * rest == pytest.approx(total, abs=0.15)
@@ -95,7 +96,7 @@ def test_the_comparable_rows_add_up_to_the_estimate():
         assert sum(voter.share * voter.adjusted for voter in account.neighbors) == pytest.approx(account.prediction)
         assert [voter.value for voter in account.neighbors] == [values[20 + voter.row] for voter in account.neighbors]
         assert sum(account.column_shares.values()) == pytest.approx(1)
-        assert "The guide, a small boosted model, adjusts" in repr(account)
+        assert "Each value is adjusted for how its row differs" in repr(account)
 
 
 def test_an_estimate_can_be_declined_but_has_no_confidence(penguins):

@@ -58,18 +58,18 @@ def header(**values):
 def test_a_file_of_the_first_format_opens_whole():
     model = nearkin.load(FORMAT_1)
     new = {
-        "island": ["Dream", "Mars"],
+        "island": ["Dream", "Biscoe"],
         "bill_length_mm": [43.0, 47.5],
-        "bill_depth_mm": [17.9, None],
+        "bill_depth_mm": [17.9, 14.2],
         "flipper_length_mm": [192, 210],
-        "sex": [None, "male"],
+        "sex": ["female", "male"],
         "seen": ["2008-11-20", "2009-11-02"],
         "heavy": ["no", "yes"],
     }
     assert model.predict(new).rows() == [("Chinstrap", 1.0), ("Gentoo", 1.0)]
     first, second = (verdict.neighbors[0] for verdict in model.explain(new))
-    assert (first.row, first.id, second.row, second.id) == (76, "P76", 62, "P62")
-    assert (first.distance, second.distance) == pytest.approx((1.845403391023154, 2.902125187466263), rel=1e-12)
+    assert (first.row, first.id, second.row, second.id) == (76, "P76", 60, "P60")
+    assert (first.distance, second.distance) == pytest.approx((1.4328231038649015, 0.6526798006226476), rel=1e-12)
     assert [first.cells[name] for name in new] == ["Dream", 46.4, 17.8, 191, "female", date(2008, 11, 21), False]
     assert (model.settings.k, model.settings.metric, model.notes) == (
         3,
@@ -83,21 +83,23 @@ def test_a_file_of_the_first_format_opens_whole():
 # encoder, a guide of each kind, class weights, groups and times.
 def test_a_file_of_classes_in_the_second_format_opens_whole():
     model = nearkin.load(FORMAT_1.with_name("format-2-classes.nkin"))
-    new = {"a": 0.5, "b": -1, "c": 0.2, "shop": "north", "note": "glad today", "latitude": 45, "longitude": 1}
+    new = {"a": 0.5, "b": -1, "c": 0.2, "d": 0.1, "shop": "north", "note": "glad today", "latitude": 45, "longitude": 1}
     [verdict] = model.explain(new | {"vector": [0.1, 0.2, 0.3]})
     voter = verdict.neighbors[0]
     assert (verdict.label, voter.id, voter.cells["note"]) == ("low", "r288", "glad still")
-    assert (verdict.confidence, voter.distance, voter.kilometers) == pytest.approx((0.61715, 3.85836, 357.11), rel=1e-4)
+    assert (verdict.confidence, voter.distance, voter.kilometers) == pytest.approx((0.71487, 4.04369, 357.11), rel=1e-4)
+    # Its class weights once showed in the probabilities too, which made this 0.61332.
+    assert verdict.confidence == pytest.approx(0.61332 / 0.81633 / (0.61332 / 0.81633 + 0.38668 / 1.29032), rel=1e-4)
     assert (model.state.plan.group, model.state.balanced) == ("who", True)
     assert model.update(remove="r288").explain_rows([0])[0].column_shares["(guide)"] > 0
 
 
 def test_a_file_of_a_number_in_the_second_format_opens_whole():
     model = nearkin.load(FORMAT_1.with_name("format-2-number.nkin"))
-    [account] = model.explain({"a": 0.5, "b": -1, "c": 0.2, "shop": "north"})
+    [account] = model.explain({"a": 0.5, "b": -1, "c": 0.2, "d": 0.1, "shop": "north", "day": 300})
     voter = account.neighbors[0]
-    assert (account.prediction, account.low, account.high) == pytest.approx((45.747031, 36.256288, 57.537693))
-    assert (voter.distance, voter.adjusted) == pytest.approx((1.0074627, 51.264150))
+    assert (account.prediction, account.low, account.high) == pytest.approx((51.264799, 41.297040, 63.449324))
+    assert (voter.distance, voter.adjusted) == pytest.approx((0.9293167, 56.927014))
     assert (voter.id, voter.cells["day"], model.state.plan.time) == ("r461", 164, "day")
 
 

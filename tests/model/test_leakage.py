@@ -37,9 +37,7 @@ def test_copies_are_counted_and_vouch_for_nothing(random):
 @pytest.mark.parametrize("spell", [int, "farm {}".format])
 @pytest.mark.parametrize("goal", ["label", "target"])
 def test_a_repeated_id_leads_with_the_score_on_new_ones(random, spell, goal, monkeypatch):
-    monkeypatch.setattr(
-        "nearkin.model.analysis.evaluate.near_copies", lambda data: None
-    )  # which would find these rows first
+    monkeypatch.setattr("nearkin.data.relations.near_copies", lambda data: None)  # which would find these rows first
     farms = random.permutation(5000)[:60].repeat(5)
     table = pl.DataFrame(
         {

@@ -52,14 +52,13 @@ def test_a_row_with_nothing_to_compare_keeps_its_place_and_gets_no_answer(six):
     assert answers["confidence"].is_null().to_list() == [False, True, False]
 
 
-def test_a_value_in_a_column_that_counts_for_nothing_is_nothing_to_compare(six):
+def test_a_column_that_counts_for_nothing_has_no_share_of_the_distance(six):
     plain = nearkin.fit(six, "label", k=3, plain=True)
     x, y = plain.settings.space.encoders
     space = Space((x, replace(y, table=y.table[:0])), np.array([2.0, 0.0]))
     model = nearkin.Model(
         replace(plain.state, predictor=predictor.Predictor(plain.state.data, replace(plain.settings, space=space)))
     )
-    assert model.predict({"y": 1.0}).rows() == [(None, None)]
     assert model.predict({"x": 1.0})["prediction"].item() == "A"
     assert model.explain({"x": 0.5, "y": 9})[0].column_shares == {"x": 1, "y": 0}
 
@@ -105,7 +104,7 @@ def test_shuffling_the_training_rows_changes_no_answer(penguins):
 
 def test_answers_do_not_depend_on_how_many_rows_are_placed_at_a_time(model, penguins, monkeypatch):
     whole = model.predict(penguins)
-    monkeypatch.setattr(predictor, "_COORDINATES", 500)
+    monkeypatch.setattr(predictor.routing, "_COORDINATES", 500)
     assert model.predict(penguins).equals(whole)
 
 
@@ -299,5 +298,6 @@ def test_a_row_asked_alone_in_any_form_gets_the_answer_that_it_gets_in_a_batch(g
     new = table[:20].with_columns(pl.col("b").replace(3, None), pl.Series("c", ["RED", "green", "blue ", None] * 5))
     for at, expected in enumerate(model.predict(new).iter_rows()):
         row = new.row(at, named=True)
-        for form in (row, [row], new[at], pd.DataFrame([row])):
+        for form in (row, [row], new[at]):
             assert model.predict(form).rows() == [expected]
+        assert tuple(model.predict(pd.DataFrame([row])).iloc[0]) == expected

@@ -123,6 +123,7 @@ def test_the_guided_vote_is_the_naive_one(weights):
     settings = replace(fitted("classes").settings, k=20, likeness=0.35)
     predictor = Predictor(data, settings)
     places, labels, rows = predictor.voting.index.rows, data.target.values, np.arange(0, 340, 17)
+    rows = rows[~np.isnan(data.features.values[rows]).any(axis=1)]
     accounts, of_class = predictor.explain(rows), data.target.row_weights
     for at, row in enumerate(rows):
         away, alike = (oracle.distances(part, part[row], "manhattan") for part in (places, places[:, :-1]))
@@ -132,7 +133,9 @@ def test_the_guided_vote_is_the_naive_one(weights):
         steep = memberships / (alike / np.average(alike, weights=memberships) + 0.2) ** 8 * of_class
         shares = np.bincount(labels, 0.65 * near / near.sum() + 0.35 * steep / steep.sum(), 2)
         expected = (1 - settings.base_weight) * shares + settings.base_weight * settings.base_rates
-        assert accounts.answers.probabilities[at] == pytest.approx(expected)
+        assert accounts.answers.prediction[at] == expected.argmax()
+        expected /= 1 if weights is None else weights
+        assert accounts.answers.probabilities[at] == pytest.approx(expected / expected.sum())
         own = accounts.voters.queries == at
         listed = np.bincount(labels[accounts.voters.rows[own]], accounts.voters.weights[own], 2)
         assert listed / accounts.voters.totals[at] == pytest.approx(shares)
@@ -157,7 +160,7 @@ def test_base_rates_never_overturn_a_plain_vote():
 @pytest.mark.parametrize("by", ["copies", "near copies", "groups", "times"])
 def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch):
     if by != "near copies":
-        monkeypatch.setattr("nearkin.tuning.tune.near_copies", lambda data: None)
+        monkeypatch.setattr("nearkin.data.relations.near_copies", lambda data: None)
     rng = np.random.default_rng(0)
     cluster = np.arange(600) // 4
     features = rng.normal(size=(150, 3))[cluster] + (by != "copies") * rng.normal(size=(600, 3)) / 100
@@ -169,7 +172,7 @@ def test_tuning_is_not_fooled_by_rows_that_vouch_for_each_other(by, monkeypatch)
 
 
 def test_k_suits_the_whole_table_and_not_its_sample(monkeypatch):
-    monkeypatch.setattr("nearkin.tuning.tune._SAMPLE_ROWS", 150)
+    monkeypatch.setattr("nearkin.tuning.choice._SAMPLE_ROWS", 150)
     monkeypatch.setattr("nearkin.tuning.boosting.fit_guide", lambda *_: None)
     rng = np.random.default_rng(0)
     features = rng.uniform(0, 30, (6000, 1))

@@ -8,8 +8,6 @@ import pytest
 
 import nearkin
 from nearkin.cli.app import run
-from nearkin.model import explain_changed
-from nearkin.tables import read_table
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame(
@@ -98,7 +96,7 @@ def test_more_reasons_are_listed_while_the_others_outweigh_the_first():
     table = pl.DataFrame(np.random.default_rng(0).normal(size=(600, 12)))
     model = nearkin.fit(table.with_columns(y=pl.sum_horizontal(pl.all())), target="y")
     [one] = model.explain(dict.fromkeys(table.columns, 1.0))
-    assert [text for _, text in one.effects()][7:] == ["5 other columns"]
+    assert [bar.text for bar in one.view.reasons][7:] == ["5 other columns"]
 
 
 @pytest.mark.parametrize("options", [{"target": "cost"}, {"label": "smoker"}])
@@ -146,13 +144,13 @@ def test_a_training_rows_own_target_plays_no_part_in_its_what_ifs():
     )
     model = nearkin.fit(known, target="cost")
     assert model.settings.guide
-    unchanged = explain_changed(model.state, 5, read_table({"age": KNOWN[5, "age"]}, model.state.plan))
+    unchanged = model.explain_rows([5], values={"age": KNOWN[5, "age"]})[0]
     assert unchanged.prediction == pytest.approx(model.explain_rows([5])[0].prediction, rel=1e-9)
 
 
 def test_a_change_that_changes_nothing_leaves_the_reasons(model):
     [plain] = model.explain_rows([5])
-    changed = explain_changed(model.state, 5, read_table({"city": KNOWN["city"][5]}, model.state.plan))
+    changed = model.explain_rows([5], values={"city": KNOWN["city"][5]})[0]
     assert [each.effect for each in changed.reasons] == pytest.approx([each.effect for each in plain.reasons], abs=1e-3)
 
 

@@ -8,12 +8,13 @@ from sklearn.model_selection import cross_val_predict
 
 from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
+from nearkin.runtime.progress import PROGRESS
 from nearkin.tuning import boosting
 
 
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
-    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 40)
+    monkeypatch.setattr(boosting, "_ROUNDS", 40)
 
 
 def guided(data):
@@ -33,14 +34,29 @@ def test_the_stored_trees_score_as_they_did_in_boosting(monkeypatch, cuts):
         theirs = fit.scores[:, fit.rows.training :].T
         # Only a constant is left out.
         assert np.ptp(scores[turns == turn] - theirs, axis=0).max() < 1e-3
-    each = [guide.scores(data.features, encoders, turn) for turn in range(len(fits))]
-    assert guide.scores(data.features, encoders) == pytest.approx(np.mean(each, axis=0))
+    bins = guide.bins(data.features, encoders)
+    each = [guide.scores(bins, turn) for turn in range(len(fits))]
+    assert guide.scores(bins) == pytest.approx(np.mean(each, axis=0))
+    assert np.array_equal(guide.fits_without(bins, scores), turns)
     assert guide.is_sound()
-    mean = guide.scores(data.features, encoders)
-    monkeypatch.setattr("nearkin.fitted.trees.kernels_are_loaded", lambda: True)
-    monkeypatch.setattr("nearkin.fitted.trees._COMPILED_CELLS", 10_000)
-    for turn, expected in [*enumerate(each), (None, mean)]:
-        assert np.array_equal(guide.scores(data.features, encoders, turn), expected)
+    monkeypatch.setattr("nearkin.fitted.trees.kernels_are_loaded", lambda: False)
+    for turn, expected in enumerate(each):
+        assert np.array_equal(guide.scores(bins, turn), expected)
+
+
+def test_a_larger_table_gets_larger_trees_and_learns_from_every_row(monkeypatch):
+    monkeypatch.setattr(boosting, "_SMALL_ROWS", 200)
+    features, categorical, signal = interacting(3200)
+    told = []
+    token = PROGRESS.set(lambda _, share: told.append(share))
+    (large, scores), _ = guided(dataset(features, categorical, signal))
+    PROGRESS.reset(token)
+    monkeypatch.setattr(boosting, "_SMALL_ROWS", 3200)
+    (small, its_scores), _ = guided(dataset(features, categorical, signal))
+    assert (small.values.shape[2:], large.values.shape[3]) == ((40, 12), 24)
+    assert 40 < large.values.shape[2] <= 160
+    assert np.std(scores[:, 0] - signal) < np.std(its_scores[:, 0] - signal)
+    assert 0 < min(told) < max(told) <= 1
 
 
 def test_it_learns_as_well_as_scikit_learns_boosting():
@@ -71,6 +87,6 @@ def test_strange_cells_get_a_score():
     data = dataset(features, categorical, signal)
     (guide, _), encoders = guided(data)
     strange = np.array([[np.nan] * 6, [1e300] * 5 + [-1], [1e300] * 5 + [99]])
-    scores = guide.scores(replace(data.features, values=strange), encoders)
+    scores = guide.scores(guide.bins(replace(data.features, values=strange), encoders))
     assert np.isfinite(scores).all()
     assert scores[1] == scores[2]  # a category is unseen, whatever its code

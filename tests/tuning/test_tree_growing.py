@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from nearkin.tuning.tree_growing import BinnedRows, empty_leaves, empty_trees, grow_tree
+from nearkin.tuning.tree_growing import BinnedRows, Restraint, empty_leaves, empty_trees, grow_tree
 
 
 def naive_tree(levels, missing, gradients, hessians):
@@ -43,6 +43,6 @@ def test_a_tree_is_the_one_that_trying_every_split_gives(seed, training, inputs)
     starts = np.cumsum([0, *missing + 1])
     rows = BinnedRows((np.vstack([levels, levels]) + starts[:-1]).astype(np.uint16), starts, training)
     scores, tried = np.zeros(2 * training), np.tile(np.arange(inputs), (24, 1))
-    grow_tree(rows, terms, tried, empty_leaves(rows), empty_trees(1), 0, scores)
+    grow_tree(rows, terms, tried, Restraint(0.1, 1.0, 10), empty_leaves(rows, 12), empty_trees(1, 12), 0, scores)
     expected = naive_tree(levels, missing, *terms.T[:2].astype(float))
     assert_allclose(scores, np.tile(expected, 2), atol=1e-6)  # a held-out copy goes where its row does

@@ -10,7 +10,7 @@ from matrices import mixed, place, tune
 from nearkin.encode import SCALES
 from nearkin.model.storage.codec import store
 from nearkin.predict.classifier import Classifier
-from nearkin.tuning import tune as choose
+from nearkin.tuning import choice
 
 
 def numbers(features):
@@ -55,8 +55,8 @@ def test_any_table_tunes_to_the_same_bits_whatever_its_order_and_class_names(tab
 
 @pytest.mark.parametrize("options", [{}, {"k": 3}, {"scale": "standard"}])
 def test_a_sampled_table_is_as_indifferent_to_order(monkeypatch, options):
-    monkeypatch.setattr(choose, "_SAMPLE_ROWS", 200)
-    monkeypatch.setattr(choose, "_QUICK_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(choice, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(choice, "_QUICK_SAMPLE_ROWS", 100)
     features, categorical, labels = mixed(3000)
     features[:1500] = features[:1500].round()  # copies, some with different labels
     labels[-9:] = 3  # a rare class
@@ -66,7 +66,7 @@ def test_a_sampled_table_is_as_indifferent_to_order(monkeypatch, options):
 
 
 def test_a_given_scale_is_measured_on_every_row_and_not_on_the_sample(monkeypatch):
-    monkeypatch.setattr(choose, "_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(choice, "_SAMPLE_ROWS", 100)
     features, categorical, labels = mixed(2000)
     places = place(tune(features, categorical, labels, scale="min-max").space, features)
     assert (places[:, 1].min(), places[:, 1].max()) == pytest.approx((0, 1))
@@ -168,9 +168,9 @@ def test_six_rows():
     assert predict(settings, features, labels, np.array([[0.2, 0.4], [0.7, 0.6]])).tolist() == [1, 0]
 
 
-def test_classes_of_one_row_each_take_the_nearest():
+def test_classes_of_one_row_each_let_the_next_two_show_the_doubt():
     features = np.arange(40.0)[:, None]
-    assert tune(features, numbers(features), np.arange(40)).k == 1
+    assert tune(features, numbers(features), np.arange(40)).k == 3
 
 
 def test_a_class_of_one_row_can_still_be_predicted():

@@ -34,6 +34,8 @@ class Features:
     """What fitted encoders made of `wide`. Those of training rows hold held-out scores, so cannot be made again."""
     same: tuple[int, ...] = ()
     """The columns in which a neighbor must match."""
+    parts: dict[int, int] = field(default_factory=dict)
+    """For each feature that is read from another one's cell, such as the unit of a number, that other."""
 
     @classmethod
     def read(cls, plan: Plan, table: Table) -> Self:
@@ -52,7 +54,15 @@ class Features:
                 values[lacking, latitude] = np.nan
         same = tuple(at for at, column in enumerate(plan.columns) if column.same)
         forced = tuple(at for at, column in enumerate(plan.columns) if column.forced and column.is_wide)
-        return cls(values, tuple(column.kind for column in plan.columns), wide, plan.places, forced, same=same)
+        return cls(
+            values,
+            tuple(column.kind for column in plan.columns),
+            wide,
+            plan.places,
+            forced,
+            same=same,
+            parts=parts_of(plan),
+        )
 
     def __len__(self) -> int:
         return len(self.values)
@@ -60,6 +70,16 @@ class Features:
     @cached_property
     def categorical(self) -> Flags:
         return np.array(self.kinds) == "category"
+
+    @property
+    def blank(self) -> Flags:
+        """Which features' cells held nothing. A cell such as `Free` among prices has no number, and is not blank."""
+        is_blank = np.isnan(self.values)
+        for part, whole in self.parts.items():
+            is_blank[:, whole] &= is_blank[:, part]
+        for part, whole in self.parts.items():
+            is_blank[:, part] = is_blank[:, whole]
+        return is_blank
 
     @property
     def unseen(self) -> Flags:
@@ -98,6 +118,7 @@ class Features:
             places={new: moved[self.places[old]] for old, new in moved.items() if old in self.places},
             forced=tuple(new for old, new in moved.items() if old in self.forced),
             same=tuple(new for old, new in moved.items() if old in self.same),
+            parts={moved[part]: moved[whole] for part, whole in self.parts.items() if {part, whole} <= moved.keys()},
             projected={new: self.projected[old] for old, new in moved.items() if old in self.projected},
         )
 
@@ -132,12 +153,18 @@ class Features:
         matrices = [*self.projected.values(), *(cells for at, cells in self.wide.items() if at in embeddings)]
         return (
             self.values.shape[1:] == (len(self.kinds),)
-            and set(self.same) <= set(range(len(self.kinds)))
+            and {*self.same, *self.parts, *self.parts.values()} <= set(range(len(self.kinds)))
             and self.wide.keys() == texts | embeddings >= self.projected.keys()
             and (set(self.places), set(self.places.values())) == (latitudes, longitudes)
             and all(self.wide[at].shape == (len(self),) and set(map(type, self.wide[at])) <= {str} for at in texts)
             and all(cells.dtype.kind == "f" and cells.shape[:-1] == (len(self),) for cells in matrices)
         )
+
+
+def parts_of(plan: Plan) -> dict[int, int]:
+    """`Features.parts` for a plan's columns."""
+    positions = {name: at for at, name in enumerate(plan.names)} if plan.companions else {}
+    return {positions[part]: positions[whole] for part, whole in plan.companions.items() if whole in positions}
 
 
 def matching_rows(known: Ints, asked: Ints) -> Iterator[tuple[Ints, Ints]]:

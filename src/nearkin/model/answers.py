@@ -157,7 +157,7 @@ def answer_plain_row(state: State, values: Floats) -> pl.DataFrame | None:
     if features.same or not np.fmax.reduce(np.abs(values[0])) <= _LARGEST_PLAIN:  # also if every cell is missing
         return None
     try:
-        answers = state.predictor.answer(Features(values, features.kinds))
+        answers = state.predictor.answer(Features(values, features.kinds, parts=features.parts))
     except ValueError:  # the other way will name the cell
         return None
     if state.classes is None:

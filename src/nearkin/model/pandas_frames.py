@@ -55,14 +55,13 @@ class Origin:
             index = getattr(index, method)() if hasattr(index, method) else index
         return type(self)(rows, index, dtypes)
 
-    def with_rows(self, rows: Ints, added: "Origin | None", positions: Ints) -> Self:
-        """With more rows, which are at `positions` in their own frame. If they came in none, their labels are None."""
-        labels = sys.modules["pandas"].Index([None] * len(rows), object) if added is None else added.labels(positions)
-        return (
-            replace(self, rows=np.concatenate([self.rows, rows]), index=self.index.append(labels))
-            if len(rows)
-            else self
-        )
+    def with_rows(self, rows: Ints, added: "Origin | None", positions: Ints) -> Self | None:
+        """With more rows, which are at `positions` in their own frame. If they came in none, not all have labels."""
+        if not len(rows):
+            return self
+        if added is None:
+            return None
+        return replace(self, rows=np.concatenate([self.rows, rows]), index=self.index.append(added.labels(positions)))
 
 
 def as_given(

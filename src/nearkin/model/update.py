@@ -71,13 +71,12 @@ def update(
     next_row = max(state.next_row, int(state.table.rows[-1]) + 1)
     settings = _forgetting(state.settings, state.data.features.take(gone | replaced), features)
     table = _table(state, kept, added, next_row)
-    if state.origin is not None:
-        origin = state.origin.with_rows(table.rows[len(kept) :], origin, added.rows).keeping(table.rows, [])
+    origin = state.origin and state.origin.with_rows(table.rows[len(kept) :], origin, added.rows)
     return replace(
         state,
         next_row=next_row + len(added),
         table=table,
-        origin=state.origin and origin,
+        origin=origin and origin.keeping(table.rows, []),
         plan=without_removed_text(plan, table.cells, data.features.values),
         classes=classes,
         notes=(note,),

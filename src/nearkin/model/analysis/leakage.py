@@ -26,9 +26,9 @@ _PERIODS = {"year", "yr", "season", "quarter", "month", "week", "day", "period",
 _BALANCED, _FEWEST_OBSERVED = 0.9, 0.4
 # With fewer different values, a column is a list of kinds or of seasons, whatever its name.
 _FEWEST_VALUES = 10
-# The share of the table that a row's group may hold on average, unless the column is named as an id. Larger groups are
-# kinds, such as districts or job titles, which new rows will have too.
-_LARGEST_GROUP = 1 / 19
+# The share of the table that a row's group may hold on average, unless the column is named as an id. A category in
+# words must have smaller groups, or they are kinds such as districts and job titles, which new rows will have too.
+_LARGEST_GROUP, _LARGEST_KIND = 1 / 19, 1 / 60
 # Rows of one value must be more alike than others by this many standard errors.
 _STANDARD_ERRORS = 3
 # The share of rows that must repeat an earlier row's id, and that must have a time.
@@ -156,13 +156,25 @@ class LeakageCandidates:
         saving = float((beside - within).sum() / len(values) / self._usual_gap)
         if is_named_as_id(name) or is_named_as_subject(name):
             return saving + 1
-        if _AREAS.intersection(words_of(name)) or sizes @ sizes / len(rows) ** 2 > _LARGEST_GROUP:
+        if _AREAS.intersection(words_of(name)) or sizes @ sizes / len(rows) ** 2 > self._largest_group(
+            name, rows[firsts]
+        ):
             return None
         chance = np.linalg.norm(np.bincount(group, beside - within - (beside - within).mean()))
         is_clear = (beside - within).sum() > _STANDARD_ERRORS * chance
         return (
             saving if is_clear and within.mean() < (_FAR_MORE_ALIKE if is_ordered else _ALIKE) * beside.mean() else None
         )
+
+    def _largest_group(self, name: str, examples: Ints) -> float:
+        """`examples` has a row of each value."""
+        plan = self.state.plan
+        if name not in plan.names or plan.columns[plan.names.index(name)].kind != "category":
+            return _LARGEST_GROUP
+        cells = [str(cell) for cell in self.state.table.cells[name].gather(examples)]
+        # "3 GB RAM, 64 GB ROM" has digits too, and is a description.
+        are_codes = all(any(map(str.isdigit, cell)) and len(cell.split()) <= 2 for cell in cells)
+        return _LARGEST_GROUP if are_codes else _LARGEST_KIND
 
     def _groups(self, values: Floats) -> Ints:
         """A row with no id is a group of its own."""

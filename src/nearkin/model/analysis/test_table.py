@@ -21,6 +21,9 @@ from nearkin.model.state import State, left_out, name_rows
 from nearkin.runtime.arrays import Flags
 from nearkin.tables import UNLABELED, UNSEEN, Table, match_labels
 
+# If more of a test's targets than this are far from the others, that is no slip, and they are scored.
+_MOST_WILD = 0.05
+
 
 def score_test(state: State, test: Table, labels: Any, toward: int | None = None) -> Evaluation:
     """`labels` are the test's classes or numbers, if they are not in a column of it."""
@@ -66,7 +69,8 @@ def score_test(state: State, test: Table, labels: Any, toward: int | None = None
 def _as_target(state: State, subjects: Features, truth: NDArray[Any]) -> Target:
     if isinstance(known := state.data.target, Classes):
         return replace(known, values=truth)
-    return Numbers(truth, None if state.options.plain else capped_additions(state.data, subjects, truth))
+    capped = None if state.options.plain else capped_additions(state.data, subjects, truth)
+    return Numbers(truth, capped if capped is not None and np.mean(capped != truth) <= _MOST_WILD else None)
 
 
 def _already_met(state: State, subjects: Features, held_out: HeldOut) -> list[str]:

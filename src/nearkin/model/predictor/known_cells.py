@@ -37,7 +37,7 @@ _RIDGE, _WILDEST = 2, 5
 
 def predictive_blanks(data: Dataset) -> Floats:
     """For each column in which being blank meant something in training, the share of the rows that were; else 0."""
-    is_blank = np.isnan(data.features.values)
+    is_blank = data.features.blank
     counts = is_blank.sum(axis=0)
     predict = counts >= _MOSTLY_BLANK * len(data)
     for column in np.flatnonzero(~predict & (counts >= _FEWEST_BLANKS)):
@@ -51,7 +51,7 @@ def unknown_cells(features: Features, predictive: Floats) -> Flags:
     Such a blank is unknown too in a row that leaves its other columns blank far more often than training left that
     one. Whoever gave only three cells did not say that the patient was never tested.
     """
-    is_blank, is_ordinary = np.isnan(features.values), predictive == 0
+    is_blank, is_ordinary = features.blank, predictive == 0
     others = (is_blank & is_ordinary).sum(axis=1, keepdims=True)
     other_share = (others - 1) / max(1, is_ordinary.sum())  # one blank may be chance
     return (is_blank & (is_ordinary | (other_share > 2 * predictive))) | features.unseen

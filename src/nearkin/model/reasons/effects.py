@@ -82,10 +82,12 @@ def effects_of(
 
 def spoken_of(answers: Answers, toward: int | None = None) -> tuple[Ints, Floats]:
     """The class that each subject's reasons speak of and its probability, or 0 and the estimate."""
-    if answers.probabilities is None:
+    if answers.confidence is None:
         return np.zeros(len(answers.prediction), np.intp), answers.prediction
-    outputs = answers.prediction if toward is None else np.full(len(answers.prediction), toward)
-    return outputs, answers.probabilities[np.arange(len(outputs)), outputs]
+    if toward is None:
+        return answers.prediction, answers.confidence
+    assert answers.probabilities is not None
+    return np.full(len(answers.prediction), toward), answers.probabilities[:, toward]
 
 
 def training_effects(state: State, positions: Ints, feature: int, toward: int | None) -> Floats:

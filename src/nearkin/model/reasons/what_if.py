@@ -94,7 +94,9 @@ def what_ifs(
     found: list[tuple[Change, ...]] = []
     outputs, current = spoken_of(answers, toward)
     for span in spans(len(subjects), _BLOCK_SUBJECTS):
-        block = _Block(state, _donors[state], subjects.take(span), outputs[span], change)
+        block = _Block(
+            state, _donors[state], subjects.take(span), outputs[span], change, None if before is None else before[span]
+        )
         asked = span.start + block.subjects
         limits = {
             name: None if part is None else part[asked] for name, part in (("without", without), ("before", before))
@@ -157,10 +159,16 @@ class _Block:
     """The possible trials for some subjects."""
 
     def __init__(
-        self, state: State, donors: _Donors, features: Features, outputs: Ints, change: Collection[str] | None
+        self,
+        state: State,
+        donors: _Donors,
+        features: Features,
+        outputs: Ints,
+        change: Collection[str] | None,
+        before: Floats | None,
     ) -> None:
         self.state, self.donors, self.features, self.outputs = state, donors, features, outputs
-        self.columns = table_columns(state.plan)
+        self.columns, self.before = table_columns(state.plan), before
         may_change = np.isin(list(self.columns), changeable(state) if change is None else list(change))
         subjects, chosen, rows = self._candidates(self._tried(may_change, is_named=change is not None))
         sources = np.where(chosen[:, None] == np.arange(len(self.columns)), rows[:, None], OWN)
@@ -229,6 +237,8 @@ class _Block:
         order = self.state.settings.column_order
         for feature in range(len(self.donors.owners)) if order is None else order.tolist():
             totals += self.donors.gaps(self.features, feature)
+        if self.before is not None and (times := self.state.data.times) is not None:
+            totals[~(times[self.donors.positions[: self.donors.offered]] < self.before[:, None])] = np.inf
         found = [np.empty((3, 0), np.intp)]
         for column, features in enumerate(self.columns.values()):
             if len(subjects := np.flatnonzero(tried[:, column])):
@@ -237,7 +247,8 @@ class _Block:
                 for feature in features.tolist():
                     for rows in self._offers(feature, elsewhere):
                         is_other = self.donors.rows.values[rows, feature] != own.values[:, feature]
-                        found.append(np.array([subjects, np.full(len(rows), column), rows])[:, is_other])
+                        is_offered = is_other & (totals[subjects, rows] < np.inf)
+                        found.append(np.array([subjects, np.full(len(rows), column), rows])[:, is_offered])
         subjects, chosen, rows = np.unique(np.hstack(found), axis=1)
         return subjects, chosen, rows
 
@@ -257,5 +268,7 @@ class _Block:
             if self.features.kinds[feature] == "category":
                 yield from similar[:, :_CATEGORIES].T
             else:
-                by_value = np.take_along_axis(similar, values[similar].argsort(axis=1, kind="stable"), axis=1)
-                yield from by_value[:, np.multiply(_QUANTILES, count).astype(np.intp)].T
+                is_usable = np.take_along_axis(distances, similar, axis=1) < np.inf
+                by_value = np.where(is_usable, values[similar], np.inf).argsort(axis=1, kind="stable")
+                places = (is_usable.sum(axis=1, keepdims=True) * _QUANTILES).astype(np.intp)
+                yield from np.take_along_axis(similar, np.take_along_axis(by_value, places, axis=1), axis=1).T

@@ -8,6 +8,7 @@ import json
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.data import Classes, Dataset
+from nearkin.encode.features import parts_of
 from nearkin.fitted import Options, Settings
 from nearkin.model.predictor import Predictor
 from nearkin.model.state import State, kept_columns
@@ -116,6 +118,7 @@ def _core(header: dict[str, Any], members: dict[str, bytes]) -> State:
     require(all(isinstance(text, str) for text in (name, *notes)), "a note is not text")
     require(len(rows) == len(data) and rows[0] >= 0 and (rows[1:] > rows[:-1]).all(), "the rows are out of order")
     require(data.features.kinds == tuple(column.kind for column in plan.columns), "the features are of other columns")
+    data = replace(data, features=replace(data.features, parts=parts_of(plan)))  # which formats 1 to 3 lack
     require(settings.space.suits(data.features), "the settings are for other columns")
     for values, column in zip(data.features.values.T, plan.columns, strict=True):
         if column.categories:

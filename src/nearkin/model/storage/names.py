@@ -27,7 +27,7 @@ STORED_NAMES: dict[type, str] = {
     Calendar: "Calendar language last_year is_dotted",
     Options: "Options k metric weights scale plain recall",
     Dataset: "Dataset features target groups times guide_scores parents",
-    Features: "Features values kinds wide places forced projected same",
+    Features: "Features values kinds wide places forced projected same parts",
     Classes: "Classes values count weights",
     Numbers: "Numbers values capped",
     Settings: "Settings k metric weights scale space accuracy_by_k error_by_k column_order guide likeness base_weight "

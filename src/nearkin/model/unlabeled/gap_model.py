@@ -91,7 +91,7 @@ class GapModel:
             return Test()
         positions, data = np.arange(len(self.rows) - self.hidden, len(self.rows)), self.predictor.data
         rows = data.features.take(positions)
-        values = np.where(_like_gaps(np.isnan(rows.values), np.isnan(self.subjects(gaps).values)), np.nan, rows.values)
+        values = np.where(_like_gaps(rows.blank, self.subjects(gaps).blank), np.nan, rows.values)
         ours = self.predictor.answer(replace(rows, values=values), without=positions).prediction
         truth, taught = data.target.values[positions], data.target.values[: -self.hidden]
         if isinstance(data.target, Classes):

@@ -51,7 +51,7 @@ class NearestRows:
 
     def _place(self, features: Features) -> Floats:
         points = self._space.transform(features)
-        if self._skips_blanks and (is_blank := np.isnan(features.values)).any():
+        if self._skips_blanks and (is_blank := features.blank).any():
             points[is_blank[:, self._space.sources]] = np.nan
         return points
 
