@@ -27,6 +27,8 @@ _SHORT_LIST, _SIMILAR_ROWS, _CATEGORIES, _QUANTILES = 12, 50, 6, (0.1, 0.9)
 _COLUMNS_TRIED, _COLUMNS_LINKED, _CHANGES = 25, 100, 3
 # A change is listed if it moves the answer by this much: in probability, or as a share of the estimate's range.
 _LEAST_MOVE = 0.02
+# A change that forces more cells than this describes another row: a car with two seats is some other car.
+_MOST_FORCED = 3
 # In finding a row like the subject, each column counts for its weight and this much more, of an average of 1.
 _LEAST_WEIGHT = 0.3
 # Subjects that are tried at a time.
@@ -174,7 +176,7 @@ class _Block:
         sources = np.where(chosen[:, None] == np.arange(len(self.columns)), rows[:, None], OWN)
         original = np.where(features.unseen, np.nan, features.values)[subjects]
         trials = Trials(donors.rows.values, donors.owners, original, rows, sources, np.zeros(sources.shape, bool))
-        is_kept = trials.follow(donors.links)
+        is_kept = trials.follow(donors.links) & (trials.is_forced.sum(axis=1) <= _MOST_FORCED)
         if change is not None:
             is_kept &= ~(trials.is_forced & ~may_change).any(axis=1)
         is_changed = attribution_of(state).by_column(trials.changed) > 0
