@@ -79,6 +79,15 @@ class IndexEstimator(NeighborsEstimator):
         with limit_threads(threads_for(self.n_jobs)):
             return kind(rows, *targets, metric=metric, algorithm=self.algorithm, recall=self.recall, **options)
 
+    def _warm_up(self) -> None:
+        """For `nearkin.warm_up`."""
+        check_is_fitted(self)
+        with limit_threads(threads_for(self.n_jobs)):
+            self._index.build(getattr(self, "n_neighbors", None) or 1, self._rehearse)
+
+    def _rehearse(self, queries: Any) -> None:
+        """Do for some checked rows whatever needs kernels beyond the search's."""
+
     def _ask(self, X: Any, question: Callable[[Any], Any]) -> Any:
         """Put the checked rows of `X` to `question`, within the limit on threads."""
         if not self.__sklearn_is_fitted__():

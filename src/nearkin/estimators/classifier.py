@@ -88,6 +88,10 @@ class KNeighborsClassifier(KNeighborsEstimator, ClassifierParameters, neighbors.
         """One verdict a row, with every training row that voted on it."""
         return self._ask(X, self._verdicts)
 
+    def _rehearse(self, queries: Any) -> None:
+        self._labels(queries)
+        self._shares(queries)
+
     def _labels(self, queries: Any) -> NDArray[Any]:
         if self._outputs:
             return self._outputs.predict(self._classifier, queries, self.n_neighbors, self.weights)

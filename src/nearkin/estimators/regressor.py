@@ -40,6 +40,9 @@ class KNeighborsRegressor(KNeighborsEstimator, RegressorParameters, neighbors.KN
         """Means shaped (n_queries,), or (n_queries, n_outputs), as `y` was."""
         return self._ask(X, lambda queries: self._regressor.predict(queries, self.n_neighbors, self.weights))
 
+    def _rehearse(self, queries: Any) -> None:
+        self._regressor.predict(queries, self.n_neighbors, self.weights)
+
     def explain(self, X: Any) -> list[Estimate]:
         """One estimate a row, with every training row that went into its mean."""
         return self._ask(X, lambda queries: self._regressor.estimates(queries, self.n_neighbors, self.weights))

@@ -56,6 +56,12 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         with self._limited():
             self.model_ = fit(self._table(X, fitting=True), **self.get_params() | options)
 
+    def _warm_up(self) -> None:
+        check_is_fitted(self, "model_")
+        from nearkin.model import warm_up
+
+        warm_up(self.model_)
+
     def _answer(self, X: Any, probabilities: bool = False) -> Any:
         from nearkin.encode import Features
         from nearkin.model import TableWarning

@@ -105,6 +105,9 @@ class KDTree:
             counts += np.searchsorted(np.sort(distances), radii, "right")
         return counts
 
+    def _warm_up(self) -> None:
+        self._search._warm_up()
+
     def _in_batches(self, queries: Any, radii: Any) -> Iterator[tuple[Ints, Floats]]:
         """For each batch of queries, where each one's neighbors begin, and the distances to them."""
         start, size = 0, _FIRST_BATCH

@@ -1,4 +1,4 @@
-"""Compile and load the kernels now, so that no later request waits for them."""
+"""Compile and load the kernels and build the indexes now, so that no later request waits for them."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,29 +16,49 @@ _SHAPES = ((3000, 3, 3), (5000, 200, 6))
 _QUERIES, _K = 600, 5
 
 
-def warm_up(*models: Model) -> None:
-    """Compile and load the search of dense rows now, and not in the middle of a request.
+def warm_up(*fitted: Any) -> None:
+    """Compile the search and build its index now, and not in the middle of a request.
 
     The first time on a machine, it takes up to half a minute. The result is cached, and the cache may be read-only.
 
     Parameters
     ----------
-    *models : Model
-        Only what these need. With none, Euclidean, Manhattan and cosine distance, in float32 and float64.
+    *fitted : Model, or a fitted estimator of nearkin's
+        Only what these need. With none, the kernels for Euclidean, Manhattan and cosine distance, in float32 and
+        float64. A drop-in's pickle then holds its index, which `joblib.load(path, mmap_mode="r")` lets processes share.
 
     Examples
     --------
     >>> import nearkin
-    >>> model = nearkin.fit("examples/penguins.csv", label="species")
-    >>> warm_up(model)
+    >>> warm_up(nearkin.fit("examples/penguins.csv", label="species"))
+    >>> warm_up(search := nearkin.NearestNeighbors(n_neighbors=2).fit([[0], [1], [3]]))
     """
+    if strays := [each for each in fitted if not isinstance(each, Model) and not hasattr(each, "_warm_up")]:
+        raise TypeError(f"warm_up takes a Model, a fitted estimator or nothing, not a {type(strays[0]).__name__}")
+    if not fitted:
+        _load_kernels({"euclidean", "manhattan", "cosine"}, [np.float32, np.float64])
+        table = np.random.default_rng(0).normal(size=(_QUERIES, 3))
+        fit(table, target=table[:, 0])  # which grows a guide
+    for each in fitted:
+        if isinstance(each, Model):
+            _warm_model(each)
+        else:
+            each._warm_up()
+
+
+def _warm_model(model: Model) -> None:
+    _load_kernels({model.settings.metric}, [np.float64])
+    predictor, first = model.state.predictor, model.state.data.features.take(slice(1))
+    predictor.voting.index.build(model.settings.k)
+    predictor.answer(first)
+    predictor.answer(replace(first, values=np.full(first.values.shape, np.nan)))
+    model.explain_rows(model.state.table.rows[:1])
+
+
+def _load_kernels(metrics: set[str], dtypes: list[Any]) -> None:
     from nearkin.fitted.leaf_sums import add_leaves  # loads Numba
 
-    if strays := [each for each in models if not isinstance(each, Model)]:
-        raise TypeError(f"warm_up takes a Model or nothing, not a {type(strays[0]).__name__}")
     rng = np.random.default_rng(0)
-    metrics = {model.settings.metric for model in models} or {"euclidean", "manhattan", "cosine"}
-    dtypes: list[Any] = [np.float64] if models else [np.float32, np.float64]
     for count, width, rank in _SHAPES:
         table = rng.normal(size=(count, rank)) @ rng.normal(size=(rank, width))
         table[1::50] = table[::50]  # copies have kernels of their own
@@ -52,10 +72,3 @@ def warm_up(*models: Model) -> None:
             Regressor(known, known, algorithm="kd_tree").predict(rows, _K, weights)
     stump = np.zeros((1, 1, BINS), np.uint8), np.zeros((1, 1, 1, 1, 4), np.uint8), np.zeros((1, 1, 1, 2), np.int16)
     add_leaves(np.zeros((1, 1), np.uint8), *stump, np.zeros((1, 1), np.int64))
-    if not models:
-        fit(table[:_QUERIES, :3], target=table[:_QUERIES, 0])  # which grows a guide
-    for model in models:
-        first = model.state.data.features.take(slice(1))
-        model.state.predictor.answer(first)
-        model.state.predictor.answer(replace(first, values=np.full(first.values.shape, np.nan)))
-        model.explain_rows(model.state.table.rows[:1])

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import platform
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -24,11 +25,23 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrappe
 _FLAGS |= {"nopython": True}
 _INLINED = {"forceinline": True, "no_cpython_wrapper": True}
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-PROCESSOR: str = config.CPU_NAME or binding.get_host_cpu_name()
+
+def _unlisted_features() -> list[str]:
+    """LLVM does not list Arm's dot product. Linux does, and every Mac has it."""
+    if platform.machine() not in ("aarch64", "arm64") or config.CPU_NAME or config.CPU_FEATURES is not None:
+        return []
+    description = Path("/proc/cpuinfo")
+    has_it = platform.system() == "Darwin" or (description.exists() and "asimddp" in description.read_text().split())
+    return ["+dotprod"] if has_it else []
+
+
+_UNLISTED = _unlisted_features()
+_LISTED = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = ",".join(filter(None, [_LISTED, *_UNLISTED]))
+_PROCESSOR = config.CPU_NAME or binding.get_host_cpu_name()
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = sorted(_PACKAGE.glob("runtime/*.py")) + sorted(_PACKAGE.glob("search/**/*.py"))
-_BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
+_BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{_PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
 
 
 def processor_has(feature: str) -> bool:
@@ -61,7 +74,7 @@ def _dispatcher(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     variant = FunctionType(function.__code__, function.__globals__)
     source = Path(function.__code__.co_filename).read_bytes()
     variant.__qualname__ += "_" + hashlib.sha256(_BUILD + source + repr(kinds).encode()).hexdigest()[:16]
-    dispatcher = _Dispatcher(variant, targetoptions=_FLAGS)
+    dispatcher = _Dispatcher(variant, targetoptions=_FLAGS, pipeline_class=_KernelCompiler if _UNLISTED else Compiler)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _Cache(variant)
     return dispatcher
@@ -106,6 +119,24 @@ class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    """Lets a kernel use the features that LLVM does not list, and changes nothing for other users of Numba."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = _KernelLibrary(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.blocks:
+                # llvmlite's own `add` refuses any attribute that has a value.
+                set.add(function.attributes, f'"target-features"="{_FEATURES}"')
+        super().add_ir_module(module)
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]

@@ -9,6 +9,8 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints
 from nearkin.search.algorithms import cost_estimates
 from nearkin.search.algorithms.scan import planner_for
+from nearkin.search.algorithms.scan.symmetric import SymmetricScan, graph_estimate
+from nearkin.search.algorithms.scan.tile import PADDING, PRODUCTS
 from nearkin.search.approximate import Approximation
 from nearkin.search.job import CostEstimate, Searcher, SearchJob
 from nearkin.search.kernels.collector import PANEL
@@ -16,17 +18,46 @@ from nearkin.search.kernels.identical_rows import first_copies
 from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
 
+# How this processor's kernels lay an index out.
+_LAYOUT = repr((PRODUCTS, PADDING, PANEL))
+# An index that is built once is for so many queries that building is as nothing, which come in calls of this size.
+_MANY_QUERIES, _QUERIES_PER_CALL = 10**9, 8
+
 
 class Chooser:
     def __init__(self, points: Points, algorithm: str, recall: float | None) -> None:
         self.points, self.algorithm = points.distinct(), algorithm
         self.estimates: list[CostEstimate] = []
         self.calls = self.queries = 0
-        self.approximation = Approximation.of(self.points, recall) if recall else None
+        self.is_final, self._layout = False, _LAYOUT
+        self.approximation = Approximation.of(self.points, recall, self.choose_exact) if recall else None
+        if self.approximation:  # the exact index that it was compared with would only hold memory
+            self.estimates, self.calls, self.queries = [], 0, 0
+
+    @property
+    def suits_this_processor(self) -> bool:
+        return self._layout == _LAYOUT
+
+    def finalize(self, job: SearchJob) -> None:
+        """Build the exact index that would be best for a great many queries, and rule out building any other."""
+        self.calls, self.queries = _MANY_QUERIES // _QUERIES_PER_CALL, _MANY_QUERIES
+        self.choose_exact(job)
+        self.estimates = [min((estimate for estimate in self.estimates if estimate.searcher), key=self._cost)]
+        self.is_final = True
 
     def choose(self, job: SearchJob) -> CostEstimate:
-        if self.approximation and self.approximation.suits(job):
-            return self.approximation.choose(job)
+        approximate = self.approximation.estimate(job) if self.approximation else None
+        if approximate:
+            return approximate
+        exact = self.choose_exact(job)
+        is_graph = 2 * job.count > len(self.points.row_ids) and job.training_rows is not None
+        exact = graph_estimate(exact, job) if is_graph else exact
+        if self.points.copies and job.count > PANEL and not isinstance(exact.searcher, SymmetricScan):
+            assert exact.searcher
+            return exact._replace(searcher=OncePerQuery(exact.searcher))
+        return exact
+
+    def choose_exact(self, job: SearchJob) -> CostEstimate:
         self.estimates = self.estimates or cost_estimates(self.algorithm, self.points, job)
         self.calls, self.queries = self.calls + 1, self.queries + job.count
         while (best := min(self.estimates, key=self._cost)).build:
@@ -34,8 +65,7 @@ class Chooser:
             # An index that has lost its trial would only hold memory.
             built = sorted((estimate for estimate in self.estimates if estimate.searcher), key=self._cost)
             self.estimates = built[:1] + [estimate for estimate in self.estimates if estimate.build]
-        assert best.searcher
-        return best._replace(searcher=OncePerQuery(best.searcher)) if self.points.copies and job.count > PANEL else best
+        return best
 
     def try_every_algorithm(self, job: SearchJob) -> None:
         estimates = cost_estimates(self.algorithm, self.points, job)

@@ -40,8 +40,17 @@ SCAN_PAIR, SCAN_QUERY = 0.06, 500
 REFINE_ROW, REFINE_CELL = 10, 0.022
 # The exact distance to a candidate, and each of its bytes, from the cache or from memory.
 MEASURE_ROW, MEASURE_CACHED_BYTE, MEASURE_BYTE = 30, 0.05, 0.12
+# Rows of up to this many bytes stay in the cache that cores share.
+_CACHED_BYTES = 1 << 24
+# In a graph that meets each pair once: the further test of a pair, and how many times dearer collecting is.
+SYMMETRIC_PAIR, SYMMETRIC_COLLECT = 0.04, 2
 # Assigning a row to a cluster, beyond its products; and a query's lower bound for one cluster, likewise.
 ASSIGN_ROW, CLUSTER_BOUND = 40, 0.7
+FEWEST_APPROXIMATED = 10_000
+"""With fewer distinct rows, clusters would save too little, so the search is exact whatever recall is asked."""
+# The approximate search: what a query costs whatever the rows; choosing among the clusters, for each beyond its
+# product; and how many times dearer a row's product is than in the scan, since tiles are not all full.
+PROBE_QUERY, PROBE_CLUSTER, PROBE_TILES = 2000, 0.5, 1.3
 # Finding principal axes: a fixed part, a part for each sampled cell and axis, and one for each pair of axes.
 AXES_SETUP, AXES_CELL, AXES_PAIR = 2e5, 0.125, 150
 
@@ -54,6 +63,11 @@ def worth_loading_kernels(queries: int, rows: int, columns: int) -> bool:
     global _spent_without_kernels
     _spent_without_kernels += (columns + 4) * (queries * rows * NUMPY_GAP + 3 * NUMPY_CALL)
     return _spent_without_kernels > LOAD_KERNELS
+
+
+def measuring(size: int, row_bytes: int) -> float:
+    """For the exact distance to one of `size` rows."""
+    return MEASURE_ROW + row_bytes * (MEASURE_CACHED_BYTE if size * row_bytes <= _CACHED_BYTES else MEASURE_BYTE)
 
 
 def collecting(size: int, k: int) -> float:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.sharing import Pickled
 from nearkin.runtime.threads import run_all
 from nearkin.search import costs
 from nearkin.search.block import NeighborBlock
@@ -36,8 +37,8 @@ MOST_ROWS, MOST_COLUMNS = 2**30, 2**31 - 1
 # so many for each stored cell, so many for each row, and so many besides.
 _DENSE_PER_STORED, _DENSE_PER_ROW, _DENSE_ANYWAY = 8, 32, 1 << 16
 
-# With fewer rows, clusters would save too little, so the search is exact whatever recall is asked.
-_FEWEST_APPROXIMATED = 10_000
+# Enough queries to need every kernel that a batch does.
+_REHEARSED_QUERIES = 64
 # Queries on which a recall is measured.
 _MEASURED_QUERIES = 2000
 
@@ -83,7 +84,7 @@ class Index:
         """How many rows are present."""
         if not self.size:
             raise ValueError(f"{TRAINING} has no rows")
-        can_approximate = self.algorithm in ("auto", "brute") and self.size >= _FEWEST_APPROXIMATED
+        can_approximate = self.algorithm in ("auto", "brute") and self.size >= costs.FEWEST_APPROXIMATED
         self._recall = recall if can_approximate and isinstance(self._points, DensePoints) and recall != 1 else None
         self._chooser: Chooser | None = None
         self._lock = threading.Lock()
@@ -92,16 +93,46 @@ class Index:
         return int(self._points.rows.shape[0])
 
     def __getstate__(self) -> dict[str, Any]:
-        # What was built suits one processor, and is quick to build again.
-        return {**self.__dict__, "_chooser": None, "_lock": None}
+        """What was built is left out, unless `build` asked for it."""
+        state = {**self.__dict__, "_chooser": None, "_lock": None}
+        if self._is_built:
+            state |= {"_points": None, "_built": Pickled.of((self._points, self._chooser))}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _lock=threading.Lock())
+        if built := self.__dict__.pop("_built", None):
+            self._points, chooser = built.opened()
+            self._chooser = chooser if chooser.suits_this_processor else None
+
+    @property
+    def _is_built(self) -> bool:
+        return self._chooser is not None and self._chooser.is_final
 
     @property
     def rows(self) -> Any:
-        """The training rows, in a form that can be given back as queries."""
-        return self._points.given
+        """The training rows, in a form that can be given back as queries. They are not to be changed."""
+        rows = self._points.given
+        if isinstance(rows, np.ndarray) and isinstance(self.metric, Metric):
+            rows = rows.view()
+            rows.flags.writeable = False
+        return rows
+
+    def build(self, k: int, ask: Callable[[Any], object] | None = None) -> None:
+        """Build now what would be quickest in the long run, and never anything else. A pickle then holds it.
+
+        `ask` is given some training rows as queries, so that the kernels that it needs are loaded too.
+        """
+        row_ids, k = self._points.row_ids, min(k, self.size)
+        if self.algorithm == "pairwise" or not len(row_ids):
+            return
+        with self._lock:
+            job = self._job(None, row_ids, k, math.inf, lambda _: None)
+            self._chooser_for(job).finalize(job)
+        for count in (_REHEARSED_QUERIES, 1):
+            self.neighbors(queries := self.rows[row_ids[:count]], k)
+            if ask:
+                ask(queries)
 
     def count(self, queries: Any, self_rows: Ints | None = None) -> int:
         """How many answers a search will give."""
@@ -117,16 +148,19 @@ class Index:
         check_k(k, self.size, leaves_one_out)
         self._run(self._job(queries, self_rows, int(k) + leaves_one_out, math.inf, consume))
 
-    def neighbors(self, queries: Any, k: int, *, self_rows: Ints | None = None) -> tuple[Floats, Ints]:
-        """Distances and rows, shaped (query, k), listed by distance and then by row."""
-        check_k(k, self.size, queries is None)
+    def neighbors(
+        self, queries: Any, k: int, *, self_rows: Ints | None = None, exactly: bool = False
+    ) -> tuple[Floats, Ints]:
+        """Distances and rows, shaped (query, k), listed by distance and then by row. `exactly` overrules a recall."""
+        leaves_one_out = queries is None or self_rows is not None
+        check_k(k, self.size, leaves_one_out)
         shape = (self.count(queries, self_rows), k)
         distances, rows = np.empty(shape), np.empty(shape, np.intp)
 
         def keep(block: NeighborBlock) -> None:
             distances[block.queries], rows[block.queries] = block.nearest(k)
 
-        self.search(queries, k, keep, self_rows=self_rows)
+        self._run(self._job(queries, self_rows, int(k) + leaves_one_out, math.inf, keep), exactly=exactly)
         return distances, rows
 
     def within(self, queries: Any, radius: Any, *, self_rows: Ints | None = None) -> tuple[Ints, Ints, Floats]:
@@ -157,14 +191,14 @@ class Index:
     def measure_recall(self, queries: Any, k: int) -> float:
         """The share of the true k nearest that a search finds, for a sample of the queries."""
         check_k(k, self.size, queries is None)
-        job = self._job(queries, None, int(k) + (queries is None), math.inf, lambda _: None)
-        if not (self._recall and job.count and self._suits_kernels(job)):
+        count = self.count(queries)
+        if not (self._recall and count):
             return 1.0
-        with self._lock:
-            approximation = self._chooser_for(job).approximation
-            return (
-                approximation.measure(job, _MEASURED_QUERIES)[0] if approximation and approximation.suits(job) else 1.0
-            )
+        picks = np.random.default_rng(0).choice(count, min(count, _MEASURED_QUERIES), replace=False)
+        sample, self_rows = (None, picks) if queries is None else (self._points.checked(queries)[picks], None)
+        found, _ = self.neighbors(sample, k, self_rows=self_rows)
+        true, _ = self.neighbors(sample, k, self_rows=self_rows, exactly=True)
+        return float(np.mean(found <= true[:, -1:]))
 
     def try_every_algorithm(self, queries: Any, k: int) -> None:
         """Build and run each one that applies, however poor a choice it is, so that its kernels are compiled."""
@@ -178,13 +212,14 @@ class Index:
             self_rows = np.arange(len(self))
         return SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
 
-    def _run(self, job: SearchJob) -> None:
+    def _run(self, job: SearchJob, *, exactly: bool = False) -> None:
         if not job.count:
             return
         if not self._suits_kernels(job):
             return job.run(None)
         with self._lock:
-            estimate = self._chooser_for(job).choose(job)
+            chooser = self._chooser_for(job)
+            estimate = chooser.choose_exact(job) if exactly else chooser.choose(job)
         job.run(estimate)
 
     def _chooser_for(self, job: SearchJob) -> "Chooser":
@@ -202,7 +237,7 @@ class Index:
             return costs.worth_loading_kernels(job.count, len(self), 1)
         if self.algorithm == "pairwise":
             return False
-        if self.algorithm != "auto" or self._recall or is_sparse(self._points.rows):
+        if self.algorithm != "auto" or self._recall or self._is_built or is_sparse(self._points.rows):
             return True
         return costs.worth_loading_kernels(job.count, *self._points.rows.shape)
 
@@ -221,7 +256,7 @@ def _points(rows: Any, present: Flags | None, metric: Metric | DistanceFunction)
         if isinstance(metric, kind):
             return points(table, present, metric)  # type: ignore[arg-type]
     if not is_sparse(table):
-        return (CompactPoints if CompactPoints.suits(table) else DensePoints)(table, present, metric)
+        return (CompactPoints if CompactPoints.suits(table, metric) else DensePoints)(table, present, metric)
     if count * width <= _DENSE_PER_STORED * table.nnz + _DENSE_PER_ROW * count + _DENSE_ANYWAY:
         return DensePoints(table.toarray(), present, metric)
     from nearkin.search.points.sparse import SparsePoints  # loads Numba

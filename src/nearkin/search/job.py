@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ _OFTEN = 0.05
 _BLOCK_SLOTS = 1 << 17
 # A search that is expected to take this many seconds says so before it starts.
 _LONG_SECONDS = 60
+_RECALL_ADVICE = " --recall 0.99 may be far quicker, and misses 1 neighbor in 100."
 # The most nanoseconds of work in one block, since Ctrl-C waits for it.
 _BLOCK_COST = 2e8
 # And in one of the last blocks: less would even out the threads' ends, and spend more on Python.
@@ -51,12 +53,17 @@ class Searcher:
 
     block: int
     """The most queries worth taking at once."""
-    recall: float | None = None
-    """If it is approximate, the share of the true neighbors that it found for a sample of the training rows."""
+    smallest_block = 0
+    """The fewest that a block should be cut down to, for the threads to end together."""
+    is_exact = True
 
     def find(self, queries: Any, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         """Sorted totals and their rows, shaped (slot, query): the nearest `width` of those within the bound."""
         raise NotImplementedError
+
+    def find_for(self, batch: Batch, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+        """The same, for a searcher that must know which of the job's queries these are."""
+        return self.find(batch.queries, bound, width, threads)
 
     def arrange(self, job: "SearchJob") -> Ints | None:
         """A quicker order to take the queries in, if there is one."""
@@ -92,6 +99,13 @@ class SearchJob:
         self._estimate: CostEstimate | None = None
         self._width = 0
 
+    @cached_property
+    def training_rows(self) -> Ints | None:
+        """The training row that each query is, if they are training rows. A graph may be asked for either way."""
+        if self.queries is None:
+            return self.self_rows
+        return np.arange(self.count) if self.points.are(self.queries) else None
+
     def batch(self, positions: Ints) -> Batch:
         places = positions if self.queries is not None or self.self_rows is None else self.self_rows[positions]
         return Batch(self.queries, places, self.points.take(self.queries, places))
@@ -116,17 +130,14 @@ class SearchJob:
         threads = 1 + int(cost * self.count / costs.THREAD)
         threads = min(threads, thread_count()) if threads > 1 else 1
         if (seconds := cost * self.count / threads / 1e9) > _LONG_SECONDS:
-            advice = (
-                "" if estimate.searcher.recall else " --recall 0.99 may be far quicker, and misses 1 neighbor in 100."
-            )
+            advice = _RECALL_ADVICE if estimate.searcher.is_exact else ""
             logging.getLogger("nearkin").warning(
                 for_caller(f"This search will take about {seconds / 60:.0f} min.{advice}")
             )
         most = min(estimate.searcher.block, _BLOCK_SLOTS // self._width, max(_FEWEST_QUERIES, _BLOCK_COST // cost))
         order = estimate.searcher.arrange(self)
-        blocks = _tapering(
-            np.arange(self.count) if order is None else order, int(most), _LAST_BLOCK_COST / cost, threads
-        )
+        fewest = max(estimate.searcher.smallest_block, _LAST_BLOCK_COST / cost)
+        blocks = _tapering(np.arange(self.count) if order is None else order, int(most), fewest, threads)
         # With fewer blocks than threads, the spare threads share each block's rows.
         inner = max(1, threads // len(blocks))
         run_all(lambda positions: self._search(positions, self._width, inner), blocks, threads)
@@ -146,7 +157,7 @@ class SearchJob:
             if searcher is None:
                 self._deliver(block, batch, *points.nearest(batch.queries, bound))
                 continue
-            totals, rows = searcher.find(batch.queries, bound, width, threads)
+            totals, rows = searcher.find_for(batch, bound, width, threads)
             known = 1 if self._by_radius else bound.k
             wanted = totals[known:] <= bound.beyond(totals[bound.k - 1])
             slots = known + np.count_nonzero(wanted.any(axis=1))

@@ -73,6 +73,12 @@ def as_table(data: Any, name: str) -> Any:
     return table
 
 
+def is_same_table(table: Any, rows: NDArray[Any]) -> bool:
+    if is_sparse(table) or table.shape != rows.shape:
+        return False
+    return all(np.array_equal(table[span], rows[span]) for span in copy_spans(rows))
+
+
 def check_width(queries: Any, width: int) -> None:
     if queries.shape[1] != width:
         raise ValueError(f"{NEW} has {queries.shape[1]} columns, but {TRAINING} has {width}")

@@ -5,7 +5,18 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from nearkin.runtime.lanes import I32, I64, Lanes, address, as_lanes, broadcast, call_llvm, emit_load_first, instruction
+from nearkin.runtime.lanes import (
+    CACHE_LINE,
+    I32,
+    I64,
+    Lanes,
+    address,
+    as_lanes,
+    broadcast,
+    call_llvm,
+    emit_load_first,
+    instruction,
+)
 
 BATCH = 8
 """Rows read side by side, and columns read at a time."""
@@ -95,6 +106,21 @@ def cells_at(_: Any, rows: Any, row: Any, column: Any, count: Any) -> Any:
         return _Table(context, builder, rows, values[0]).read_each([values[1]], values[2], count.literal_value)[0]
 
     return Lanes(types.float64, count.literal_value)(rows, types.intp, types.intp, count), emit
+
+
+@instruction
+def prefetch_row(_: Any, rows: Any, row: Any) -> Any:
+    """Start to bring a whole row into the cache."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        table = _Table(context, builder, rows, values[0])
+        first, per_line = builder.mul(values[1], table.width), 8 * CACHE_LINE // table.cells[0].dtype.bitwidth
+        with cgutils.for_range_slice(builder, I64(0), table.width, I64(per_line)) as (column, _):
+            pointer = address(context, builder, *table.cells, builder.add(first, column), 1)
+            line = builder.bitcast(pointer, _BYTE.as_pointer())
+            call_llvm(builder, "prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+    return types.void(rows, types.intp), emit
 
 
 @instruction

@@ -4,6 +4,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Ints, Rows
 from nearkin.runtime.jit import kernel
+from nearkin.runtime.sharing import for_kernels
 from nearkin.search.block import Copies
 
 # With a sample of 4 * sqrt(n) rows, about 8 are repeats for each copy that the average row has.
@@ -31,7 +32,7 @@ def first_copies(rows: Rows, row_ids: Ints) -> Ints:
     """For each of `row_ids`, the earliest of them whose row has the same bits."""
     first = np.empty(len(row_ids), np.intp)
     table = np.full(2 << len(row_ids).bit_length(), -1, np.int32)
-    _look_up(np.require(rows, requirements="W").view(f"u{rows.itemsize}"), row_ids, table, first)
+    _look_up(for_kernels(rows).view(f"u{rows.itemsize}"), row_ids, table, first)
     return first
 
 

@@ -44,15 +44,27 @@ def panel_totals(norm: Norm, cells: Rows, place: int, count: int, queries: Float
 
 @helper
 def visit_rows(norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: TopK) -> None:
-    """Measure and estimate the rows row_ids[:count], straight from the table."""
+    """Measure and collect the rows row_ids[:count], straight from the table."""
     for start in range(0, count, BATCH):
         stop = start + BATCH if start + BATCH < count else count
-        batch = batch_of(row_ids, start, stop)
-        totals = splat(0.0, BATCH)
-        for column in range(0, rows.shape[1], BATCH):
-            for gaps in gaps_at(rows, batch, column, queries, query):
-                totals = add_gap(norm, totals, gaps)
+        totals = batch_totals(norm, rows, row_ids, start, stop, queries, query)
         push(nearest, query, query, totals, row_ids, start, stop)
+
+
+@helper
+def batch_totals(norm: Norm, rows: Rows, row_ids: Ints, start: int, stop: int, queries: Rows, query: int) -> Any:
+    """Of the rows row_ids[start:stop], which are no more than BATCH."""
+    batch, totals = batch_of(row_ids, start, stop), splat(0.0, BATCH)
+    for column in range(0, rows.shape[1], BATCH):
+        for gaps in gaps_at(rows, batch, column, queries, query):
+            totals = add_gap(norm, totals, gaps)
+    return totals
+
+
+@helper
+def root(norm: Norm, total: float) -> float:
+    """The Euclidean or Manhattan distance that a total stands for. One from codes may be a little under 0."""
+    return np.sqrt(total if total > 0 else 0.0) if norm.power == 2 else total
 
 
 def gap_cost(norm: Norm) -> float:

@@ -43,6 +43,10 @@ class Points:
         """New rows as a table that `take` can read."""
         return queries
 
+    def are(self, table: Any) -> bool:
+        """Whether a checked table is the training rows again, and would be searched with the same bits."""
+        return False
+
     def take(self, table: Any, positions: Ints) -> Any:
         """Some of a checked table's rows, or with None of the training rows, as the algorithms take them."""
         raise NotImplementedError

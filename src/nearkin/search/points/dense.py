@@ -5,11 +5,22 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.runtime.arrays import Flags, Floats, Ints
+from nearkin.runtime.sharing import for_kernels
 from nearkin.runtime.threads import spans
 from nearkin.search.metrics import SMALLEST_TOTAL, Metric
 from nearkin.search.pairwise import BLOCK_PAIRS, totals_between
 from nearkin.search.points.base import Batch, Points
-from nearkin.search.rows import NEW, TRAINING, as_table, check_cells, check_width, checked_copy, is_sparse, unit_rows
+from nearkin.search.rows import (
+    NEW,
+    TRAINING,
+    as_table,
+    check_cells,
+    check_width,
+    checked_copy,
+    is_same_table,
+    is_sparse,
+    unit_rows,
+)
 
 
 class DensePoints(Points):
@@ -21,6 +32,11 @@ class DensePoints(Points):
         check_width(table, self.given.shape[1])
         check_cells(table, NEW)
         return table
+
+    def are(self, table: Any) -> bool:
+        # Rows that are held at length 1 would be scaled again, and a transformed query need not lie on its row.
+        is_as_given = not self.metric.cosine and self.given is self.rows
+        return is_as_given and is_same_table(table, self.rows)
 
     def take(self, table: Any, positions: Ints) -> Any:
         if table is None:
@@ -48,8 +64,7 @@ class DensePoints(Points):
         return zero if zero.any() else None
 
     def distinct(self) -> Self:
-        # joblib hands large arrays to its workers read-only, which would compile every kernel a second time.
-        self.rows = np.require(self.rows, requirements=["C", "W", "E", "A"])
+        self.rows = for_kernels(np.require(self.rows, requirements=["C", "A"]))  # joblib's workers get it read-only
         return self._without_copies()
 
     def _without_copies(self) -> Self:

@@ -68,10 +68,3 @@ def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     return [
         CostEstimate(building + (not narrow) * costs.TREE_TRIAL, 0, hoped, build=build_whole if sure else build_small)
     ]
-
-
-def trial_estimate(points: Points, job: SearchJob) -> CostEstimate:
-    """What a tree would cost, going by a small one. The rows must be too many for the tree to be built at once."""
-    [hoped] = cost_estimates(points, job)
-    assert hoped.build
-    return hoped.build(job)[0]

@@ -13,7 +13,7 @@ from nearkin.search.algorithms.scan.stored import Stored
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS, Packing, dot
 from nearkin.search.kernels.collector import TopK, begin, due, kth_bound
 from nearkin.search.kernels.columns import BATCH
-from nearkin.search.kernels.panel import visit_rows
+from nearkin.search.kernels.panel import root, visit_rows
 from nearkin.search.metrics import Norm
 
 # Room in a list beyond 3k. When it fills with rows that cannot be ruled out, they are measured early.
@@ -70,7 +70,7 @@ def no_candidates(asked: Encoded, count: int, k: int) -> Candidates:
 @helper
 def open_list(norm: Norm, scale: float, candidates: Candidates, nearest: TopK, query: int) -> None:
     begin(nearest, query)
-    _shrink(norm, candidates, query, _root(norm, nearest.limit) * scale)
+    _shrink(norm, candidates, query, root(norm, nearest.limit) * scale)
     candidates.tallies[query, DUE] = due(0, nearest.k)
 
 
@@ -131,7 +131,7 @@ def rerank(
     tallies, k = candidates.tallies[query], nearest.k
     likely = np.float64(kth_bound(candidates.uppers, query, tallies[COUNT], k))
     farthest = likely + candidates.full.stats[query, ERROR] + candidates.full.stats[query, CLIPPED]
-    _shrink(norm, candidates, query, farthest + _root(norm, nearest.floor) * scale)
+    _shrink(norm, candidates, query, farthest + root(norm, nearest.floor) * scale)
     # First only drop rows; then measure the likeliest, whose real distances rule out more; then the rest.
     cutoff = -np.inf
     while True:
@@ -139,17 +139,12 @@ def rerank(
         if count:
             visit_rows(norm, rows, candidates.batch, count, queries, query, nearest)
             kth = kth_bound(nearest.candidates, query, nearest.tallies[query, 0], k)
-            _shrink(norm, candidates, query, _root(norm, kth + nearest.floor) * scale)
+            _shrink(norm, candidates, query, root(norm, kth + nearest.floor) * scale)
             candidates.work[MEASURED] += count
         tallies[DUE] = due(tallies[COUNT], k)
         if not tallies[COUNT] or (not wholly and tallies[DUE] + TILE_ROWS <= candidates.positions.shape[1]):
             return
         cutoff = likely if cutoff < 0 and tallies[COUNT] > BATCH else np.inf
-
-
-@helper
-def _root(norm: Norm, total: float) -> float:
-    return np.sqrt(total) if norm.power == 2 else total
 
 
 @helper

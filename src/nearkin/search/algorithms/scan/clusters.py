@@ -43,12 +43,20 @@ from nearkin.search.algorithms.scan.quantize import (
     SQUARE,
     STEP,
     Codes,
+    decoded,
     empty_codes,
     no_scaling,
     padded,
     quantize,
 )
-from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_panel
+from nearkin.search.algorithms.scan.tile import (
+    PRODUCTS_SHAPE,
+    TILE_QUERIES,
+    TILE_ROWS,
+    Packing,
+    compare_panel,
+    compare_panel_with_one,
+)
 from nearkin.search.kernels.halving import order_by_halving
 from nearkin.search.metrics import Norm
 
@@ -112,18 +120,23 @@ def cluster_count(size: int) -> int:
     return max(1, min(int(_CLUSTERS_PER_ROOT * size**0.5), size // _SMALLEST_CLUSTER))
 
 
-def k_means(packing: Packing, norm: Norm, codes: Codes, size: int, width: int) -> Centers:
-    """Centers for the first `size` codes, with near ones next to each other. They depend on nothing but the codes."""
-    count = cluster_count(size)
+def k_means(packing: Packing, norm: Norm, codes: Codes, size: int, width: int, count: int) -> Rows:
+    """`count` means of the first `size` codes, with near ones next to each other. Only the codes decide them."""
     picks = np.random.default_rng(0).choice(size, min(size, count * _SAMPLE_PER_CLUSTER), replace=False)
     means = np.zeros((count, width), np.float32)
-    _add_to_means(packing, codes, picks[:count], np.arange(count, dtype=np.uint32), np.ones(count, np.intp), means)
+    move_to_means(packing, codes, picks[:count], np.arange(count, dtype=np.uint32), means)
     for _ in range(_ROUNDS):
         homes = locate(packing, norm, Centers.at(packing, norm, means), codes, picks).homes
-        means[(sizes := np.bincount(homes, minlength=count)) > 0] = 0
-        _add_to_means(packing, codes, picks, homes, sizes, means)
+        move_to_means(packing, codes, picks, homes, means)
     order_by_halving(means, order := np.arange(count, dtype=np.uint32), 2)
-    return Centers.at(packing, norm, means[order])
+    return means[order]
+
+
+def move_to_means(packing: Packing, codes: Codes, picks: Ints, homes: Ints, means: Rows) -> None:
+    """Move each center to the mean of its rows among codes[picks], if it has any."""
+    sizes = np.bincount(homes, minlength=len(means))
+    means[sizes > 0] = 0
+    _add_to_means(packing, codes, picks, homes, sizes, means)
 
 
 @kernel
@@ -143,9 +156,7 @@ def assign(packing: Packing, norm: Norm, centers: Centers, codes: Codes, size: i
     if norm.power == 1:
         return homes, Separations(least_gaps.T.copy(), np.full_like(least_gaps, 0.5))
     means = np.zeros((width, centers.codes.cells.shape[1]))
-    means[: len(centers.codes.cells)] = (centers.codes.cells - float(packing.offset)) * centers.codes.stats[
-        :, STEP, None
-    ]
+    means[: len(centers.codes.cells)] = decoded(packing, centers.codes)
     squares, largest = np.einsum("rc,rc->r", means, means), np.zeros(width)
     np.maximum.at(largest, homes, codes.stats[:size, SQUARE])
     rounding = 2 * MARGIN * (squares[:, None] + squares + largest) + _TINY
@@ -200,16 +211,11 @@ def _locate(
     totals: Rows,
 ) -> None:
     """`totals` is room for a tile's T to every center. Unless it is empty, `least_gaps`, shaped (c, a), is lowered."""
-    width, (words, starts) = len(centers.steps), centers.panels
+    width = len(centers.steps)
     for first in range(start, stop, TILE_QUERIES):
-        for panel in range(width // TILE_ROWS):
-            compare_panel(packing, words, starts, panel, codes.words, picks[first:], products, 0)
-            for member in range(TILE_QUERIES):
-                at, own = panel * TILE_ROWS, codes.stats[picks[first + member]]
-                between = _totals(norm, centers, at, own, load(products, member * TILE_ROWS, TILE_ROWS))
-                store(totals, member * width + at, between)
+        totals_to_centers(packing, norm, centers, codes, picks[first:], False, products, totals)
         for code in range(first, first + TILE_QUERIES):
-            home, total = _smallest(totals[code - first])
+            home, total = smallest(totals[code - first])
             found.homes[code], found.to_home[code] = home, np.sqrt(abs(total)) if norm.power == 2 else total
             rounding = 2 * MARGIN * codes.stats[picks[code], SQUARE]
             for at in range(0, width if len(least_gaps) or len(found.bounds) else 0, TILE_ROWS):
@@ -225,6 +231,23 @@ def _locate(
 
 
 @helper
+def totals_to_centers(
+    packing: Packing, norm: Norm, centers: Centers, codes: Codes, picks: Ints, alone: bool, products: Ints, totals: Rows
+) -> None:
+    """Write T from each of a tile of `picks` to every center, or that of the first `alone`."""
+    width, (words, starts) = len(centers.steps), centers.panels
+    for panel in range(width // TILE_ROWS):
+        if alone:
+            compare_panel_with_one(packing, words, starts, panel, codes.words, picks, products, 0)
+        else:
+            compare_panel(packing, words, starts, panel, codes.words, picks, products, 0)
+        for member in range(1 if alone else TILE_QUERIES):
+            at, own = panel * TILE_ROWS, codes.stats[picks[member]]
+            between = _totals(norm, centers, at, own, load(products, member * TILE_ROWS, TILE_ROWS))
+            store(totals, member * width + at, between)
+
+
+@helper
 def _totals(norm: Norm, centers: Centers, at: int, own: Floats, products: Any) -> Any:
     factor = -2 * own[STEP] if norm.power == 2 else 1.0
     scaled = convert(products, np.float32) * load(centers.steps, at, TILE_ROWS)
@@ -232,7 +255,7 @@ def _totals(norm: Norm, centers: Centers, at: int, own: Floats, products: Any) -
 
 
 @helper
-def _smallest(values: Rows) -> tuple[int, float]:
+def smallest(values: Rows) -> tuple[int, float]:
     """The first smallest value's position, and that value."""
     lows = splat(np.float32(np.inf), TILE_ROWS)
     for at in range(0, len(values), TILE_ROWS):

@@ -14,7 +14,7 @@ from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.projection import Projection, mixed, principal_axes
 from nearkin.search.algorithms.scan.quantize import Scaling, scaling_of
 from nearkin.search.algorithms.scan.searcher import Scan
-from nearkin.search.algorithms.scan.tile import NARROWNESS, Gaps, Packing, column_cost
+from nearkin.search.algorithms.scan.tile import NARROWNESS, Gaps, Packing, column_cost, pair_cost
 from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.kernels.collector import collector
 from nearkin.search.metrics import SearchBound
@@ -44,9 +44,8 @@ _SAMPLE_QUERIES, _FARTHER = 16, 8
 _ERRORS = 1.08
 # A query visits about those clusters whose centers are within so many times its radius, going by trials on real sets.
 _VISITED_RADII = 2.1
-# The share of the rows that clusters are hoped to leave, before any sample is taken; and that an approximate search
-# takes.
-_HOPED_SHARE, _APPROXIMATE_SHARE = 0.2, 0.02
+# The share of the rows that clusters are hoped to leave, before any sample is taken.
+_HOPED_SHARE = 0.2
 # Tiles are seldom full where there are clusters, so a compared row costs this many times as much.
 _PARTLY_FULL = 1.4
 
@@ -79,6 +78,11 @@ class Planner:
     def scaling(self) -> Scaling:
         return scaling_of(self.packing, self.points.rows)
 
+    @property
+    def measuring_cost(self) -> float:
+        """Of one row's exact distance."""
+        return costs.measuring(self.size, self.width * self.points.rows.itemsize)
+
     def cost_estimates(self, job: SearchJob) -> list[CostEstimate]:
         plain = [self._estimate(Design(None), job.k, None)]
         if self.finer and self.size * self.width < _SMALL_CELLS:
@@ -104,17 +108,6 @@ class Planner:
         own = [self._estimate(Design(_HOPED_SHARE, short), k, None) for short in (0, *self.shorts[:1])]
         return own + (Planner(self.points, self.finer).every_design(k) if self.finer else [])
 
-    def approximate_estimate(self, k: int) -> CostEstimate:
-        return self._estimate(Design(_APPROXIMATE_SHARE, *self.shorts[-1:]), k, None)
-
-    def clustered(self, job: SearchJob) -> Scan:
-        """The best scan that has clusters, whether or not they would pay in an exact search."""
-        [estimate] = self._sample_pruning(job, must_cluster=True)
-        assert estimate.build
-        scan = estimate.build(job)[0].searcher
-        assert isinstance(scan, Scan)
-        return scan
-
     def encoder(self, short: int, axes: Rows | None = None) -> Encoder:
         packing, norm = self.packing, self.points.metric.norm
         if not short:
@@ -123,10 +116,10 @@ class Planner:
             axes = principal_axes(self._sample(_MOST_SAMPLED), short) if axes is None else axes
             return Encoder(packing, norm, self.scaling, Projection(packing, mixed(axes[: short - 1]), short))
 
-    def _sample_pruning(self, job: SearchJob, must_cluster: bool = False) -> list[CostEstimate]:
+    def _sample_pruning(self, job: SearchJob) -> list[CostEstimate]:
         """Estimate from a sample what clusters and short codes would leave, and offer the best design."""
         if self.width > _WIDE and self._lacks_structure(_SAMPLED):
-            return [self._estimate(Design(1), job.k, None)] * must_cluster
+            return []
         sample, axes, left = self._sample(_SAMPLED), None, {0: 0.0}
         with serial_blas():
             distances = _distances(self.points.metric.norm.power, sample)
@@ -137,7 +130,7 @@ class Planner:
                     passing = np.mean(_distances(2, sample, sample @ axes[:short].T) <= radii)
                     left[short] = 2 * self.size * float(passing) + 25 * job.k
         share = min(1.0, float(np.mean(distances <= _VISITED_RADII * radii)) + 2 / cluster_count(self.size))
-        designs = [Design(each, *pair) for pair in left.items() for each in (share, None)[: 2 - must_cluster]]
+        designs = [Design(each, *pair) for pair in left.items() for each in (share, None)]
         # Only one is offered. A trial often finds more work than a sample does, and the others would then look better.
         return [self._cheapest(job, [self._estimate(design, job.k, axes) for design in designs])]
 
@@ -168,16 +161,15 @@ class Planner:
         return [Planner(self.points, self.finer)._estimate(design, k, axes)] if self.finer else []
 
     def _estimate(self, design: Design, k: int, axes: Rows | None) -> CostEstimate:
-        size, width, column, rows = self.size, self.width, column_cost(self.packing), self.points.rows
+        size, width, column = self.size, self.width, column_cost(self.packing)
         encoding = costs.ENCODE_ROW + costs.ENCODE_CELL * width
         if design.short:
             encoding += costs.ENCODE_ROW + design.short * (width * column + 2 * costs.ENCODE_CELL)
-        pair = costs.SCAN_PAIR * NARROWNESS + (design.short or width) * column
-        byte = costs.MEASURE_BYTE if size * width * rows.itemsize > 1 << 24 else costs.MEASURE_CACHED_BYTE
+        pair = pair_cost(self.packing, design.short or width)
         building = costs.SCAN_SETUP + size * encoding + costs.AXES_PAIR * design.short**2 / 2
         per_query = costs.SCAN_QUERY + 2 * encoding + costs.collecting(size, k) / 2
         per_query += design.refined * (costs.REFINE_ROW + costs.REFINE_CELL * width * NARROWNESS**0.7)
-        per_query += (k + design.measured) * (costs.MEASURE_ROW + width * rows.itemsize * byte)
+        per_query += (k + design.measured) * self.measuring_cost
         comparing = size * pair
         if design.share is not None:
             clusters = cluster_count(size)

@@ -120,13 +120,29 @@ def empty_codes(packing: Packing, count: int, width: int) -> Codes:
     return Codes(cells, words, np.empty((len(cells), 4)), np.empty(len(cells), np.int64))
 
 
+def decoded(packing: Packing, codes: Codes) -> Floats:
+    """The scaled rows that codes stand for."""
+    return (codes.cells - float(packing.offset)) * codes.stats[:, STEP, None]
+
+
 def quantize(packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes) -> None:
     """Write the codes of rows[row_ids]."""
-    _quantize(packing, norm, scaling, rows, row_ids, out, np.zeros((TILE_QUERIES, len(scaling.center)), np.float32))
+    _quantize(packing, norm, scaling, rows, row_ids, out, room_to_quantize(scaling))
+
+
+def room_to_quantize(scaling: Scaling) -> Rows:
+    return np.zeros((TILE_QUERIES, len(scaling.center)), np.float32)
 
 
 @kernel
 def _quantize(
+    packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes, room: Rows
+) -> None:
+    write_codes(packing, norm, scaling, rows, row_ids, out, room)
+
+
+@helper
+def write_codes(
     packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes, room: Rows
 ) -> None:
     """Each of a row's three steps waits long for the last, so several rows take each step together."""

@@ -60,7 +60,7 @@ RUN = 32
 # A query takes the clusters in stages, by their lower bounds as multiples of its distance to its own cluster's center.
 # Near ones come first, so that its radius is small by the time that far ones are tested. A stage that repeats the last
 # limit has no clusters. In it, every query reranks its candidates, which takes the codes' errors out of its radius.
-_EXACT_STAGES, _APPROXIMATE_STAGES = (0, 0.3, 0.3), (0, 0.15)
+_CLUSTER_STAGES, _LAST_STAGES = (0, 0.3, 0.3), (np.inf, np.inf)
 _WORD = 64
 
 
@@ -107,10 +107,8 @@ def empty_tiles() -> Tiles:
     )
 
 
-def route_of(found: Distances, queries: int, probe: float, run: int, part: int, parts: int) -> Route:
-    """A query skips any cluster whose bound is over `probe` times its distance to its own center."""
-    limits = [limit for limit in (_EXACT_STAGES if probe == np.inf else _APPROXIMATE_STAGES) if limit < probe]
-    stages = np.array([*limits * bool(len(found.bounds)), probe, probe], np.float32)
+def route_of(found: Distances, queries: int, run: int, part: int, parts: int) -> Route:
+    stages = np.array(_CLUSTER_STAGES + _LAST_STAGES if len(found.bounds) else _LAST_STAGES, np.float32)
     visitors = np.zeros((found.bounds.shape[1], -(-queries // _WORD)), np.int64)
     return Route(found, stages, run, part, parts, visitors, np.zeros(queries + TILE_QUERIES, np.uint32))
 

@@ -1,7 +1,4 @@
-"""Build the scan, and run it: exactly, or on only each query's nearest clusters."""
-
-from copy import copy
-from typing import Self
+"""Build the scan, and run it."""
 
 import numpy as np
 
@@ -28,20 +25,12 @@ _NO_CLUSTERS = Distances(np.empty(0, np.uint32), np.empty(0, np.float32), np.emp
 
 
 class Scan(Searcher):
-    probe = np.inf
-
     def __init__(self, encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool) -> None:
         self.encoder, self.rows = encoder, rows
         self.stored, self.centers, self.separations = store_rows(encoder, rows, row_ids, clustered)
         panel_bytes = self.stored.panels.words[0].nbytes
         self.block = _BLOCK_BYTES // (panel_bytes // TILE_ROWS + _STATE_BYTES) + TILE_QUERIES
         self.run = min(RUN, max(_SHORTEST_RUN, _RUN_BYTES // panel_bytes))
-
-    def probing(self, probe: float, recall: float) -> Self:
-        """The same index, searched approximately. `probe` is as in `Route`."""
-        approximate = copy(self)
-        approximate.probe, approximate.recall = probe, recall
-        return approximate
 
     def arrange(self, job: SearchJob) -> Ints | None:
         """Queries by their nearest centers, so that a block's queries visit the same clusters and fill whole tiles."""
@@ -67,10 +56,7 @@ class Scan(Searcher):
         def fill(nearest: TopK, share: slice) -> None:
             self._scan(queries, asked, found, nearest, share.start, threads)
 
-        totals, rows = collect_in_parts(fill, threads, len(queries), bound, width, threads)
-        if self.probe < np.inf and (short := totals[bound.k - 1] == np.inf).any():  # their clusters had too few rows
-            totals[:, short], rows[:, short] = self.probing(np.inf, 1).find(queries[short], bound, width, threads)
-        return totals, rows
+        return collect_in_parts(fill, threads, len(queries), bound, width, threads)
 
     def trial(self, queries: Floats, nearest: TopK, budget: int) -> Floats:
         """The mean work of a query. If the rows measured would average over `budget`, that is every row."""
@@ -79,12 +65,6 @@ class Scan(Searcher):
         work = self._scan(queries, asked, found, nearest, 0, 1, budget * len(queries)) / len(queries)
         work[MEASURED] = len(self.stored.row_ids) if work[MEASURED] > budget else work[MEASURED]
         return work
-
-    def probes_needed(self, queries: Floats, rows: Ints) -> Floats:
-        """For some queries' neighbors, shaped (query, neighbor), the least `probe` at which each is found."""
-        found = self._locate(self.encoder(queries), len(queries))
-        bounds = np.take_along_axis(found.bounds, self._clusters_of_rows()[rows], axis=1).clip(0).astype(np.float64)
-        return bounds / np.maximum(found.to_home[:, None], 1e-30)
 
     def _clusters_of_rows(self) -> Ints:
         """By row number. A row that is not stored, such as a copy of one that is, gets 0."""
@@ -113,7 +93,7 @@ class Scan(Searcher):
         budget: int = 1 << 62,
     ) -> Ints:
         encoder, candidates = self.encoder, no_candidates(asked, padded(len(queries), TILE_QUERIES), nearest.k)
-        route = route_of(found, len(queries), float(self.probe), self.run, part, parts)
+        route = route_of(found, len(queries), self.run, part, parts)
         arguments = self.rows, queries, encoder.scaling.scale, self.stored, route, empty_tiles(), candidates, nearest
         scan(encoder.packing, encoder.norm, *arguments, budget)
         return candidates.work

@@ -8,7 +8,7 @@ from nearkin.runtime.arrays import Flags, Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import aligned, load
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.algorithms.scan.clusters import Centers, Separations, assign, k_means
+from nearkin.search.algorithms.scan.clusters import Centers, Separations, assign, cluster_count, k_means
 from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.panels import Panels, panels_of
 from nearkin.search.algorithms.scan.quantize import ERROR, MARGIN, SQUARE, STEP, padded
@@ -40,19 +40,16 @@ def store_rows(
     encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool
 ) -> tuple[Stored, Centers | None, Separations | None]:
     (full, short), count, width = encoder(rows, row_ids), len(row_ids), encoder.short_width(rows.shape[1])
-    centers = k_means(encoder.packing, encoder.norm, short, count, width) if clustered else None
-    if centers is None:
+    if not clustered:
         # In sorted data each panel can be nearer than the last, and no row would be ruled out.
         shuffled = np.random.default_rng(0).permutation(padded(count, TILE_ROWS) // TILE_ROWS)
-        order = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
-        starts, separations = np.array([0, len(shuffled)]), None
+        order: Ints = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
+        starts, centers, separations = np.array([0, len(shuffled)]), None, None
     else:
+        means = k_means(encoder.packing, encoder.norm, short, count, width, cluster_count(count))
+        centers = Centers.at(encoder.packing, encoder.norm, means)
         homes, separations = assign(encoder.packing, encoder.norm, centers, short, count)
-        sizes = np.bincount(homes, minlength=len(centers.steps))
-        starts = np.append(0, np.cumsum(-(-sizes // TILE_ROWS)))
-        order = np.full(starts[-1] * TILE_ROWS, count, np.uint32)
-        positions = np.arange(count) + np.repeat(starts[:-1] * TILE_ROWS - np.cumsum(sizes) + sizes, sizes)
-        order[positions] = np.argsort(homes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        order, starts = in_panels_by_cluster(homes, len(centers.steps))
     filled, order = order < count, order.clip(max=count - 1)
     panels, terms = panels_of(encoder.packing, short, order, width), aligned((starts[-1], 3, TILE_ROWS), np.float32)
     tasks, largest = even_spans(len(terms), _PANELS_PER_TASK), np.empty(len(terms), np.float32)
@@ -64,6 +61,16 @@ def store_rows(
     cells = full.cells.take(order if encoder.shortening else order[:0], axis=0)
     stored = Stored(panels, terms, row_ids[order], full.stats.take(order, axis=0), cells, starts, errors)
     return stored, centers, separations
+
+
+def in_panels_by_cluster(homes: Ints, clusters: int) -> tuple[Ints, Ints]:
+    """Positions in `homes`, with len(homes) to fill each cluster's last panel; and each cluster's first panel."""
+    count, sizes = len(homes), np.bincount(homes, minlength=clusters)
+    starts = np.append(0, np.cumsum(-(-sizes // TILE_ROWS)))
+    order = np.full(starts[-1] * TILE_ROWS, count, np.uint32)
+    positions = np.arange(count) + np.repeat(starts[:-1] * TILE_ROWS - np.cumsum(sizes) + sizes, sizes)
+    order[positions] = np.argsort(homes.astype(np.min_scalar_type(clusters)), kind="stable")
+    return order, starts
 
 
 @helper

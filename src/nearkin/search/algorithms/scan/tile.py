@@ -4,15 +4,15 @@ A word packs several columns. A panel holds word 0 of each of its rows, then wor
 query is sent to every lane, and meets that word of every row. A packing says how two words meet on this processor.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from nearkin.runtime.jit import PROCESSOR, processor_has
+from nearkin.runtime.jit import processor_has
 from nearkin.runtime.lanes import I32, I64, address, broadcast, call_llvm, instruction
 from nearkin.search import costs
 
@@ -22,9 +22,12 @@ PRODUCTS_SHAPE = (TILE_QUERIES + 1, TILE_ROWS)
 _PANEL_ENDS = {1: [TILE_ROWS], 2: [TILE_ROWS]}
 CHUNK = 32
 """Columns that are encoded at a time."""
+NIBBLE_BITS = 4
+# A sum of 16 bits takes this many words of nibbles, which are 64 columns. It meets half of those, so by the
+# Cauchy-Schwarz inequality it stays under 15 sqrt(32) times the length of two of a query's runs: 21,700.
+_NIBBLE_RUN = 8
 
-# LLVM does not list this feature on every system, but knows that these processors have it.
-_ARM_DOT = processor_has("dotprod") or PROCESSOR.startswith(("apple-m", "neoverse-"))
+_ARM_DOT = processor_has("dotprod")
 _BITS = 512 if processor_has("avx512bw") else 256 if processor_has("avx2") else 128
 # Two vectors of sums for each query under way must stay in registers. AVX-512 and Arm have 32, and AVX2 has 16.
 _QUERIES_AT_ONCE = 8 if _BITS == 512 or _ARM_DOT else 4
@@ -139,6 +142,11 @@ def column_cost(packing: Packing) -> float:
     return costs.CODE_COLUMN[type(packing).__name__] / _BITS
 
 
+def pair_cost(packing: Packing, columns: int) -> float:
+    """Nanoseconds to compare two codes in a tile, and to test the result."""
+    return costs.SCAN_PAIR * NARROWNESS + columns * column_cost(packing)
+
+
 @contextmanager
 def _loop(builder: Any, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
     """Runs at least once. Were it to allow for no turn, LLVM would copy every sum between registers in each."""
@@ -167,61 +175,115 @@ class _Operands:
     def load(self, argument: int, count: int, *indices: Any) -> Any:
         return self.builder.load(self.pointer(argument, count, *indices), align=1)
 
+    def scalar(self, argument: int, *indices: Any) -> Any:
+        return self.builder.extract_element(self.load(argument, 1, *indices), I32(0))
+
     def shape(self, argument: int) -> list[Any]:
         array = self.context.make_array(self.types[argument])(self.context, self.builder, self.values[argument])
         shape, end = cgutils.unpack_tuple(self.builder, array.shape), self.ends.get(argument, [])
         return [*shape[: len(shape) - len(end)], *map(I64, end)]
 
 
-@instruction
-def compare_panel(
-    _: Any, packing: Any, panels: Any, starts: Any, panel: Any, queries: Any, members: Any, out: Any, slot: Any
-) -> Any:
-    """out[slot, member, row] for the rows of `queries` that the first TILE_QUERIES `members` name.
+def nibbles_per_cell(packing: Packing) -> int:
+    """How many columns share a cell in a panel of nibbles. Gaps cannot be so packed, and keep a cell each."""
+    return _nibbles_per_cell(type(packing))
 
-    `queries` is shaped (query, word).
-    `panels` is shaped (panel, word, row), and `starts`, from which each run's sums begin, (panel, run, row).
+
+def _nibbles_per_cell(kind: Any) -> int:
+    return 1 if kind is Gaps else 8 * np.dtype(kind.cell).itemsize // NIBBLE_BITS
+
+
+def _comparison(count: int, *, of_nibbles: bool) -> Callable[..., Any]:
+    """An instruction that writes out[slot, member, row] for the rows of `queries` that the first `count` members name.
+
+    `queries` is shaped (query, word), and `panels` (panel, word, row). Sums begin from `starts`, which is shaped
+    (panel, run, row). Panels `of_nibbles` hold several words of a code in each of theirs, four bits to a cell. Those
+    cells are unsigned, so the queries' must be signed, and `starts` is not read.
     """
-    kind, lanes = packing.instance_class, _BITS // panels.dtype.bitwidth
-    in_runs, result = hasattr(kind, "widen"), ir.VectorType(I32, lanes)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = _Operands(context, builder, signature, values, _PANEL_ENDS | {6: [*PRODUCTS_SHAPE]})
-        words, runs = arrays.shape(1)[1], arrays.shape(2)[1]
+    @instruction
+    def compare(
+        _: Any, packing: Any, panels: Any, starts: Any, panel: Any, queries: Any, members: Any, out: Any, slot: Any
+    ) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            arrays = _Operands(context, builder, signature, values, _PANEL_ENDS | {6: [*PRODUCTS_SHAPE]})
+            _Tile(arrays, packing.instance_class, count, of_nibbles).emit()
+
+        return types.void(packing, panels, starts, types.intp, queries, members, out, types.intp), emit
+
+    return compare
+
+
+class _Tile:
+    """The body of a `_comparison`. It takes as many queries and vectors of rows at once as the registers hold sums."""
+
+    PANELS, STARTS, PANEL, QUERIES, MEMBERS, OUT, SLOT = range(1, 8)
+
+    def __init__(self, arrays: _Operands, kind: Any, count: int, of_nibbles: bool) -> None:
+        self.arrays, self.builder, self.kind, self.count = arrays, arrays.builder, kind, count
+        self.of_nibbles, self.parts = of_nibbles, _nibbles_per_cell(kind) if of_nibbles else 1
+        self.lanes = _BITS // arrays.types[self.PANELS].dtype.bitwidth
+        self.queries_at_once = min(count, _QUERIES_AT_ONCE)
+        self.vectors_at_once = 2 if count > 1 else min(4, TILE_ROWS // self.lanes)
+        self.in_runs = hasattr(kind, "widen")
+
+    def emit(self) -> None:
+        builder = self.builder
         with (
-            _loop(builder, I64(0), I64(TILE_ROWS), 2 * lanes) as first_row,
-            _loop(builder, I64(0), I64(TILE_QUERIES), _QUERIES_AT_ONCE) as first_query,
+            _loop(builder, I64(0), I64(TILE_ROWS), self.vectors_at_once * self.lanes) as first_row,
+            _loop(builder, I64(0), I64(self.count), self.queries_at_once) as first_member,
         ):
-            rows = [builder.add(first_row, I64(vector * lanes)) for vector in range(2)]
-            members = [builder.add(first_query, I64(query)) for query in range(_QUERIES_AT_ONCE)]
-            asked_rows = [builder.extract_element(arrays.load(5, 1, member), I32(0)) for member in members]
-            pairs = [(query, vector) for query in range(_QUERIES_AT_ONCE) for vector in range(2)]
-            outs = [arrays.pointer(6, lanes, values[7], members[query], rows[vector]) for query, vector in pairs]
-            for pointer in outs if in_runs else ():
-                builder.store(result(None), pointer, align=4)
-            with _loop(builder, I64(0), runs) if in_runs else nullcontext(I64(0)) as run:
-                begin = builder.mul(run, I64(CHUNK // 4))
-                end = (
-                    call_llvm(builder, "smin.i64", I64, builder.add(begin, I64(CHUNK // 4)), words)
-                    if in_runs
-                    else words
-                )
-                initial = [arrays.load(2, lanes, values[3], run, row) for row in rows]
-                sums = [cgutils.alloca_once_value(builder, initial[vector]) for _, vector in pairs]
-                with _loop(builder, begin, end) as word:
-                    stored = [arrays.load(1, lanes, values[3], word, row) for row in rows]
-                    for (query, vector), total in zip(pairs, sums, strict=True):
-                        if not vector:
-                            asked = arrays.load(4, 1, builder.zext(asked_rows[query], I64), word)
-                            asked = broadcast(builder, builder.extract_element(asked, I32(0)), lanes)
-                        builder.store(kind.accumulate(builder, builder.load(total), stored[vector], asked), total)
-                for pointer, total in zip(outs, sums, strict=True):
-                    total = builder.load(total)
-                    if in_runs:
-                        total = builder.add(kind.widen(builder, total), builder.load(pointer, align=4))
-                    builder.store(builder.trunc(total, result), pointer, align=4)
+            rows = [builder.add(first_row, I64(vector * self.lanes)) for vector in range(self.vectors_at_once)]
+            members = [builder.add(first_member, I64(member)) for member in range(self.queries_at_once)]
+            self._emit_runs(members, rows)
 
-    return types.void(packing, panels, starts, types.intp, queries, members, out, types.intp), emit
+    def _emit_runs(self, members: list[Any], rows: list[Any]) -> None:
+        arrays, builder, result = self.arrays, self.builder, ir.VectorType(I32, self.lanes)
+        slot, words = arrays.values[self.SLOT], arrays.shape(self.PANELS)[1]
+        queries = [builder.zext(arrays.scalar(self.MEMBERS, member), I64) for member in members]
+        outs = [arrays.pointer(self.OUT, self.lanes, slot, member, row) for member in members for row in rows]
+        if not self.in_runs:
+            for out, total in zip(outs, self._sums(queries, rows, I64(0), I64(0), words), strict=True):
+                builder.store(builder.trunc(total, result), out, align=4)
+            return
+        for out in outs:
+            builder.store(result(None), out, align=4)
+        length = _NIBBLE_RUN if self.of_nibbles else CHUNK // 4
+        with _loop(builder, I64(0), words, length) as begin:
+            end = call_llvm(builder, "smin.i64", I64, builder.add(begin, I64(length)), words)
+            sums = self._sums(queries, rows, builder.udiv(begin, I64(length)), begin, end)
+            for out, total in zip(outs, sums, strict=True):
+                builder.store(builder.add(self.kind.widen(builder, total), builder.load(out, align=4)), out, align=4)
+
+    def _sums(self, queries: list[Any], rows: list[Any], run: Any, begin: Any, end: Any) -> list[Any]:
+        """Over one run of words, for each query and then each vector of rows."""
+        arrays, builder, panel = self.arrays, self.builder, self.arrays.values[self.PANEL]
+        zeros = ir.VectorType(ir.IntType(_BITS // self.lanes), self.lanes)(None)
+        initial = [zeros if self.of_nibbles else arrays.load(self.STARTS, self.lanes, panel, run, row) for row in rows]
+        sums = [[cgutils.alloca_once_value(builder, start) for start in initial] for _ in queries]
+        with _loop(builder, begin, end) as word:
+            stored = [arrays.load(self.PANELS, self.lanes, panel, word, row) for row in rows]
+            for part in range(self.parts):
+                cells = [self._part_of(vector, part) for vector in stored]
+                query_word = builder.add(builder.mul(word, I64(self.parts)), I64(part))
+                for query, own_sums in zip(queries, sums, strict=True):
+                    asked = broadcast(builder, arrays.scalar(self.QUERIES, query, query_word), self.lanes)
+                    for vector, total in zip(cells, own_sums, strict=True):
+                        signed, unsigned = (asked, vector) if self.of_nibbles else (vector, asked)
+                        builder.store(self.kind.accumulate(builder, builder.load(total), signed, unsigned), total)
+        return [builder.load(total) for own_sums in sums for total in own_sums]
+
+    def _part_of(self, words: Any, part: int) -> Any:
+        if self.parts == 1:
+            return words
+        mask = sum(0xF << shift for shift in range(0, 32, self.parts * NIBBLE_BITS))
+        return self.builder.and_(self.builder.lshr(words, words.type(part * NIBBLE_BITS)), words.type(mask))
+
+
+compare_panel = _comparison(TILE_QUERIES, of_nibbles=False)
+compare_panel_with_one = _comparison(1, of_nibbles=False)
+compare_nibbles = _comparison(TILE_QUERIES, of_nibbles=True)
+compare_nibbles_with_one = _comparison(1, of_nibbles=True)
 
 
 @instruction

@@ -1,0 +1,70 @@
+"""The inverted index, and its search of a block of queries."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.search.algorithms.scan.clusters import Centers
+from nearkin.search.algorithms.scan.encoder import Encoder
+from nearkin.search.approximate.lists import Lists, lists_of, partition
+from nearkin.search.approximate.probe import Block, Plan, block_for, probe
+from nearkin.search.job import Searcher, SearchJob
+from nearkin.search.kernels.collector import TopK, collector, result
+from nearkin.search.metrics import SearchBound
+
+# The larger a block, the more queries share the reading of each cluster. Its totals to the centers set the limit.
+_BLOCK_CELLS = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class InvertedIndex:
+    encoder: Encoder
+    rows: Rows
+    centers: Centers
+    lists: Lists
+    clusters: Ints
+    """Those that hold each row, by row number, shaped (one or two, row). A row that is not held has 0."""
+
+    @classmethod
+    def of(cls, encoder: Encoder, rows: Rows, row_ids: Ints) -> Self:
+        centers, clusters = partition(encoder, rows, row_ids)
+        by_number = np.zeros((len(clusters), rows.shape[0]), np.uint16)
+        by_number[:, row_ids] = clusters
+        return cls(encoder, rows, centers, lists_of(encoder, centers, rows, row_ids, clusters), by_number)
+
+    def search(self, queries: Floats, bound: SearchBound, width: int, plan: Plan) -> tuple[TopK, Block]:
+        encoder, nearest = self.encoder, collector(len(queries), len(queries), bound, width)
+        block = block_for(encoder.packing, len(queries), encoder.scaling, len(self.lists.sizes), bound.k)
+        probe(
+            encoder.packing,
+            encoder.norm,
+            encoder.scaling,
+            self.rows,
+            queries,
+            self.centers,
+            self.lists,
+            plan,
+            block,
+            nearest,
+        )
+        return nearest, block
+
+
+class Probing(Searcher):
+    is_exact = False
+
+    def __init__(self, index: InvertedIndex, plan: Plan) -> None:
+        self.index, self.plan = index, plan
+        self.block = _BLOCK_CELLS // len(index.lists.sizes)
+        self.smallest_block = self.block
+
+    def arrange(self, job: SearchJob) -> Ints | None:
+        """Training rows by their clusters, so that a block's queries visit the same few."""
+        if job.count <= self.block or job.training_rows is None:
+            return None
+        return np.argsort(self.index.clusters[0, job.training_rows], kind="stable")
+
+    def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+        return result(self.index.search(queries, bound, width, self.plan)[0])
