@@ -9,7 +9,7 @@ import typer
 
 from nearkin.cli.explain import New, Row, Subject, Values
 from nearkin.cli.screen import GLYPHS_MATTER, note, working
-from nearkin.cli.source import Source, Test, Toward, takes_source
+from nearkin.cli.source import Change, Source, Test, Toward, takes_source
 from nearkin.model import is_model_file
 from nearkin.tables import atomic_write
 
@@ -106,19 +106,23 @@ def report(
     source: Source,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The page, such as report.html.")],
     test: Test = None,
+    toward: Toward = None,
+    change: Change = None,
 ) -> None:
-    """Write one web page, which works offline, on the data and the model. Click a row in it to see its voters.
+    """Write one web page, which works offline: every row with its answer and why, a plot, and how good the model is.
 
     The page contains training rows.
 
     nearkin report penguins.csv --label species -o report.html
+    nearkin report customers.csv --label churn --id customer --toward yes --change contract -o report.html
     """
     source.check_files(output, test)
-    model = source.model()
+    model, table = source.model_and_table()
     with working("Writing the report"):
         from nearkin.report import render
 
-        page = render(model, None if test is None else source.read(test, model))
+        test_table = None if test is None else source.read(test, model)
+        page = render(model, test_table, table=table, toward=toward, change=change)
     with atomic_write(output) as file:
         file.write(page.encode())
     note(f"Saved {output}. It contains training rows.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nearkin.cli.screen import note, working
-from nearkin.cli.source import Source, takes_source
+from nearkin.cli.source import Change, Source, Toward, takes_source
 from nearkin.model import warm_up
 
 
@@ -22,6 +22,8 @@ def serve(
     no_page: Annotated[
         bool, typer.Option("--no-page", metavar="", help="Serve programs only, and start sooner.")
     ] = False,
+    toward: Toward = None,
+    change: Change = None,
 ) -> None:
     """Serve the report's page live, where any row can be opened or changed, and answer programs too.
 
@@ -41,10 +43,13 @@ def serve(
     with exit_on_sigterm(), bound_socket(host, port) as listener:
         bracketed = f"[{host}]" if ":" in host else host
         url = f"http://{bracketed or '0.0.0.0'}:{listener.getsockname()[1]}/"
-        model = source.model()
+        model, table = (source.model(), None) if no_page else source.model_and_table()
         with working("Getting ready"):
             warm_up(model)
-            app = create_app(model, [url, *other_names], is_public=is_public, page=not no_page)
+            names = [url, *other_names]
+            app = create_app(
+                model, names, is_public=is_public, page=not no_page, table=table, toward=toward, change=change
+            )
         if is_public:
             note(f"Warning: anyone who can reach {host} can see training rows. There is no password.")
         run(app, listener, on_ready=lambda: note(f"Serving on {url} until Ctrl-C."))

@@ -16,7 +16,7 @@ from nearkin.encode import SCALES
 from nearkin.model import Model, fit, is_model_file, load
 from nearkin.predict.weighting import NAMES as WEIGHTINGS
 from nearkin.runtime.threads import limit_threads
-from nearkin.tables import ReadOptions, Table, check_output, check_table_name, file_options, read_table
+from nearkin.tables import ReadOptions, Table, check_output, check_table_name, file_options, read_labeled, read_table
 from nearkin.tables.names import match_names
 
 
@@ -122,6 +122,14 @@ class Source:
             model = fit(self.path if table is None else table, **self.given)
         note(*model.notes)
         return model
+
+    def model_and_table(self) -> tuple[Model, Table | None]:
+        """The model, and SOURCE with its unlabeled rows, unless it is a saved model."""
+        if is_model_file(self.path):
+            return self.model(), None
+        with working(f"Reading {self.name}"):
+            table = read_labeled(self.path, self.label or self.target, **self.reading)
+        return self.model(table), table
 
     def _saved(self) -> Model:
         with working(f"Opening {self.path}"):

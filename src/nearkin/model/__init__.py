@@ -10,12 +10,22 @@ from nearkin.model.analysis.suspects import ROWS_SHOWN, Audit, ClassAudit, Numbe
 from nearkin.model.answers import Extras
 from nearkin.model.batches import Batches
 from nearkin.model.calls import TableWarning
-from nearkin.model.explanation import ClassExplanation, Explanation, NumberExplanation, View, Voter, details
-from nearkin.model.explanation.build import explain_changed, explain_new, explain_training_rows
+from nearkin.model.explanation import Case, ClassExplanation, Explanation, NumberExplanation, View, Voter, details
+from nearkin.model.explanation.build import (
+    answer_in_bulk,
+    explain_changed,
+    explain_in_bulk,
+    explain_new,
+    explain_training_rows,
+)
+from nearkin.model.explanation.wording import format_effect
 from nearkin.model.functions import columns, impute, outliers, similar
 from nearkin.model.model import Model, fit, load
+from nearkin.model.predictor import Answers
 from nearkin.model.question import Question
 from nearkin.model.reasons import Change, Reason, training_effects
+from nearkin.model.reasons.columns import table_columns, written_names
+from nearkin.model.reasons.what_if import changeable
 from nearkin.model.state import State
 from nearkin.model.storage.archive import is_model_file
 from nearkin.model.storage.json_keys import as_json

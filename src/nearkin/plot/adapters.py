@@ -85,7 +85,8 @@ def _from_model(model: Model) -> Adapter:
             [subject] = model.explain(table, change=[])
         if not subject.neighbors:
             raise ValueError(f"there is no vote to draw: {subject.reason}")
-        return Case(subject, data.row(subject._features), state.positions(voter.row for voter in subject.neighbors))
+        voters = state.positions(voter.row for voter in subject.neighbors)
+        return Case(subject, data.rows(subject._features)[0], voters)
 
     def column(given: ColumnKey | None) -> ColumnKey | None:
         if not isinstance(given, str) or given in data.dataset.names:
@@ -168,13 +169,13 @@ class ModelData:
         )
         self.dataset = dataset if classes else dataset.colored_by(target)
 
-    def row(self, subject: Features) -> Floats:
-        """One row's value at each position."""
-        row = subject.values[0, self._columns]
-        row[self._across_date_line] %= 360
-        for second, column in enumerate(self._features.wide, self._column_count):
-            row[[column, second]] = self._components(column, subject)[0]
-        return row
+    def rows(self, subjects: Features) -> Floats:
+        """Other rows' values, shaped (row, position)."""
+        rows = subjects.values[:, self._columns]
+        rows[:, self._across_date_line] %= 360
+        for second, column in enumerate(self._features.wide if len(subjects) else (), self._column_count):
+            rows[:, [column, second]] = self._components(column, subjects)
+        return rows
 
     def _variable(self, position: int) -> Variable:
         at, name = self._columns[position], self._names[position]

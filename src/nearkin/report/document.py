@@ -1,84 +1,163 @@
-"""Gather the results and the figures, and fill in the template."""
+"""Gather the rows, their answers and the scores, and fill in the template."""
 
-from base64 import b64encode
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.text import Text
+from markupsafe import Markup
 
-from nearkin import __version__, plot
-from nearkin.display.messages import counted
-from nearkin.display.numbers import format_number
-from nearkin.display.pages import FIRST_ROW, Heading, percent_or_dash, printable
-from nearkin.model import ClassEvaluation, Model, State
-from nearkin.plot import canvas
-from nearkin.plot.adapters import ModelData
-from nearkin.plot.plane import Plane
+from nearkin import __version__
+from nearkin.display.messages import counted, errors_for_caller
+from nearkin.display.pages import percent, percent_or_dash, printable
+from nearkin.model import ClassAudit, ClassEvaluation, Model, Question, changeable
 from nearkin.plot.scores import ConfusionTable
-from nearkin.report.explorer import Explorer
+from nearkin.report.answers import AnswerWriter
+from nearkin.report.conclusion import conclusion_of, for_reader
+from nearkin.report.listing import MOST_COLUMNS, Listing
+from nearkin.report.packing import as_json, embedded
+from nearkin.report.quality import column_uses, figures_of
+from nearkin.report.rows import Rows
+from nearkin.report.topic import Topic
+from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import limit_threads
+from nearkin.tables.table import Columns
 
-_SUSPECTS = 20
-# About the width of a phone, where the smallest text then takes 10 pixels.
-_FIGURE_INCHES = 3.8, 3.4
+# Rows in a file, each with its reasons, and their cells. Then it takes a few megabytes, and can be sent by mail.
+_FILE_ROWS, _FILE_CELLS = 12_000, 1_200_000
+# Cells in the list of a live page, which a browser still opens and sorts in seconds.
+_LIVE_CELLS = 10_000_000
+# What-ifs cost more than all the rest, and more for each column. A file has them for so many rows times columns.
+_WHAT_IF_CELLS = 10_000
 
-
-class _Image(NamedTuple):
-    address: str
-    caption: str
-
-
-class _ColumnUse(NamedTuple):
-    """What became of a column of the table. Only one that is compared has the last two."""
-
-    name: str
-    use: str
-    missing: int | None
-    effect: float | None
+_TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render(model: Model, test: Any = None) -> str:
-    """The report as HTML that needs no other file. `test` is a labeled table to score on, as for `evaluate`."""
-    return page(model, test, live=False)[0]
+def render(model: Model, test: Any = None, *, table: Any = None, toward: Any = None, change: Columns = None) -> str:
+    """Make the report: one web page, which needs no other file.
+
+    Parameters
+    ----------
+    model : Model
+    test : table, optional
+        A labeled one to score on, as for `Model.evaluate`.
+    table : table, optional
+        The one that the model was fitted on. Its rows with no label are then listed and answered too.
+    toward : class, optional
+        The class whose chance the page leads with. By default, a rare one of two.
+    change : column or list of columns, optional
+        Those that a what-if may change. Every row then has its what-ifs, and otherwise only some hundreds.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import nearkin
+    >>> model = nearkin.fit("examples/homes.csv", target="price", id="listing")
+    >>> "H1005" in render(model, table="examples/homes.csv")
+    True
+    """
+    with limit_threads(model.threads), errors_for_caller():
+        return Document(model, test, table, toward, change, is_live=False).html()
 
 
-def page(model: Model, test: Any, *, live: bool) -> tuple[str, Explorer]:
-    """The page, and the source of any further rows that a `live` one asks for."""
-    state, evaluation, audit = model.state, model.evaluate(test), model.audit()
-    plane = Plane.of(ModelData(state).dataset, None, None)
-    x, y = plane.columns
-    figures = {}
-    if x not in plane.dataset.components and y not in plane.dataset.components:
-        figures["regions"] = _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax), legend=False)
-    if model.settings.accuracy_by_k or model.settings.error_by_k:
-        figures["k"] = _image(partial(plot.accuracy_by_k, model))
-    if not isinstance(evaluation, ClassEvaluation):
-        figures["estimates"] = _image(partial(plot.estimates, evaluation))
-    elif evaluation.probabilities is not None and len(evaluation.classes) > 1:
-        figures["calibration"] = _image(partial(plot.calibration, evaluation))
-        figures["precision_recall"] = _image(partial(plot.precision_recall, evaluation))
-    with limit_threads(model.threads):
-        explorer = Explorer(state, plane, state.positions(audit.listed["row"].head(_SUSPECTS)), live=live)
-    template = _environment().get_template("report.html")
-    html = template.render(
-        state=state,
-        name=Path(state.table.name).name,
-        columns=_columns(state, evaluation.column_effects),
-        largest=max(evaluation.column_effects.values()) or 1,
-        evaluation=evaluation,
-        confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
-        audit=audit.page(FIRST_ROW, _SUSPECTS),
-        figures=figures,
-        explorer=explorer.data,
-        version=__version__,
-    )
-    return html, explorer
+class Document:
+    """A live one holds no answers but those in its list, and asks a server for the rest."""
+
+    def __init__(self, model: Model, test: Any, table: Any, toward: Any, change: Columns, *, is_live: bool) -> None:
+        self.model, self.is_live = model, is_live
+        state = model.state
+        question = Question.of(state, toward=toward, change=change)
+        self.rows = Rows(state, table)
+        self.evaluation = model.evaluate(test, toward=toward)
+        self.audit = model.audit()
+        self.topic = Topic.of(state, question, self.evaluation)
+        self._suspects = state.positions(self.audit.listed["row"])
+
+        most_rows = _FILE_ROWS
+        if is_live:
+            most_rows = max(most_rows, _LIVE_CELLS // min(len(state.plan.own_names), MOST_COLUMNS))
+        held = self.rows.held(most_rows, self._suspects)
+        most_columns = MOST_COLUMNS if is_live else min(MOST_COLUMNS, _FILE_CELLS // len(held))
+        self.listing = Listing(self.topic, self.rows, held, self.evaluation.column_effects, most_columns)
+        self.writer = AnswerWriter(self.listing, self._suspects)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between pages whose rows or answers differ."""
+        return sha256((self._data + repr(self.topic.question)).encode()).hexdigest()
+
+    def html(self) -> str:
+        state, evaluation = self.topic.state, self.evaluation
+        blocks = [embedded("data", self._data)]
+        if not self.is_live:
+            blocks.append(embedded("answers", self._answers()))
+        template = _environment().get_template("page.html")
+        return template.render(
+            topic=self.topic,
+            state=state,
+            title=self._title(),
+            is_live=self.is_live,
+            fingerprint=self.fingerprint,
+            rows=self.rows,
+            listing=self.listing,
+            evaluation=evaluation,
+            conclusion=conclusion_of(self.topic, evaluation),
+            cautions=for_reader(evaluation.notes),
+            reading_notes=for_reader(state.stored_notes),
+            confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
+            suspect_count=len(self._suspects),
+            conflict_count=len(self.audit.conflicting) if isinstance(self.audit, ClassAudit) else 0,
+            figures=figures_of(self.model, evaluation, self.listing.plane),
+            column_uses=column_uses(state),
+            blocks=blocks,
+            version=__version__,
+        )
+
+    def _title(self) -> str:
+        what = f"{self.topic.name} {'estimates' if self.topic.is_number else 'predictions'}"
+        source, dot, _ = Path(self.topic.state.table.name).name.partition(".")
+        title = f"{source}: {what}" if dot and source else what  # a table in memory has no name of its own
+        return printable(title[0].upper() + title[1:])
+
+    @cached_property
+    def _data(self) -> str:
+        state, held = self.topic.state, self.listing.held
+        data = {
+            "isLive": self.is_live,
+            "isNumber": self.topic.is_number,
+            "isWhole": len(held) == len(self.rows),
+            # A training row's embedding is not kept as it was written, so such a row cannot be read again.
+            "canChange": self.is_live and all(column.kind != "embedding" for column in state.plan.columns),
+            "hasFewWhatIfs": not self.is_live and len(self._with_what_ifs) < len(held),
+            "suspects": np.flatnonzero(np.isin(held, self._suspects)).tolist(),
+        }
+        return as_json(data | self.listing.as_data())
+
+    @cached_property
+    def _with_what_ifs(self) -> Ints:
+        """The rows that a reader is likeliest to open: those with no label, then those at the top of the list."""
+        held, question = self.listing.held, self.topic.question
+        if question.change is not None or not changeable(self.topic.state):
+            return held
+        ranked = held[self.listing.first_order()]
+        ranked = ranked[np.argsort(ranked < self.rows.labeled_count, kind="stable")]
+        return ranked[: _WHAT_IF_CELLS // len(self.listing.parts)]
+
+    def _answers(self) -> str:
+        """A list with an answer for each listed row."""
+        held, question = self.listing.held, self.topic.question
+        others = np.setdiff1d(held, self._with_what_ifs)
+        written = {}
+        for indices, asked in ((self._with_what_ifs, question), (others, replace(question, change=()))):
+            for index, explanation in self.rows.explained(indices, asked):
+                written[index] = as_json(self.writer.write(explanation, index))
+        return f"[{','.join(written[index] for index in held.tolist())}]"
 
 
 def _environment() -> Environment:
@@ -92,41 +171,9 @@ def _environment() -> Environment:
     environment.filters |= {
         "text": printable,
         "counted": counted,
-        "percent": percent_or_dash,
-        "figure": lambda value: format_number(value, value),
+        "grouped": "{:,}".format,
+        "percent": percent,
+        "exact_percent": percent_or_dash,
     }
-    environment.tests |= {"heading": lambda part: isinstance(part, Heading)}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals["verbatim"] = lambda name: Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
     return environment
-
-
-def _image(draw: Callable[[Axes], Any], *, legend: bool = True) -> _Image:
-    """Draw a figure, and move its footnote out of it, to where the page can wrap it."""
-    ax = Figure(_FIGURE_INCHES, layout="constrained").add_subplot()
-    ax.spines[["top", "right"]].set_visible(False)
-    draw(ax)
-    if not legend and (drawn := ax.get_legend()):
-        drawn.remove()
-    caption = ""
-    for text in ax.findobj(Text):
-        if text.get_gid() == canvas.FOOTNOTE:
-            caption = text.get_text()
-            text.remove()
-    # In an <img>, nothing that a figure holds can act on the page.
-    return _Image("data:image/svg+xml;base64," + b64encode(canvas.render(ax, "svg", 250)).decode(), caption)
-
-
-def _columns(state: State, effects: dict[str, float]) -> list[_ColumnUse]:
-    plan = state.plan
-    effects = effects | {
-        column.name: effects[f"{column.name} and {column.longitude}"] for column in plan.columns if column.longitude
-    }
-    uses = dict.fromkeys(plan.header, "left out")
-    uses |= {name: f"set aside: {reason}" for name, reason in plan.set_aside.items()}
-    roles = {plan.group: "the group", plan.time: "the time", plan.id: "the id"}
-    roles[plan.label] = "the target" if state.classes is None else "the label"
-    uses |= {name: role for name, role in roles.items() if name is not None}
-    for column in plan.columns:
-        uses[column.name] = f"category ({len(column.categories):,} values)" if column.categories else column.kind
-    missing = dict(zip(plan.names, np.isnan(state.data.features.values).sum(axis=0).tolist(), strict=True))
-    return [_ColumnUse(name, use, missing.get(name), effects.get(name)) for name, use in uses.items()]

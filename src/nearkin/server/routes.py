@@ -17,10 +17,11 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from nearkin.display.messages import errors_for_caller
-from nearkin.model import Model, as_json
+from nearkin.model import Model, Question, as_json
 from nearkin.runtime.threads import limit_threads
 from nearkin.server.guard import SameSiteOnly, allowed_sites
 from nearkin.server.posted_rows import RowReader
+from nearkin.tables.table import Columns
 
 MAX_REQUEST_BYTES = 10_000_000
 # An explanation takes some tens of milliseconds, and lists every voter.
@@ -30,14 +31,31 @@ _PREDICTING_THREADS = 16
 _EXPLAINING_THREADS = 1
 # How long one caller's explanations may hold up the others. Shorter turns would lose the gain of explaining in batches.
 _TURN_SECONDS = 0.1
-_NO_FRAMES = {"Content-Security-Policy": "frame-ancestors 'none'", "X-Content-Type-Options": "nosniff"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    # The next server at this address may have another table.
+    "Cache-Control": "no-store",
+}
 
 
 def create_app(
-    model: Model, host_names: Collection[str] = (), *, is_public: bool = False, page: bool = True
+    model: Model,
+    host_names: Collection[str] = (),
+    *,
+    is_public: bool = False,
+    page: bool = True,
+    table: Any = None,
+    toward: Any = None,
+    change: Columns = None,
 ) -> Starlette:
-    """The ASGI application. Without `page`, it has only the routes for programs, and starts at once."""
-    answers = _Answers(model)
+    """The ASGI application. Without `page`, it has only the routes for programs, and starts at once.
+
+    `table`, `toward` and `change` are as for `nearkin.report.render`. The last two hold for programs too.
+    """
+    with errors_for_caller():
+        question = Question.of(model.state, toward=toward, change=change)
+    answers = _Answers(model, toward, question.change)
     endpoints: dict[str, Callable[[Request], Awaitable[Response]]] = {
         "/predict": answers.predict,
         "/explain": answers.explain,
@@ -46,10 +64,9 @@ def create_app(
     if page:
         from nearkin.server.live_page import LivePage
 
-        live = LivePage(model)
+        live = LivePage(model, table, toward, question.change)
         endpoints["/row"] = partial(answers.explaining.respond, live.row)
-        endpoints["/search"] = partial(answers.predicting.respond, live.search)
-        routes.append(Route("/", lambda _: HTMLResponse(live.html, headers=_NO_FRAMES)))
+        routes.append(Route("/", lambda _: HTMLResponse(live.html, headers=_PAGE_HEADERS)))
     routes += [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
     guard = Middleware(SameSiteOnly, sites=allowed_sites(host_names), is_public=is_public)
     return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _refuse})
@@ -85,8 +102,10 @@ class _Queue:
 class _Answers:
     """The routes for programs. Each has a queue of its own, so that no prediction waits for an explanation."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, toward: Any, change: Columns) -> None:
         self._model = model
+        self._toward = toward
+        self._change = change
         self._reader = RowReader(model.state)
         self.predicting = _Queue(_PREDICTING_THREADS, model.threads)
         self.explaining = _Queue(_EXPLAINING_THREADS, model.threads)
@@ -105,7 +124,7 @@ class _Answers:
     def _predictions(self, rows: Any) -> Any:
         if rows == []:
             return []
-        return as_json(self._model.predict(self._reader.read(rows)).to_dicts())
+        return as_json(self._model.predict(self._reader.read(rows), toward=self._toward).to_dicts())
 
     def _explain_in_turns(self, body: bytes) -> Iterator[Response | None]:
         """Yields None between batches of rows, and the response after the last."""
@@ -122,7 +141,7 @@ class _Answers:
                 started = time.perf_counter()
                 waiting = np.arange(len(explanations), len(table))
                 batch = table if len(table) == 1 else table.take(waiting[:batch_size])
-                explanations += as_json(self._model.explain(batch))
+                explanations += as_json(self._model.explain(batch, toward=self._toward, change=self._change))
                 seconds_per_row = (time.perf_counter() - started) / len(batch)
                 batch_size = max(1, int(_TURN_SECONDS / seconds_per_row))
         yield _json_response(explanations)

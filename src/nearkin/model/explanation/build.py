@@ -14,7 +14,7 @@ from nearkin.model.explanation.record import GUIDE, ClassExplanation, Explanatio
 from nearkin.model.explanation.view import View
 from nearkin.model.explanation.voters import as_voters, cells_of
 from nearkin.model.explanation.wording import view_of
-from nearkin.model.predictor import Explained
+from nearkin.model.predictor import Answers, Explained
 from nearkin.model.question import Question
 from nearkin.model.reasons import Change, Effects, Reason, effects_of, reasons_of, what_ifs
 from nearkin.model.reasons.columns import owners_of, table_columns
@@ -43,24 +43,36 @@ _BLANK = "the row has no value to compare"
 def explain_new(state: State, table: Table, question: Question) -> list[Explanation]:
     features = Features.read(state.plan, table)
     with state.locating_faults(table, features):
-        return _explain(state, table, features, question)
+        return list(_explain(state, table, features, question))
 
 
-def explain_training_rows(
-    state: State, positions: Ints, question: Question, most: int | None = None
-) -> list[Explanation]:
-    """Explain training rows, each left out of its own vote. Only the nearest `most` voters are listed."""
-    before = _times_of(state, positions)
-    if most and before is not None and len(starts := np.unique(before)) > _MOST_TIMES:
-        starts = starts[:: 1 + len(starts) // _MOST_TIMES]
-        before = starts[np.searchsorted(starts, before, "right") - 1]
+def explain_training_rows(state: State, positions: Ints, question: Question) -> list[Explanation]:
+    """Explain training rows, each left out of its own vote."""
     table, features = state.table.take(positions), state.data.features.take(positions)
-    return _explain(state, table, features, question, _Exclusions(positions, before, is_unchanged=True), most)
+    exclusions = _Exclusions(positions, _times_of(state, positions), is_unchanged=True)
+    return list(_explain(state, table, features, question, exclusions))
+
+
+def explain_in_bulk(state: State, positions: Ints, question: Question) -> Iterator[tuple[int, Explanation]]:
+    """Many training rows' positions and explanations, in any order, with only a batch in memory at a time.
+
+    Each lists just the voters that its view shows.
+    """
+    if state.data.times is not None:  # so that a batch has few times
+        positions = positions[np.argsort(state.data.times[positions], kind="stable")]
+    table, features = state.table.take(positions), state.data.features.take(positions)
+    exclusions = _Exclusions(positions, _times_in_bulk(state, positions), is_unchanged=True)
+    return zip(positions.tolist(), _explain(state, table, features, question, exclusions, CASES_SHOWN), strict=True)
+
+
+def answer_in_bulk(state: State, positions: Ints) -> Answers:
+    """The answers that `explain_in_bulk` explains, with their probabilities."""
+    return state.predictor.answer(positions, probabilities=True, before=_times_in_bulk(state, positions))
 
 
 def explain_changed(state: State, positions: Ints, typed: Table, question: Question) -> list[Explanation]:
     """Training rows, left out of their votes, with the `typed` cells in place of their own."""
-    explanations = []
+    explanations: list[Explanation] = []
     for position in positions[:, None]:
         table = state.plan.with_cells(state.table.take(position), typed)
         features = Features.read(state.plan, table)
@@ -73,6 +85,16 @@ def explain_changed(state: State, positions: Ints, typed: Table, question: Quest
 
 def _times_of(state: State, positions: Ints) -> Floats | None:
     return None if state.data.times is None else np.nan_to_num(state.data.times[positions], nan=np.inf)
+
+
+def _times_in_bulk(state: State, positions: Ints) -> Floats | None:
+    """Each row's time, rounded down to one of a few. Those are the same whichever rows are asked about."""
+    everyone = _times_of(state, np.arange(len(state.data)))
+    if everyone is None:
+        return None
+    starts = np.unique(everyone)
+    starts = starts[:: 1 + (len(starts) - 1) // _MOST_TIMES]
+    return starts[np.searchsorted(starts, everyone[positions], "right") - 1]
 
 
 @dataclass(frozen=True)
@@ -99,11 +121,11 @@ def _explain(
     question: Question,
     exclusions: _Exclusions | None = None,
     most: int | None = None,
-) -> list[Explanation]:
-    exclusions, comparer, explanations = exclusions or _Exclusions(), Comparer(state), list[Explanation]()
-    with collection_paused():
-        for span in spans(len(features), _BATCH_ROWS):
-            rows = np.arange(span.start, span.stop)
+) -> Iterator[Explanation]:
+    exclusions, comparer = exclusions or _Exclusions(), Comparer(state)
+    for span in spans(len(features), _BATCH_ROWS):
+        rows, explanations = np.arange(span.start, span.stop), list[Explanation]()
+        with collection_paused():
             cells = cells_of(state, table.take(rows), features.take(rows))
             is_asked = exclusions.is_unchanged | ~state.nothing_to_compare(features.take(rows))
             asked = rows[is_asked]
@@ -111,7 +133,7 @@ def _explain(
             answered = iter(_Batch(comparer, features.take(asked), own_cells, question, exclusions.take(asked), most))
             for row, own, kept in zip(rows.tolist(), cells, is_asked, strict=True):
                 explanations.append(next(answered) if kept else _unanswered(state, features.take([row]), own, _BLANK))  # type: ignore[arg-type]
-    return explanations
+        yield from explanations
 
 
 def _about_subject(state: State, features: Features, cells: dict[str, Any]) -> dict[str, Any]:

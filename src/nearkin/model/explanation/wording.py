@@ -172,7 +172,7 @@ class _Wording(ABC):
             parts = (f"{'the guide' if name == GUIDE else name} ({share:.0%})" for name, share in shares)
             lines.append(f"The distance comes from {', '.join(parts)}.")
         elif not record.neighbors[-1].distance:
-            lines.append("Every voter matches the subject in the columns that count.")
+            lines.append("The similar rows match this one in every column that counts.")
         if GUIDE in dict(shares):
             lines.append("The guide is a small boosted model of all the columns: rows that it scores alike are nearer.")
         if record.far:
@@ -306,7 +306,7 @@ class _ClassWording(_Wording):
         lines += self._confidence()
         if record.likeness:
             lines.append(
-                f"{record.likeness:.0%} of the vote goes to the voters most like the subject in the columns themselves."
+                f"{record.likeness:.0%} of the vote goes to the rows most like this one in the columns themselves."
             )
         return lines + self._ties()
 
@@ -330,7 +330,7 @@ class _ClassWording(_Wording):
             return []
         if record.tied:
             return ["The vote was tied, so the class that sorts first was chosen."]
-        return ["The vote was tied, so it went to the class with the nearest voter."]
+        return ["The vote was tied, so it went to the class with the nearest row."]
 
 
 def _a_chance(share: float) -> str:

@@ -1,0 +1,156 @@
+// The open row's cells: as facts to read or print, and on a live page as boxes to change.
+const FIRST_FIELDS = cellColumns.length <= 8 ? 8 : 6; // the others are folded away
+const LONGEST_MENU = 300; // a longer list of categories is searched by typing
+const BARE_NUMBER = /^[-+]?[\d.,\s]*$/;
+
+let fields = [];
+let fieldInHistory = null; // further typing in this one takes no further step of Back
+let isFoldOpen = false; // kept from row to row
+
+function withFold(items) {
+  const rest = items.slice(FIRST_FIELDS);
+  const ontoggle = ({ target }) => (isFoldOpen = target.open);
+  const summary = html("summary", {}, counted(rest.length, "more column"));
+  return [items.slice(0, FIRST_FIELDS), rest.length > 0 && html("details", { open: isFoldOpen, ontoggle }, summary, html("div", {}, rest))];
+}
+
+function showFacts(ownCells, changes, messages, isNew) {
+  const fact = (column) => {
+    const own = ownCells.get(column.name);
+    const text = changes.has(column.name) ? withUnit(column, changes.get(column.name)) : own;
+    const warning = messages.find((each) => each.column === column.name);
+    const classes = ["fact", column.kind, changes.has(column.name) && !isNew && "changed", warning && "warned", !text && "unknown"];
+    return html(
+      "p",
+      { class: classes.filter(Boolean).join(" ") },
+      html("span", {}, column.name),
+      html("b", {}, shortened(text) || "Not known", !isNew && changes.has(column.name) && html("small", {}, ` (was ${shortened(own).slice(0, 40) || "blank"})`)),
+      warning && html("small", { class: "flag" }, warning.flag),
+    );
+  };
+  setChildren(byId("facts"), withFold(cellColumns.map(fact)));
+}
+
+// An amount's box holds only the number, since the unit is written beside it.
+function withoutUnit({ field }, text) {
+  if (!field.isAmount || !text.startsWith(field.prefix) || !text.endsWith(field.suffix)) return text;
+  const number = text.slice(field.prefix.length, text.length - field.suffix.length).trim();
+  return number && BARE_NUMBER.test(number) ? number : text;
+}
+
+function withUnit({ field }, text) {
+  if (!field.isAmount || !text.trim() || !BARE_NUMBER.test(text)) return text;
+  return `${field.prefix}${text}${field.suffix.length > 1 ? " " : ""}${field.suffix}`;
+}
+
+// A cell as its box has it, which is also how two are told to be the same.
+function inBox(column, text) {
+  if (column.kind !== "category") return withoutUnit(column, text.replace(/\r\n?/g, "\n"));
+  const spelled = (name) => name.trim().toLowerCase();
+  return column.options.find((option) => spelled(option) === spelled(text)) ?? text;
+}
+
+function makeBox(column, own) {
+  const placeholder = "Not known";
+  if (column.kind === "text" || /[\r\n]/.test(own)) {
+    return html("textarea", { placeholder, rows: column.values ? 2 : 4, dir: "auto" });
+  }
+  if (column.kind !== "category") return html("input", { placeholder, spellcheck: "false" });
+  const options = column.options.filter(Boolean).sort(collator.compare).map((name) => html("option", { value: name }, name));
+  if (options.length <= LONGEST_MENU) return html("select", {}, html("option", { value: "" }, placeholder), options);
+  const menu = html("datalist", { id: `options-${column.place}` }, options);
+  return [html("input", { placeholder, list: menu.id }), menu];
+}
+
+function makeField(column, own) {
+  const id = `field-${column.place}`;
+  const [box, menu] = [makeBox(column, own)].flat();
+  const oninput = () => {
+    changeCells([[column.name, box.value]], { replace: fieldInHistory === box });
+    fieldInHistory = box;
+  };
+  fill(box, { id, name: column.name, "aria-describedby": `${id}-hint ${id}-status`, oninput, onblur: () => (fieldInHistory = null) });
+  const status = html("div", { id: `${id}-status`, class: "status" });
+  const unit = (text) => text && html("span", { class: "unit" }, text);
+  const node = html(
+    "div",
+    { class: "field" },
+    html("div", { class: "title" }, html("label", { for: id }, column.name), html("small", { id: `${id}-hint` }, column.field.hint)),
+    html("div", { class: "box" }, unit(column.field.prefix) || null, box, menu, unit(column.field.suffix) || null),
+    status,
+  );
+  return { column, own, box, status, node };
+}
+
+function buildForm(ownCells) {
+  fields = cellColumns.map((column) => makeField(column, ownCells.get(column.name)));
+  const advice = html("p", { class: "note" }, "Change anything, and leave blank what you do not know.");
+  setChildren(byId("form"), advice, withFold(fields.map(({ node }) => node)));
+}
+
+// Bring the boxes into line with the changes, and mark them with what an answer says of each.
+function updateForm(changes, { messages, moves }, isNew) {
+  const moveOf = new Map(moves);
+  for (const field of fields) {
+    const { column, own, box, node } = field;
+    const isChanged = changes.has(column.name);
+    const warning = messages.find((each) => each.column === column.name);
+    setBox(field, inBox(column, changes.get(column.name) ?? own));
+    node.classList.toggle("changed", isChanged && !isNew);
+    node.classList.toggle("warned", Boolean(warning));
+    node.classList.toggle("refused", Boolean(warning?.isError));
+    node.classList.toggle("has-own-unit", !BARE_NUMBER.test(box.value));
+    box.setAttribute("aria-invalid", Boolean(warning?.isError));
+    showStatus(field, isChanged && !isNew, warning, moveOf.get(column.name));
+    if (isChanged || warning?.isError) node.closest("details")?.setAttribute("open", "");
+  }
+  byId("undo-all").hidden = changes.size === 0;
+  byId("undo-all").textContent = isNew ? "Clear all" : "Undo all";
+}
+
+// What is being typed is left as it is.
+function setBox({ column, box }, text) {
+  if (inBox(column, box.value) === text) return;
+  const isUnlisted = box.options && ![...box.options].some((option) => option.value === text);
+  if (isUnlisted) box.append(html("option", { value: text }, text));
+  box.value = text;
+}
+
+// The Undo button stays in place, so that an answer which arrives takes neither a click nor the focus from it.
+function showStatus(field, isChanged, warning, move) {
+  const { column, own, box, status } = field;
+  const undo = () => {
+    changeCells([[column.name, own]]);
+    if (wideScreen.matches) box.focus(); // which on a phone would bring up the keyboard
+  };
+  if (!status.firstChild) {
+    const was = html("span", { class: "was", title: own }, `was ${shortened(own) || "blank"}`);
+    const button = html("button", { type: "button", class: "link icon-undo", "aria-label": `Undo the change to ${column.name}`, onclick: undo }, "Undo");
+    status.append(was, button, html("span", { class: "effect" }));
+  }
+  const [was, button, effect] = status.children;
+  was.hidden = button.hidden = !isChanged;
+  setChildren(
+    effect,
+    warning && html("span", { class: "flag", title: warning.text }, warning.flag),
+    Boolean(move) && html("b", { class: `move ${directionOf(move)}` }, move),
+  );
+}
+
+// A cell that is given its own value again is no longer a change.
+function changeCells(pairs, options) {
+  const patch = patchNaming(detail.name);
+  for (const [name, text] of pairs) {
+    const field = fields.find(({ column }) => column.name === name);
+    if (field) patch[CHANGE + name] = inBox(field.column, text) === inBox(field.column, field.own) ? null : text;
+  }
+  go(patch, options);
+}
+
+function setUpForm() {
+  byId("form").onsubmit = (event) => event.preventDefault();
+  byId("undo-all").onclick = () => {
+    go(patchRemoving(CHANGE));
+    byId("row-name").focus({ preventScroll: true });
+  };
+}
