@@ -10,7 +10,16 @@ from nearkin.model.analysis.suspects import ROWS_SHOWN, Audit, ClassAudit, Numbe
 from nearkin.model.answers import Extras
 from nearkin.model.batches import Batches
 from nearkin.model.calls import TableWarning
-from nearkin.model.explanation import Case, ClassExplanation, Explanation, NumberExplanation, View, Voter, details
+from nearkin.model.explanation import (
+    Case,
+    Caution,
+    ClassExplanation,
+    Explanation,
+    NumberExplanation,
+    View,
+    Voter,
+    details,
+)
 from nearkin.model.explanation.build import (
     answer_in_bulk,
     explain_changed,

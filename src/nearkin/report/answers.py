@@ -3,24 +3,28 @@
 The sentences are those of the explanation's view, with the target's unit put in.
 """
 
+from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nearkin.display.messages import quoted
 from nearkin.display.pages import FIRST_ROW, brief, percent
-from nearkin.model import Case, ClassExplanation, Explanation, NumberExplanation
+from nearkin.model import Case, Caution, ClassExplanation, Explanation, NumberExplanation
 from nearkin.report.listing import Listing
+from nearkin.report.rows import as_written
 from nearkin.runtime.arrays import Ints
-from nearkin.tables.parsing.spellings import as_text
 
 # The columns in which similar rows stand beside the row, and the other columns that are named as differing.
 _COLUMNS_COMPARED, _OTHERS_NAMED = 4, 2
 # Characters of a similar row's cell, where the list does not hold that row.
 _LONGEST_CELL = 200
+# Among more categories, one that is spelled alike would take long to find, and might well be another.
+_MOST_SUGGESTED = 100
 # Digits of a figure that only sets the length of a bar.
 _BAR_DECIMALS = 2
+# Room at each end of the picture of a range, as a share of what it shows.
+_GAUGE_MARGIN = 0.15
 
 
 class AnswerWriter:
@@ -60,14 +64,15 @@ class AnswerWriter:
     def _estimate(self, explanation: NumberExplanation, position: int | None) -> dict[str, Any]:
         view, low, high = explanation.view, explanation.low or 0, explanation.high or 0
         figure = self.topic.with_units(view.answer or "")
-        marks = [low, explanation.prediction, high]
+        marks = [low, explanation.prediction or 0, high]
         if position is not None:
             marks.append(self.state.data.target.values[position])
-        start, length = np.min(marks), np.ptp(marks) or 1
+        margin = _GAUGE_MARGIN * (max(marks) - min(marks)) or 1
+        start, end = min(marks) - margin, max(marks) + margin
         return {
             "figure": figure,
             "certainty": _sentence(self.topic.with_units(view.certainty or "")),
-            "range": [round(float((mark - start) / length), _BAR_DECIMALS) for mark in marks],
+            "range": [round(float((mark - start) / (end - start)), _BAR_DECIMALS) for mark in marks],
             "average": self.topic.amount(explanation.baseline or 0, high - low),
             "total": figure,
         }
@@ -98,21 +103,24 @@ class AnswerWriter:
 
     def _messages(self, explanation: Explanation, position: int | None, is_changed: bool) -> list[dict[str, Any]]:
         """The warnings. One that a cell causes names its column, and has a `flag` for its box."""
-        messages: list[dict[str, Any]] = []
-        for name in explanation.unseen:
-            cell = quoted(explanation.subject[name])
-            text = f"No other row has {cell} for {brief(name)}, so it counts as not known. Check the spelling."
-            messages.append({"column": name, "flag": "Never seen before", "text": text})
+        messages = [self._caution(caution, explanation) for caution in explanation.view.cautions]
         if position is None or is_changed:
             [values] = explanation._features.values.tolist()
             messages += filter(None, (each.caution(values[each.position]) for each in self.listing.fields.values()))
-        if explanation.far and not messages:
-            messages.append({"text": "Take care: few rows are much like this one, so the answer is less sure."})
         if position in self._suspects and not is_changed:
-            messages.append({"text": f"The recorded {self.topic.name} looks wrong: similar rows say otherwise."})
+            messages.append({"text": f"The recorded {self.topic.name} may be wrong: similar rows say otherwise."})
         if explanation.view.decision:
             messages.append({"text": explanation.view.decision})
         return messages
+
+    def _caution(self, caution: Caution, explanation: Explanation) -> dict[str, Any]:
+        text, name = caution.text.replace("training row", "other row"), caution.column
+        if name is None:
+            return {"text": text}
+        options = self.listing.options_of(name)
+        if len(options) <= _MOST_SUGGESTED and (near := get_close_matches(str(explanation.subject[name]), options, 1)):
+            text += f" Did you mean {quoted(near[0])}?"
+        return {"column": name, "flag": "Never seen before", "text": text}
 
     def _what_ifs(self, explanation: Explanation) -> list[dict[str, Any]] | None:
         if explanation.view.what_if is None:
@@ -157,7 +165,7 @@ class AnswerWriter:
 
 
 def _as_typed(cell: Any) -> str:
-    return cell if isinstance(cell, str) else as_text(pl.Series([cell], nan_to_null=True)).item() or ""
+    return cell if isinstance(cell, str) else as_written(pl.Series([cell])).item()
 
 
 def _sentence(text: str) -> str:

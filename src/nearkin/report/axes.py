@@ -8,6 +8,7 @@ from nearkin.plot.axis import ColumnAxis
 from nearkin.plot.data import PlotData, Variable
 from nearkin.plot.plane import Plane, fit_axis, longitude_scale
 from nearkin.plot.series import marker_path
+from nearkin.report.topic import Topic
 
 # Each has ticks of its own.
 ZOOMS = 1, 2, 4, 8, 16, 32
@@ -41,11 +42,12 @@ def ground_of(dataset: PlotData, position: int) -> dict[str, Any]:
     return {}
 
 
-def series_of(plane: Plane) -> list[dict[str, Any]]:
+def series_of(plane: Plane, topic: Topic) -> list[dict[str, Any]]:
     """One for each class or band of numbers, and a last one for rows with no label."""
+    names = [*map(topic.with_units, plane.names[:-1]), f"no {topic.name}"]
     return [
         {"name": name, "color": style.color, "isHollow": style.hollow, "path": _outline(style.marker)}
-        for name, style in zip(plane.names, plane.styles, strict=True)
+        for name, style in zip(names, plane.styles, strict=True)
     ]
 
 

@@ -108,9 +108,13 @@ def _estimates(topic: Topic, figures: dict[str, Floats], recorded: Floats) -> li
     # A percentage of an estimate means something only where amounts are positive, as prices are.
     if (recorded[~np.isnan(recorded)] > 0).all() and not (estimates <= 0).any():
         gaps = np.round(100 * (recorded / figures["prediction"] - 1), 1)
-        return [*columns, number_column("vs. estimate", "answer", gaps, "{:+z,.0f}%".format, unit="%")]
+        return [*columns, number_column("vs. estimate", "answer", gaps, _signed_percent, unit="%")]
     gaps = rounded(recorded - estimates, widths, 3)
     return [*columns, number_column("vs. estimate", "answer", gaps, _writer(topic, usual_width, sign="+"))]
+
+
+def _signed_percent(value: float) -> str:
+    return f"{value:+,.0f}%" if round(value) else "0%"
 
 
 def _writer(topic: Topic, width: float, sign: str = "") -> Callable[[float], str]:

@@ -40,10 +40,10 @@ def _of_estimates(topic: Topic, evaluation: NumberEvaluation) -> Conclusion:
     error, blind = (topic.amount(value, value) for value in (evaluation.mae, evaluation.baseline_mae))
     if evaluation.mae > _HELPFUL * evaluation.baseline_mae:
         how = "no" if evaluation.mae >= evaluation.baseline_mae else "little"
-        rest = f"They are typically off by {error}, and one figure for every row would be off by {blind}."
+        rest = f"They are typically off by {error}, and a blind guess would be off by {blind}."
         return Conclusion(f"The estimates are {how} better than a guess.", rest, is_bad_news=True)
     lead = f"Estimates are typically off by {error}"
-    rest = f"One figure for every row would be off by {blind}."
+    rest = f"A blind guess would be off by {blind}."
     if evaluation.coverage < _POOR_COVERAGE:
         lead += f", and their ranges are too narrow: only {percent(evaluation.coverage)} held the truth"
     return Conclusion(f"{lead}.", rest, is_bad_news=evaluation.coverage < _POOR_COVERAGE)
@@ -97,7 +97,7 @@ def _catch(topic: Topic, evaluation: ClassEvaluation) -> str:
     if topic.question.toward is None or _TOP not in evaluation.caught:
         return ""
     caught, name = percent(evaluation.caught[_TOP]), topic.named(evaluation.toward)
-    return f"Its likeliest {percent(_TOP)} of rows hold {caught} of all “{name}”."
+    return f"The top {percent(_TOP)} of the list holds {caught} of all “{name}”."
 
 
 def for_reader(notes: Iterable[str]) -> list[str]:

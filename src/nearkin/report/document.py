@@ -113,7 +113,7 @@ class Document:
             confusion=ConfusionTable.of(evaluation) if isinstance(evaluation, ClassEvaluation) else None,
             suspect_count=len(self._suspects),
             conflict_count=len(self.audit.conflicting) if isinstance(self.audit, ClassAudit) else 0,
-            figures=figures_of(self.model, evaluation, self.listing.plane),
+            figures=figures_of(self.model, evaluation),
             column_uses=column_uses(state),
             blocks=blocks,
             version=__version__,

@@ -10,16 +10,16 @@ import numpy as np
 from nearkin.display.messages import quoted
 from nearkin.display.pages import brief
 from nearkin.model import State
+from nearkin.report.rows import as_written
 from nearkin.runtime.arrays import Floats
 from nearkin.tables import Column
 from nearkin.tables.filling import NumberStyle
-from nearkin.tables.parsing.spellings import as_text
 from nearkin.tables.table import column_of
 
 # The usual span holds nine rows in ten.
 _USUAL = 0.05, 0.95
 # Digits of a measured number in a hint. Whole numbers, such as years, keep all of theirs.
-_HINT_DIGITS = 4
+_HINT_DIGITS = 3
 # A number is far outside its column if it is beyond either end by this share of the usual span.
 _FAR_OUTSIDE = 0.25
 _BARE_NUMBER = re.compile(r"[-+]?[\d.,\s]*\d")
@@ -100,4 +100,4 @@ class Field:
             short = round(value) if abs(value) >= 10 ** (_HINT_DIGITS - 1) else float(f"{value:.{_HINT_DIGITS}g}")
             return NumberStyle.of(self.column, cells).write(float(short))
         row = np.flatnonzero(self.state.data.features.values[:, self.position] == value)[:1]
-        return brief(as_text(cells.gather(row)).item())
+        return brief(as_written(cells.gather(row)).item())

@@ -57,7 +57,7 @@ class Listing:
             column.extras["key"] = name
         label = next(column for column in self._answers if column.role == "label")
         across, up = (label if at is None else self._drawn[at] for at in self.plane.columns)
-        series = series_of(self.plane)
+        series = series_of(self.plane, self.topic)
         codes = np.append(self.plane.dataset.codes, np.full(len(self.rows.unlabeled), len(series) - 1))
         ids = (self.rows.ids[index] for index in self.held.tolist())
         return {
@@ -73,6 +73,10 @@ class Listing:
             },
         }
 
+    def options_of(self, name: str) -> list[str]:
+        """A listed column's categories, as the table spells them."""
+        return next((column.options or [] for column in self._cells if column.name == name), [])
+
     def first_order(self) -> Ints:
         """Places in the list, as it is sorted when the page opens."""
         for column in self._answers:
@@ -83,7 +87,9 @@ class Listing:
     def point_of(self, features: Features) -> dict[str, float | None]:
         """One row's value on each axis, by its key."""
         [values] = drawable(self._model_data.rows(features)).tolist()
-        return {column.extras["key"]: None if np.isnan(values[at]) else values[at] for at, column in self._drawn.items()}
+        return {
+            column.extras["key"]: None if np.isnan(values[at]) else values[at] for at, column in self._drawn.items()
+        }
 
     def _name_columns(self) -> list[PageColumn]:
         name = self.topic.state.plan.id
@@ -114,7 +120,8 @@ class Listing:
     def _add_axes(self) -> None:
         """Every listed column can be drawn, and so can a text's components and the pair that shows the rows best."""
         dataset = self.plane.dataset
-        for position in sorted({*dataset.components, *self.plane.columns} - {None, *self._drawn}):
+        best_pair = (at for at in self.plane.columns if at is not None)
+        for position in sorted({*dataset.components, *best_pair} - self._drawn.keys()):
             variable = self._variable(position)
             values = np.array([float(f"{value:.{_COMPONENT_DIGITS}g}") for value in variable.values.tolist()])
             self._drawn[position] = column = number_column(variable.name, "axis", values, repr)

@@ -13,7 +13,6 @@ from matplotlib.text import Text
 from nearkin import plot
 from nearkin.model import ClassEvaluation, Evaluation, Model, State
 from nearkin.plot import canvas
-from nearkin.plot.plane import Plane
 
 # About the width of a phone, where the smallest text then takes 10 pixels.
 _FIGURE_INCHES = 3.8, 3.4
@@ -33,11 +32,8 @@ class ColumnUse(NamedTuple):
     blanks: int | None
 
 
-def figures_of(model: Model, evaluation: Evaluation, plane: Plane) -> dict[str, Image]:
+def figures_of(model: Model, evaluation: Evaluation) -> dict[str, Image]:
     figures = {}
-    x, y = plane.columns
-    if x not in plane.dataset.components and y not in plane.dataset.components:
-        figures["regions"] = _image(lambda ax: plot.regions(model, x=x, y=y, ax=ax), legend=False)
     if model.settings.accuracy_by_k or model.settings.error_by_k:
         figures["k"] = _image(partial(plot.accuracy_by_k, model))
     if not isinstance(evaluation, ClassEvaluation):
@@ -48,13 +44,11 @@ def figures_of(model: Model, evaluation: Evaluation, plane: Plane) -> dict[str, 
     return figures
 
 
-def _image(draw: Callable[[Axes], Any], *, legend: bool = True) -> Image:
+def _image(draw: Callable[[Axes], Any]) -> Image:
     """Draw a figure, and move its footnote out of it, to where the page can wrap it."""
     ax = Figure(_FIGURE_INCHES, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
-    if not legend and (drawn := ax.get_legend()):
-        drawn.remove()
     caption = ""
     for text in ax.findobj(Text):
         if text.get_gid() == canvas.FOOTNOTE:

@@ -54,7 +54,7 @@ class Rows:
     def texts(self, name: str) -> pl.Series:
         """The id or a compared column, as written, with "" for an empty cell."""
         if name not in self._texts:
-            parts = [_written(table, name) for table in (self._labeled, self._unlabeled)]
+            parts = [as_written(column_of(table.cells, name)) for table in (self._labeled, self._unlabeled)]
             self._texts[name] = pl.concat(parts, rechunk=True)
         return self._texts[name]
 
@@ -83,9 +83,9 @@ class Rows:
         return {"number": int(self.numbers[index]), "id": text, "isUnique": text in self.index_of_id}
 
     def held(self, most: int, suspects: Ints) -> Ints:
-        """At most so many indices, in the table's order. A sample favors rows with no label, suspects and rare classes."""
+        """At most so many indices, in the table's order. A sample favors unlabeled rows, suspects and rare classes."""
         unlabeled = np.arange(self.labeled_count, len(self))
-        indices = np.arange(len(self))
+        indices: Ints = np.arange(len(self))
         if len(self) > most:
             ranked = np.concatenate(
                 [
@@ -109,11 +109,12 @@ class Rows:
             yield from zip(others[span].tolist(), explain_new(self.state, table, question), strict=True)
 
 
-def _written(table: Table, name: str) -> pl.Series:
-    cells = column_of(table.cells, name)
+def as_written(cells: pl.Series) -> pl.Series:
+    """Cells of any type as text, with "" for an empty one. A moment has no more digits than it needs."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    return as_text(cells).fill_null("")
+    texts = as_text(cells).fill_null("")
+    return texts.str.replace(r"( 00:00:00)?\.0+$", "") if cells.dtype == pl.Datetime else texts
 
 
 def _split(state: State, table: Table) -> tuple[Table, Table]:

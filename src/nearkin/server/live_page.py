@@ -25,6 +25,8 @@ from nearkin.runtime.threads import limit_threads
 from nearkin.tables import read_table
 from nearkin.tables.table import Columns
 
+_NO_EFFECT = "No effect"
+
 Changes = dict[str, str]
 """What was typed for some columns, in the order in which they were first changed."""
 
@@ -118,17 +120,19 @@ class LivePage:
         figures = [_figure(step, first) for step in steps]
         moves = [self._move(*pair, first) for pair in pairwise(figures)]
         moved = self._move(figures[0], figures[-1], first)
-        if isinstance(first, ClassExplanation) and self._topic.question.toward is None:
+        if isinstance(first, ClassExplanation) and self._topic.question.toward is None and moved != _NO_EFFECT:
             moved += f" for {self._topic.named(first.toward)}"
         return {"moves": list(zip(changes, moves, strict=True)), "moved": moved}
 
     def _move(self, before: float, after: float, first: Explanation) -> str:
         if np.isnan(after - before):
             return ""
-        if isinstance(first, NumberExplanation):
-            return self._topic.with_unit(format_effect(after - before, _width(first)))
-        points = format_effect(after - before, None)
-        return f"{points} point{'' if points in ('+1', '-1') else 's'}"
+        effect = format_effect(after - before, _width(first) if isinstance(first, NumberExplanation) else None)
+        if not effect.strip("+-0."):
+            return _NO_EFFECT
+        if self._topic.is_number:
+            return self._topic.with_unit(effect)
+        return f"{effect} {'point' if effect in ('+1', '-1') else 'points'}"
 
 
 def _are_texts(pairs: list[Any]) -> bool:

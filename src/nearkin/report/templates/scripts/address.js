@@ -28,7 +28,9 @@ function go(patch, { replace = false } = {}) {
 
 // The pairs whose keys start with a prefix, without it.
 function entriesUnder(prefix) {
-  return [...address].filter(([key]) => key.startsWith(prefix)).map(([key, value]) => [key.slice(prefix.length), value]);
+  return [...address]
+    .filter(([key]) => key.startsWith(prefix))
+    .map(([key, value]) => [key.slice(prefix.length), value]);
 }
 
 function patchRemoving(...prefixes) {

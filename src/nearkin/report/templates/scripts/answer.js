@@ -15,8 +15,13 @@ function showAnswer(answer, isNew) {
       "p",
       { class: "caption" },
       html("span", {}, caption),
-      answer.moved && html("span", { id: "moved" }, html("b", { class: directionOf(answer.moved) }, answer.moved), " from your change"),
-      html("span", { class: "updating" }, "Updating…"),
+      answer.moved &&
+        html(
+          "span",
+          { id: "moved" },
+          html("b", { class: directionOf(answer.moved) }, answer.moved),
+          " from your change",
+        ),
     ),
     html(
       "p",
@@ -24,14 +29,21 @@ function showAnswer(answer, isNew) {
       html("strong", { id: "figure", class: figureClass }, answer.figure ?? (isEmpty ? "Not yet" : "No answer")),
       answer.after && html("span", {}, " ", answer.after),
     ),
-    html("p", { id: "certainty" }, isEmpty ? "Fill in what you know. One box is enough to start." : (answer.certainty ?? answer.excuse)),
+    html(
+      "p",
+      { id: "certainty" },
+      isEmpty ? "Fill in what you know. One box is enough to start." : (answer.certainty ?? answer.excuse),
+    ),
     answer.messages.map(message),
   );
   showRecord(answer);
   showReasons(answer);
   showWhatIfs(answer);
   byId("arithmetic").hidden = !answer.arithmetic;
-  setChildren(byId("arithmetic").lastChild, answer.arithmetic?.map((text) => html("p", {}, text)));
+  setChildren(
+    byId("arithmetic").lastChild,
+    answer.arithmetic?.map((text) => html("p", {}, text)),
+  );
 }
 
 const directionOf = (move) => (move.includes("-") ? "down" : "up");
@@ -44,7 +56,8 @@ function message({ text, isError, retry }) {
 // The range or the chance as a picture, and what the table itself says.
 function showRecord({ range, chance, recorded, figure }) {
   const gauge = html("div", { class: "gauge", "aria-hidden": "true" });
-  const part = (name, from, to = from) => html("span", { class: name, style: `left: ${asPercent(from)}; width: ${asPercent(to - from)}` });
+  const part = (name, from, to = from) =>
+    html("span", { class: name, style: `left: ${asPercent(from)}; width: ${asPercent(to - from)}` });
   if (range) {
     const [low, estimate, high, own] = range;
     fill(gauge, {}, [part("range", low, high), part("estimate", estimate), own !== undefined && part("own", own)]);
@@ -55,7 +68,15 @@ function showRecord({ range, chance, recorded, figure }) {
   if (recorded === null) line = html("p", {}, `No ${labelColumn.name} is recorded for this row.`);
   if (recorded) {
     const key = range && html("span", { class: "own" });
-    line = html("p", {}, key, `Recorded ${labelColumn.name}: `, html("b", { id: "recorded" }, recorded), html("small", {}, " (not used for this answer)"));
+    line = html(
+      "p",
+      {},
+      key,
+      `Recorded ${labelColumn.name}: `,
+      html("b", { id: "recorded" }, shortened(recorded)),
+      " ",
+      html("small", {}, "(not used in the answer)"),
+    );
   }
   setChildren(byId("record"), figure !== undefined && gauge, line);
 }
@@ -77,7 +98,13 @@ function showReasons({ reasons, average, total, toward, unknown }) {
       html("td", { class: `figure ${direction}` }, size),
     );
   };
-  const sum = (title, figure) => html("tr", { class: "sum" }, html("th", { scope: "row", colspan: 2 }, title), html("td", { class: "figure" }, figure));
+  const sum = (title, figure) =>
+    html(
+      "tr",
+      { class: "sum" },
+      html("th", { scope: "row", colspan: 2 }, title),
+      html("td", { class: "figure" }, figure),
+    );
   setChildren(
     byId("why"),
     html("h3", {}, "Why", toward !== undefined && html("small", {}, `chance of ${toward}, in points`)),
@@ -91,10 +118,21 @@ function showWhatIfs({ whatIf, figure }) {
   const title = html("h3", {}, "What would change it");
   const note = (text) => html("p", { class: "note" }, text);
   if (figure === undefined || (!whatIf && !data.hasFewWhatIfs)) return setChildren(section);
-  if (!whatIf) return setChildren(section, note("This file shows what would change the answer only for the rows at the top of its list."));
+  if (!whatIf)
+    return setChildren(
+      section,
+      note("This file shows what would change the answer only for the rows at the top of its list."),
+    );
   if (!whatIf.length) return setChildren(section, title, note("No change that similar rows show would do much."));
   const item = ({ cells, text, outcome }) => {
-    const words = html("span", {}, html("span", {}, text), html("b", {}, outcome));
+    const [chosen, linked] = text.split(/, (?=and with it )/);
+    const words = html(
+      "span",
+      {},
+      html("span", {}, chosen),
+      html("b", {}, outcome),
+      linked && html("small", {}, linked),
+    );
     if (!data.canChange) return html("li", {}, html("div", {}, words));
     const apply = () => {
       changeCells(cells);

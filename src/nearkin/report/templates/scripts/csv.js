@@ -10,12 +10,15 @@ function csvField(text) {
 }
 
 function savedColumns() {
-  const own = [...cellColumns].sort((a, b) => a.place - b.place).filter((column) => column.name !== nameColumn.name || !nameColumn.isId);
+  const own = [...cellColumns]
+    .sort((a, b) => a.place - b.place)
+    .filter((column) => column.name !== nameColumn.name || !nameColumn.isId);
   const answers = data.columns.filter((column) => column.saved && column !== labelColumn);
   const prediction = answers.find((column) => column.saved === "prediction");
   const saved = [...new Set([nameColumn, ...own, labelColumn, prediction, ...answers])].map((column) => ({
     name: column.saved ?? column.name,
-    cell: (row) => (column.saved && column.kind === "number" ? String(valueOf(column, row) ?? "") : textOf(column, row)),
+    cell: (row) =>
+      column.saved && column.kind === "number" ? String(valueOf(column, row) ?? "") : textOf(column, row),
   }));
   if (suspects.size) saved.push({ name: "looks_wrong", cell: (row) => (suspects.has(row) ? "yes" : "") });
   return saved;

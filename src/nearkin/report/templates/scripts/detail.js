@@ -3,7 +3,7 @@ const pane = byId("detail");
 const COPIED_FOR = 2000; // milliseconds that the button says so
 
 // `name` is the shown row's, as in data.js: null for a new row, and undefined while none is shown.
-const detail = { name: undefined, ownCells: new Map(), answer: { messages: [] }, isNew: false };
+const detail = { name: undefined, ownCells: new Map(), changes: new Map(), answer: { messages: [] }, isNew: false };
 let firstName; // of the row that a wide screen shows until another is chosen
 
 const wantedName = () => (nameInAddress() === undefined && wideScreen.matches ? firstName : nameInAddress());
@@ -16,21 +16,27 @@ function showWantedRow() {
   if (name === undefined) return showNoRow("No row is open", "Choose one from the list or the plot.");
   if (data.isLive) return askServer(name);
   if (row === undefined) {
-    return showNoRow("This row is not in this file", data.isWhole ? "The link may be for another table." : "The file holds a sample of the table.");
+    return showNoRow(
+      "This row is not in this file",
+      data.isWhole ? "The link may be for another table." : "The file holds a sample of the table.",
+    );
   }
   const cells = cellColumns.map((column) => [column.name, textOf(column, row)]);
   const messages = [...storedAnswers[row].messages];
-  if (currentChanges().size) messages.push({ text: "This link has changes, which a saved file cannot apply. This is the row as it was recorded." });
+  if (currentChanges().size)
+    messages.push({
+      text: "This link has changes, which a saved file cannot apply. This is the row as it was recorded.",
+    });
   showRow({ row: identityOf(row), cells, answer: { ...storedAnswers[row], messages } });
 }
 
-function showNoRow(title, ...explanation) {
+function showNoRow(title, explanation, button) {
   Object.assign(detail, { name: undefined, answer: { messages: [] } });
   pane.removeAttribute("aria-busy");
   pane.classList.add("no-row");
   byId("row-name").textContent = "";
   byId("no-row").hidden = false;
-  setChildren(byId("no-row"), html("h3", {}, title), explanation.map((part) => (part.nodeType ? part : html("p", {}, part))));
+  setChildren(byId("no-row"), html("h3", {}, title), html("p", {}, explanation), button);
   showAnswer(detail.answer, false);
   showSimilar(detail.answer);
   drawChosen();
@@ -48,8 +54,8 @@ function startRow(name, identity, cells = cellColumns.map((column) => [column.na
   Object.assign(detail, { name, isNew: name === null, ownCells: new Map(cells) });
   pane.classList.remove("no-row");
   byId("no-row").hidden = true;
-  const source = identity?.id.trim() && html("small", {}, nameColumn.name);
-  setChildren(byId("row-name"), source || null, source ? " " : null, identity ? titleOf(identity) : "New row");
+  const idColumn = Boolean(identity?.id.trim()) && html("small", {}, nameColumn.name, " ");
+  setChildren(byId("row-name"), idColumn, identity ? titleOf(identity) : "New row");
   if (isEditable()) buildForm(detail.ownCells);
   pane.classList.toggle("editable", isEditable());
   for (const part of heldParts) part.style.minHeight = "";
@@ -63,8 +69,9 @@ const isEditable = () => data.canChange || detail.isNew;
 function showAnswerInPlace(answer) {
   const changes = data.isLive ? currentChanges() : new Map();
   const cells = new Map(detail.ownCells);
-  for (const column of cellColumns.filter(({ name }) => changes.has(name))) cells.set(column.name, withUnit(column, changes.get(column.name)));
-  detail.answer = answer;
+  for (const column of cellColumns.filter(({ name }) => changes.has(name)))
+    cells.set(column.name, withUnit(column, changes.get(column.name)));
+  Object.assign(detail, { answer, changes });
   pane.removeAttribute("aria-busy");
   keepingStill(() => {
     showAnswer(answer, detail.isNew);
@@ -109,9 +116,9 @@ async function copyLink() {
 
 function setUpDetail() {
   byId("copy-link").onclick = copyLink;
-  byId("print").onclick = () => print();
   byId("back").onclick = () => go({ ...patchRemoving(CHANGE), id: null, row: null });
   byId("skip").onclick = () => byId("row-name").focus();
   // Safari slides the whole page up behind its keyboard, and the answer with it.
-  visualViewport.onscroll = () => pane.style.setProperty("--hidden-top", `${visualViewport.scale === 1 ? visualViewport.offsetTop : 0}px`);
+  visualViewport.onscroll = () =>
+    pane.style.setProperty("--hidden-top", `${visualViewport.scale === 1 ? visualViewport.offsetTop : 0}px`);
 }

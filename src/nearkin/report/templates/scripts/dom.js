@@ -12,13 +12,15 @@ function fill(node, attributes, children = []) {
     if (name.startsWith("on")) node[name] = value;
     else if (isPresent(value)) node.setAttribute(name, value);
   }
-  node.append(...children.flat(2).filter(isPresent));
+  node.append(...children.flat(Infinity).filter(isPresent));
   return node;
 }
 
 function isPresent(value) {
   return value !== null && value !== undefined && value !== false;
 }
+
+const classNames = (...names) => names.filter(Boolean).join(" ");
 
 function html(tag, attributes = {}, ...children) {
   return fill(document.createElement(tag), attributes, children);

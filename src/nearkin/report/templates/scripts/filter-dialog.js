@@ -43,7 +43,13 @@ function choiceControls(column, filter) {
       setFilter(column, { "is.": [...ticked] });
     };
     const box = html("input", { type: "checkbox", checked: ticked.has(choice), onchange });
-    return html("label", { class: "choice" }, box, html("span", {}, choice || "(blank)"), html("small", {}, grouped(count)));
+    return html(
+      "label",
+      { class: "choice" },
+      box,
+      html("span", {}, choice || "(blank)"),
+      html("small", {}, grouped(count)),
+    );
   };
   const list = html("div", { class: "choices" });
   const showChoices = (typed) => {
@@ -63,12 +69,22 @@ function rangeControls(column, filter) {
   const box = (value, end) => {
     if (column.kind === "date") return html("input", { type: "date", value });
     const placeholder = known.length ? Number(comparable(column, end).toPrecision(8)) : null;
-    return html("input", { type: "number", step: "any", value, placeholder: column.unit ? Math.round(placeholder) : placeholder });
+    return html("input", {
+      type: "number",
+      step: "any",
+      value,
+      placeholder: column.unit ? Math.round(placeholder) : placeholder,
+    });
   };
   const [from, to] = [box(filter.from, known[0]), box(filter.to, known.at(-1))];
   const unit = column.unit || column.field?.prefix || column.field?.suffix;
   const inUnit = unit ? ` (${unit})` : "";
-  const boxes = html("div", { class: "ends" }, html("label", {}, `From${inUnit}`, from), html("label", {}, `To${inUnit}`, to));
+  const boxes = html(
+    "div",
+    { class: "ends" },
+    html("label", {}, `From${inUnit}`, from),
+    html("label", {}, `To${inUnit}`, to),
+  );
   return withBlankChoice(column, filter, boxes, () => ({ "from.": from.value, "to.": to.value }));
 }
 
@@ -89,7 +105,10 @@ function withBlankChoice(column, filter, controls, typedValues) {
 }
 
 function setUpFilterDialog() {
-  setChildren(byId("filter-column"), listedColumns.map((column) => html("option", { value: column.key }, column.key)));
+  setChildren(
+    byId("filter-column"),
+    listedColumns.map((column) => html("option", { value: column.key }, column.key)),
+  );
   byId("filter-column").onchange = showFilterControls;
   byId("add-filter").onclick = () => openFilter(cellColumns[0] ?? labelColumn);
   byId("filter-clear").onclick = () => {

@@ -32,7 +32,9 @@ const patchClearing = (column) => Object.fromEntries(FILTER_PREFIXES.map((prefix
 // For each distinct cell, whether it passes.
 function passesOf(column, { choices, from, to, has, blank }) {
   const end = (typed) => (column.kind === "date" ? Date.parse(typed) / DAY : Number(typed));
-  const words = folded(has ?? "").split(" ").filter(Boolean);
+  const words = folded(has ?? "")
+    .split(" ")
+    .filter(Boolean);
   return column.texts.map((text, at) => {
     if (blank) return isBlank(column, at);
     if (choices.length) return choices.includes(choiceOf(column, at));
@@ -86,6 +88,9 @@ function selectRows() {
 }
 
 // All of the address that `selectRows` reads.
-const describeSelection = () => [...["q", "show", "sort", "order"].map((key) => address.get(key)), ...FILTER_PREFIXES.map(entriesUnder)];
+const describeSelection = () => [
+  ...["q", "show", "sort", "order"].map((key) => address.get(key)),
+  ...FILTER_PREFIXES.map(entriesUnder),
+];
 
 const patchShowingAll = () => ({ ...patchRemoving(...FILTER_PREFIXES), q: null, show: null });

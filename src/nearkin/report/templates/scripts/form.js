@@ -1,47 +1,8 @@
-// The open row's cells: as facts to read or print, and on a live page as boxes to change.
-const FIRST_FIELDS = cellColumns.length <= 8 ? 8 : 6; // the others are folded away
+// The open row's cells as boxes to change, on a live page.
 const LONGEST_MENU = 300; // a longer list of categories is searched by typing
-const BARE_NUMBER = /^[-+]?[\d.,\s]*$/;
 
 let fields = [];
 let fieldInHistory = null; // further typing in this one takes no further step of Back
-let isFoldOpen = false; // kept from row to row
-
-function withFold(items) {
-  const rest = items.slice(FIRST_FIELDS);
-  const ontoggle = ({ target }) => (isFoldOpen = target.open);
-  const summary = html("summary", {}, counted(rest.length, "more column"));
-  return [items.slice(0, FIRST_FIELDS), rest.length > 0 && html("details", { open: isFoldOpen, ontoggle }, summary, html("div", {}, rest))];
-}
-
-function showFacts(ownCells, changes, messages, isNew) {
-  const fact = (column) => {
-    const own = ownCells.get(column.name);
-    const text = changes.has(column.name) ? withUnit(column, changes.get(column.name)) : own;
-    const warning = messages.find((each) => each.column === column.name);
-    const classes = ["fact", column.kind, changes.has(column.name) && !isNew && "changed", warning && "warned", !text && "unknown"];
-    return html(
-      "p",
-      { class: classes.filter(Boolean).join(" ") },
-      html("span", {}, column.name),
-      html("b", {}, shortened(text) || "Not known", !isNew && changes.has(column.name) && html("small", {}, ` (was ${shortened(own).slice(0, 40) || "blank"})`)),
-      warning && html("small", { class: "flag" }, warning.flag),
-    );
-  };
-  setChildren(byId("facts"), withFold(cellColumns.map(fact)));
-}
-
-// An amount's box holds only the number, since the unit is written beside it.
-function withoutUnit({ field }, text) {
-  if (!field.isAmount || !text.startsWith(field.prefix) || !text.endsWith(field.suffix)) return text;
-  const number = text.slice(field.prefix.length, text.length - field.suffix.length).trim();
-  return number && BARE_NUMBER.test(number) ? number : text;
-}
-
-function withUnit({ field }, text) {
-  if (!field.isAmount || !text.trim() || !BARE_NUMBER.test(text)) return text;
-  return `${field.prefix}${text}${field.suffix.length > 1 ? " " : ""}${field.suffix}`;
-}
 
 // A cell as its box has it, which is also how two are told to be the same.
 function inBox(column, text) {
@@ -56,7 +17,10 @@ function makeBox(column, own) {
     return html("textarea", { placeholder, rows: column.values ? 2 : 4, dir: "auto" });
   }
   if (column.kind !== "category") return html("input", { placeholder, spellcheck: "false" });
-  const options = column.options.filter(Boolean).sort(collator.compare).map((name) => html("option", { value: name }, name));
+  const options = column.options
+    .filter(Boolean)
+    .sort(collator.compare)
+    .map((name) => html("option", { value: name }, name));
   if (options.length <= LONGEST_MENU) return html("select", {}, html("option", { value: "" }, placeholder), options);
   const menu = html("datalist", { id: `options-${column.place}` }, options);
   return [html("input", { placeholder, list: menu.id }), menu];
@@ -69,14 +33,25 @@ function makeField(column, own) {
     changeCells([[column.name, box.value]], { replace: fieldInHistory === box });
     fieldInHistory = box;
   };
-  fill(box, { id, name: column.name, "aria-describedby": `${id}-hint ${id}-status`, oninput, onblur: () => (fieldInHistory = null) });
+  fill(box, {
+    id,
+    name: column.name,
+    "aria-describedby": `${id}-hint ${id}-status`,
+    oninput,
+    onblur: () => (fieldInHistory = null),
+  });
   const status = html("div", { id: `${id}-status`, class: "status" });
-  const unit = (text) => text && html("span", { class: "unit" }, text);
+  const unit = (text) => text !== "" && html("span", { class: "unit" }, text);
   const node = html(
     "div",
     { class: "field" },
-    html("div", { class: "title" }, html("label", { for: id }, column.name), html("small", { id: `${id}-hint` }, column.field.hint)),
-    html("div", { class: "box" }, unit(column.field.prefix) || null, box, menu, unit(column.field.suffix) || null),
+    html(
+      "div",
+      { class: "title" },
+      html("label", { for: id }, column.name),
+      html("small", { id: `${id}-hint` }, column.field.hint),
+    ),
+    html("div", { class: "box" }, unit(column.field.prefix), box, menu, unit(column.field.suffix)),
     status,
   );
   return { column, own, box, status, node };
@@ -102,7 +77,7 @@ function updateForm(changes, { messages, moves }, isNew) {
     node.classList.toggle("has-own-unit", !BARE_NUMBER.test(box.value));
     box.setAttribute("aria-invalid", Boolean(warning?.isError));
     showStatus(field, isChanged && !isNew, warning, moveOf.get(column.name));
-    if (isChanged || warning?.isError) node.closest("details")?.setAttribute("open", "");
+    if (isChanged || warning) node.closest(".folded")?.previousSibling.setAttribute("aria-expanded", "true");
   }
   byId("undo-all").hidden = changes.size === 0;
   byId("undo-all").textContent = isNew ? "Clear all" : "Undo all";
@@ -125,7 +100,11 @@ function showStatus(field, isChanged, warning, move) {
   };
   if (!status.firstChild) {
     const was = html("span", { class: "was", title: own }, `was ${shortened(own) || "blank"}`);
-    const button = html("button", { type: "button", class: "link icon-undo", "aria-label": `Undo the change to ${column.name}`, onclick: undo }, "Undo");
+    const button = html(
+      "button",
+      { type: "button", class: "link icon-undo", "aria-label": `Undo the change to ${column.name}`, onclick: undo },
+      "Undo",
+    );
     status.append(was, button, html("span", { class: "effect" }));
   }
   const [was, button, effect] = status.children;

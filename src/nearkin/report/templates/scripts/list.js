@@ -1,11 +1,15 @@
-// The list of rows, a page at a time, with the chips above it.
+// The list of rows, a page at a time.
 const ROWS_A_PAGE = 50;
 const LONGEST_LISTED = 300; // characters of a cell, which is more than fits
 const list = { rows: [], foundIn: [], page: 0 };
 
 // Without an id, a row is best known by its text, if it has one.
-const leadingText = nameColumn.isId ? undefined : cellColumns.find((column) => column.kind === "text" && !column.values);
-const listedColumns = [...new Set([nameColumn, leadingText, ...columnsOf("answer", "label"), ...cellColumns])].filter(Boolean);
+const leadingText = nameColumn.isId
+  ? undefined
+  : cellColumns.find((column) => column.kind === "text" && !column.values);
+const listedColumns = [...new Set([nameColumn, leadingText, ...columnsOf("answer", "label"), ...cellColumns])].filter(
+  Boolean,
+);
 
 function showSelection() {
   Object.assign(list, selectRows(), { page: 0 });
@@ -17,30 +21,9 @@ function showSelection() {
   showPage();
 }
 
-function showChips() {
-  const hadFocus = byId("chips").contains(document.activeElement);
-  const shown = shortcuts.has(address.get("show")) ? address.get("show") : null;
-  const chip = (key, title, count) => {
-    const attributes = { class: "chip", "aria-pressed": String(key === shown), onclick: () => go({ show: key }) };
-    return count > 0 && html("button", attributes, html("span", {}, title), html("small", {}, grouped(count)));
-  };
-  const filterChip = (column) => {
-    const text = describeFilter(column, filterOf(column));
-    const remove = { class: "icon-close", "aria-label": `Remove the filter on ${column.name}`, onclick: () => go(patchClearing(column)) };
-    return html("span", { class: "chip filter" }, html("button", { onclick: () => openFilter(column) }, text), html("button", remove));
-  };
-  setChildren(
-    byId("chips"),
-    chip(null, "All", allRows.length),
-    [...shortcuts].map(([key, { title, test }]) => chip(key, title, allRows.filter(test).length)),
-    listedColumns.filter(filterOf).map(filterChip),
-  );
-  if (hadFocus) byId("chips").querySelector("[aria-pressed=true]")?.focus();
-}
-
 function classOf(column) {
-  const isLong = column.kind === "text" && column !== nameColumn;
-  return [column.role, column.kind === "number" && column !== nameColumn && "figure", isLong && "long"].filter(Boolean).join(" ");
+  const isFigure = column.kind === "number" && column !== nameColumn;
+  return classNames(column.role, isFigure && "figure", column === leadingText && "long");
 }
 
 function heading(column) {
@@ -51,8 +34,17 @@ function heading(column) {
     go({ sort: column.key, order: isDescending ? "down" : "up" });
   };
   // The arrow keys move along the headings, so that Tab need not pass each one.
-  const sorter = html("button", { class: "sort", tabindex: column === nameColumn ? 0 : -1, onclick: sort }, column.name);
-  const filter = { class: "icon-filter", tabindex: -1, "aria-label": `Filter by ${column.name}`, onclick: () => openFilter(column) };
+  const sorter = html(
+    "button",
+    { class: "sort", tabindex: column === nameColumn ? 0 : -1, onclick: sort },
+    column.name,
+  );
+  const filter = {
+    class: "icon-filter",
+    tabindex: -1,
+    "aria-label": `Filter by ${column.name}`,
+    onclick: () => openFilter(column),
+  };
   return html("th", { scope: "col", class: classOf(column) }, html("div", {}, sorter, html("button", filter)));
 }
 
@@ -71,15 +63,26 @@ function listCell(column, row) {
   if (column === nameColumn) {
     return html("th", { scope: "row", class: "name" }, rowLink(identityOf(row), text.trim() ? text : undefined));
   }
-  const warning = column === labelColumn && suspects.has(row) && html("span", { class: "icon-warning", role: "img", title: "Looks wrong" });
-  const content = text ? html("div", { title: text.length > 20 && text }, warning, shortened(text)) : html("div", { class: "blank" }, "—");
+  const warning =
+    column === labelColumn &&
+    suspects.has(row) &&
+    html("span", { class: "icon-warning", role: "img", title: "Looks wrong" });
+  const content = text
+    ? html("div", { title: text.length > 20 && text }, warning, shortened(text))
+    : html("div", { class: "blank" }, "—");
   return html("td", { class: classOf(column) }, content);
 }
 
 function showPage() {
   const first = list.page * ROWS_A_PAGE;
   const rows = list.rows.slice(first, first + ROWS_A_PAGE);
-  const lines = rows.map((row) => html("tr", { "data-row": row }, listedColumns.map((column) => listCell(column, row))));
+  const lines = rows.map((row) =>
+    html(
+      "tr",
+      { "data-row": row },
+      listedColumns.map((column) => listCell(column, row)),
+    ),
+  );
   setChildren(byId("list").tBodies[0], lines);
   byId("list-scroller").scrollTop = 0;
   byId("count").textContent = describePage(first, rows.length);

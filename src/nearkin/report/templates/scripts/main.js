@@ -8,7 +8,8 @@ function showView() {
   if (isOpen && !wasOpen) scrollBeforeRow = scrollY;
   document.body.dataset.view = currentView();
   document.body.classList.toggle("row-open", isOpen);
-  for (const link of byId("views").children) link.setAttribute("aria-current", link.dataset.view === currentView() && "page");
+  for (const link of byId("views").children)
+    link.setAttribute("aria-current", link.dataset.view === currentView() && "page");
   if (wideScreen.matches || isOpen === wasOpen) return;
   scrollTo(0, isOpen ? 0 : scrollBeforeRow);
   if (!isOpen) byId("list").querySelector("[aria-current=true] a")?.focus({ preventScroll: true });
@@ -20,7 +21,10 @@ const updates = [
   showView,
   updateList,
   whenChanged(() => [currentView(), ...describeRow()], followOpenRow),
-  whenChanged(() => [currentView(), address.get("x"), address.get("y"), describeSelection()], () => currentView() === "plot" && showPlot()),
+  whenChanged(
+    () => [currentView(), address.get("x"), address.get("y"), describeSelection()],
+    () => currentView() === "plot" && showPlot(),
+  ),
   whenChanged(() => [...describeRow(), ...currentChanges()], showWantedRow),
 ];
 
@@ -32,7 +36,8 @@ function setUpNavigation() {
   for (const link of document.querySelectorAll("a[data-view]")) {
     link.onclick = onPlainClick(() => go({ view: link.dataset.view === "rows" ? null : link.dataset.view }));
   }
-  const showSuspects = () => go({ ...patchShowingAll(), ...patchRemoving(CHANGE), view: null, id: null, row: null, show: "suspects" });
+  const showSuspects = () =>
+    go({ ...patchShowingAll(), ...patchRemoving(CHANGE), view: null, id: null, row: null, show: "suspects" });
   if (byId("see-suspects")) byId("see-suspects").onclick = onPlainClick(showSuspects);
   history.scrollRestoration = "manual";
   addEventListener("popstate", () => {
@@ -47,6 +52,7 @@ setUpList();
 setUpFilterDialog();
 setUpForm();
 setUpDetail();
+setUpPrinting();
 setUpPlot();
 setUpNavigation();
 if (data.isLive) setUpServer();

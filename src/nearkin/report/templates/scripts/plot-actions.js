@@ -20,14 +20,20 @@ function pointAtRow(row, pileSize = 1) {
   tip.hidden = row === undefined;
   byId("pointed").setAttribute("visibility", tip.hidden ? "hidden" : "visible");
   if (tip.hidden) return;
-  const shown = new Set([...columnsOf("answer", "label").slice(0, 3), ...plot.columns, ...cellColumns.slice(0, TIP_CELLS)]);
-  const fact = (column) => html("p", {}, html("span", {}, column.name), html("b", {}, shortened(textOf(column, row)) || "—"));
+  const shown = new Set([
+    ...columnsOf("answer", "label").slice(0, 3),
+    ...plot.columns,
+    ...cellColumns.slice(0, TIP_CELLS),
+  ]);
+  const fact = (column) =>
+    html("p", {}, html("span", {}, column.name), html("b", {}, shortened(textOf(column, row)) || "—"));
   setChildren(
     tip,
     html("h4", {}, titleOf(identityOf(row))),
     [...shown].filter((column) => column.role !== "axis").map(fact),
     pileSize > 1 && html("small", {}, `${grouped(pileSize)} rows are here. Choose it again for the next.`),
     fill(rowLink(identityOf(row), "See why"), { class: "button primary" }),
+    html("button", { class: "icon-close", "aria-label": "Close", onclick: () => pointAtRow(undefined) }),
   );
   placeTip(spotOf(row));
 }
@@ -134,7 +140,8 @@ function openPointedRow() {
 
 function showPlot() {
   const columns = columnsInAddress();
-  if (columns.some((column, at) => column !== plot.columns[at])) Object.assign(plot, { columns, zoom: 1, center: [0.5, 0.5] });
+  if (columns.some((column, at) => column !== plot.columns[at]))
+    Object.assign(plot, { columns, zoom: 1, center: [0.5, 0.5] });
   [byId("across").value, byId("up").value] = columns.map(({ key }) => key);
   plot.rows = rowsToDraw();
   showPlotNote();
@@ -150,14 +157,23 @@ function setUpLegend() {
       showPlot();
     };
     const swatch = svg("svg", { viewBox: "-6 -6 12 12" }, marker(code, [0, 0], 10));
-    return used.has(code) && html("button", { "aria-pressed": "true", title: "Hide or show these rows", onclick }, swatch, name);
+    return (
+      used.has(code) &&
+      html("button", { "aria-pressed": "true", title: "Hide or show these rows", onclick }, swatch, name)
+    );
   };
   setChildren(byId("legend"), html("b", {}, labelColumn.name), data.plot.series.map(entry));
 }
 
 function setUpPlot() {
-  for (const [id, key] of [["across", "x"], ["up", "y"]]) {
-    setChildren(byId(id), axisColumns.map((column) => html("option", { value: column.key }, column.key)));
+  for (const [id, key] of [
+    ["across", "x"],
+    ["up", "y"],
+  ]) {
+    setChildren(
+      byId(id),
+      axisColumns.map((column) => html("option", { value: column.key }, column.key)),
+    );
     byId(id).onchange = ({ target }) => go({ [key]: target.value }, { replace: true });
   }
   setUpLegend();

@@ -56,7 +56,11 @@ function drawAxes() {
   const isSlanted = layOutFrame(width, height);
   const { left, right, top, bottom } = plot.frame;
   const text = (words, [x, y], anchor, turn, name) =>
-    svg("text", { transform: `translate(${x} ${y}) rotate(${-turn})`, "text-anchor": anchor, dy: "0.35em", class: name }, words);
+    svg(
+      "text",
+      { transform: `translate(${x} ${y}) rotate(${-turn})`, "text-anchor": anchor, dy: "0.35em", class: name },
+      words,
+    );
   const room = Math.floor((left - 28) / CHARACTER);
   const fitted = (words) => (words.length > room ? `${words.slice(0, room - 1)}…` : words);
   fill(byId("frame"), { x: left, y: top, width: right - left, height: bottom - top });
@@ -66,7 +70,10 @@ function drawAxes() {
       svgLine([pixel, top], [pixel, bottom], { class: "grid" }),
       text(words, [pixel, bottom + 13], isSlanted ? "end" : "middle", isSlanted ? 38 : 0),
     ]),
-    visibleTicks(1).map(({ pixel, words }) => [svgLine([left, pixel], [right, pixel], { class: "grid" }), text(fitted(words), [left - 7, pixel], "end", 0)]),
+    visibleTicks(1).map(({ pixel, words }) => [
+      svgLine([left, pixel], [right, pixel], { class: "grid" }),
+      text(fitted(words), [left - 7, pixel], "end", 0),
+    ]),
     svgLine([left, bottom], [right, bottom]),
     text(plot.columns[0].name, [(left + right) / 2, height - 10], "middle", 0, "name"),
     text(plot.columns[1].name, [9, (top + bottom) / 2], "middle", 90, "name"),
@@ -90,7 +97,7 @@ function drawPoints() {
     const { color, isHollow } = data.plot.series[code];
     const size = (hasNoLabel(row) ? 1.2 : 1) * width;
     pen.setTransform(ratio * size, 0, 0, ratio * size, ratio * spot[0], ratio * spot[1]);
-    pen.globalAlpha = isHollow ? 1 : 0.8;
+    pen.globalAlpha = isHollow ? 1 : 0.65;
     pen.fillStyle = isHollow ? "white" : color;
     pen.fill(outlines[code]);
     if (!isHollow) continue;
@@ -120,11 +127,12 @@ function drawChosen() {
   if (!isPlotShown() || !plot.frame) return;
   const spot = chosenSpot();
   const similar = (detail.answer.similar?.rows ?? []).map(({ number }) => rowByName.get(number)).filter(isPresent);
+  const circle = (name, [cx, cy], r) => svg("circle", { class: name, cx, cy, r });
   setChildren(
     byId("chosen"),
     spot && similar.map((row) => svgLine(spot, spotOf(row))),
-    similar.map((row) => marker(data.plot.codes[row], spotOf(row), 10)),
-    spot && ["halo", "ring"].map((name) => svg("circle", { class: name, cx: spot[0], cy: spot[1], r: 8 })),
+    similar.map((row) => [circle("halo", spotOf(row), 5), marker(data.plot.codes[row], spotOf(row), 10)]),
+    spot && [circle("halo", spot, 8), circle("ring", spot, 8)],
   );
 }
 
@@ -133,7 +141,10 @@ function showPlotNote() {
     "Lines join the open row to its similar rows, which are alike in all the columns, not only these two.",
     plot.columns.some(({ axis }) => axis.step) && "Equal values are spread out a little.",
     plot.columns.some((column) => column.isComponent) && "A component places texts that are alike near each other.",
-    list.rows.length > MOST_POINTS && `About ${grouped(MOST_POINTS)} of the ${grouped(list.rows.length)} rows are drawn.`,
+    list.rows.length > MOST_POINTS &&
+      `About ${grouped(MOST_POINTS)} of the ${grouped(list.rows.length)} rows are drawn.`,
   ];
-  byId("plot-note").textContent = list.rows.length ? sentences.filter(Boolean).join(" ") : "No row matches the search and the filters.";
+  byId("plot-note").textContent = list.rows.length
+    ? sentences.filter(Boolean).join(" ")
+    : "No row matches the search and the filters.";
 }

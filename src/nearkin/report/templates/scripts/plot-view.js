@@ -15,7 +15,8 @@ const plot = {
 };
 
 function columnsInAddress() {
-  const chosen = (key, fallback) => axisColumns.find((column) => column.key === address.get(key)) ?? columnByKey.get(fallback);
+  const chosen = (key, fallback) =>
+    axisColumns.find((column) => column.key === address.get(key)) ?? columnByKey.get(fallback);
   return [chosen("x", data.plot.across), chosen("y", data.plot.up)];
 }
 
@@ -27,7 +28,9 @@ function rowsToDraw() {
   const depth = (row) => (hasNoLabel(row) ? 0 : data.isNumber ? 1 : sizes[codes[row]]);
   const rows = list.rows.filter((row) => !hiddenSeries.has(codes[row]));
   const share = MOST_POINTS / rows.length;
-  return rows.filter((row) => scatter(row, 2) < share).sort((a, b) => depth(b) - depth(a) || scatter(a, 2) - scatter(b, 2));
+  return rows
+    .filter((row) => scatter(row, 2) < share)
+    .sort((a, b) => depth(b) - depth(a) || scatter(a, 2) - scatter(b, 2));
 }
 
 // Multiples of these irrationals fill a cube evenly, and give a row the same number from 0 to 1 every time.
@@ -44,7 +47,11 @@ function pointAt(values, row = 0) {
   });
 }
 
-const pointOf = (row) => pointAt(plot.columns.map((column) => valueOf(column, row)), row);
+const pointOf = (row) =>
+  pointAt(
+    plot.columns.map((column) => valueOf(column, row)),
+    row,
+  );
 
 function toPixels([x, y]) {
   const { left, right, top, bottom } = plot.frame;
@@ -65,7 +72,9 @@ function isInFrame([x, y]) {
 
 // The rows at the point that is nearest to a spot, from the top down.
 function rowsAt(spot) {
-  const near = plot.rows.map((row) => ({ row, at: spotOf(row) })).filter(({ at }) => gap(at, spot) < NEAR && isInFrame(at));
+  const near = plot.rows
+    .map((row) => ({ row, at: spotOf(row) }))
+    .filter(({ at }) => gap(at, spot) < NEAR && isInFrame(at));
   near.reverse().sort((a, b) => gap(a.at, spot) - gap(b.at, spot));
   return near.filter(({ at }) => gap(at, near[0].at) < SAME_SPOT / 2).map(({ row }) => row);
 }
@@ -90,7 +99,10 @@ function setView(center, zoom = plot.zoom) {
 }
 
 // The center, moved by some pixels.
-const shiftedCenter = (dx, dy) => [plot.center[0] + dx / plot.zoom / plot.lengths[0], plot.center[1] - dy / plot.zoom / plot.lengths[1]];
+const shiftedCenter = (dx, dy) => [
+  plot.center[0] + dx / plot.zoom / plot.lengths[0],
+  plot.center[1] - dy / plot.zoom / plot.lengths[1],
+];
 
 // What is at the spot stays there.
 function zoomAt([x, y], factor) {

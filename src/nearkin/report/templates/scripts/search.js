@@ -4,8 +4,14 @@ const CASED_LETTER = /[\p{Ll}\p{Lu}]/u;
 const DIGIT = /\d/;
 
 function folded(text) {
-  const bare = text.normalize("NFKD").replace(/[\p{M},]/gu, "").replace(/[\u2018\u2019]/g, "'");
-  return bare.toLowerCase().replace(/[\s_]+/g, " ").trim();
+  const bare = text
+    .normalize("NFKD")
+    .replace(/[\p{M},]/gu, "")
+    .replace(/[\u2018\u2019]/g, "'");
+  return bare
+    .toLowerCase()
+    .replace(/[\s_]+/g, " ")
+    .trim();
 }
 
 // So "male" is not found in "female", but "1009" is in "H1009", and Chinese, which has no spaces, anywhere.

@@ -10,13 +10,22 @@ async function askServer(name) {
   pane.setAttribute("aria-busy", "true");
   if (isSameRow && isEditable()) updateForm(currentChanges(), detail.answer, detail.isNew);
   if (isSameRow) await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
-  const { status, reply } = await post({ page: document.body.dataset.page, row: name, changes: [...currentChanges()] }, question);
+  const { status, reply } = await post(
+    { page: document.body.dataset.page, row: name, changes: [...currentChanges()] },
+    question,
+  );
   if (question !== latestQuestion || name !== wantedName()) return;
-  if (status === 200) showRow(reply);
+  // To draw the same again would take the focus, or a click, from a link in it.
+  const isNoNews =
+    isShown(name) && JSON.stringify(reply?.answer) === JSON.stringify(detail.answer) && !haveChangesMoved();
+  if (isNoNews) pane.removeAttribute("aria-busy");
+  else if (status === 200) showRow(reply);
   else if (status === 409) showOutdated();
   else if (status === 404 && reply.error) showNoRow("There is no such row", "The link may be for another table.");
   else showFailure(name, status === 422 ? reply.error : undefined);
 }
+
+const haveChangesMoved = () => JSON.stringify([...currentChanges()]) !== JSON.stringify([...detail.changes]);
 
 function isShown(name) {
   const isSameHeldRow = rowByName.has(name) && rowByName.get(name) === rowByName.get(detail.name);
@@ -39,9 +48,14 @@ async function post(body, controller) {
 // With a `refusal`, the server was reached but the address asks for something that it cannot do.
 function showFailure(name, refusal) {
   const text = refusal ?? "The server cannot be reached. Nothing that you typed is lost.";
-  if (isShown(name) && !refusal) return showAnswerInPlace({ messages: [{ text, isError: true, retry: showWantedRow }] });
+  if (isShown(name) && !refusal)
+    return showAnswerInPlace({ messages: [{ text, isError: true, retry: showWantedRow }] });
   const action = refusal ? () => go(patchRemoving(CHANGE)) : showWantedRow;
-  showNoRow("No answer", text, html("button", { class: "button", onclick: action }, refusal ? "Undo the changes" : "Try again"));
+  showNoRow(
+    "No answer",
+    text,
+    html("button", { class: "button", onclick: action }, refusal ? "Undo the changes" : "Try again"),
+  );
 }
 
 function showOutdated() {

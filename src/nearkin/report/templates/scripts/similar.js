@@ -1,4 +1,6 @@
 // The closest rows, under the open row's own cells. What differs, as the model read it, stands out.
+const SHORT_CELL = 14; // characters that are kept on one line
+
 function showSimilar({ similar, recorded, figure }, ownCells) {
   if (!similar) return setChildren(byId("similar"));
   const columns = similar.columns.map((name) => columnByKey.get(name));
@@ -6,8 +8,14 @@ function showSimilar({ similar, recorded, figure }, ownCells) {
   const hasOthers = similar.rows.some((row) => row.others.length);
   const labelClass = data.isNumber ? "label figure" : "label";
 
-  const cell = (column, text, status) =>
-    html("td", { class: `${column.kind} ${status}`, "data-name": column.name }, html("div", {}, shortened(text) || "—"));
+  const cell = (column, text, status) => {
+    const size = shortened(text).length > SHORT_CELL ? "long" : "short";
+    return html(
+      "td",
+      { class: `${column.kind} ${size} ${status}`, "data-name": column.name },
+      html("div", {}, shortened(text) || "—"),
+    );
+  };
   const heading = html(
     "tr",
     {},
@@ -21,7 +29,7 @@ function showSimilar({ similar, recorded, figure }, ownCells) {
     "tr",
     { class: "own-row" },
     html("th", { scope: "row" }, "This row"),
-    html("td", { class: labelClass }, recorded ?? "—"),
+    html("td", { class: labelClass }, shortened(recorded ?? "—")),
     isAdjusted && html("td", { class: "figure adjusted", "data-name": "estimate" }, figure),
     columns.map((column) => cell(column, ownCells.get(column.name), "differs")),
     hasOthers && html("td", { class: "others" }),
@@ -32,7 +40,7 @@ function showSimilar({ similar, recorded, figure }, ownCells) {
       "tr",
       { class: each.isRival && "rival" },
       html("th", { scope: "row" }, name),
-      html("td", { class: labelClass }, label),
+      html("td", { class: labelClass }, shortened(label)),
       isAdjusted && html("td", { class: "figure adjusted", "data-name": "adjusted" }, each.adjusted),
       columns.map((column, at) => cell(column, cells[at], each.differs.includes(at) ? "differs" : "same")),
       hasOthers && html("td", { class: "others", "data-name": "also differs in" }, each.others.join(" and ") || null),
@@ -40,15 +48,21 @@ function showSimilar({ similar, recorded, figure }, ownCells) {
   };
 
   const notes = [
-    isAdjusted && `“Adjusted” is what each row's ${labelColumn.name} suggests for this one, allowing for how they differ.`,
+    columns.some((column) => column.kind !== "text") && "Marked values differ from this row's.",
+    isAdjusted &&
+      `“Adjusted” is what each row's ${labelColumn.name} suggests for this one, allowing for how they differ.`,
     similar.rows.at(-1).isRival && "The last is the closest row that says otherwise.",
   ];
   setChildren(
     byId("similar"),
     html("h3", {}, "Similar rows"),
     html("p", {}, similar.summary),
-    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, heading), html("tbody", {}, own, similar.rows.map(line)))),
-    notes.filter(Boolean).map((text) => html("p", { class: "note" }, text)),
+    html(
+      "div",
+      { class: "scroll" },
+      html("table", {}, html("thead", {}, heading), html("tbody", {}, own, similar.rows.map(line))),
+    ),
+    html("p", { class: "note" }, notes.filter(Boolean).join(" ")),
   );
 }
 
@@ -58,5 +72,9 @@ function describeSimilar(similar, columns) {
   if (row === undefined) {
     return { name: data.isLive ? rowLink(similar) : titleOf(similar), label: similar.label, cells: similar.cells };
   }
-  return { name: rowLink(identityOf(row)), label: textOf(labelColumn, row), cells: columns.map((column) => textOf(column, row)) };
+  return {
+    name: rowLink(identityOf(row)),
+    label: textOf(labelColumn, row),
+    cells: columns.map((column) => textOf(column, row)),
+  };
 }
