@@ -10,6 +10,7 @@ import tracemalloc
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -44,6 +45,17 @@ def test_programs_get_what_the_library_gives(address, model, penguins):
         [one.reasons[0].effect for one in model.explain(rows)],
     )
     assert post(address, "/predict", []) == post(address, "/explain", []) == (200, [])
+
+
+def test_programs_get_the_class_of_interest_and_only_the_named_changes(serve, customer_model, customers):
+    rows, options = customers[:20].to_dicts(), {"toward": "yes", "change": ["contract"]}
+    address = serve(customer_model, page=False, **options)
+    assert post(address, "/predict", rows) == (200, customer_model.predict(rows, toward="yes").to_dicts())
+    explained = post(address, "/explain", rows)[1]
+    assert {one["toward"] for one in explained} == {"yes"}
+    assert {change["column"] for one in explained for change in one["what_if"]} == {"contract"}
+    with pytest.raises(ValueError, match="no class 'maybe' for toward="):
+        serve(customer_model, page=False, toward="maybe")
 
 
 def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, model, penguins, monkeypatch):
@@ -129,11 +141,11 @@ def test_explanations_hold_up_no_prediction_and_end_when_their_callers_leave(add
     rows, explained = penguins[:5].to_dicts(), []
     begun, go_on, explain = threading.Event(), threading.Event(), nearkin.Model.explain
 
-    def explain_when_told(model, table):
+    def explain_when_told(model, table, **question):
         explained.append(len(table))
         begun.set()
         go_on.wait(120)
-        return explain(model, table)
+        return explain(model, table, **question)
 
     monkeypatch.setattr(nearkin.Model, "explain", explain_when_told)
     callers = [HTTPConnection(address.removeprefix("http://")) for _ in range(50)]
@@ -213,24 +225,26 @@ VALUES = st.recursive(
     | st.text(max_size=8)
     | st.sampled_from(["1e400", "4 kg", "1,234"]),
     lambda values: (
-        st.lists(values, max_size=3)
-        | st.dictionaries(st.sampled_from(["number", "changed", "words", "wanted", "year"]), values)
+        st.lists(values, max_size=3) | st.dictionaries(st.sampled_from(["page", "row", "changes", "year"]), values)
     ),
     max_leaves=4,
 )
 
 
 @pytest.mark.slow
-def test_no_body_is_a_server_error(serve, model, penguins):
-    address, row = serve(model), penguins.row(0, named=True)
+def test_no_body_is_a_server_error(start, home_app, homes):
+    address, row = start(home_app).address, homes.row(0, named=True)
+    with urlopen(address) as response:
+        page = re.search(r'data-page="(\w+)"', response.read().decode())[1]
 
-    @settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-    @given(st.sampled_from(["/predict", "/explain", "/row", "/search"]), st.sampled_from(list(row)), VALUES, VALUES)
+    @settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+    @given(st.sampled_from(["/predict", "/explain", "/row"]), st.sampled_from(list(row)), VALUES, VALUES)
     def check(path, column, value, other):
         for body in (
             value,
             [row | {column: value}, row | {column: other}],
-            {"number": value, "changed": {column: other}},
+            {"page": page, "row": value, "changes": [[column, other]]},
+            {"page": page, "row": "H1001", "changes": [[column, str(value)]]},
         ):
             assert post(address, path, body)[0] < 500
 

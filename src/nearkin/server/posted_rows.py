@@ -79,6 +79,8 @@ class RowReader:
             raise ValueError(f"column {quoted(name)} holds an object, not a value")
         if column.kind == "embedding" and isinstance(value, int | float):
             raise ValueError(f"column {quoted(name)} holds {quoted(value)}, not a list of numbers")
+        if column.kind == "boolean" and isinstance(value, list):
+            raise ValueError(f"column {quoted(name)} holds a list, not yes or no")
         # In a table, true would pass for a 1.
         if isinstance(value, bool) and column.written_as in ("number", "date") and not column.fractions:
             raise ValueError(f"column {quoted(name)} holds true or false, not a {column.written_as}")
