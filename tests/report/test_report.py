@@ -111,7 +111,9 @@ def test_a_large_table_holds_fewer_rows_and_keeps_the_unlabeled_the_suspect_and_
 
 def test_a_cell_that_cannot_be_read_in_a_row_with_no_label_stops_no_page():
     lat, lon, size = np.random.default_rng(0).random((3, 60))
-    table = pl.DataFrame({"lat": [200.0, *(50 + lat[1:])], "lon": lon, "size": size, "price": [None, *size[1:]]})
+    table = pl.DataFrame(
+        {"lat": [200.0, *(50 + lat[1:])], "lon": lon, "size": size, "price": [None, *(size + lon)[1:]]}
+    )
     answer = answers_of(render(nearkin.fit(table, target="price", plain=True), table=table))[1]
     assert answer["figure"]
     assert answer["unknown"].startswith("Not known: lat and lon")

@@ -107,6 +107,8 @@ class AnswerWriter:
         if position is None or is_changed:
             [values] = explanation._features.values.tolist()
             messages += filter(None, (each.caution(values[each.position]) for each in self.listing.fields.values()))
+        # To know which cell is odd says more than that the row is.
+        messages = [message for message in messages if "column" in message] or messages
         if position in self._suspects and not is_changed:
             messages.append({"text": f"The recorded {self.topic.name} may be wrong: similar rows say otherwise."})
         if explanation.view.decision:

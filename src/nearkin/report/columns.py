@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nearkin.display.numbers import format_number, rounded
+from nearkin.display.numbers import rounded
 from nearkin.display.pages import percent
 from nearkin.model import Answers, answer_in_bulk
 from nearkin.plot.data import Variable
@@ -97,10 +97,9 @@ def answer_columns(topic: Topic, rows: Rows, held: Ints) -> list[PageColumn]:
 
 def _estimates(topic: Topic, figures: dict[str, Floats], recorded: Floats) -> list[PageColumn]:
     widths = figures["high"] - figures["low"]
-    usual_width = float(np.median(widths[widths > 0])) if (widths > 0).any() else 0
     estimates, low, high = (rounded(figures[name], widths, 3) for name in ("prediction", "low", "high"))
     columns = [
-        number_column("Estimate", "answer", estimates, _writer(topic, usual_width), saved="prediction"),
+        number_column("Estimate", "answer", estimates, _writer(topic, estimates, widths), saved="prediction"),
         number_column("Low", "export", low, repr, saved="low"),
         number_column("High", "export", high, repr, saved="high"),
         number_column(topic.name, "label", recorded, topic.amount, saved=topic.name),
@@ -110,19 +109,17 @@ def _estimates(topic: Topic, figures: dict[str, Floats], recorded: Floats) -> li
         gaps = np.round(100 * (recorded / figures["prediction"] - 1), 1)
         return [*columns, number_column("vs. estimate", "answer", gaps, _signed_percent, unit="%")]
     gaps = rounded(recorded - estimates, widths, 3)
-    return [*columns, number_column("vs. estimate", "answer", gaps, _writer(topic, usual_width, sign="+"))]
+    return [*columns, number_column("vs. estimate", "answer", gaps, _writer(topic, gaps, widths))]
 
 
 def _signed_percent(value: float) -> str:
     return f"{value:+,.0f}%" if round(value) else "0%"
 
 
-def _writer(topic: Topic, width: float, sign: str = "") -> Callable[[float], str]:
-    """Writes every number with as many decimals, so that they line up."""
-    if not width or "e" in (example := format_number(width, width)):
-        return topic.amount
-    decimals = len(example.partition(".")[2])
-    return lambda value: topic.with_unit(f"{value:{sign}z,.{decimals}f}")
+def _writer(topic: Topic, values: Floats, widths: Floats) -> Callable[[float], str]:
+    """Writes each of the values to the digits that suit its row's range, as the row's answer does."""
+    width_of = dict(zip(values.tolist(), widths.tolist(), strict=True))
+    return lambda value: topic.amount(value, width_of[value])
 
 
 def _predictions(topic: Topic, figures: dict[str, Floats], recorded: Floats) -> list[PageColumn]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -24,6 +24,7 @@ from nearkin.report.rows import Rows
 from nearkin.report.topic import Topic
 from nearkin.runtime.arrays import Ints
 from nearkin.runtime.threads import limit_threads
+from nearkin.tables import ReadOptions, read_labeled
 from nearkin.tables.table import Columns
 
 # Rows in a file, each with its reasons, and their cells. Then it takes a few megabytes, and can be sent by mail.
@@ -36,7 +37,15 @@ _WHAT_IF_CELLS = 10_000
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render(model: Model, test: Any = None, *, table: Any = None, toward: Any = None, change: Columns = None) -> str:
+def render(
+    model: Model,
+    test: Any = None,
+    *,
+    table: Any = None,
+    toward: Any = None,
+    change: Columns = None,
+    **reading: Unpack[ReadOptions],
+) -> str:
     """Make the report: one web page, which needs no other file.
 
     Parameters
@@ -50,6 +59,8 @@ def render(model: Model, test: Any = None, *, table: Any = None, toward: Any = N
         The class whose chance the page leads with. By default, a rare one of two.
     change : column or list of columns, optional
         Those that a what-if may change. Every row then has its what-ifs, and otherwise only some hundreds.
+    **reading
+        How to read the file of `table`, as for `fit`.
 
     Returns
     -------
@@ -63,6 +74,10 @@ def render(model: Model, test: Any = None, *, table: Any = None, toward: Any = N
     True
     """
     with limit_threads(model.threads), errors_for_caller():
+        if unknown := reading.keys() - ReadOptions.__annotations__.keys():
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        if table is not None:
+            table = read_labeled(table, model.state.plan.label, **reading)
         return Document(model, test, table, toward, change, is_live=False).html()
 
 
@@ -141,13 +156,14 @@ class Document:
 
     @cached_property
     def _with_what_ifs(self) -> Ints:
-        """The rows that a reader is likeliest to open: those with no label, then those at the top of the list."""
+        """The rows that a reader is likeliest to open: some with no label, and those at the top of the list."""
         held, question = self.listing.held, self.topic.question
         if question.change is not None or not changeable(self.topic.state):
             return held
         ranked = held[self.listing.first_order()]
-        ranked = ranked[np.argsort(ranked < self.rows.labeled_count, kind="stable")]
-        return ranked[: _WHAT_IF_CELLS // len(self.listing.parts)]
+        most = _WHAT_IF_CELLS // len(self.listing.parts)
+        unlabeled = ranked[ranked >= self.rows.labeled_count][: most // 2]
+        return np.concatenate([unlabeled, ranked[~np.isin(ranked, unlabeled)]])[:most]
 
     def _answers(self) -> str:
         """A list with an answer for each listed row."""

@@ -20,6 +20,8 @@ from nearkin.tables.table import column_of
 _USUAL = 0.05, 0.95
 # Digits of a measured number in a hint. Whole numbers, such as years, keep all of theirs.
 _HINT_DIGITS = 3
+# Characters of either end of a span. Longer cells hold more than a number, and one example serves better.
+_LONGEST_END = 14
 # A number is far outside its column if it is beyond either end by this share of the usual span.
 _FAR_OUTSIDE = 0.25
 _BARE_NUMBER = re.compile(r"[-+]?[\d.,\s]*\d")
@@ -57,16 +59,14 @@ class Field:
 
     def caution(self, value: float) -> dict[str, Any] | None:
         """The message on a number that no row comes near."""
-        if not self._is_ordered or not self._limits[0] < self._limits[1] or not self._is_far_outside(value):
+        if not self._is_ordered:
             return None
-        is_low = value < self._known[0]
+        is_low, is_high = value < self._limits[0], value > self._limits[1]
+        if not (is_low or is_high):
+            return None
         end = self._written(self._known[0 if is_low else -1])
         text = f"No row has {brief(self.column.name)} {'below' if is_low else 'above'} {end}, so take care."
         return {"column": self.column.name, "flag": f"Unusually {'low' if is_low else 'high'}", "text": text}
-
-    def _is_far_outside(self, value: float) -> bool:
-        low, high = self._limits
-        return value < low or value > high
 
     @cached_property
     def _limits(self) -> tuple[float, float]:
@@ -81,7 +81,8 @@ class Field:
         if not self._is_ordered:
             return ""
         low, high = (self._written(self._quantile(share)) for share in _USUAL)
-        if self.column.kind == "number" and not (self.column.takes_estimates or self.column.duration):
+        is_wordy = self.column.kind == "number" and max(len(low), len(high)) > _LONGEST_END
+        if is_wordy:
             return f"such as {self._written(self._quantile(0.5))}"
         return f"usually {low}" if low == high else f"usually {low} to {high}"
 

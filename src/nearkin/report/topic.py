@@ -55,7 +55,10 @@ class Topic:
         target = self.state.plan.target
         if target is None:
             return figure
-        return f"{figure} days" if target.duration else target.with_unit(figure)
+        if target.duration:
+            return f"{figure} days"
+        digits = figure.lstrip("+-")
+        return figure.removesuffix(digits) + target.with_unit(digits)
 
     def with_units(self, text: str) -> str:
         """For a text in which every number is an amount of the target. One about classes stays as it is."""

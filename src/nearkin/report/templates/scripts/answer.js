@@ -121,7 +121,7 @@ function showWhatIfs({ whatIf, figure }) {
   if (!whatIf)
     return setChildren(
       section,
-      note("This file shows what would change the answer only for the rows at the top of its list."),
+      note("This file has “What would change it” only for some rows, such as the first in its list."),
     );
   if (!whatIf.length) return setChildren(section, title, note("No change that similar rows show would do much."));
   const item = ({ cells, text, outcome }) => {

@@ -1,10 +1,13 @@
 // The chips above the list: the shortcuts, and one for each filter that is set.
 function showChips() {
   const hadFocus = byId("chips").contains(document.activeElement);
-  const shown = shortcuts.has(address.get("show")) ? address.get("show") : null;
-  const chip = (key, title, count) => {
-    const attributes = { class: "chip", "aria-pressed": String(key === shown), onclick: () => go({ show: key }) };
+  const chip = (title, count, isPressed, patch) => {
+    const attributes = { class: "chip", "aria-pressed": String(isPressed), onclick: () => go(patch()) };
     return count > 0 && html("button", attributes, html("span", {}, title), html("small", {}, grouped(count)));
+  };
+  const shortcutChip = ([key, { title, test }]) => {
+    const isPressed = address.get("show") === key;
+    return chip(title, allRows.filter(test).length, isPressed, () => ({ show: isPressed ? null : key }));
   };
   const filterChip = (column) => {
     const text = describeFilter(column, filterOf(column));
@@ -22,9 +25,9 @@ function showChips() {
   };
   setChildren(
     byId("chips"),
-    chip(null, "All", allRows.length),
-    [...shortcuts].map(([key, { title, test }]) => chip(key, title, allRows.filter(test).length)),
+    chip("All", allRows.length, list.rows.length === allRows.length, patchShowingAll),
+    [...shortcuts].map(shortcutChip),
     listedColumns.filter(filterOf).map(filterChip),
   );
-  if (hadFocus) byId("chips").querySelector("[aria-pressed=true]")?.focus();
+  if (hadFocus) (byId("chips").querySelector("[aria-pressed=true]") ?? byId("chips").firstChild).focus();
 }

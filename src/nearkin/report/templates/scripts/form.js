@@ -1,5 +1,7 @@
 // The open row's cells as boxes to change, on a live page.
 const LONGEST_MENU = 300; // a longer list of categories is searched by typing
+const CHARACTERS_A_LINE = 36;
+const MOST_LINES = 12;
 
 let fields = [];
 let fieldInHistory = null; // further typing in this one takes no further step of Back
@@ -11,10 +13,16 @@ function inBox(column, text) {
   return column.options.find((option) => spelled(option) === spelled(text)) ?? text;
 }
 
+// A text's box has room for its own text or a usual one, and keeps its size while one types.
+function linesFor(column, own) {
+  const length = Math.max(own.length, column.texts[column.texts.length >> 1].length);
+  return Math.min(1 + Math.ceil(length / CHARACTERS_A_LINE), MOST_LINES);
+}
+
 function makeBox(column, own) {
   const placeholder = "Not known";
   if (column.kind === "text" || /[\r\n]/.test(own)) {
-    return html("textarea", { placeholder, rows: column.values ? 2 : 4, dir: "auto" });
+    return html("textarea", { placeholder, rows: linesFor(column, own), dir: "auto" });
   }
   if (column.kind !== "category") return html("input", { placeholder, spellcheck: "false" });
   const options = column.options
@@ -36,11 +44,12 @@ function makeField(column, own) {
   fill(box, {
     id,
     name: column.name,
-    "aria-describedby": `${id}-hint ${id}-status`,
+    "aria-describedby": `${id}-flag ${id}-hint ${id}-status`,
     oninput,
     onblur: () => (fieldInHistory = null),
   });
   const status = html("div", { id: `${id}-status`, class: "status" });
+  const flag = html("span", { id: `${id}-flag`, class: "flag" });
   const unit = (text) => text !== "" && html("span", { class: "unit" }, text);
   const node = html(
     "div",
@@ -51,10 +60,10 @@ function makeField(column, own) {
       html("label", { for: id }, column.name),
       html("small", { id: `${id}-hint` }, column.field.hint),
     ),
-    html("div", { class: "box" }, unit(column.field.prefix), box, menu, unit(column.field.suffix)),
+    html("div", { class: "box" }, unit(column.field.prefix), box, menu, unit(column.field.suffix), flag),
     status,
   );
-  return { column, own, box, status, node };
+  return { column, own, box, flag, status, node };
 }
 
 function buildForm(ownCells) {
@@ -67,7 +76,7 @@ function buildForm(ownCells) {
 function updateForm(changes, { messages, moves }, isNew) {
   const moveOf = new Map(moves);
   for (const field of fields) {
-    const { column, own, box, node } = field;
+    const { column, own, box, flag, node } = field;
     const isChanged = changes.has(column.name);
     const warning = messages.find((each) => each.column === column.name);
     setBox(field, inBox(column, changes.get(column.name) ?? own));
@@ -76,7 +85,8 @@ function updateForm(changes, { messages, moves }, isNew) {
     node.classList.toggle("refused", Boolean(warning?.isError));
     node.classList.toggle("has-own-unit", !BARE_NUMBER.test(box.value));
     box.setAttribute("aria-invalid", Boolean(warning?.isError));
-    showStatus(field, isChanged && !isNew, warning, moveOf.get(column.name));
+    fill(flag, { title: warning?.text ?? "" }).textContent = warning?.flag ?? "";
+    showStatus(field, isChanged && !isNew, moveOf.get(column.name));
     if (isChanged || warning) node.closest(".folded")?.previousSibling.setAttribute("aria-expanded", "true");
   }
   byId("undo-all").hidden = changes.size === 0;
@@ -92,7 +102,7 @@ function setBox({ column, box }, text) {
 }
 
 // The Undo button stays in place, so that an answer which arrives takes neither a click nor the focus from it.
-function showStatus(field, isChanged, warning, move) {
+function showStatus(field, isChanged, move) {
   const { column, own, box, status } = field;
   const undo = () => {
     changeCells([[column.name, own]]);
@@ -109,11 +119,7 @@ function showStatus(field, isChanged, warning, move) {
   }
   const [was, button, effect] = status.children;
   was.hidden = button.hidden = !isChanged;
-  setChildren(
-    effect,
-    warning && html("span", { class: "flag", title: warning.text }, warning.flag),
-    Boolean(move) && html("b", { class: `move ${directionOf(move)}` }, move),
-  );
+  setChildren(effect, isChanged && Boolean(move) && html("b", { class: `move ${directionOf(move)}` }, move));
 }
 
 // A cell that is given its own value again is no longer a change.

@@ -1,5 +1,6 @@
 // Where things are in the plot. A point is two fractions of the axes, from 0 to 1, until `toPixels` places it.
 const MOST_POINTS = 20_000; // more would hide each other, and make dragging slow
+const FEW_UNLABELED = 200; // more would hide the other rows, so they go underneath
 const NEAR = 16; // pixels from a point within which a pointer is on it
 const SAME_SPOT = 4;
 
@@ -20,12 +21,14 @@ function columnsInAddress() {
   return [chosen("x", data.plot.across), chosen("y", data.plot.up)];
 }
 
-// The listed rows. Rare classes and rows with no label lie on top, and the bands of a number are mixed.
+// The listed rows. Rare classes lie on top, and the bands of a number are mixed.
 function rowsToDraw() {
   const { codes, series } = data.plot;
   const sizes = series.map(() => 0);
   for (const code of codes) sizes[code] += 1;
-  const depth = (row) => (hasNoLabel(row) ? 0 : data.isNumber ? 1 : sizes[codes[row]]);
+  const unlabeledDepth = sizes.at(-1) <= FEW_UNLABELED ? 0 : allRows.length;
+  const labeledDepth = (row) => (data.isNumber ? 1 : sizes[codes[row]]);
+  const depth = (row) => (hasNoLabel(row) ? unlabeledDepth : labeledDepth(row));
   const rows = list.rows.filter((row) => !hiddenSeries.has(codes[row]));
   const share = MOST_POINTS / rows.length;
   return rows
