@@ -110,7 +110,8 @@ def test_similar_rows_are_links_and_back_returns(visit, page, model):
     tab.go_back()
     expect(tab.locator("#row-name")).to_contain_text("Écume")
     sizes = tab.locator("body *").evaluate_all(
-        "(nodes) => nodes.filter((node) => node.offsetWidth).map((node) => [parseFloat(getComputedStyle(node).fontSize), node.id])"
+        """(nodes) => nodes.filter((node) => node.offsetWidth)
+            .map((node) => [parseFloat(getComputedStyle(node).fontSize), node.id])"""
     )
     assert max(sizes)[1] == "figure"
 

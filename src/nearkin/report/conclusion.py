@@ -16,6 +16,8 @@ _POOR = 0.7
 _FEWEST_ROWS = 5
 # Ranges aim at 90%. On a few hundred rows, chance alone does not take them this low.
 _POOR_COVERAGE = 0.85
+# Shares that are closer than this are given with a decimal.
+_CLOSE = 0.03
 # The share of the rows that someone might work through, likeliest first.
 _TOP = 0.1
 # An option of the command, or a keyword in Python, outside a quoted name or cell.
@@ -68,8 +70,9 @@ def _of_predictions(topic: Topic, evaluation: ClassEvaluation) -> Conclusion:
 
 
 def _told_apart(first: float, second: float) -> tuple[str, str]:
-    """In whole percent, unless the two are close."""
-    if abs(first - second) < 0.03 and max(first, second) < 0.9995:
+    """In whole percent, unless that would hide a difference from each other or from 100%."""
+    needs_a_decimal = abs(first - second) < _CLOSE or first > 0.99
+    if needs_a_decimal and max(first, second) < 0.9995:  # which would read 100.0%
         return f"{first:.1%}", f"{second:.1%}"
     return percent(first), percent(second)
 
@@ -86,7 +89,7 @@ def _weakest(topic: Topic, evaluation: ClassEvaluation) -> ClassScore | None:
 def _weakness(topic: Topic, score: ClassScore) -> str:
     name, missed, wrong = topic.named(score.label), 1 - (score.recall or 0), 1 - (score.precision or 1)
     if missed == 1:
-        return f"it finds none of the rows that are “{name}”"
+        return f"it misses all of the rows that are “{name}”"
     if missed >= wrong:
         return f"it misses {percent(missed)} of the rows that are “{name}”"
     return f"{percent(wrong)} of the rows that it calls “{name}” are not"

@@ -137,7 +137,9 @@ class Document:
     def _title(self) -> str:
         what = f"{self.topic.name} {'estimates' if self.topic.is_number else 'predictions'}"
         source, dot, _ = Path(self.topic.state.table.name).name.partition(".")
-        title = f"{source}: {what}" if dot and source else what  # a table in memory has no name of its own
+        title = (
+            f"{source.replace('_', ' ')}: {what}" if dot and source else what
+        )  # a table in memory has no name of its own
         return printable(title[0].upper() + title[1:])
 
     @cached_property

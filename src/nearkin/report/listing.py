@@ -87,9 +87,11 @@ class Listing:
     def point_of(self, features: Features) -> dict[str, float | None]:
         """One row's value on each axis, by its key."""
         [values] = drawable(self._model_data.rows(features)).tolist()
-        return {
-            column.extras["key"]: None if np.isnan(values[at]) else values[at] for at, column in self._drawn.items()
-        }
+        point = {}
+        for at, column in self._drawn.items():
+            is_unseen = column.options is not None and values[at] < 0
+            point[column.extras["key"]] = None if is_unseen or np.isnan(values[at]) else values[at]
+        return point
 
     def _name_columns(self) -> list[PageColumn]:
         name = self.topic.state.plan.id

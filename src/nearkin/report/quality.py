@@ -49,6 +49,7 @@ def _image(draw: Callable[[Axes], Any]) -> Image:
     ax = Figure(_FIGURE_INCHES, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     draw(ax)
+    ax.set_title(" ", loc="left")  # the page has its own, and a legend may need the room
     caption = ""
     for text in ax.findobj(Text):
         if text.get_gid() == canvas.FOOTNOTE:

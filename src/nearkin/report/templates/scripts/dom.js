@@ -3,8 +3,8 @@ const byId = (id) => document.getElementById(id);
 const grouped = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// Whether the list and the answer stand side by side, as in layout.css.
-const wideScreen = matchMedia("(min-width: 60rem)");
+// Whether the list and the answer stand side by side, as in layout.css. Narrow paper must not close the open row.
+const wideScreen = matchMedia("(min-width: 60rem), print");
 
 // An attribute or a child that is null, undefined or false is left out, and "onclick" and its like take a function.
 function fill(node, attributes, children = []) {

@@ -19,11 +19,19 @@ function drawPlot() {
 const ticksOf = ({ ticks }) => ticks[Math.floor(Math.log2(plot.zoom))];
 const widthOf = (ticks) => CHARACTER * ticks.reduce((most, [, words]) => Math.max(most, words.length), 0);
 
+function wouldTouch(axis, length) {
+  const [ticks] = axis.ticks;
+  return ticks.slice(1).some((tick, at) => {
+    const room = length * (toFraction(axis, tick[0]) - toFraction(axis, ticks[at][0]));
+    return (widthOf([tick]) + widthOf([ticks[at]])) / 2 + CHARACTER > room;
+  });
+}
+
 // Returns whether the ticks along the bottom must slant.
 function layOutFrame(width, height) {
   const [x, y] = plot.columns.map(({ axis }) => axis);
   const left = Math.min(widthOf(y.ticks.flat()) + 34, 0.42 * width);
-  const isSlanted = (widthOf(x.ticks[0]) + 6) * x.ticks[0].length > width - left;
+  const isSlanted = wouldTouch(x, width - left);
   const frame = { left, right: width - 12, top: 8, bottom: height - 44 - (isSlanted ? 0.6 * widthOf(x.ticks[0]) : 0) };
   plot.frame = frame;
   plot.lengths = [frame.right - frame.left, frame.bottom - frame.top];
@@ -113,13 +121,15 @@ function marker(code, [x, y], width) {
   return svg("path", { d: path, transform: `translate(${x} ${y}) scale(${width})`, ...paint });
 }
 
-// Where the open row stands. One that is changed or new stands where the server says, if it has both values.
+// Where the open row stands. One that is changed or new stands where the server says, if that is on the axes.
 function chosenSpot() {
   const row = rowByName.get(detail.name);
   if (row !== undefined && !(data.isLive && currentChanges().size)) return spotOf(row);
   const point = new Map(Object.entries(detail.answer.point ?? {}));
   const values = plot.columns.map(({ key }) => point.get(key));
-  return values.every(isPresent) ? toPixels(pointAt(values, row)) : null;
+  const isOnAxis = (value, at) =>
+    isPresent(value) && value >= plot.columns[at].axis.start && value <= plot.columns[at].axis.end;
+  return values.every(isOnAxis) ? toPixels(pointAt(values, row)) : null;
 }
 
 // The open row, ringed, with a line to each similar row.
