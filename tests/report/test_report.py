@@ -114,9 +114,9 @@ def test_a_cell_that_cannot_be_read_in_a_row_with_no_label_stops_no_page():
     table = pl.DataFrame(
         {"lat": [200.0, *(50 + lat[1:])], "lon": lon, "size": size, "price": [None, *(size + lon)[1:]]}
     )
-    answer = answers_of(render(nearkin.fit(table, target="price", plain=True), table=table))[1]
-    assert answer["figure"]
-    assert answer["unknown"].startswith("Not known: lat and lon")
+    model = nearkin.fit(table, target="price", plain=True)
+    [without_it] = model.explain({"lon": lon[0], "size": size[0]})
+    assert answers_of(render(model, table=table))[1]["figure"] == without_it.view.answer
 
 
 def test_another_table_is_refused(home_model, homes):
