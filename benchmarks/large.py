@@ -44,19 +44,19 @@ def faiss_time(description, setting, values, rows, queries, true):
     return np.inf
 
 
-def descent_time(rows, queries, true):
+def descent_time(rows, queries, true, recall=RECALL):
     """Likewise for pynndescent, once it has compiled."""
     from pynndescent import NNDescent
 
     NNDescent(rows[:20_000], n_neighbors=K).query(rows[:9])
-    for neighbors in (K, 18, 22, 30):
+    for neighbors in (K, 18, 22, 30, 45, 60):
         made = []
         taken = once(lambda count=neighbors, made=made: made.append(NNDescent(rows, n_neighbors=count, n_jobs=-1)))
-        if queries is rows and recall_of(made[0].neighbor_graph[0][:, :K], true) >= RECALL - 0.003:
+        if queries is rows and recall_of(made[0].neighbor_graph[0][:, : true.shape[1]], true) >= recall - 0.003:
             return taken
         taken += 0 if queries is rows else once(made[0].prepare)
         for epsilon in () if queries is rows else (0.1, 0.15, 0.2, 0.3):
-            if recall_of(made[0].query(queries[:SAMPLE], K, epsilon)[0], true) >= RECALL - 0.003:
+            if recall_of(made[0].query(queries[:SAMPLE], K, epsilon)[0], true) >= recall - 0.003:
                 return taken + once(partial(made[0].query, queries, K, epsilon))
     return np.inf
 

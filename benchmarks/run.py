@@ -22,7 +22,17 @@ AVX2_ONLY = {
     "FAISS_SIMD_LEVEL": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
-LIBRARIES = {"nearkin", "numba", "numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "pykdtree"}
+LIBRARIES = {
+    "nearkin",
+    "numba",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "faiss-cpu",
+    "pykdtree",
+    "rabitqlib",
+}
 
 
 def processor():
@@ -50,13 +60,16 @@ def describe_machine():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", help="which tables to print; by default, all but the millions")
+    parser.add_argument(
+        "sections", nargs="*", help="which tables to print; by default, all but the millions and the embeddings"
+    )
     parser.add_argument("--data", type=Path, help="a folder of real sets")
     parser.add_argument("--avx2", action="store_true", help="limit every library to AVX2")
     options = parser.parse_args()
     set_environment(options.avx2)
 
     import drop_ins
+    import embeddings
     import engine
     import interfaces
     import large
@@ -67,13 +80,13 @@ def main():
     import nearkin
 
     sections = searches.SECTIONS | engine.SECTIONS | processes.SECTIONS | interfaces.SECTIONS | drop_ins.SECTIONS
-    usual, sections = list(sections), sections | large.SECTIONS
+    usual, sections = list(sections), sections | large.SECTIONS | embeddings.SECTIONS
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no section {unknown.pop()}: choose from {', '.join(sections)}")
     subprocess.run([sys.executable, "-m", "compileall", "-q", Path(nearkin.__file__).parent], check=True)
     real = [sets.read(path) for path in sorted(options.data.glob("*.npz"))] if options.data else []
     for name in options.sections or usual:
-        sections[name](real)
+        sections[name](options.data if name in embeddings.SECTIONS else real)
     describe_machine()
 
 

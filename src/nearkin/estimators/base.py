@@ -101,7 +101,8 @@ class IndexEstimator(NeighborsEstimator):
             return question(queries)
 
     def _threads(self, query_count: int) -> int:
-        if query_count == 1 and self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS:
+        is_small = self.n_samples_fit_ * self.n_features_in_ < _ONE_THREAD_CELLS
+        if query_count == 1 and (is_small or self._index.is_approximate):
             return 1
         # A user's function may not be safe to call from several threads, and would seldom gain by it.
         if self.n_jobs is None and callable(self.metric):

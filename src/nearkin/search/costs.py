@@ -43,7 +43,7 @@ MEASURE_ROW, MEASURE_CACHED_BYTE, MEASURE_BYTE = 30, 0.05, 0.12
 # Rows of up to this many bytes stay in the cache that cores share.
 _CACHED_BYTES = 1 << 24
 # In a graph that meets each pair once: the further test of a pair, and how many times dearer collecting is.
-SYMMETRIC_PAIR, SYMMETRIC_COLLECT = 0.04, 2
+SYMMETRIC_PAIR, SYMMETRIC_COLLECT = 0.04, 4.5
 # Assigning a row to a cluster, beyond its products; and a query's lower bound for one cluster, likewise.
 ASSIGN_ROW, CLUSTER_BOUND = 40, 0.7
 FEWEST_APPROXIMATED = 10_000

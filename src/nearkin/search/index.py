@@ -13,7 +13,7 @@ from nearkin.runtime.sharing import Pickled
 from nearkin.runtime.threads import run_all
 from nearkin.search import costs
 from nearkin.search.block import NeighborBlock
-from nearkin.search.job import WIDEST, SearchJob
+from nearkin.search.job import WIDEST, CostEstimate, SearchJob
 from nearkin.search.metrics import BitCount, Correlation, Haversine, Metric
 from nearkin.search.points.base import Points
 from nearkin.search.points.bits import BitPoints
@@ -106,6 +106,11 @@ class Index:
             self._chooser = chooser if chooser.suits_this_processor else None
 
     @property
+    def is_approximate(self) -> bool:
+        """Whether it has built an index for its recall."""
+        return self._chooser is not None and self._chooser.approximation is not None
+
+    @property
     def _is_built(self) -> bool:
         return self._chooser is not None and self._chooser.is_final
 
@@ -154,13 +159,16 @@ class Index:
         """Distances and rows, shaped (query, k), listed by distance and then by row. `exactly` overrules a recall."""
         leaves_one_out = queries is None or self_rows is not None
         check_k(k, self.size, leaves_one_out)
-        shape = (self.count(queries, self_rows), k)
-        distances, rows = np.empty(shape), np.empty(shape, np.intp)
 
         def keep(block: NeighborBlock) -> None:
             distances[block.queries], rows[block.queries] = block.nearest(k)
 
-        self._run(self._job(queries, self_rows, int(k) + leaves_one_out, math.inf, keep), exactly=exactly)
+        job = self._job(queries, self_rows, int(k) + leaves_one_out, math.inf, keep)
+        estimate = self._estimate(job, exactly=exactly)
+        if estimate and job.count == 1 and (found := job.nearest_of_one(estimate)):
+            return found
+        distances, rows = np.empty((job.count, k)), np.empty((job.count, k), np.intp)
+        job.run(estimate)
         return distances, rows
 
     def within(self, queries: Any, radius: Any, *, self_rows: Ints | None = None) -> tuple[Ints, Ints, Floats]:
@@ -212,15 +220,16 @@ class Index:
             self_rows = np.arange(len(self))
         return SearchJob(self._points, queries, self_rows, self._points.metric.bound(k, limit), consume)
 
-    def _run(self, job: SearchJob, *, exactly: bool = False) -> None:
-        if not job.count:
-            return
-        if not self._suits_kernels(job):
-            return job.run(None)
+    def _run(self, job: SearchJob) -> None:
+        job.run(self._estimate(job))
+
+    def _estimate(self, job: SearchJob, *, exactly: bool = False) -> CostEstimate | None:
+        """That of the compiled algorithm to use, or None to measure every pair."""
+        if not job.count or not self._suits_kernels(job):
+            return None
         with self._lock:
             chooser = self._chooser_for(job)
-            estimate = chooser.choose_exact(job) if exactly else chooser.choose(job)
-        job.run(estimate)
+            return chooser.choose_exact(job) if exactly else chooser.choose(job)
 
     def _chooser_for(self, job: SearchJob) -> "Chooser":
         if self._chooser is None:

@@ -30,7 +30,7 @@ _COSTLY_QUERY = 1500
 # Once this share of a block needs a second try, later blocks start wider.
 _OFTEN = 0.05
 # Slots in a block, which bounds its memory.
-_BLOCK_SLOTS = 1 << 17
+_BLOCK_SLOTS = 1 << 18
 # A search that is expected to take this many seconds says so before it starts.
 _LONG_SECONDS = 60
 _RECALL_ADVICE = " --recall 0.99 may be far quicker, and misses 1 neighbor in 100."
@@ -42,6 +42,7 @@ _LAST_BLOCK_COST = 4e6
 _CAUTION = 1.3
 # An algorithm that reads every row for a block wants at least this many queries to share that reading.
 _FEWEST_QUERIES = 32
+_FIRST = np.zeros(1, np.intp)
 
 # glibc hands freed memory back to the system, and faults it in again for the next block, until it has seen a larger
 # piece freed. That can double the cost of a block. This piece is never touched, so it costs nothing.
@@ -141,6 +142,23 @@ class SearchJob:
         # With fewer blocks than threads, the spare threads share each block's rows.
         inner = max(1, threads // len(blocks))
         run_all(lambda positions: self._search(positions, self._width, inner), blocks, threads)
+
+    def nearest_of_one(self, estimate: CostEstimate) -> tuple[Floats, Ints] | None:
+        """A lone query's k nearest, shaped (1, k), in half the Python that `run` takes. None if it needs `run`."""
+        points, bound = self.points, self.bound
+        is_plain = points.copies is None and not len(points.zero_rows) and self.self_rows is None
+        if not is_plain or estimate.per_call + estimate.per_query > costs.THREAD:
+            return None
+        batch = self.batch(_FIRST)
+        if points.zeros(batch.queries) is not None:
+            return None
+        assert estimate.searcher
+        totals, rows = estimate.searcher.find(batch.queries, bound, bound.k + _SPARE, 1)
+        if totals.item(-1) <= totals.item(bound.k - 1) * bound.slack + bound.floor:  # more rows may tie
+            return None
+        distances, rows = points.distances(batch, totals, rows, totals[bound.k - 1])
+        order = np.lexsort((rows[:, 0], distances[:, 0]))[: bound.k]
+        return distances.T.take(order, axis=1), rows.T.take(order, axis=1)
 
     def _search(self, positions: Ints, width: int, threads: int) -> None:
         points, held = self.points, len(self.points.row_ids)

@@ -102,7 +102,9 @@ class Metric:
 
     def require_range(self, kth_totals: Floats | None, underflow: bool) -> None:
         """Refuse where float64 has overflowed on a k-th total, or underflowed on one between unequal rows."""
-        if kth_totals is not None and self.finish(kth_totals.max(keepdims=True))[0] == math.inf:
+        largest = 0.0 if kth_totals is None else kth_totals.max()
+        # Only a root of an order below 1 can overflow.
+        if (self.finish(np.array([largest]))[0] if self.norm.power < 1 else largest) == math.inf:
             raise ValueError("distances are too large for float64: scale the data down")
         if underflow:
             advice = "round the cells that are next to zero" if self.cosine else "scale the data up"
@@ -114,8 +116,10 @@ class Metric:
             return totals / 2
         if self.norm.power == 1:
             return totals
+        if self.norm.power == 2:
+            return np.sqrt(totals)
         with np.errstate(over="ignore"):
-            return np.sqrt(totals) if self.norm.power == 2 else np.float_power(totals, 1 / self.norm.power)
+            return np.float_power(totals, 1 / self.norm.power)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def _sweep(norm: Norm, rows: Rows, row_ids: Ints, queries: Floats, nearest: TopK
             picks = batch_of(row_ids, start + batch, stop)
             place = batch
             for column in range(0, rows.shape[1], BATCH):
-                for values in gaps_at(rows, picks, column, zeros, 0):
+                for values in gaps_at(rows, picks, column, zeros, 0, True):
                     store(panel, place, values)
                     place += stop - start
         for query in range(len(queries)):

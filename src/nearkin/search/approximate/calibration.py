@@ -14,7 +14,7 @@ import numpy as np
 
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.approximate.probe import NEAREST, RANK_POWER, REACHED, Plan
+from nearkin.search.approximate.probe import NEAREST, REACHED, Plan
 from nearkin.search.approximate.searcher import InvertedIndex
 from nearkin.search.job import Searcher
 from nearkin.search.metrics import SearchBound
@@ -80,7 +80,7 @@ def _excesses(to_centers: Rows, visited: Rows, clusters: Ints, root: float) -> F
     totals = to_centers[clusters].min(axis=0)
     ranks = np.sort(to_centers).searchsorted(totals, "right")
     farther = totals.clip(0) ** root - visited[NEAREST].clip(0) ** root
-    return np.where(totals <= visited[REACHED], 0, farther * ranks**RANK_POWER)
+    return np.where(totals <= visited[REACHED], 0, farther * ranks**0.25)
 
 
 def calibrated_plans(

@@ -22,6 +22,7 @@ import numpy as np
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import (
+    CACHE_LINE,
     aligned,
     bits,
     convert,
@@ -49,6 +50,7 @@ from nearkin.search.algorithms.scan.quantize import (
     write_codes,
 )
 from nearkin.search.algorithms.scan.tile import (
+    NIBBLE_QUERIES,
     PRODUCTS_SHAPE,
     TILE_QUERIES,
     TILE_ROWS,
@@ -62,7 +64,6 @@ from nearkin.search.kernels.columns import BATCH, prefetch_row
 from nearkin.search.kernels.panel import root, visit_rows
 from nearkin.search.metrics import Norm
 
-RANK_POWER = 0.25
 COMPARED, MEASURED = range(2)
 _TO_CENTER, _FACTOR, _SHIFT, _RADIUS = range(4)
 NEAREST, REACHED = range(2)
@@ -102,7 +103,7 @@ class Block(NamedTuple):
     """Room to list those of one cluster."""
     lowers: Rows
     """Each query's candidates' least likely distances, shaped (query, slot)."""
-    positions: Ints
+    row_ids: Ints
     counts: Ints
     products: Ints
     estimates: Rows
@@ -125,7 +126,7 @@ def block_for(packing: Packing, queries: int, scaling: Scaling, clusters: int, k
         visitors=np.zeros((clusters, -(-count // _WORD)), np.int64),
         members=np.zeros(count + TILE_QUERIES, np.uint32),
         lowers=np.empty((count, slots), np.float32),
-        positions=np.empty((count, slots), np.uint32),
+        row_ids=np.empty((count, slots), np.uint32),
         counts=np.zeros(count, np.int64),
         products=aligned((1, *PRODUCTS_SHAPE), np.int32),
         estimates=np.empty(TILE_ROWS, np.float32),
@@ -162,23 +163,29 @@ def probe(
     for is_last_stage in (False, True):
         for cluster in range(len(lists.sizes)):
             visitors = _list_visitors(block, cluster)
-            for first in range(0, visitors, TILE_QUERIES):
-                members, size = block.members[first:], min(TILE_QUERIES, visitors - first)
+            for first in range(0, visitors, NIBBLE_QUERIES):
+                members, size = block.members[first:], min(NIBBLE_QUERIES, visitors - first)
                 _take_up(block, cluster, members, size)
                 for panel in range(lists.starts[cluster], lists.starts[cluster + 1]):
                     full = _compare(packing, norm, lists, plan, block, panel, members, size)
                     while full:
                         query = int(np.int64(members[first_lane(full)]))
-                        _measure(norm, rows, queries, scale, lists, plan, block, nearest, query)
+                        _measure(norm, rows, queries, scale, plan, block, nearest, query)
                         full &= full - 1
             block.work[COMPARED] += visitors * (lists.starts[cluster + 1] - lists.starts[cluster]) * TILE_ROWS
         for query in range(count):
-            _measure(norm, rows, queries, scale, lists, plan, block, nearest, query)
+            _fetch_ahead(queries, block, min(query + 1, count - 1))
+            _measure(norm, rows, queries, scale, plan, block, nearest, query)
             finish(nearest, query, query)
             if not is_last_stage:
                 distance = root(norm, nearest.totals[nearest.k - 1, query]) * scale
                 reach = plan.reach if distance <= plan.far else plan.far_reach
                 _choose_within_reach(norm, lists, block, query, reach * distance if distance < UNKNOWN else UNKNOWN)
+
+
+@helper
+def _fourth_root(value: float) -> float:
+    return np.sqrt(np.sqrt(value))
 
 
 @helper
@@ -215,13 +222,13 @@ def _choose_nearest(lists: Lists, plan: Plan, block: Block, query: int) -> None:
 def _choose_within_reach(norm: Norm, lists: Lists, block: Block, query: int, allowed: float) -> None:
     """Find by bisection how much farther than the nearest center the last may be."""
     totals, nearest = block.to_centers[query], root(norm, block.visited[query, NEAREST])
-    low, high = allowed / len(totals) ** RANK_POWER, allowed
+    low, high = allowed / _fourth_root(len(totals)), allowed
     for _ in range(_BISECTIONS):
         middle, rank = np.sqrt(low * high), 0
         limit = (nearest + middle) ** 2 if norm.power == 2 else nearest + middle
         for at in range(0, len(totals), TILE_ROWS):
             rank += count_bits(bits(load(totals, at, TILE_ROWS) <= limit))
-        low, high = (middle, high) if middle * rank**RANK_POWER <= allowed else (low, middle)
+        low, high = (middle, high) if middle * _fourth_root(rank) <= allowed else (low, middle)
     farthest = nearest + (low + high) / 2
     _choose_up_to(lists, block, query, farthest * farthest if norm.power == 2 else farthest)
 
@@ -239,6 +246,15 @@ def _choose_up_to(lists: Lists, block: Block, query: int, limit: float) -> int:
             held += lists.sizes[cluster]
     block.visited[query, REACHED] = max(reached, limit)
     return held
+
+
+@helper
+def _fetch_ahead(queries: Floats, block: Block, query: int) -> None:
+    """A block's state is too large for the cache."""
+    prefetch_row(queries, query)
+    for slot in range(0, block.counts[query], CACHE_LINE // block.lowers.itemsize):
+        prefetch(block.lowers[query], slot)
+        prefetch(block.row_ids[query], slot)
 
 
 @helper
@@ -264,6 +280,8 @@ def _compare(
     packing: Packing, norm: Norm, lists: Lists, plan: Plan, block: Block, panel: int, members: Ints, size: int
 ) -> int:
     """Add a panel's rows to the candidates of a tile's queries. Gives as bits the members that have no room left."""
+    prefetch(lists.row_ids, panel * TILE_ROWS)
+    prefetch(lists.row_ids, panel * TILE_ROWS + TILE_ROWS - 1)
     if size == 1:
         compare_nibbles_with_one(packing, lists.panels, None, panel, block.codes.words, members, block.products, 0)
     else:
@@ -287,7 +305,7 @@ def _compare(
             while passing:
                 row, passing = np.uint64(first_lane(passing)), passing & passing - 1
                 block.lowers[query, slot] = block.estimates[row]
-                block.positions[query, slot] = panel * TILE_ROWS + np.int64(row)
+                block.row_ids[query, slot] = lists.row_ids[np.uint64(panel * TILE_ROWS) + row]
                 slot += np.uint64(1)
             block.counts[query] = slot
             full |= (np.int64(slot) > block.lowers.shape[1] - 2 * TILE_ROWS) << member
@@ -300,7 +318,6 @@ def _measure(
     rows: Rows,
     queries: Floats,
     scale: float,
-    lists: Lists,
     plan: Plan,
     block: Block,
     nearest: TopK,
@@ -310,14 +327,16 @@ def _measure(
     count, terms = block.counts[query], block.terms[query]
     store(block.lowers[query], count, splat(np.float32(np.inf), TILE_ROWS))
     lowers, block.counts[query] = block.lowers[query, :count], 0
-    taken = BATCH
-    while taken == BATCH:
-        taken = 0
-        while taken < BATCH:
+    taken = wanted = 0
+    while taken == wanted:
+        # The first k give a radius, which may rule out the very next.
+        missing = nearest.k - nearest.tallies[query, 0]
+        taken, wanted = 0, missing if 0 < missing < BATCH else BATCH
+        while taken < wanted:
             slot, lower = smallest(lowers)
             if not lower <= terms[_RADIUS]:
                 break
-            lowers[slot], row = np.inf, lists.row_ids[block.positions[query, slot]]
+            lowers[slot], row = np.inf, block.row_ids[query, slot]
             if not _is_among(row, nearest.candidate_rows[query], nearest.tallies[query, 0], block.batch, taken):
                 block.batch[taken], taken = row, taken + 1
                 prefetch_row(rows, row)

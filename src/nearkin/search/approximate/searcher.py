@@ -1,6 +1,8 @@
 """The inverted index, and its search of a block of queries."""
 
+import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,7 +17,8 @@ from nearkin.search.kernels.collector import TopK, collector, result
 from nearkin.search.metrics import SearchBound
 
 # The larger a block, the more queries share the reading of each cluster. Its totals to the centers set the limit.
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 24
+_lone = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class InvertedIndex:
 
     def search(self, queries: Floats, bound: SearchBound, width: int, plan: Plan) -> tuple[TopK, Block]:
         encoder, nearest = self.encoder, collector(len(queries), len(queries), bound, width)
-        block = block_for(encoder.packing, len(queries), encoder.scaling, len(self.lists.sizes), bound.k)
+        block = self._block(len(queries), bound.k)
         probe(
             encoder.packing,
             encoder.norm,
@@ -50,6 +53,17 @@ class InvertedIndex:
             nearest,
         )
         return nearest, block
+
+    def _block(self, queries: int, k: int) -> Block:
+        """Each thread keeps the last that it made for a lone query, since making one takes a tenth of that search."""
+        make = partial(block_for, self.encoder.packing, queries, self.encoder.scaling, len(self.lists.sizes), k)
+        if queries > 1:
+            return make()
+        key = len(self.encoder.scaling.center), self.rows.shape[1], len(self.lists.sizes), k, self.encoder.packing
+        if getattr(_lone, "key", None) != key:
+            _lone.key, _lone.block = key, make()
+        block: Block = _lone.block
+        return block
 
 
 class Probing(Searcher):

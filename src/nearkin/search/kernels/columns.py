@@ -45,7 +45,8 @@ def batch_of(_: Any, row_ids: Any, start: Any, stop: Any) -> Any:
 class _Table:
     """An instruction's argument that is an array of floats or `CompactRows`, to be read as float64."""
 
-    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any, *, fetches_ahead: bool = True) -> None:
+        self.fetches_ahead = fetches_ahead
         self.context, self.builder, self.cells, self.divisors = context, builder, (kind, value), None
         if isinstance(kind, types.NamedTuple):
             self.cells, self.divisors = ((kind[field], builder.extract_value(value, field)) for field in range(2))
@@ -57,8 +58,8 @@ class _Table:
         place, left = builder.add(builder.mul(row, self.width), column), builder.sub(self.width, column)
         pointer = address(context, builder, *self.cells, place, count if whole else 1)
         # Left alone, the processor fetches ahead late for eight streams, and not at all for masked loads.
-        ahead = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(_AHEAD_BYTES)])
-        call_llvm(builder, "prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
+        if self.fetches_ahead:
+            _prefetch(builder, pointer, _AHEAD_BYTES)
         if whole:
             return self._divided(self._widened(builder.load(pointer, align=1)), row)
         return self._divided(self._widened(emit_load_first(context, builder, *self.cells, place, left, count)), row)
@@ -116,25 +117,34 @@ def prefetch_row(_: Any, rows: Any, row: Any) -> Any:
         table = _Table(context, builder, rows, values[0])
         first, per_line = builder.mul(values[1], table.width), 8 * CACHE_LINE // table.cells[0].dtype.bitwidth
         with cgutils.for_range_slice(builder, I64(0), table.width, I64(per_line)) as (column, _):
-            pointer = address(context, builder, *table.cells, builder.add(first, column), 1)
-            line = builder.bitcast(pointer, _BYTE.as_pointer())
-            call_llvm(builder, "prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+            _prefetch(builder, address(context, builder, *table.cells, builder.add(first, column), 1), 0)
+        last = builder.sub(builder.add(first, table.width), I64(1))  # a row need not begin where a line does
+        _prefetch(builder, address(context, builder, *table.cells, last, 1), 0)
 
     return types.void(rows, types.intp), emit
 
 
 @instruction
-def gaps_at(_: Any, rows: Any, batch: Any, column: Any, origins: Any, origin: Any) -> Any:
-    """For each of the next columns from `column`, a batch's values less origins[origin]'s. Zeros past the last."""
+def gaps_at(_: Any, rows: Any, batch: Any, column: Any, origins: Any, origin: Any, in_order: Any) -> Any:
+    """For each of the next columns from `column`, a batch's values less origins[origin]'s. Zeros past the last.
+
+    If the caller takes the rows `in_order`, which is a constant, the memory that follows each is fetched ahead.
+    """
     gaps = types.UniTuple(Lanes(types.float64, BATCH), BATCH)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         [base] = _Table(context, builder, origins, values[3]).read_each([values[4]], values[2], BATCH)
-        table, picks = _Table(context, builder, rows, values[0]), cgutils.unpack_tuple(builder, values[1])
+        table = _Table(context, builder, rows, values[0], fetches_ahead=in_order.literal_value)
+        picks = cgutils.unpack_tuple(builder, values[1])
         square = [builder.fsub(line, base) for line in table.read_each(picks, values[2], BATCH)]
         return context.make_tuple(builder, gaps, _transposed(builder, square))
 
-    return gaps(rows, batch, types.intp, origins, types.intp), emit
+    return gaps(rows, batch, types.intp, origins, types.intp, in_order), emit
+
+
+def _prefetch(builder: Any, pointer: Any, ahead: int) -> None:
+    byte = builder.gep(builder.bitcast(pointer, _BYTE.as_pointer()), [I64(ahead)])
+    call_llvm(builder, "prefetch.p0", ir.VoidType(), byte, I32(0), I32(3), I32(1))
 
 
 def _transposed(builder: Any, square: list[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from nearkin.runtime.jit import helper
 from nearkin.runtime.lanes import bits, convert, load, splat
 from nearkin.search import costs
 from nearkin.search.kernels.collector import PANEL, TopK, push
-from nearkin.search.kernels.columns import BATCH, batch_of, gaps_at
+from nearkin.search.kernels.columns import BATCH, batch_of, gaps_at, prefetch_row
 from nearkin.search.metrics import Lp, Norm
 
 # Columns between checks that every row is already beyond the bound. A check that ends the sum is a missed branch.
@@ -45,7 +45,11 @@ def panel_totals(norm: Norm, cells: Rows, place: int, count: int, queries: Float
 @helper
 def visit_rows(norm: Norm, rows: Rows, row_ids: Ints, count: int, queries: Floats, query: int, nearest: TopK) -> None:
     """Measure and collect the rows row_ids[:count], straight from the table."""
+    fetched = 0
     for start in range(0, count, BATCH):
+        while fetched < count and fetched < start + 2 * BATCH:
+            prefetch_row(rows, row_ids[fetched])
+            fetched += 1
         stop = start + BATCH if start + BATCH < count else count
         totals = batch_totals(norm, rows, row_ids, start, stop, queries, query)
         push(nearest, query, query, totals, row_ids, start, stop)
@@ -56,7 +60,7 @@ def batch_totals(norm: Norm, rows: Rows, row_ids: Ints, start: int, stop: int, q
     """Of the rows row_ids[start:stop], which are no more than BATCH."""
     batch, totals = batch_of(row_ids, start, stop), splat(0.0, BATCH)
     for column in range(0, rows.shape[1], BATCH):
-        for gaps in gaps_at(rows, batch, column, queries, query):
+        for gaps in gaps_at(rows, batch, column, queries, query, False):
             totals = add_gap(norm, totals, gaps)
     return totals
 

@@ -24,7 +24,7 @@ def _scale(rows: Floats, row_ids: Ints, zeros: Floats, divisors: Floats) -> None
         for by_length in range(2):
             total = zero
             for column in range(0, rows.shape[1], BATCH):
-                for cells in gaps_at(rows, batch, column, zeros, 0):
+                for cells in gaps_at(rows, batch, column, zeros, 0, True):
                     total = total + cells * cells if by_length else np.maximum(total, abs(cells))
             store(divisors[by_length], start, where(zero < total, np.sqrt(total) if by_length else total, 1.0))
             for row in range(np.uint64(start), np.uint64(min(start + BATCH, len(rows)))):

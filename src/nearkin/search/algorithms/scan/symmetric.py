@@ -41,6 +41,7 @@ _ROOM = 42
 # Pairs that wait while their lists are fetched from memory.
 _WAITING_PAIRS = 32
 _COUNT, _DUE = range(2)
+_FACTOR, _ERROR, _SQUARE = range(3)
 _OVERFLOWED = -1
 
 
@@ -62,14 +63,29 @@ class _Lists(NamedTuple):
 class _Room(NamedTuple):
     products: Ints
     members: Ints
+    terms: Rows
+    """For each member: the FACTOR of its products, its ERROR, and its SQUARE negated."""
+    passing: Ints
     pairs: Ints
     """Two positions and their product."""
     slots: Ints
     batch: Ints
 
 
+def _empty_room() -> _Room:
+    return _Room(
+        products=aligned((1, *PRODUCTS_SHAPE), np.int32),
+        members=np.empty(TILE_QUERIES, np.uint32),
+        terms=np.empty((TILE_QUERIES, 3), np.float32),
+        passing=np.empty(TILE_QUERIES, np.int64),
+        pairs=np.empty((_WAITING_PAIRS + TILE_QUERIES * TILE_ROWS, 3), np.int64),
+        slots=np.empty(BATCH, np.int64),
+        batch=np.empty(BATCH, np.uint32),
+    )
+
+
 def graph_estimate(exact: CostEstimate, job: SearchJob) -> CostEstimate:
-    """The estimate for a job whose queries are training rows: the `exact` one, unless it pays to meet each pair once."""
+    """For a job whose queries are training rows: the `exact` estimate, unless it pays to meet each pair once."""
     scan, size = exact.searcher, len(job.points.row_ids)
     if not isinstance(scan, Scan) or scan.encoder.shortening or job.bound.floor or job.bound.limit < np.inf:
         return exact
@@ -125,9 +141,7 @@ def _compare_all(scan: Scan, k: int) -> _Lists:
     codes.stats[~is_row, SQUARE] = np.inf  # so that a position that only fills a panel meets nobody
 
     def meet(groups: tuple[slice, slice]) -> None:
-        pairs = np.empty((_WAITING_PAIRS + TILE_QUERIES * TILE_ROWS, 3), np.int64)
-        products, members = aligned((1, *PRODUCTS_SHAPE), np.int32), np.empty(TILE_QUERIES, np.uint32)
-        room = _Room(products, members, pairs, np.empty(BATCH, np.int64), np.empty(BATCH, np.uint32))
+        room = _empty_room()
         for run in spans(groups[1].stop - groups[1].start, scan.run):
             panels = groups[0].start, groups[0].stop, groups[1].start + run.start, groups[1].start + run.stop
             _meet(encoder.packing, encoder.norm, scan.rows, stored, codes, *panels, lists, room)
@@ -164,26 +178,19 @@ def _meet(
     room: _Room,
 ) -> None:
     """Compare the rows of some panels with those of others. Within one group, each pair comes up from both sides."""
-    is_mutual, waiting = not first <= other_first < last, 0
+    is_mutual, waiting, (words, starts) = not first <= other_first < last, 0, stored.panels
     for position in range(first * TILE_ROWS, last * TILE_ROWS, TILE_QUERIES):
-        for member in range(TILE_QUERIES):
-            room.members[member] = position + member
+        _take_up(norm, codes, room, position)
         for panel in range(other_first, other_last):
-            compare_panel(
-                packing, stored.panels.words, stored.panels.starts, panel, codes.words, room.members, room.products, 0
-            )
+            compare_panel(packing, words, starts, panel, codes.words, room.members, room.products, 0)
             terms, radii = terms_of(stored, panel), load(lists.radii, panel * TILE_ROWS, TILE_ROWS) * is_mutual
+            members = 0
             for member in range(TILE_QUERIES):
-                products = load(room.products, member * TILE_ROWS, TILE_ROWS)
-                passing = _passing(norm, terms, products, radii, codes.stats, lists.radii, position + member)
-                while passing:
-                    row, passing = first_lane(passing), passing & passing - 1
-                    pair, waiting = room.pairs[waiting], waiting + 1
-                    pair[0], pair[1], pair[2] = (
-                        position + member,
-                        panel * TILE_ROWS + row,
-                        room.products[0, member, row],
-                    )
+                passing = _passing(norm, terms, radii, room, member, lists.radii[np.uint64(position + member)])
+                room.passing[member], members = passing, members | (passing != 0) << member
+            while members:
+                member, members = first_lane(members), members & members - 1
+                waiting = _queue(stored, lists, room, waiting, position, panel, member)
             is_last = position + TILE_QUERIES == last * TILE_ROWS and panel + 1 == other_last
             if waiting >= _WAITING_PAIRS or is_last:
                 _list_pairs(norm, rows, stored, lists, room, waiting, is_mutual)
@@ -191,14 +198,40 @@ def _meet(
 
 
 @helper
-def _passing(norm: Norm, terms: Any, products: Any, radii: Any, stats: Floats, own_radii: Rows, position: int) -> int:
-    """As bits, a panel's rows that may be within their own radius of a row, or within its. The test is the scan's."""
-    (steps, errors, floors), own = terms, stats[np.uint64(position)]
-    reach = multiply_add(np.maximum(radii, own_radii[np.uint64(position)]), 1 + MARGIN, own[ERROR] * (1 + MARGIN))
+def _take_up(norm: Norm, codes: Codes, room: _Room, position: int) -> None:
+    """Make the rows from `position` on the members of the tile."""
+    for member in range(TILE_QUERIES):
+        stats, terms = codes.stats[position + member], room.terms[member]
+        room.members[member] = position + member
+        terms[_FACTOR] = -2 * stats[STEP] if norm.power == 2 else 1 - MARGIN
+        terms[_ERROR], terms[_SQUARE] = stats[ERROR] * (1 + MARGIN), (MARGIN - 1) * stats[SQUARE]
+
+
+@helper
+def _passing(norm: Norm, terms: Any, radii: Any, room: _Room, member: int, radius: float) -> int:
+    """As bits, a panel's rows that may be within their own radius of a member, or within its, by the scan's test."""
+    (steps, errors, floors), own = terms, room.terms[member]
+    products = convert(load(room.products, member * TILE_ROWS, TILE_ROWS), np.float32)
+    keys = multiply_add(products * steps, own[_FACTOR], floors)
+    reach = multiply_add(np.maximum(radii, radius), 1 + MARGIN, own[_ERROR])
     if norm.power == 1:
-        return bits(multiply_add(convert(products, np.float32), 1 - MARGIN, floors) + own[SQUARE] <= reach)
-    keys = multiply_add(convert(products, np.float32) * steps, -2 * own[STEP], floors)
-    return bits(keys <= multiply_add(reach, errors + errors + reach, (MARGIN - 1) * own[SQUARE]))
+        return bits(keys <= reach + own[_SQUARE])
+    return bits(keys <= multiply_add(reach, errors + errors + reach, own[_SQUARE]))
+
+
+@helper
+def _queue(stored: Stored, lists: _Lists, room: _Room, waiting: int, position: int, panel: int, member: int) -> int:
+    """Add a member's passing rows to the waiting pairs, and count those."""
+    passing = room.passing[member]
+    while passing:
+        row, passing = first_lane(passing), passing & passing - 1
+        pair, waiting = room.pairs[np.uint64(waiting)], waiting + 1
+        other = panel * TILE_ROWS + row
+        pair[0], pair[1], pair[2] = position + member, other, room.products[0, member, row]
+        prefetch(stored.stats, other * stored.stats.shape[1])
+        prefetch(stored.row_ids, other)
+        prefetch(lists.tallies, other * lists.tallies.shape[1])
+    return waiting
 
 
 @helper

@@ -23,6 +23,8 @@ _PANEL_ENDS = {1: [TILE_ROWS], 2: [TILE_ROWS]}
 CHUNK = 32
 """Columns that are encoded at a time."""
 NIBBLE_BITS = 4
+NIBBLE_QUERIES = 4
+"""A tile of nibbles has fewer queries, since a cluster often has few visitors."""
 # A sum of 16 bits takes this many words of nibbles, which are 64 columns. It meets half of those, so by the
 # Cauchy-Schwarz inequality it stays under 15 sqrt(32) times the length of two of a query's runs: 21,700.
 _NIBBLE_RUN = 8
@@ -282,7 +284,7 @@ class _Tile:
 
 compare_panel = _comparison(TILE_QUERIES, of_nibbles=False)
 compare_panel_with_one = _comparison(1, of_nibbles=False)
-compare_nibbles = _comparison(TILE_QUERIES, of_nibbles=True)
+compare_nibbles = _comparison(NIBBLE_QUERIES, of_nibbles=True)
 compare_nibbles_with_one = _comparison(1, of_nibbles=True)
 
 
