@@ -34,6 +34,13 @@ for make in (awkward.timestamp, awkward.outliers, awkward.tenths, awkward.heavy_
         for algorithm in ("kd_tree", "brute"):
             found = Index(rows, Metric.named("euclidean"), algorithm=algorithm).neighbors(queries, 5)
             assert np.array_equal(found, oracle.neighbors(rows, queries, 5)), (make, algorithm)
+import nearkin
+from nearkin.search.approximate import approximation
+from search.test_graph import check_symmetric_graph
+check_symmetric_graph(awkward.heavy_tails, "euclidean", 0)
+approximation._LEAST_GAIN = 0
+rows = rng.normal(size=(10_500, 8)) @ rng.normal(size=(8, 71))
+assert 0.89 < nearkin.NearestNeighbors(recall=0.9).fit(rows[500:]).measure_recall(rows[:500]) < 1
 print("exact")
 """
 AVX2 = "+avx,+avx2,+bmi,+bmi2,+fma,+popcnt,+sse4.1,+sse4.2"

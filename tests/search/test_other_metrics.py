@@ -55,3 +55,21 @@ def test_products_that_float32_cannot_tell_apart_are_still_ranked(algorithm):
     queries = rows[0] + 0.01 * rng.normal(size=(30, 20))  # so near that the slack for ties does not cover rounding
     search = nearkin.NearestNeighbors(metric="inner_product", algorithm=algorithm).fit(rows)
     assert_array_equal(search.kneighbors(queries)[1], np.argsort(-queries @ rows.T.astype(float))[:, :5])
+
+
+@pytest.mark.parametrize(("metric", "far"), [("inner_product", 999_999), ("seuclidean", 1e15), ("mahalanobis", 1e15)])
+def test_a_far_cell_changes_no_answer_and_leaves_few_rows_to_measure(metric, far):
+    rng = np.random.default_rng(0)
+    rows, queries = rng.normal(size=(3000, 8)).astype(np.float32), rng.normal(size=(40, 8))
+    rows[0, 2], rows[7, 3], rows[8] = far, -far, rows[7]
+    queries[0] = rows[0]
+    params = {"seuclidean": {"V": np.full(8, 2.0)}, "mahalanobis": {"VI": np.eye(8) + 0.1}}.get(metric, {})
+    true = -queries @ rows.T.astype(float) if metric == "inner_product" else cdist(queries, rows, metric, **params)
+    search = nearkin.NearestNeighbors(metric=metric, metric_params=params, algorithm="brute").fit(rows)
+    distances, found = search.kneighbors(queries)
+    assert_allclose(distances, np.sort(true)[:, :5], rtol=1e-9)
+    assert_allclose(distances, np.take_along_axis(true, found, 1), rtol=1e-9)
+    assert sorted(search.kneighbors(queries[:1], 3000)[1][0]) == list(range(3000))
+    slots = []
+    search._index.search(queries[1:], 5, lambda block: slots.append(len(block.rows)))
+    assert max(slots) < 20

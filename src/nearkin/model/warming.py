@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.fitted.tree_layout import BINS
 from nearkin.model.model import Model, fit
+from nearkin.model.predictor.partial_vote import BANDS
 from nearkin.predict.classifier import Classifier
 from nearkin.predict.regressor import Regressor
 from nearkin.search import Index, Metric
@@ -51,6 +52,8 @@ def _warm_model(model: Model) -> None:
     predictor, first = model.state.predictor, model.state.data.features.take(slice(1))
     predictor.voting.index.build(model.settings.k)
     predictor.answer(first)
+    for band in range(len(BANDS) + 1):
+        predictor.partial_vote.rule_for(band)
     predictor.answer(replace(first, values=np.full(first.values.shape, np.nan)))
     model.explain_rows(model.state.table.rows[:1])
 

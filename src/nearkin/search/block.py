@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.runtime.arrays import Floats, Ints
+from nearkin.runtime.arrays import Flags, Floats, Ints
 
 TOLERANCE = 1e-12
 """Distances, or votes, this close in relative terms are tied."""
@@ -103,10 +103,28 @@ class NeighborBlock:
         distances = self.distances[slot, query]
         tied = (distances[1:] == distances[:-1]) & (query[1:] == query[:-1])
         if tied.any():
-            run = np.concatenate([[0], np.cumsum(~tied)])
-            order = np.argsort(run * (int(rows.max()) + 1) + rows)
+            order = _ties_by_row(tied, rows)
             slot, rows = slot[order], rows[order]
         return slot, query, rows
+
+    def within(self, radii: Floats) -> tuple[Ints, Ints, Floats]:
+        """How many rows are within each query's radius; then those rows and their distances, listed as by `expand`."""
+        is_near = (self.distances <= radii) & (self.distances < np.inf)
+        if self.copies is not None:
+            wanted = self.counts * is_near
+            slot, query, rows = self.expand(wanted)
+            return wanted.sum(axis=0), rows, self.distances[slot, query]
+        # Each slot is one row, so a mask lists them, in a third of the time.
+        if self.self_rows is not None:
+            is_near &= self.rows != self.self_rows
+        by_query = np.ascontiguousarray(is_near.T)
+        sizes = np.count_nonzero(by_query, axis=1)
+        rows, distances = self.rows.T[by_query], self.distances.T[by_query]
+        tied = distances[1:] == distances[:-1]
+        if tied.any():
+            query = np.arange(len(sizes)).repeat(sizes)
+            rows = rows[_ties_by_row(tied & (query[1:] == query[:-1]), rows)]
+        return sizes, rows, distances
 
     def nearest(self, k: int) -> tuple[Floats, Ints]:
         """The first k neighbors by distance, then by row. Both tables are shaped (query, k)."""
@@ -126,3 +144,9 @@ class NeighborBlock:
         listed = wanted.sum(axis=0)
         picks = (np.cumsum(listed) - listed)[:, None] + np.arange(k)
         return self.distances[slot[picks], query[picks]], rows[picks]
+
+
+def _ties_by_row(tied: Flags, rows: Ints) -> Ints:
+    """The order that sorts each run of tied entries by row. `tied` marks the entries that tie with the next."""
+    run = np.concatenate([[0], np.cumsum(~tied)])
+    return np.argsort(run * (int(rows.max()) + 1) + rows)

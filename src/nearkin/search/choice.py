@@ -50,7 +50,7 @@ class Chooser:
         if approximate:
             return approximate
         exact = self.choose_exact(job)
-        is_graph = 2 * job.count > len(self.points.row_ids) and job.training_rows is not None
+        is_graph = 2 * job.count > len(self.points.row_ids) and job.is_of_training_rows
         exact = graph_estimate(exact, job) if is_graph else exact
         if self.points.copies and job.count > PANEL and not isinstance(exact.searcher, SymmetricScan):
             assert exact.searcher

@@ -80,7 +80,7 @@ class Index:
             raise ValueError(f"unknown algorithm {algorithm!r}: use one of {', '.join(ALGORITHMS)}")
         self.metric, self.algorithm = metric, algorithm if isinstance(metric, Metric) else "pairwise"
         self._points = _points(rows, None if present is None or present.all() else present, metric)
-        self.size = len(self._points.row_ids) + len(self._points.zero_rows)
+        self.size = self._points.size
         """How many rows are present."""
         if not self.size:
             raise ValueError(f"{TRAINING} has no rows")
@@ -178,10 +178,9 @@ class Index:
             raise ValueError(f"the radius must be a number of at least 0, or one for each query, not {radius!r}")
 
         def keep(block: NeighborBlock) -> None:
-            wanted = block.counts * (block.distances <= (radii[block.queries] if radii.ndim else radii))
-            slot, query, rows = block.expand(wanted)
-            starts[block.queries + 1] = wanted.sum(axis=0)
-            parts.append((block.queries, rows, block.distances[slot, query]))
+            sizes, rows, distances = block.within(radii[block.queries] if radii.ndim else radii)
+            starts[block.queries + 1] = sizes
+            parts.append((block.queries, rows, distances))
 
         limit = self._points.metric.total_at(float(radii.max(initial=0)))
         self._run(self._job(queries, self_rows, self.size, limit, keep))

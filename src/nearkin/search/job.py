@@ -101,11 +101,13 @@ class SearchJob:
         self._width = 0
 
     @cached_property
-    def training_rows(self) -> Ints | None:
-        """The training row that each query is, if they are training rows. A graph may be asked for either way."""
-        if self.queries is None:
-            return self.self_rows
-        return np.arange(self.count) if self.points.are(self.queries) else None
+    def is_of_training_rows(self) -> bool:
+        """A graph may be asked for with no queries, or with the training rows again."""
+        return self.queries is None or self.points.are(self.queries)
+
+    def of_each_query(self, by_training_row: Ints) -> Ints:
+        """For a job that `is_of_training_rows`: each query's entry in a table that has one for each training row."""
+        return by_training_row[self.self_rows] if self.queries is None else by_training_row
 
     def batch(self, positions: Ints) -> Batch:
         places = positions if self.queries is not None or self.self_rows is None else self.self_rows[positions]

@@ -1,9 +1,10 @@
 """Score a model on rows held out of its own table, in such a way that no row vouches for itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -54,16 +55,17 @@ class Scheme:
         return np.concatenate([scored for _, scored in self.folds])
 
     def run(self, data: Dataset, options: Options) -> HeldOut:
+        return self.score(data, self.fits(data, options))
+
+    def fits(self, data: Dataset, options: Options) -> Iterator[tuple[Predictor, Features]]:
         """Fit afresh in each fold, so that a scored row shapes no scale, list of categories, weight or setting."""
+        for known, scored in self.folds:
+            training, features = data.split(known, scored)
+            yield _fit(training, options), features
 
-        def fits() -> Iterator[tuple[Predictor, Features]]:
-            for known, scored in self.folds:
-                training, features = data.split(known, scored)
-                yield _fit(training, options), features
-
-        return predict_held_out(
-            fits(), data.target.take(self.scored), self.scored, self.clusters[self.scored], self._method()
-        )
+    def score(self, data: Dataset, fits: Iterable[tuple[Predictor, Features]]) -> HeldOut:
+        scored = self.scored
+        return predict_held_out(fits, data.target.take(scored), scored, self.clusters[scored], self._method())
 
     def _method(self) -> str:
         together = "" if self.group is None else f", with the rows of each {quoted(self.group)} held out together"
@@ -129,11 +131,25 @@ class _Trials:
         for marked, group, time in stricter:
             with suppress(splits.TooFewRows):
                 scheme = self.scheme(marked, self.units, group, time)
-                # The model was tuned knowing nothing of these groups or times, so each fold's is too.
-                strict = self.run(scheme)
-                if _is_worse(strict, usual, scheme.clusters[usual.rows]):
+                if strict := self._if_worse(scheme, usual):
                     worse.append((scheme, strict))
         return sorted(worse, key=lambda pair: -pair[1].errors().mean())
+
+    def _if_worse(self, scheme: Scheme, usual: HeldOut) -> HeldOut | None:
+        """The scheme's results, if they are worth telling. It is given up if its first fold shows that they are not."""
+        # The model was tuned knowing nothing of the scheme's groups or times, so each fold's is too.
+        data = self.state.data
+        fits = scheme.fits(data, self.state.options)
+        if len(scheme.folds) > 1 and scheme.time is None:
+            first = next(fits)
+            first_fold = replace(scheme, folds=scheme.folds[:1]).score(data, [first])
+            gap, chance = _gap(first_fold, usual, scheme.clusters)
+            if gap + _STANDARD_ERRORS * chance < _WORTH_TELLING:
+                return None
+            fits = chain([first], fits)
+        strict = scheme.score(data, fits)
+        gap, chance = _gap(strict, usual, scheme.clusters)
+        return strict if gap > max(_STANDARD_ERRORS * chance, _WORTH_TELLING) else None
 
     def about_copies(self) -> list[str]:
         if not (count := len(self.copies) - len(np.unique(self.copies))):
@@ -174,13 +190,16 @@ class _Trials:
         return None
 
 
-def _is_worse(strict: HeldOut, usual: HeldOut, usual_clusters: Ints) -> bool:
-    """`usual_clusters` are those that the stricter scheme puts the usually scored rows in."""
+def _gap(strict: HeldOut, usual: HeldOut, clusters: Ints) -> tuple[float, float]:
+    """How much more the stricter scheme errs, and the standard error of that, as shares of a blind guess's error.
+
+    `clusters` are those that the stricter scheme puts the table's rows in.
+    """
     if not (unit := max(usual.guess_errors().mean(), usual.errors().mean())):
-        return False
+        return 0.0, 0.0
     errors, usual_errors = strict.errors() / unit, usual.errors() / unit
-    chance = error_of_difference(errors, strict.clusters, usual_errors, usual_clusters)
-    return bool(errors.mean() - usual_errors.mean() > max(_STANDARD_ERRORS * chance, _WORTH_TELLING))
+    chance = error_of_difference(errors, strict.clusters, usual_errors, clusters[usual.rows])
+    return float(errors.mean() - usual_errors.mean()), chance
 
 
 def _when_each_applies(scheme: Scheme, strict: HeldOut, usual: HeldOut) -> str:

@@ -1,7 +1,9 @@
 """Make the vote for subjects with unknown cells, and tune it on held-out rows whose cells are hidden at random."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,22 +50,21 @@ def tuned_partial_vote(data: Dataset, settings: Settings, order: Ints, predictiv
     """`order` shuffles the rows by their content."""
     shuffled_data = data.take(order)
     vote = _untuned(shuffled_data, settings, order, predictive)
-    try:
-        return replace(vote, rules=_Trials(vote, shuffled_data).best_rules())
-    except TooFewRows:
-        return vote
+    return replace(vote, rule_for=cache(_Tuner(vote, shuffled_data).best_rule))
 
 
 def _untuned(data: Dataset, settings: Settings, positions: Ints, predictive: Floats) -> PartialVote:
     unknown, sample = unknown_cells(data.features, predictive), data.take(np.arange(min(len(data), SAMPLE_ROWS)))
-    rules = (
-        Rule(settings.k, settings.weights, settings.base_weight, stretch=float(settings.intervals is not None)),
-    ) * (len(BANDS) + 1)
+    rule = Rule(settings.k, settings.weights, settings.base_weight, stretch=float(settings.intervals is not None))
+
+    def rule_for(band: int) -> Rule:
+        return rule
+
     is_learned = settings.scale == LEARNED or (settings.is_k_tuned and len(data) >= FEWEST_ROWS_TO_LEARN)
     if not is_learned:
         coordinates = Coordinates.as_given(settings, predictive)
         points = coordinates.place(data.features, unknown)
-        return PartialVote(settings, data.target, positions, coordinates, points, None, None, rules, None)
+        return PartialVote(settings, data.target, positions, coordinates, points, None, None, rule_for, None)
     coordinates = Coordinates.fit(sample, settings, predictive)
     points = coordinates.place(data.features, unknown)
     guidance, outputs = None, np.empty((len(sample), 0))
@@ -73,7 +74,7 @@ def _untuned(data: Dataset, settings: Settings, positions: Ints, predictive: Flo
             guidance, outputs = _guidance(data, settings)
     linear = LinearModel.fit(coordinates, points[:SAMPLE_ROWS], outputs[:SAMPLE_ROWS], direct=guidance is None)
     typical = _typical_distance(sample, settings)
-    return PartialVote(settings, data.target, positions, coordinates, points, linear, guidance, rules, typical)
+    return PartialVote(settings, data.target, positions, coordinates, points, linear, guidance, rule_for, typical)
 
 
 def _guidance(data: Dataset, settings: Settings) -> tuple[Guidance, Floats]:
@@ -107,40 +108,66 @@ def _typical_distance(sample: Dataset, settings: Settings) -> float:
     return float(np.linalg.norm(gaps, power_of(settings.metric), axis=1).mean()) if len(gaps) else 1.0
 
 
-class _Trials:
-    """Held-out rows with some cells hidden, and the rows nearest to each."""
+class _Fold(NamedTuple):
+    """Trials: held-out rows with some cells hidden."""
+
+    known: Ints
+    """The rows that may vote on them."""
+    rows: Ints
+    unknown: Flags
+    bands: Ints
+
+
+class _Tuner:
+    """Chooses a band's rule when a subject first falls in that band. Most tables' blanks need only the first."""
 
     def __init__(self, vote: PartialVote, data: Dataset) -> None:
-        self.vote, settings = vote, vote.settings
-        self.candidates = [
-            replace(vote.rules[0], k=k, weights="gaussian", sharpness=share) for k, share in product(_KS, _SHARPNESSES)
-        ]
-        if not (settings.is_k_tuned and vote.linear):
-            self.candidates = [vote.rules[0]]
-        related = with_relations(data, settings.column_order)[0]
-        pairs = folds(related, 1)
-        searched = min(max(rule.searched for rule in self.candidates), *(len(known) for known, _ in pairs))
-        polls, asked, bands, left = [], [], [], _SCORED_ROWS
-        for known, scored in pairs:
-            if left > 0:
-                rows = np.tile(scored[:left], len(BANDS) + 1)
-                unknown = self._hidden(rows) | unknown_cells(data.features.take(rows), vote.coordinates.predictive)
-                polls.append(self._poll(data, known, rows, unknown, searched))
-                asked.append(rows)
-                bands.append(vote.bands(unknown))
-            left -= len(scored)
-        self.poll = Poll(*(None if parts[0] is None else np.concatenate(parts) for parts in zip(*polls, strict=True)))  # type: ignore[arg-type]
-        self.rows, self.bands = np.concatenate(asked), np.concatenate(bands)
+        self.vote, self.data = vote, data
+        self.untuned = vote.rule_for(0)
 
-    def best_rules(self) -> tuple[Rule, ...]:
-        losses = np.array([self._losses(rule) for rule in self.candidates])
-        rules = []
-        for band in range(len(BANDS) + 1):
-            trials = self.bands == band
-            trials |= trials.sum() < _FEWEST_TRIALS
-            best = self.candidates[int(losses[:, trials].mean(axis=1).round(9).argmin())]
-            rules.append(self._calibrated(best, trials))
-        return tuple(rules)
+    def best_rule(self, band: int) -> Rule:
+        if not self._folds:
+            return self.untuned
+        candidates = self._candidates()
+        trials = self._trials(band, max(rule.searched for rule in candidates))
+        losses = np.array([trials.losses(rule).mean() for rule in candidates])
+        return trials.calibrated(candidates[int(losses.round(9).argmin())])
+
+    def _candidates(self) -> list[Rule]:
+        if not (self.vote.settings.is_k_tuned and self.vote.linear):
+            return [self.untuned]
+        tried = product(_KS, _SHARPNESSES)
+        return [replace(self.untuned, k=k, weights="gaussian", sharpness=sharpness) for k, sharpness in tried]
+
+    @cached_property
+    def _folds(self) -> list[_Fold]:
+        """None at all if the rows are too few to hold any out."""
+        related, _ = with_relations(self.data, self.vote.settings.column_order)
+        try:
+            pairs = folds(related, 1)
+        except TooFewRows:
+            return []
+        made, left = [], _SCORED_ROWS
+        for known, scored in pairs:
+            if left <= 0:
+                break
+            rows = np.tile(scored[:left], len(BANDS) + 1)
+            unknown = self._hidden(rows) | self.vote.unknown(Query(self.data.features.take(rows)))
+            made.append(_Fold(known, rows, unknown, self.vote.bands(unknown)))
+            left -= len(scored)
+        return made
+
+    def _trials(self, band: int, searched: int) -> "_Trials":
+        searched = min(searched, *(len(fold.known) for fold in self._folds))
+        is_rare = sum(np.count_nonzero(fold.bands == band) for fold in self._folds) < _FEWEST_TRIALS
+        polls, asked = [], []
+        for fold in self._folds:
+            is_tried = (fold.bands == band) | is_rare
+            if is_tried.any():
+                polls.append(self._poll(fold.known, fold.rows[is_tried], fold.unknown[is_tried], searched))
+                asked.append(fold.rows[is_tried])
+        fields: list[Any] = [None if parts[0] is None else np.concatenate(parts) for parts in zip(*polls, strict=True)]
+        return _Trials(self.vote, Poll(*fields), np.concatenate(asked))
 
     def _hidden(self, rows: Ints) -> Flags:
         """Columns in a random order, until their weight has a share that rises from the first row to the last."""
@@ -155,13 +182,22 @@ class _Trials:
         np.put_along_axis(hidden, columns[orders], is_hidden, axis=1)
         return hidden
 
-    def _poll(self, data: Dataset, known: Ints, rows: Ints, unknown: Flags, count: int) -> Poll:
+    def _poll(self, known: Ints, rows: Ints, unknown: Flags, count: int) -> Poll:
         vote = self.vote
-        query = Query(data.features.take(rows), fits=None if vote.guidance is None else vote.guidance.fits[rows])
+        query = Query(self.data.features.take(rows), fits=None if vote.guidance is None else vote.guidance.fits[rows])
         poll = vote.among(np.sort(vote.positions[known])).poll(query, unknown, count)
         return poll._replace(rows=known[poll.rows])
 
-    def _losses(self, rule: Rule) -> Floats:
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    """Held-out `rows` with some cells hidden, and the rows nearest to each."""
+
+    vote: PartialVote
+    poll: Poll
+    rows: Ints
+
+    def losses(self, rule: Rule) -> Floats:
         """Each trial's Brier score or squared error."""
         target = self.vote.target
         if isinstance(target, Classes):
@@ -171,19 +207,19 @@ class _Trials:
         truth = winsorized(target.counted.astype(np.float64))
         return np.square((self._estimates(rule) - truth[self.rows]) / (np.ptp(truth) or 1))
 
-    def _calibrated(self, rule: Rule, trials: Flags) -> Rule:
-        target, settings, rows = self.vote.target, self.vote.settings, self.rows[trials]
+    def calibrated(self, rule: Rule) -> Rule:
+        target, settings, rows = self.vote.target, self.vote.settings, self.rows
         if isinstance(target, Classes):
             if settings.base_rates is None:
                 return rule
             labels = target.values[rows]
-            shares = self._class_shares(rule)[np.flatnonzero(trials), labels]
+            shares = self._class_shares(rule)[np.arange(len(rows)), labels]
             weight = least_log_loss_weight(shares, settings.base_rates[labels], target.row_weights[rows])
             return replace(rule, base_weight=weight)
         assert settings.intervals
         standardized = settings.intervals.standardized
-        errors = standardized(target.counted[rows].astype(np.float64)) - standardized(self._estimates(rule)[trials])
-        reaches = self.vote.reaches(self.poll, rule)[:, trials]
+        errors = standardized(target.counted[rows].astype(np.float64)) - standardized(self._estimates(rule))
+        reaches = self.vote.reaches(self.poll, rule)
         least = _LEAST_REACH * float(np.median(reaches) or np.abs(errors).mean() or 1)
         multiples = np.abs(errors) / (np.where(errors < 0, reaches[0], reaches[1]) + least)
         stretch = float(np.quantile(multiples, COVERAGE, method="weibull"))

@@ -7,6 +7,7 @@ the linear model of `known_cells`. A number is moved. Among classes, each class'
 share.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -103,8 +104,8 @@ class PartialVote:
     points: Floats
     linear: LinearModel | None
     guidance: Guidance | None
-    rules: tuple[Rule, ...]
-    """One for each of the `BANDS`, and one for beyond them."""
+    rule_for: Callable[[int], Rule]
+    """The rule of a band: one of the `BANDS` by its position, or the one beyond them."""
     typical_distance: float | None
     """That between two rows at random in the tuned space, to which distances here are scaled. None to leave them."""
 
@@ -209,8 +210,8 @@ class PartialVote:
             parts.append((asked, self._decide(poll, rule, most, explained)))
 
         tasks = []
-        for band, rule in enumerate(self.rules):
-            asked = np.flatnonzero(bands == band)
+        for band in np.unique(bands).tolist():
+            rule, asked = self.rule_for(band), np.flatnonzero(bands == band)
             tasks += [(rule, asked[span]) for span in spans(len(asked), 1 + _BLOCK_PAIRS // rule.searched)]
         run_all(decide, tasks)
         return merged(parts)

@@ -76,9 +76,9 @@ class Probing(Searcher):
 
     def arrange(self, job: SearchJob) -> Ints | None:
         """Training rows by their clusters, so that a block's queries visit the same few."""
-        if job.count <= self.block or job.training_rows is None:
+        if job.count <= self.block or not job.is_of_training_rows:
             return None
-        return np.argsort(self.index.clusters[0, job.training_rows], kind="stable")
+        return np.argsort(job.of_each_query(self.index.clusters[0]), kind="stable")
 
     def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         return result(self.index.search(queries, bound, width, self.plan)[0])

@@ -35,6 +35,11 @@ class Points:
             self.row_ids, self.zero_rows = self.row_ids[~zero], self.row_ids[zero]
 
     @property
+    def size(self) -> int:
+        """How many rows are present."""
+        return len(self.row_ids) + len(self.zero_rows)
+
+    @property
     def given(self) -> Any:
         """The rows in the terms in which queries come."""
         return self.rows

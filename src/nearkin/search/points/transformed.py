@@ -20,6 +20,10 @@ _BLOCK_CELLS = 1 << 17
 _L2 = L2()
 # Added to each row under an inner product. One would do, but a query is far off in it, which would coarsen its code.
 _EXTRA_COLUMNS = 4
+# A row is far if it is this many times as long as all but a few. Those are one row in so many, and no more than this.
+_FAR_LENGTH, _ROWS_PER_FAR_ROW, _MOST_FAR_ROWS = 4, 1000, 32
+# Rows whose median is the center.
+_CENTER_SAMPLE = 101
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,15 @@ class Transformed(Metric):
     dtype: Any = np.float64
     """Of the transformed rows."""
 
-    def fitted(self, rows: Rows) -> Self:
-        """With whatever it needs to know of the training rows."""
+    def centered(self, rows: Rows) -> Self:
+        """With the point that it measures lengths from."""
+        return self
+
+    def squared_lengths(self, rows: Rows) -> Floats:
+        raise NotImplementedError
+
+    def fitted(self, longest_squared: float, width: int, dtype: Any) -> Self:
+        """For training rows up to this length."""
         raise NotImplementedError
 
     def transform(self, rows: Floats, is_query: bool) -> Floats:
@@ -58,16 +69,21 @@ class Mahalanobis(Transformed):
     inverse: Any = None
     center: Any = 0.0
 
-    def fitted(self, rows: Rows) -> Self:
+    def centered(self, rows: Rows) -> Self:
         if self.inverse.shape != rows.shape[1:] * self.inverse.ndim:
             raise ValueError(
                 f"the metric's V or VI has the shape {self.inverse.shape}, but there are {rows.shape[1]} columns"
             )
-        centered = replace(self, center=rows[0].astype(np.float64))
+        sample = np.sort(rows[:: 1 + len(rows) // _CENTER_SAMPLE], axis=0)
+        return replace(self, center=sample[len(sample) // 2].astype(np.float64))
+
+    def squared_lengths(self, rows: Rows) -> Floats:
+        return np.square(self.transform(rows.astype(np.float64), False)).sum(axis=1)
+
+    def fitted(self, longest_squared: float, width: int, dtype: Any) -> Self:
         # A product with the matrix's root rounds by this share of the result, at most.
-        rounding = _ROUNDING * rows.shape[1] ** 2 * (scaled_condition(self.inverse) if self.inverse.ndim == 2 else 1)
-        longest = float(np.square(centered.transform(rows.astype(np.float64), False)).sum(axis=1).max())
-        return replace(centered, slack=self.slack + 8 * rounding, floor=16e8 * rounding**2 * longest)
+        rounding = _ROUNDING * width**2 * (scaled_condition(self.inverse) if self.inverse.ndim == 2 else 1)
+        return replace(self, slack=self.slack + 8 * rounding, floor=16e8 * rounding**2 * longest_squared)
 
     def transform(self, rows: Floats, is_query: bool) -> Floats:
         if self.inverse.ndim == 1:
@@ -94,14 +110,17 @@ class InnerProduct(Transformed):
 
     radius: float = 1.0
 
-    def fitted(self, rows: Rows) -> Self:
-        radius = float(np.sqrt(np.einsum("rc,rc->r", rows, rows, dtype=np.float64).max())) or 1.0
+    def squared_lengths(self, rows: Rows) -> Floats:
+        return np.einsum("rc,rc->r", rows, rows, dtype=np.float64)
+
+    def fitted(self, longest_squared: float, width: int, dtype: Any) -> Self:
+        radius = math.sqrt(longest_squared) or 1.0
         if not _SMALLEST_LENGTH < radius < 1 / _SMALLEST_LENGTH:
             raise ValueError("products are out of the range of float64: rescale the data")
         # On the unit sphere, a total is 2 - 2 * product, give or take 16 roundings for each column. In float32 a row
         # moves by up to 2**-24 more, and a total, whose root is at most 2, by four times that. Two totals are compared.
-        in_float32 = 2.0**-20 if rows.dtype == np.float32 else 0
-        return replace(self, radius=radius, floor=16 * _ROUNDING * (rows.shape[1] + 8) + in_float32, dtype=rows.dtype)
+        in_float32 = 2.0**-20 if dtype == np.float32 else 0
+        return replace(self, radius=radius, floor=16 * _ROUNDING * (width + 8) + in_float32, dtype=dtype)
 
     def transform(self, rows: Floats, is_query: bool) -> Floats:
         result = np.zeros((len(rows), rows.shape[1] + _EXTRA_COLUMNS))
@@ -121,20 +140,35 @@ class InnerProduct(Transformed):
 
 
 class TransformedPoints(DensePoints):
+    """The longest row sets the margin for rounding, so one mistyped cell could leave the transformed rows nothing to
+    rule out. A few far rows are therefore kept out of the search, and measured for every query."""
+
     metric: Transformed
 
     def __init__(self, table: Any, present: Flags | None, metric: Transformed) -> None:
-        self._given = checked_copy(table.toarray() if is_sparse(table) else table, TRAINING, cosine=False)
-        metric = metric.fitted(self._given)
-        rows = np.empty(
-            (len(self._given), metric.transform(self._given[:1].astype(np.float64), False).shape[1]), metric.dtype
-        )
+        given = self._given = checked_copy(table.toarray() if is_sparse(table) else table, TRAINING, cosine=False)
+        metric = metric.centered(given)
+        squared_lengths = metric.squared_lengths(given)
+        is_far = _is_far(squared_lengths)
+        is_present = np.ones(len(given), bool) if present is None else present
+        if not (is_present & ~is_far).any():
+            is_far[:] = False
+        metric = metric.fitted(float(squared_lengths[~is_far].max()), given.shape[1], given.dtype)
+        width = metric.transform(given[:0].astype(np.float64), False).shape[1]
+        rows = np.empty((len(given), width), metric.dtype)
 
         def transform(span: slice) -> None:
-            rows[span] = metric.transform(self._given[span].astype(np.float64), False)
+            block = given[span].astype(np.float64)
+            block[is_far[span]] = 0
+            rows[span] = metric.transform(block, False)
 
-        run_all(transform, spans(len(rows), 1 + _BLOCK_CELLS // rows.shape[1]))
-        Points.__init__(self, rows, present, metric)
+        run_all(transform, spans(len(rows), 1 + _BLOCK_CELLS // width))
+        self._far_rows = np.flatnonzero(is_far & is_present)
+        Points.__init__(self, rows, is_present & ~is_far, metric)
+
+    @property
+    def size(self) -> int:
+        return super().size + len(self._far_rows)
 
     @property
     def given(self) -> Rows:
@@ -145,6 +179,9 @@ class TransformedPoints(DensePoints):
 
     def distances(self, batch: Batch, totals: Floats, rows: Ints, kth: Floats | None) -> tuple[Floats, Ints]:
         self.metric.require_range(kth, underflow=False)
+        if len(self._far_rows):
+            far_rows = self._far_rows[:, None].repeat(rows.shape[1], axis=1)
+            rows, totals = np.vstack([rows, far_rows]), np.vstack([totals, np.zeros(far_rows.shape)])
         queries, distances = self._as_given(batch.table, batch.positions), np.empty(totals.shape)
         for span in spans(len(queries), 1 + _BLOCK_CELLS // (len(rows) * queries.shape[1])):
             distances[:, span] = self.metric.between(queries[span], self._given[rows[:, span]].astype(np.float64))
@@ -153,6 +190,15 @@ class TransformedPoints(DensePoints):
     def _as_given(self, table: Any, positions: Ints) -> Floats:
         block: Any = (self._given if table is None else table)[positions]
         return np.ascontiguousarray(block.toarray() if is_sparse(block) else block, np.float64)
+
+
+def _is_far(squared_lengths: Floats) -> Flags:
+    """Rows that are too long for float64 are left in, for the metric to refuse."""
+    most = min(_MOST_FAR_ROWS, len(squared_lengths) // _ROWS_PER_FAR_ROW)
+    longest_of_the_rest = np.partition(squared_lengths, -most - 1)[-most - 1]
+    is_long = squared_lengths / _FAR_LENGTH**2 > longest_of_the_rest
+    can_be_searched = longest_of_the_rest > _SMALLEST_LENGTH**2
+    return is_long & (squared_lengths < _SMALLEST_LENGTH**-2) & can_be_searched
 
 
 class CenteredPoints(DensePoints):

@@ -111,7 +111,7 @@ class SymmetricScan(Searcher):
         self._positions[stored.row_ids[is_row]] = np.flatnonzero(is_row)
         if copies := job.points.copies:
             self._positions = self._positions[copies.first]
-        return np.argsort(self._positions[job.training_rows], kind="stable")
+        return np.argsort(job.of_each_query(self._positions), kind="stable")
 
     def find_for(self, batch: Batch, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
         scan, queries, positions = self.scan, batch.queries, self._positions[batch.positions]
