@@ -50,7 +50,7 @@ if TYPE_CHECKING:
         warm_up,
     )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _NAMES_BY_PACKAGE = {
     "estimators": "BallTree KDTree KNeighborsClassifier KNeighborsRegressor KNeighborsTransformer KNNImputer "
     "LocalOutlierFactor NearestNeighbors RadiusNeighborsClassifier RadiusNeighborsRegressor RadiusNeighborsTransformer "
