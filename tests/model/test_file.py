@@ -248,3 +248,16 @@ def test_a_file_in_the_third_format_opens_whole():
     assert model.predict(row).row(0) == pytest.approx((346818.8, 295865.0, 397597.7))
     assert model.predict(row | {"area": "Studio"})["prediction"].item() == pytest.approx(317149.4)
     assert {voter.cells["garage"] for voter in model.explain(row)[0].neighbors} == {"no"}
+
+
+def test_a_file_in_the_fourth_format_opens_whole():
+    """It has two numbers in a cell, two units, German dates, a guide, a wild target and settings for near-copies."""
+    model = nearkin.load(FORMAT_1.with_name("format-4.nkin"))
+    names = ["pressure", "weight", "income", "seen", *"abcd"]
+    stranger = dict(zip(names, ["126/83", "176 lb", ">50K", "3. Mai 2020", 0, 0, 0, 0], strict=True))
+    assert model.predict(stranger).row(0) == pytest.approx((434.334036, 408.015036, 462.187189))
+    cells = ["119/97", "91.9 kg", ">50K", "13. Januar 2020", -0.697, 1.321, 0.59, -1.757]
+    assert model.predict(dict(zip(names, cells, strict=True))).row(0) == pytest.approx(
+        (489.99139, 487.99515, 491.98781)
+    )
+    assert (model.state.data.target.values[10], model.state.data.target.counted[10]) == (4e6, 518)

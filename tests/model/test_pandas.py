@@ -52,7 +52,7 @@ def test_filling_changes_no_other_cell_and_no_type(table):
 def test_a_result_that_refers_to_rows_has_their_labels(table):
     table.loc["r7", "size"], table.loc[table["size"].idxmin(), "kind"] = 99, "big"
     assert nearkin.outliers(table).index[0] == "r7"
-    model = pickle.loads(pickle.dumps(nearkin.fit(table, label="kind", use="seen").update(remove=[0])))
+    model = nearkin.fit(table, label="kind", use="seen").update(remove=[0])
     suspects = model.audit().suspects
     assert table["size"].idxmin() in suspects.index
     assert suspects["size"].equals(table.loc[suspects.index, "size"])
@@ -71,3 +71,10 @@ def test_added_rows_bring_their_labels_and_a_saved_model_has_none(table, tmp_pat
     assert model.update(add=table[70:]).similar(k=1).index.equals(table.index)
     model.save(tmp_path / "m.nkin")
     assert isinstance(nearkin.load(tmp_path / "m.nkin").similar(k=1), pl.DataFrame)
+
+
+def test_a_pickle_holds_no_index():
+    frame = pd.DataFrame({"x": range(8), "label": list("aabbaabb")}, index=[f"private{n}" for n in range(8)])
+    pickled = pickle.dumps(nearkin.fit(frame, "label"))
+    assert b"private" not in pickled
+    assert pickle.loads(pickled).predict(frame).index.equals(frame.index)

@@ -90,7 +90,7 @@ class State:
     next_row: int = 0
     """The first row number that has never been used, or 0 if an older format did not record it."""
     origin: Origin | None = None
-    """If the table was a pandas frame, the rows' labels there. A model file does not keep them."""
+    """If the table was a pandas frame, the rows' labels there. They may be private, so no file or pickle has them."""
 
     @property
     def stored_notes(self) -> tuple[str, ...]:
@@ -100,7 +100,7 @@ class State:
         cells = {column.name: to_list(column.alias("")) for column in self.table.cells}
         classes = None if self.classes is None else to_list(self.classes)
         table = cells, self.table.rows, self.table.name
-        return vars(self) | {"table": table, "classes": classes, "notes": self.stored_notes}
+        return vars(self) | {"table": table, "classes": classes, "notes": self.stored_notes, "origin": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         cells, *rest = state["table"]
@@ -201,7 +201,8 @@ class State:
 
     def summary(self) -> Page:
         """What the model is, and its settings."""
-        rows, columns = counted(len(self.table), "row"), counted(len(self.plan.names), "column")
+        compared = {column.part_of or column.name for column in self.plan.columns}
+        rows, columns = counted(len(self.table), "row"), counted(len(compared), "column")
         if self.classes is None:
             what = f"{self.plan.label or 'the targets'} (a number)"
         else:

@@ -35,7 +35,9 @@ def warm_up(*fitted: Any) -> None:
     >>> warm_up(search := nearkin.NearestNeighbors(n_neighbors=2).fit([[0], [1], [3]]))
     """
     if strays := [each for each in fitted if not isinstance(each, Model) and not hasattr(each, "_warm_up")]:
-        raise TypeError(f"warm_up takes a Model, a fitted estimator or nothing, not a {type(strays[0]).__name__}")
+        raise TypeError(
+            f"warm_up takes a Model, an estimator that has an index, or nothing, not a {type(strays[0]).__name__}"
+        )
     if not fitted:
         _load_kernels({"euclidean", "manhattan", "cosine"}, [np.float32, np.float64])
         table = np.random.default_rng(0).normal(size=(_QUERIES, 3))

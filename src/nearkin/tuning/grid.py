@@ -29,6 +29,9 @@ FEWEST_ROWS_TO_LEARN = 30
 
 # Rows that are scored: more would choose better, and cost time. A large table gets fewer, to bound the gaps measured.
 _SCORED_ROWS, _FEWEST_SCORED_ROWS, _MOST_GAPS = 2000, 500, 4e9
+# A guide for this many rows leaves the ways of counting within 2% of each other, and it takes more rows to tell them
+# apart. Scoring those costs little beside growing the guide.
+_LARGE_TABLE, _SCORED_ROWS_OF_LARGE = 50_000, 5000
 # Voters held for all the scored rows together, which bounds memory when a huge k is given.
 _MOST_VOTERS = 1_000_000
 # A k above this is tried only on this many times as many rows.
@@ -59,6 +62,8 @@ class Trial:
 
 def affordable(holdout: Holdout, settings: Settings, data: Dataset, k: int | None) -> Holdout:
     """As many of its rows as are worth scoring."""
+    if settings.guide and len(data) > _LARGE_TABLE:
+        return holdout.some(min(_SCORED_ROWS_OF_LARGE, 1 + _MOST_VOTERS // (k or 1)))
     gaps = len(data) * len(settings.space.sources)
     rows = min(_SCORED_ROWS, 1 + _MOST_VOTERS // (k or 1), max(int(_MOST_GAPS / gaps), _FEWEST_SCORED_ROWS))
     return holdout.some(rows)
