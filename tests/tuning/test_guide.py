@@ -8,13 +8,14 @@ from sklearn.model_selection import cross_val_predict
 
 from nearkin.data.splits import cross_fitting_codes
 from nearkin.encode import Space
+from nearkin.fitted.trees import MOST_LEAVES, MOST_TREES
 from nearkin.runtime.progress import PROGRESS
 from nearkin.tuning import boosting
 
 
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
-    monkeypatch.setattr(boosting, "_ROUNDS", 40)
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 40)
 
 
 def guided(data):
@@ -57,6 +58,24 @@ def test_a_larger_table_gets_larger_trees_and_learns_from_every_row(monkeypatch)
     assert 40 < large.values.shape[2] <= 160
     assert np.std(scores[:, 0] - signal) < np.std(its_scores[:, 0] - signal)
     assert 0 < min(told) < max(told) <= 1
+
+
+@pytest.mark.parametrize("scores", [1, 3, 10, boosting._MOST_CLASSES])
+def test_the_largest_guide_is_one_that_a_file_may_hold(monkeypatch, scores):
+    monkeypatch.undo()
+    size = boosting._Size.of(boosting._MOST_ROWS, scores)
+    assert size.leaves <= MOST_LEAVES
+    assert boosting.CROSS_FITS * scores * size.rounds <= MOST_TREES
+    assert boosting._Size.of(1000, scores).rounds >= boosting._FIRST_ROUNDS
+
+
+def test_each_of_twenty_classes_gets_a_score():
+    features, categorical, signal = interacting(1000)
+    labels = signal.argsort().argsort() // 50
+    (guide, scores), _ = guided(dataset(features, categorical, labels))
+    assert guide.width == 20
+    assert np.mean(scores.argmax(axis=1) == scores.argmax(axis=1)[signal.argmax()]) < 0.5
+    assert np.mean(scores[labels == 19].argmax(axis=1) == scores[signal.argmax()].argmax()) > 0.4
 
 
 def test_it_learns_as_well_as_scikit_learns_boosting():

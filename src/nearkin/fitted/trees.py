@@ -28,7 +28,8 @@ from nearkin.runtime.threads import run_all, spans
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-MOST_INPUTS, MOST_LEAVES, MOST_TREES = 100, 256, 1 << 14
+MOST_INPUTS, MOST_LEAVES, MOST_TREES = 100, 256, 1 << 16
+"""What a file may hold. A leaf's number is a byte, and a sum of so many 16-bit values fits 32 bits."""
 
 # Rows times trees that NumPy evaluates at a time: more would leave the cache, fewer would pay its cost per call often.
 _BLOCK_CELLS = 1 << 18

@@ -36,8 +36,10 @@ CROSS_FITS = 5
 _MOST_ROWS, _MOST_CELLS = 5_000_000, 200_000_000
 # The rows on which each input's bins are chosen.
 _BINNED_ROWS = 200_000
-# Up to this many rows, a tree has so many leaves, and a fit at most so many trees and rounds.
-_SMALL_ROWS, _LEAVES, _TREES, _ROUNDS = 15_000, 12, 600, 300
+# Up to this many rows, a tree has so many leaves. Twice the leaves, or half the step, gained under 1% on such tables.
+_SMALL_ROWS, _LEAVES = 15_000, 12
+# There a fit may have so many trees for all its scores together, in rounds whose number is within these limits.
+_TREES, _FEWEST_ROUNDS, _MOST_ROUNDS = 600, 60, 300
 # Rounds grow up to this many times those rows, so that beyond it a fit's time is in proportion to the rows.
 _MOST_GROWTH = 20
 # Each split is chosen among this share of the inputs, which makes the trees differ more. So many such sets take turns.
@@ -45,7 +47,7 @@ _TRIED_SHARE, _TRIED_SETS = 0.5, 1009
 # Rounds grow by doubling from the first figure, but by no more than the second, and are compared in steps of the third.
 _FIRST_ROUNDS, _MOST_ADDED, _STEP = 40, 160, 10
 # Every class takes a tree in each round, so a table of more is left unguided. A class of fewer rows gets no score.
-_MOST_CLASSES, _SMALLEST_CLASS = 10, 20
+_MOST_CLASSES, _SMALLEST_CLASS = 30, 20
 # A guide that takes less than this share off the loss of a constant has found only chance.
 _LEAST_GAIN = 0.01
 
@@ -66,7 +68,8 @@ class _Size:
         """
         growth = max(rows / _SMALL_ROWS, 1.0)
         limited = min(growth, _MOST_GROWTH)
-        rounds = int(min(_ROUNDS, _TREES / scores) * limited**0.5) // _STEP * _STEP
+        small_rounds = np.clip(_TREES / scores, _FEWEST_ROUNDS, _MOST_ROUNDS)
+        rounds = int(small_rounds * limited**0.5) // _STEP * _STEP
         restraint = Restraint(
             learning_rate=0.1 * limited**0.25, l2=float(limited), smallest_leaf=int(10 * limited**0.5)
         )
@@ -78,7 +81,9 @@ def fit_guide(data: Dataset, space: Space) -> tuple[Guide, Floats] | None:
     if not (sources := _sources(data, space)):
         return None
     fold_of = cross_fitting_codes(data, CROSS_FITS)
-    rows = _rows_to_learn(data, fold_of, min(_MOST_ROWS, _MOST_CELLS // len(sources)))
+    classes = min(data.target.count, _MOST_CLASSES) if isinstance(data.target, Classes) else 1
+    cells_per_row = max(len(sources), CROSS_FITS * classes)  # its bins, or its scores in all the fits
+    rows = _rows_to_learn(data, fold_of, min(_MOST_ROWS, _MOST_CELLS // cells_per_row))
     if len(np.unique(fold_of[rows])) < CROSS_FITS:
         return None
     binned = data.features.take(rows[:_BINNED_ROWS])
