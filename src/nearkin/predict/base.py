@@ -53,17 +53,20 @@ class Voters:
     @classmethod
     def join(cls, blocks: list[tuple[Ints, Self]]) -> Self:
         """One listing from those of blocks, each given with its queries' positions."""
-        none = np.empty(0, np.intp)
-        positions = np.concatenate([none, *(block for block, _ in blocks)])
-        queries = np.concatenate([none, *(block[voters.queries] for block, voters in blocks)])
-
-        def joined(name: str, order: Ints) -> Any:
-            empty = none if name in ("rows", "counts") else np.empty(0)
-            return np.concatenate([empty, *(getattr(voters, name) for _, voters in blocks)])[order]
-
-        by_voter, by_query = np.argsort(queries, kind="stable"), np.argsort(positions)
-        rows, distances, weights = (joined(name, by_voter) for name in ("rows", "distances", "weights"))
-        return cls(queries[by_voter], rows, distances, weights, joined("counts", by_query), joined("totals", by_query))
+        no_integers, no_floats = np.empty(0, np.intp), np.empty(0)  # these give the types where there are no blocks
+        positions = np.concatenate([no_integers, *(block for block, _ in blocks)])
+        queries = np.concatenate([no_integers, *(block[voters.queries] for block, voters in blocks)])
+        by_voter = np.argsort(queries, kind="stable")
+        by_query = np.argsort(positions)
+        parts = [voters for _, voters in blocks]
+        return cls(
+            queries=queries[by_voter],
+            rows=np.concatenate([no_integers, *(part.rows for part in parts)])[by_voter],
+            distances=np.concatenate([no_floats, *(part.distances for part in parts)])[by_voter],
+            weights=np.concatenate([no_floats, *(part.weights for part in parts)])[by_voter],
+            counts=np.concatenate([no_integers, *(part.counts for part in parts)])[by_query],
+            totals=np.concatenate([no_floats, *(part.totals for part in parts)])[by_query],
+        )
 
 
 class NeighborsBase(ABC, Generic[AnyNeighborhood]):
@@ -128,16 +131,23 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
         most: int | None = None,
         among: Flags | None = None,
     ) -> Voters:
-        votes = np.divide(*neighborhood.weigh(k, weights))
-        voting = found.counts[: len(votes)] * (votes > 0)
-        wanted = voting if among is None else voting * among[: len(votes)]
-        slot, query, rows = found.expand(wanted if most is None else np.minimum(wanted, most))
+        """One block's voters. Only each query's nearest `most` are listed, and only from the slots in `among`."""
+        numerators, denominators = neighborhood.weigh(k, weights)
+        votes = numerators / denominators
+        voter_counts = found.counts[: len(votes)] * (votes > 0)
+        listed_counts = voter_counts if among is None else voter_counts * among[: len(votes)]
         if most is not None:
-            kept = np.arange(len(query)) - np.searchsorted(query, query) < most
+            listed_counts = np.minimum(listed_counts, most)
+        slot, query, rows = found.expand(listed_counts)
+        if most is not None:
+            ranks = np.arange(len(query)) - np.searchsorted(query, query)
+            kept = ranks < most
             slot, query, rows = slot[kept], query[kept], rows[kept]
-        cast = votes[slot, query] if self._row_weights is None else votes[slot, query] * self._row_weights[rows]
+        cast = votes[slot, query]
+        if self._row_weights is not None:
+            cast = cast * self._row_weights[rows]
         totals = np.einsum("sq,sq->q", votes, neighborhood.slot_weights()[: len(votes)])
-        return Voters(query, rows, found.distances[slot, query], cast, voting.sum(axis=0), totals)
+        return Voters(query, rows, found.distances[slot, query], cast, voter_counts.sum(axis=0), totals)
 
     def _one_for_each(
         self, queries: Any, k: int, make: Callable[[NeighborBlock], Iterable[Result]], self_rows: Ints | None
@@ -155,7 +165,10 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
     def _search(
         self, queries: Any, k: int, consume: Consumer, self_rows: Ints | None, compiled: Consumer | None = None
     ) -> None:
-        """Hand on blocks for `_neighborhood`. Once a job has loaded Numba, `compiled` gets the index's own."""
+        """Search, and give `consume` each block of neighbors in the form that `_neighborhood` takes.
+
+        If the search ran on kernels, and so has loaded Numba, `compiled` gets the blocks instead, just as they are.
+        """
 
         def hand_on(found: NeighborBlock) -> None:
             if compiled and found.compiled:
@@ -180,5 +193,8 @@ class NeighborsBase(ABC, Generic[AnyNeighborhood]):
 
 
 def in_pieces(found: NeighborBlock, cells_per_query: int) -> Iterable[NeighborBlock]:
+    """The block, cut so that no table of a piece's vote has many more than _BLOCK_CELLS cells."""
     pieces = spans(len(found.queries), 1 + _BLOCK_CELLS // cells_per_query)
-    return [found] if len(pieces) == 1 else (found.only(np.arange(piece.start, piece.stop)) for piece in pieces)
+    if len(pieces) == 1:
+        return [found]
+    return (found.only(np.arange(piece.start, piece.stop)) for piece in pieces)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -94,16 +93,20 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
 
         def make(found: NeighborBlock) -> Iterable[Verdict]:
             neighborhood = self._neighborhood(found)
-            tally, voters = neighborhood.tally(k, weights), self._voters(found, neighborhood, k, weights)
+            tally = neighborhood.tally(k, weights)
+            voters = self._voters(found, neighborhood, k, weights)
             neighbors = voters.as_neighbors([names[code] for code in self._small_codes[voters.rows].tolist()])
-            listings: Iterable[Any]
+            listings: list[Any]
             if len(names) <= _FEW_CLASSES:
                 shares = tally.probabilities()
-                confidence, listings = shares.max(axis=1), map(dict, map(zip, repeat(names), shares.tolist()))
-            else:
+                confidence = shares.max(axis=1)
+                listings = [dict(zip(names, row)) for row in shares.tolist()]  # noqa: B905
+            else:  # a verdict calls its function when its probabilities are first read
                 shares = tally.voted_shares()
                 confidence = shares.max(axis=0)
-                listings = map(partial(partial, _every_share, names), tally.classes.T, shares.T)
+                listings = [
+                    partial(_every_share, names, *voted) for voted in zip(tally.classes.T, shares.T, strict=True)
+                ]
             labels = [names[winner] for winner in tally.winners.tolist()]
             return map(Verdict, labels, confidence.tolist(), listings, tally.tied.tolist(), neighbors)
 
@@ -122,13 +125,18 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
         keep: Callable[..., None],
         with_shares: bool = True,
     ) -> None:
-        """Call `keep(positions, winners)` for each block: `with_shares`, also with nearest distances and shares."""
-        is_uniform(weights)
+        """Call `keep(positions, winners, nearest distances, shares)` for each block.
 
-        def count(found: NeighborBlock) -> None:
-            if with_shares:
-                tally = (neighborhood := self._neighborhood(found)).tally(k, weights)
-                return keep(found.queries, tally.winners, neighborhood.kth_distance(1), tally.probabilities())
+        Unless `with_shares`, it may be given only the first two.
+        """
+        is_uniform(weights)  # refuses an unknown weighting, even if there turns out to be nothing to count
+
+        def count_shares(found: NeighborBlock) -> None:
+            neighborhood = self._neighborhood(found)
+            tally = neighborhood.tally(k, weights)
+            keep(found.queries, tally.winners, neighborhood.kth_distance(1), tally.probabilities())
+
+        def count_winners(found: NeighborBlock) -> None:
             # Where every neighbor is of one class there is nothing to count, and on real data that is most queries.
             classes = self._small_codes.take(found.rows)
             divided = np.flatnonzero((classes != classes[0]).any(axis=0))
@@ -141,19 +149,23 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
         def count_compiled(block: NeighborBlock) -> None:
             from nearkin.predict.kernels import Slots, tally
 
-            n_classes, groups = len(self.classes), self._class_copies(block).groups
+            n_classes = len(self.classes)
+            groups = self._class_copies(block).groups
             factors = np.empty(0) if self._class_weights is None else self._class_weights
             for found in in_pieces(block, n_classes if with_shares else 1):
-                winners, nearest = np.empty(len(found.queries), np.intp), np.empty(len(found.queries))
-                support = np.zeros((len(winners) * with_shares, n_classes))
-                scratch = np.zeros((3, n_classes)), np.empty((2, n_classes), np.intp)
-                tables = Slots.of(found, k, weights), self._small_codes, groups, factors
-                if not tally(*tables, *scratch, winners, nearest, support):
+                winners = np.empty(len(found.queries), np.intp)
+                nearest = np.empty(len(found.queries))
+                support = np.zeros((len(winners) if with_shares else 0, n_classes))
+                scratch = np.zeros((3, n_classes))
+                lists = np.empty((2, n_classes), np.intp)
+                slots = Slots.of(found, k, weights)
+                if not tally(slots, self._small_codes, groups, factors, scratch, lists, winners, nearest, support):
                     raise ValueError(NO_VOTE)
                 keep(found.queries, winners, nearest, as_shares(support, winners) if with_shares else None)
 
-        compiles = self._masses is None and not callable(weights)
-        self._search(queries, k, count, self_rows, count_compiled if compiles else None)
+        count = count_shares if with_shares else count_winners
+        can_compile = self._masses is None and not callable(weights)
+        self._search(queries, k, count, self_rows, count_compiled if can_compile else None)
 
     def _blocks(self, found: NeighborBlock, k: int) -> Iterable[NeighborBlock]:
         return [found] if found.copies is None else self._class_copies(found).split(found, k)
@@ -162,9 +174,10 @@ class Classifier(NeighborsBase[ClassNeighborhood]):
         return len(self.classes)
 
     def _class_copies(self, found: NeighborBlock) -> ClassCopies:
-        if (copies := self._copies.get(bool(found.copies))) is None:
-            copies = self._copies[bool(found.copies)] = ClassCopies(found.copies, self._small_codes, len(self.classes))
-        return copies
+        has_copies = bool(found.copies)
+        if has_copies not in self._copies:
+            self._copies[has_copies] = ClassCopies(found.copies, self._small_codes, len(self.classes))
+        return self._copies[has_copies]
 
     def _neighborhood(self, found: NeighborBlock) -> ClassNeighborhood:
         return ClassNeighborhood(

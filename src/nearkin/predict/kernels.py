@@ -41,17 +41,22 @@ class Slots(NamedTuple):
         if is_uniform(weights):
             return slots
         # NumPy's exp can differ from Numba's in the last place, so the curves are left to it.
-        voting = _kth_distances(slots, kth := np.empty(len(found.queries)))
-        return slots._replace(factors=distance_weights(str(weights), distances[:voting], kth))
+        kth = np.empty(len(found.queries))
+        voting_slots = _kth_distances(slots, kth)
+        return slots._replace(factors=distance_weights(str(weights), distances[:voting_slots], kth))
 
 
 class Cutoff(NamedTuple):
-    """A query's first slot that holds a row, that of its k-th row, and where the nearer and the tied slots end."""
+    """Which of a query's slots vote, and with what membership in the k nearest."""
 
     nearest: int
+    """The first slot that holds a row. In leave-one-out, slot 0 may hold only the query itself."""
     kth: int
+    """The slot of the k-th row."""
     inside: int
+    """The slots before this are nearer than the k-th row."""
     end: int
+    """Those from `inside` up to this tie with it."""
     whole: float
     shared: float
     """The numerators of the membership of a nearer row and of a tied one."""
@@ -59,28 +64,39 @@ class Cutoff(NamedTuple):
 
 @helper
 def _is_own(slots: Slots, slot: int, query: int) -> bool:
+    """Whether a slot holds the query itself, in leave-one-out."""
     return len(slots.self_points) > 0 and slots.self_points[query] == slots.rows[slot, query]
 
 
 @helper
 def _count(slots: Slots, slot: int, query: int) -> int:
-    return (slots.sizes[slots.rows[slot, query]] if len(slots.sizes) else 1) - _is_own(slots, slot, query)
+    """How many rows a slot stands for, without the query itself."""
+    size = slots.sizes[slots.rows[slot, query]] if len(slots.sizes) else 1
+    return size - _is_own(slots, slot, query)
 
 
 @helper
 def _cutoff(slots: Slots, query: int) -> Cutoff:
-    kth, taken, sharing = -1, 0, 0
-    while taken + sharing < slots.k:
+    kth = -1
+    nearer_rows, tied_rows = 0, 0
+    while nearer_rows + tied_rows < slots.k:
         kth += 1
-        taken, sharing = taken + sharing, _count(slots, kth, query)
-    distance, inside, end = slots.distances[kth, query], kth, kth + 1
+        nearer_rows += tied_rows
+        tied_rows = _count(slots, kth, query)
+
+    # Widen the tie to the slots on either side that are as far, within the tolerance.
+    distance = slots.distances[kth, query]
+    inside, end = kth, kth + 1
     while inside and slots.distances[inside - 1, query] >= distance * (1 - TOLERANCE):
         inside -= 1
         count = _count(slots, inside, query)
-        taken, sharing = taken - count, sharing + count
+        nearer_rows -= count
+        tied_rows += count
     while end < len(slots.rows) and slots.distances[end, query] <= distance * (1 + TOLERANCE):
-        end, sharing = end + 1, sharing + _count(slots, end, query)
-    return Cutoff(int(_count(slots, 0, query) == 0), kth, inside, end, float(sharing), float(slots.k - taken))
+        tied_rows += _count(slots, end, query)
+        end += 1
+    nearest = int(_count(slots, 0, query) == 0)
+    return Cutoff(nearest, kth, inside, end, float(tied_rows), float(slots.k - nearer_rows))
 
 
 @helper
@@ -109,7 +125,8 @@ def _kth_distances(slots: Slots, kth: Floats) -> int:
     most = 0
     for query in range(len(kth)):
         cutoff = _cutoff(slots, query)
-        kth[query], most = slots.distances[cutoff.kth, query], max(most, cutoff.end)
+        kth[query] = slots.distances[cutoff.kth, query]
+        most = max(most, cutoff.end)
     return most
 
 
@@ -127,28 +144,61 @@ class Groups(NamedTuple):
 
 @kernel
 def split_by_class(first: Ints, codes: Ints, groups: Groups, links: Ints, latest: Ints) -> None:
-    """Fill `groups`, and leave in `links` the head of each grouped row. `latest` has a -1 for each class."""
+    """Fill `groups`, and leave in `links` the head of each grouped row.
+
+    `latest` is room for each class's latest group, and comes with a -1 for each class.
+    """
     point_codes, spans, heads, sizes = groups
-    mixed, count = len(latest), 0
+    mixed = len(latest)
     for row in range(len(first)):
         if codes[row] != codes[first[row]]:
             point_codes[first[row]] = mixed
-    for row in range(len(first) - 1, 0, -1):  # chain each point's rows in order, ending at 0
-        if point_codes[first[row]] == mixed and first[row] != row:
-            links[row], links[first[row]] = links[first[row]], row
+
+    # Chain each mixed point's rows in order, as a linked list that ends with a link of 0.
+    for row in range(len(first) - 1, 0, -1):
+        point = first[row]
+        if point_codes[point] == mixed and point != row:
+            links[row] = links[point]
+            links[point] = row
+
+    n_groups = 0
     for point in range(len(first)):
-        start, row, largest = count, point, count
-        while point_codes[point] == mixed and (row or count == start):
-            if latest[codes[row]] < start:
-                latest[codes[row]], heads[count] = count, row
-                count += 1
-            group = latest[codes[row]]
+        if point_codes[point] != mixed:
+            continue
+        start = largest = n_groups
+        row = point
+        while True:
+            code = codes[row]
+            if latest[code] < start:  # the point's first row of this class
+                latest[code] = n_groups
+                heads[n_groups] = row
+                n_groups += 1
+            group = latest[code]
             sizes[group] += 1
-            if sizes[group] + (codes[row] < codes[heads[largest]]) > sizes[largest]:
+            wins_ties = code < codes[heads[largest]]
+            if sizes[group] + wins_ties > sizes[largest]:
                 largest = group
-            links[row], row = heads[group], links[row]
-        if count > start:
-            spans[point, 0], spans[point, 1], spans[point, 2] = start, count, codes[heads[largest]]
+            next_row = links[row]
+            links[row] = heads[group]
+            if not next_row:
+                break
+            row = next_row
+        spans[point, 0], spans[point, 1], spans[point, 2] = start, n_groups, codes[heads[largest]]
+
+
+class _Counters(NamedTuple):
+    """Room to count one query's votes. The first three are indexed by class."""
+
+    totals: Floats
+    """The vote so far. It is all zeros between queries."""
+    counts: Floats
+    """The rows at the distance being counted. It is all zeros between distances."""
+    closest: Floats
+    """The distance of the nearest voter."""
+    voting: Ints
+    """Lists the classes that have a total, in the order of their nearest voters."""
+    tying: Ints
+    """Lists the classes that have a count."""
 
 
 @kernel
@@ -167,60 +217,111 @@ def tally(
 
     `support` is zeros shaped (query, class), if wanted. `scratch` is 3 rows of a zero for each class, `lists` 2 rows.
     """
-    totals, counts, closest, voting, tying = scratch[0], scratch[1], scratch[2], lists[0], lists[1]
-    mixed = len(totals)
+    counters = _Counters(scratch[0], scratch[1], scratch[2], lists[0], lists[1])
+    mixed = len(counters.totals)
     for query in range(len(winners)):
         cutoff = _cutoff(slots, query)
-        nearest[query], point = slots.distances[cutoff.nearest, query], slots.rows[0, query]
-        code = groups.point_codes[point]
-        for slot in range(1, cutoff.end):
-            code = code if groups.point_codes[slots.rows[slot, query]] == code else mixed
+        nearest[query] = slots.distances[cutoff.nearest, query]
+        code = _only_class(slots, groups, cutoff, query, mixed)
         if code < mixed:  # nothing to count, as for most queries on real data
             winners[query] = code
             if len(support):
                 support[query, code] = 1
-            continue
-        if cutoff.end == 1 and not (len(support) or len(class_weights) or _is_own(slots, 0, query)):
-            winners[query] = groups.spans[point, 2]
-            continue
-
-        start, n_voting = 0, 0
-        while start < cutoff.end:
-            stop, n_tying = _end_of_tie(slots, cutoff, start, query), 0
-            for slot in range(start, stop):
-                point = slots.rows[slot, query]
-                pure = groups.point_codes[point] != mixed
-                own = codes[slots.self_rows[query]] if _is_own(slots, slot, query) else mixed
-                for group in range(0 if pure else groups.spans[point, 0], 1 if pure else groups.spans[point, 1]):
-                    code = codes[point if pure else groups.heads[group]]
-                    count = _count(slots, slot, query) if pure else groups.sizes[group] - (code == own)
-                    if count and not counts[code]:
-                        tying[n_tying], n_tying = code, n_tying + 1
-                    counts[code] += count
-            vote = _vote(slots, cutoff, start, query)
-            for place in range(n_tying):
-                code = tying[place]
-                if vote and not totals[code]:
-                    voting[n_voting], n_voting, closest[code] = code, n_voting + 1, slots.distances[start, query]
-                totals[code] += vote * counts[code]
-                counts[code] = 0
-            start = stop
-
-        most, reach, winner = 0.0, math.inf, mixed
-        for place in range(n_voting):
-            totals[voting[place]] *= class_weights[voting[place]] if len(class_weights) else 1
-            most = max(most, totals[voting[place]])
-        for place in range(n_voting):  # they are listed by their nearest voter
-            code = voting[place]
-            if totals[code] >= most * (1 - TOLERANCE) and closest[code] <= reach:
-                winner, reach = min(winner, code), min(reach, closest[code] * (1 + TOLERANCE))
-            if len(support):
-                support[query, code] = totals[code]
-            totals[code] = 0
-        if not 0 < most < math.inf:
-            return False
-        winners[query] = winner
+        elif cutoff.end == 1 and not (len(support) or len(class_weights) or _is_own(slots, 0, query)):
+            winners[query] = groups.spans[slots.rows[0, query], 2]  # one point votes, so its commonest class wins
+        else:
+            n_voting = _add_votes(slots, codes, groups, cutoff, query, counters)
+            most = _weigh_classes(class_weights, counters, n_voting)
+            if not 0 < most < math.inf:
+                return False
+            winners[query] = _take_winner(counters, n_voting, most, support, query)
     return True
+
+
+@helper
+def _only_class(slots: Slots, groups: Groups, cutoff: Cutoff, query: int, mixed: int) -> int:
+    """The class of all a query's voters, or `mixed` if they differ."""
+    code = groups.point_codes[slots.rows[0, query]]
+    for slot in range(1, cutoff.end):
+        if groups.point_codes[slots.rows[slot, query]] != code:
+            code = mixed
+    return code
+
+
+@helper
+def _add_votes(slots: Slots, codes: Ints, groups: Groups, cutoff: Cutoff, query: int, counters: _Counters) -> int:
+    """Add up each class's votes, one distance at a time. Returns how many classes have any."""
+    start, n_voting = 0, 0
+    while start < cutoff.end:
+        stop = _end_of_tie(slots, cutoff, start, query)
+        n_tying = _count_tied_rows(slots, codes, groups, start, stop, query, counters)
+        vote = _vote(slots, cutoff, start, query)
+        for place in range(n_tying):
+            code = counters.tying[place]
+            if vote and not counters.totals[code]:
+                counters.closest[code] = slots.distances[start, query]
+                counters.voting[n_voting] = code
+                n_voting += 1
+            counters.totals[code] += vote * counters.counts[code]
+            counters.counts[code] = 0
+        start = stop
+    return n_voting
+
+
+@helper
+def _count_tied_rows(
+    slots: Slots, codes: Ints, groups: Groups, start: int, stop: int, query: int, counters: _Counters
+) -> int:
+    """Count each class's rows in the slots from `start` up to `stop`. Returns how many classes have any."""
+    mixed = len(counters.counts)
+    n_tying = 0
+    for slot in range(start, stop):
+        point = slots.rows[slot, query]
+        if groups.point_codes[point] != mixed:
+            n_tying = _count_rows(counters, codes[point], _count(slots, slot, query), n_tying)
+            continue
+        own_code = codes[slots.self_rows[query]] if _is_own(slots, slot, query) else mixed
+        for group in range(groups.spans[point, 0], groups.spans[point, 1]):
+            code = codes[groups.heads[group]]
+            n_tying = _count_rows(counters, code, groups.sizes[group] - (code == own_code), n_tying)
+    return n_tying
+
+
+@helper
+def _count_rows(counters: _Counters, code: int, count: int, n_tying: int) -> int:
+    """Add to a class's count. Returns the new length of `counters.tying`."""
+    if count and not counters.counts[code]:
+        counters.tying[n_tying] = code
+        n_tying += 1
+    counters.counts[code] += count
+    return n_tying
+
+
+@helper
+def _weigh_classes(class_weights: Floats, counters: _Counters, n_voting: int) -> float:
+    """Multiply each total by its class's weight. Returns the largest."""
+    most = 0.0
+    for place in range(n_voting):
+        code = counters.voting[place]
+        if len(class_weights):
+            counters.totals[code] *= class_weights[code]
+        most = max(most, counters.totals[code])
+    return most
+
+
+@helper
+def _take_winner(counters: _Counters, n_voting: int, most: float, support: Floats, query: int) -> int:
+    """The leading class with the nearest voter, or the first of several. It moves the totals out to `support`."""
+    winner, reach = len(counters.totals), math.inf
+    for place in range(n_voting):
+        code = counters.voting[place]
+        if counters.totals[code] >= most * (1 - TOLERANCE) and counters.closest[code] <= reach:
+            winner = min(winner, code)
+            reach = min(reach, counters.closest[code] * (1 + TOLERANCE))
+        if len(support):
+            support[query, code] = counters.totals[code]
+        counters.totals[code] = 0
+    return winner
 
 
 class Limbs(NamedTuple):
@@ -237,7 +338,8 @@ class Limbs(NamedTuple):
 def _add_limbs(limbs: Floats, number: float, units: Floats) -> None:
     for limb in range(len(units)):
         part = np.trunc(number / units[limb]) * units[limb]
-        limbs[limb], number = limbs[limb] + part, number - part
+        limbs[limb] += part
+        number -= part
         if not number:
             break
 
@@ -248,13 +350,17 @@ def sum_copies(first: Ints, sizes: Ints, limbs: Limbs) -> None:
     count = 0
     for row in range(len(first)):
         if sizes[row] > 1:
-            limbs.places[row], count = count, count + 1
-        for column in range(len(limbs.units) if sizes[first[row]] > 1 else 0):
-            _add_limbs(limbs.totals[limbs.places[first[row]], column], limbs.numbers[row, column], limbs.units[column])
+            limbs.places[row] = count
+            count += 1
+        point = first[row]
+        if sizes[point] > 1:
+            for column in range(len(limbs.units)):
+                _add_limbs(limbs.totals[limbs.places[point], column], limbs.numbers[row, column], limbs.units[column])
 
 
 @helper
 def _tied_sum(slots: Slots, limbs: Limbs, start: int, stop: int, query: int, column: int, scratch: Floats) -> float:
+    """One column's exact sum over the rows of the slots from `start` up to `stop`, without the query's own."""
     for slot in range(start, stop):
         point = slots.rows[slot, query]
         if len(slots.sizes) and slots.sizes[point] > 1:
@@ -266,8 +372,18 @@ def _tied_sum(slots: Slots, limbs: Limbs, start: int, stop: int, query: int, col
             _add_limbs(scratch, -limbs.numbers[slots.self_rows[query], column], limbs.units[column])
     total = 0.0
     for limb in range(len(scratch) - 1, -1, -1):
-        total, scratch[limb] = total + scratch[limb], 0
+        total += scratch[limb]
+        scratch[limb] = 0
     return total
+
+
+@helper
+def _largest_vote(slots: Slots, cutoff: Cutoff, query: int) -> float:
+    largest = _vote(slots, cutoff, cutoff.nearest, query)
+    if len(slots.factors):  # among uniform votes, none is larger than the nearest row's
+        for slot in range(cutoff.end):
+            largest = max(largest, _vote(slots, cutoff, slot, query) if _count(slots, slot, query) else 0.0)
+    return largest
 
 
 @kernel
@@ -277,14 +393,16 @@ def add_up(slots: Slots, limbs: Limbs, numbers: Floats, scratch: Floats, nearest
     `numbers` has each slot's own row, shaped (slot, query, column), and `scratch` a zero for each limb.
     """
     for query in range(len(nearest)):
-        cutoff, start = _cutoff(slots, query), 0
-        nearest[query], scale = slots.distances[cutoff.nearest, query], _vote(slots, cutoff, cutoff.nearest, query)
-        for slot in range(cutoff.end if len(slots.factors) else 0):
-            scale = max(scale, _vote(slots, cutoff, slot, query) if _count(slots, slot, query) else 0.0)
+        cutoff = _cutoff(slots, query)
+        nearest[query] = slots.distances[cutoff.nearest, query]
+        scale = _largest_vote(slots, cutoff, query)
+        start = 0
         while start < cutoff.end:
-            stop, count = _end_of_tie(slots, cutoff, start, query), _count(slots, start, query)
+            stop = _end_of_tie(slots, cutoff, start, query)
+            count = _count(slots, start, query)
             vote = _vote(slots, cutoff, start, query) / scale
-            if stop == start + 1 and count == 1 and not _is_own(slots, start, query):
+            is_lone_row = stop == start + 1 and count == 1 and not _is_own(slots, start, query)
+            if is_lone_row:
                 for column in range(totals.shape[1]):
                     totals[query, column] += vote * numbers[start, query, column]
             elif vote and (count or stop > start + 1):

@@ -14,9 +14,14 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 # From this many labels on, hashing beats sorting them.
 _HASH_FROM = 2000
-_HASH_BITS, _MIXER = 16, np.uint64(0x9E3779B97F4A7C15)
-# One label in so many is an example for its bucket, and a thread looks up so many at a time.
-_SAMPLE_STEP, _PIECE = 13, 1 << 15
+# A table of this many bits stays in cache. Whole numbers that fit it need no hash.
+_HASH_BITS = 16
+# 2**64 over the golden ratio, as in Fibonacci hashing.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# One label in so many is an example for its bucket.
+_SAMPLE_STEP = 13
+# A thread looks up so many labels at a time.
+_PIECE = 1 << 15
 
 
 def label_array(labels: Any) -> NDArray[Any]:
@@ -24,16 +29,27 @@ def label_array(labels: Any) -> NDArray[Any]:
     if np.ma.is_masked(labels):
         raise ValueError(f"the label at row {np.argwhere(labels.mask)[0, 0]} is missing (masked)")
     values = np.asarray(labels)
-    lost = values.dtype.kind == "U" and isinstance(labels, list | tuple) and float in map(type, labels)
-    return np.array(labels, object) if lost else values
+    may_hide_nan = values.dtype.kind == "U" and isinstance(labels, list | tuple) and float in map(type, labels)
+    return np.array(labels, object) if may_hide_nan else values
+
+
+def _unconverted(labels: Any) -> NDArray[Any]:
+    """Labels as an array, which is of objects wherever NumPy would change them.
+
+    It would turn [1, "a"] into text, tuples into a table, and whole numbers past 64 bits into floats.
+    """
+    kinds = set(map(type, labels)) if isinstance(labels, list | tuple) else set()
+    if len(kinds) <= 1 and tuple not in kinds:
+        values = label_array(labels)
+        integers_became_floats = int in kinds and values.dtype.kind == "f"
+        if not integers_became_floats:
+            return values
+    return np.fromiter(labels, object, len(labels))
 
 
 def encode_labels(labels: Any) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each row's position among them."""
-    # NumPy would turn [1, "a"] into text, tuples into a table, and whole numbers past 64 bits into floats.
-    kinds = set(map(type, labels)) if isinstance(labels, list | tuple) else set()
-    if len(kinds) > 1 or tuple in kinds or ((values := label_array(labels)).dtype.kind == "f" and int in kinds):
-        values = np.fromiter(labels, object, len(labels))
+    values = _unconverted(labels)
     if values.ndim != 1:
         raise ValueError(f"the labels must be one value a row, but their shape is {values.shape}")
     if values.dtype.kind in "OT":
@@ -54,8 +70,7 @@ def _encode_objects(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     except TypeError as error:
         raise ValueError(f"each label must be one value, such as a number or text ({error})") from None
     for label in distinct:
-        # NaN is unequal to itself, and comparing pandas' NA gives NA.
-        if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
+        if _is_missing(label):
             row = next(row for row, other in enumerate(listed) if other is label)
             raise ValueError(f"the label at row {row} is missing ({label})")
     try:
@@ -63,32 +78,53 @@ def _encode_objects(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     except TypeError:
         distinct.sort(key=repr)
     codes = {label: code for code, label in enumerate(distinct)}
-    return np.fromiter(distinct, object, len(distinct)), np.fromiter(map(codes.get, listed), np.intp, len(listed))
+    classes = np.fromiter(distinct, object, len(distinct))
+    return classes, np.fromiter(map(codes.get, listed), np.intp, len(listed))
+
+
+def _is_missing(label: Any) -> bool:
+    """Whether it is None; NaN, which is unequal to itself; or pandas' NA, whose comparisons give NA."""
+    if label is None:
+        return True
+    equals_itself = label == label
+    return not isinstance(equals_itself, bool | np.bool_) or not equals_itself
 
 
 def _encode_small_numbers(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     codes = values.astype(np.intp)
     used = np.zeros(codes.max() + 1, bool)
     used[codes] = True
-    return np.flatnonzero(used).astype(values.dtype), codes if used.all() else (np.cumsum(used) - 1).take(codes)
+    classes = np.flatnonzero(used).astype(values.dtype)
+    if not used.all():
+        codes = (np.cumsum(used) - 1).take(codes)
+    return classes, codes
 
 
 def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """Sort only one label from each hash bucket, and the few that differ from it."""
-    sample, bits = values[::_SAMPLE_STEP].copy(), min(_HASH_BITS, len(values).bit_length() - 2)
-    examples, used = np.zeros(1 << bits, values.dtype), np.zeros(1 << bits, bool)
+    """Sort only one example from each hash bucket, and the few strays: labels that differ from their bucket's."""
+    bits = min(_HASH_BITS, len(values).bit_length() - 2)
+    sample = values[::_SAMPLE_STEP].copy()
+    examples = np.zeros(1 << bits, values.dtype)
+    used = np.zeros(1 << bits, bool)
     examples[0] = sample[0]  # a blank label falls in bucket 0, and must not match an example that nothing gave
     buckets = _buckets(sample, bits)
-    examples[buckets], used[buckets] = sample, True
-    codes, pieces, found = np.empty(len(values), np.intp), spans(len(values), _PIECE), []
+    examples[buckets] = sample
+    used[buckets] = True
+
+    codes = np.empty(len(values), np.intp)  # first each label's bucket, and then its class
+    pieces = spans(len(values), _PIECE)
+    found_strays = []
 
     def look_up(span: slice) -> None:
-        codes[span], words = _buckets(values[span], bits), _words(values[span])
-        found.append(span.start + np.flatnonzero(_words(examples.take(codes[span])) != words) // words.shape[1])
+        codes[span] = _buckets(values[span], bits)
+        words = _words(values[span])
+        differing_words = np.flatnonzero(_words(examples.take(codes[span])) != words)
+        found_strays.append(span.start + differing_words // words.shape[1])
 
     run_all(look_up, pieces)
-    strays, bucket_codes = np.concatenate(found), np.zeros(1 << bits, np.intp)
+    strays = np.concatenate(found_strays)
     classes, places = np.unique(np.concatenate([values[strays], examples[used]]), return_inverse=True)
+    bucket_codes = np.zeros(1 << bits, np.intp)
     bucket_codes[used] = places[len(strays) :]
     run_all(lambda span: bucket_codes.take(codes[span], out=codes[span], mode="wrap"), pieces)
     codes[strays] = places[: len(strays)]
@@ -96,6 +132,7 @@ def _encode_by_hash(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 
 def _words(values: NDArray[Any]) -> NDArray[Any]:
+    """Each label's bytes as unsigned integers, shaped (label, word)."""
     return values.view(f"u{math.gcd(values.itemsize, 8)}").reshape(len(values), -1)
 
 
@@ -155,7 +192,8 @@ def class_factors(classes: NDArray[Any], totals: NDArray[Any], class_weight: Cla
         raise ValueError(f"class_weight must be 'balanced' or a mapping from class to weight, not {class_weight!r}")
     given = class_weight or {}
     # A fold of a cross-validation may lack a class, so a stray key is a mistake only if some class has no weight.
-    if (strays := given.keys() - set(names)) and set(names) - given.keys():
+    strays = given.keys() - set(names)
+    if strays and set(names) - given.keys():
         raise ValueError(f"class_weight names {min(strays, key=repr)!r}, which is not among the labels")
     factors = np.array([given.get(label, 1) for label in names], np.float64)
     _require_weights(factors, "class_weight for", names)
@@ -163,5 +201,6 @@ def class_factors(classes: NDArray[Any], totals: NDArray[Any], class_weight: Cla
 
 
 def _require_weights(weights: Floats, name: str, places: Any) -> None:
-    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
         raise ValueError(f"{name} {places[bad.argmax()]!r} is {weights[bad][0]}; it must be finite and not negative")

@@ -49,7 +49,7 @@ class Neighborhood:
                 factors = _by_function(weights, distances, self.counts[slots], k)
             else:
                 factors = distance_weights(str(weights), distances, kth)
-            votes *= _settled(np.where(voting[slots], factors, 0), counts > 0)
+            votes *= _without_infinities(np.where(voting[slots], factors, 0), counts > 0)
         return votes, denominators
 
     def slot_weights(self) -> Floats:
@@ -76,13 +76,14 @@ def pool_ties(table: Any, distances: Floats, classes: Ints | None = None) -> Any
         return table
     opens_run = np.ones((len(queries), len(distances)), bool)
     opens_run[:, 1:] = ~tied[:, queries].T
-    keys = np.cumsum(opens_run)
+    keys = np.cumsum(opens_run)  # slots that are to be pooled share a key
     if classes is not None:
         keys = keys * (classes.max() + 1) + classes[:, queries].T.ravel()
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    query, slot = np.divmod(order, len(distances))
-    query, pooled = queries[query], table.copy()
+    place, slot = np.divmod(order, len(distances))
+    query = queries[place]
+    pooled = table.copy()
     pooled[:, queries] = 0
     pooled[slot[starts], query[starts]] = np.add.reduceat(table[slot, query], starts)
     return pooled
@@ -95,14 +96,16 @@ def at_slots(table: Any, slots: Ints) -> Any:
 
 def require_votes(totals: Floats) -> None:
     """Refuse a query whose votes cannot be turned into shares."""
-    if not 0 < totals.min() <= totals.max() < np.inf:
+    if not (totals.min() > 0 and totals.max() < np.inf):
         raise ValueError(NO_VOTE)
 
 
 def _memberships(voting: Flags, inside: Flags, counts: Floats, k: int) -> tuple[Floats, Floats]:
     """Each row's membership, over a denominator that is the number of rows sharing."""
-    sharing, whole = (voting & ~inside).astype(np.float64), inside.astype(np.float64)
-    denominators, taken = (np.einsum("sq,sq->q", flags, counts) for flags in (sharing, whole))
+    sharing = (voting & ~inside).astype(np.float64)
+    whole = inside.astype(np.float64)
+    denominators = np.einsum("sq,sq->q", sharing, counts)
+    taken = np.einsum("sq,sq->q", whole, counts)
     whole *= denominators
     sharing *= k - taken
     return np.add(whole, sharing, out=whole), denominators
@@ -110,22 +113,25 @@ def _memberships(voting: Flags, inside: Flags, counts: Floats, k: int) -> tuple[
 
 def _by_function(function: Callable[[Floats], Any], distances: Floats, counts: Ints, k: int) -> Floats:
     """Show a user's function each query's k nearest distances. Rows at one distance all get the first one's weight."""
-    nearer = np.cumsum(counts, axis=0) - counts
-    nearest = np.repeat(distances.T.ravel(), np.clip(k - nearer, 0, counts).T.ravel()).reshape(-1, k)
+    nearer = np.cumsum(counts, axis=0) - counts  # the rows before each slot
+    among_k = np.clip(k - nearer, 0, counts)
+    nearest = np.repeat(distances.T.ravel(), among_k.T.ravel()).reshape(-1, k)
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.asarray(function(nearest), np.float64).T
-        first_ranks = np.maximum.accumulate(nearer * (np.diff(distances, axis=0, prepend=-1) > 0), axis=0)
+        opens_tie = np.diff(distances, axis=0, prepend=-1) > 0
+    first_ranks = np.maximum.accumulate(nearer * opens_tie, axis=0)
     if weights.T.shape != nearest.shape:
         raise ValueError(f"the weights function must keep the shape {nearest.shape}, but gave {weights.T.shape}")
     return np.take_along_axis(weights, first_ranks.clip(max=k - 1), axis=0)
 
 
-def _settled(factors: Floats, filled: Flags) -> Floats:
+def _without_infinities(factors: Floats, filled: Flags) -> Floats:
     """Where a voter's weight is infinite, such voters take the whole vote."""
     if not (factors >= 0).all():
         raise ValueError("the weights function gave a negative weight, or NaN")
     infinite = np.isinf(factors)
     factors[infinite] = 0
-    if (taken := (infinite & filled).any(axis=0)).any():
+    taken = (infinite & filled).any(axis=0)
+    if taken.any():
         factors[:, taken] = infinite[:, taken]
     return factors

@@ -29,7 +29,8 @@ class ValueNeighborhood(Neighborhood):
         """Shaped (query,), or (query, output)."""
         votes = self.weigh(k, weights)[0]
         votes *= self.slot_weights()[: len(votes)] > 0
-        require_votes(largest := votes.max(axis=0))
+        largest = votes.max(axis=0)
+        require_votes(largest)
         # As fractions of the largest, votes cannot overflow, and a lone voter gives its value unrounded.
         votes /= largest
         with np.errstate(over="ignore", invalid="ignore"):
@@ -56,8 +57,10 @@ class Regressor(NeighborsBase[ValueNeighborhood]):
         weights = checked_weights(sample_weight, len(self.values))
         super().__init__(rows, len(self.values), weights, metric, algorithm, recall)
         numbers = np.column_stack([np.ones(len(self.values)), self.values])
-        with np.errstate(over="ignore"):
-            if weights is not None and not np.isfinite(numbers := numbers * weights[:, None]).all():
+        if weights is not None:
+            with np.errstate(over="ignore"):
+                numbers = numbers * weights[:, None]
+            if not np.isfinite(numbers).all():
                 raise ValueError("the targets times sample_weight are too large for float64: scale them down")
         self._sums = RowSums(numbers)
 
@@ -73,7 +76,8 @@ class Regressor(NeighborsBase[ValueNeighborhood]):
 
         def keep(found: NeighborBlock) -> None:
             neighborhood = self._neighborhood(found)
-            means[found.queries], nearest[found.queries] = neighborhood.mean(k, weights), neighborhood.kth_distance(1)
+            means[found.queries] = neighborhood.mean(k, weights)
+            nearest[found.queries] = neighborhood.kth_distance(1)
 
         def keep_compiled(block: NeighborBlock) -> None:
             from nearkin.predict.kernels import Slots, add_up
@@ -81,9 +85,12 @@ class Regressor(NeighborsBase[ValueNeighborhood]):
             limbs = self._sums.tables(block.copies)
             for found in in_pieces(block, len(block.rows) * len(limbs.units)):
                 numbers = limbs.numbers.take(found.rows, axis=0)  # this waits for many cache misses at once
-                near, totals = np.empty(numbers.shape[1]), np.zeros(numbers.shape[1:])
-                add_up(Slots.of(found, k, weights), limbs, numbers, np.zeros(limbs.units.shape[1]), near, totals)
-                means[found.queries], nearest[found.queries] = _means(totals, means.shape[1:]), near
+                distances = np.empty(numbers.shape[1])
+                totals = np.zeros(numbers.shape[1:])
+                scratch = np.zeros(limbs.units.shape[1])
+                add_up(Slots.of(found, k, weights), limbs, numbers, scratch, distances, totals)
+                means[found.queries] = _means(totals, means.shape[1:])
+                nearest[found.queries] = distances
 
         self._search(queries, k, keep, self_rows, None if callable(weights) else keep_compiled)
         return means, nearest

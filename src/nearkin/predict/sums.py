@@ -17,6 +17,7 @@ from nearkin.search import Copies, NeighborBlock
 if TYPE_CHECKING:
     from nearkin.predict.kernels import Limbs
 
+# Those of float64.
 _MANTISSA_BITS, _SMALLEST_EXPONENT = 53, -1074
 
 
@@ -33,18 +34,22 @@ class RowSums:
     def by_slot(self, found: NeighborBlock, *, pooled: bool = False) -> Floats:
         """Shaped (slot, query, column), without the query's own row. If `pooled`, tied slots are added up too."""
         filled = found.counts > 0
-        if found.copies is None and not (pooled and (found.distances[1:] == found.distances[:-1]).any()):
+        needs_limbs = found.copies is not None or (pooled and (found.distances[1:] == found.distances[:-1]).any())
+        if not needs_limbs:
             return self.numbers.take(found.rows, axis=0) * filled[..., None]
         limbs = self._limbs(found.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             if found.copies:
-                tables, grouped = self.tables(found.copies), found.copies.sizes.take(found.rows) > 1
+                tables = self.tables(found.copies)
+                grouped = found.copies.sizes.take(found.rows) > 1
                 limbs[grouped] = tables.totals[tables.places[found.rows[grouped]]]
                 if found.self_rows is not None:
                     limbs -= found.holds_self[..., None, None] * self._limbs(found.self_rows)
             limbs[~filled] = 0
-            limbs = pool_ties(limbs, found.distances) if pooled else limbs
-            return sum(np.moveaxis(limbs, -1, 0)[::-1], np.zeros(limbs.shape[:-1]))
+            if pooled:
+                limbs = pool_ties(limbs, found.distances)
+            smallest_first = np.moveaxis(limbs, -1, 0)[::-1]
+            return sum(smallest_first, np.zeros(limbs.shape[:-1]))
 
     def tables(self, copies: Copies | None) -> "Limbs":
         """What the kernels read, with the totals for each group of copies. It loads Numba."""
@@ -61,11 +66,15 @@ class RowSums:
     @cached_property
     def units(self) -> Floats:
         """The power of two of each limb, shaped (column, limb), from the largest number's first bit to the last bit."""
-        bits, sizes = _MANTISSA_BITS - len(self.numbers).bit_length(), np.abs(self.numbers.T, order="C")
-        largest, patterns = sizes.max(axis=1), sizes.view(np.uint64)
-        patterns -= 1  # a zero wraps round, so the least pattern is that of the smallest other number
-        smallest = (patterns.min(axis=1) + 1).view(np.float64)
-        top, bottom = np.frexp(largest)[1], np.frexp(smallest)[1] - _MANTISSA_BITS
+        bits = _MANTISSA_BITS - len(self.numbers).bit_length()  # of one limb, which leaves room to add up every row
+        sizes = np.abs(self.numbers.T, order="C")
+        largest = sizes.max(axis=1)
+        # Positive floats sort as their bit patterns do. Less 1, a zero's pattern wraps round to the greatest.
+        patterns = sizes.view(np.uint64)
+        patterns -= 1
+        smallest_nonzero = (patterns.min(axis=1) + 1).view(np.float64)
+        top = np.frexp(largest)[1]
+        bottom = np.frexp(smallest_nonzero)[1] - _MANTISSA_BITS
         steps = np.arange(bits, (top - bottom).max() + bits, bits)
         return np.ldexp(1.0, np.maximum(top[:, None] - steps, _SMALLEST_EXPONENT))
 

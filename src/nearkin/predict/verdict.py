@@ -80,15 +80,19 @@ class Verdict:
 
 
 def _probabilities(verdict: Verdict) -> dict[Any, float]:
-    if callable(shares := vars(verdict)["probabilities"]):
-        shares = vars(verdict)["probabilities"] = shares()
+    fields = vars(verdict)
+    shares = fields["probabilities"]
+    if callable(shares):
+        shares = fields["probabilities"] = shares()
     return shares
 
 
+def _set_probabilities(verdict: Verdict, shares: Any) -> None:
+    vars(verdict)["probabilities"] = shares
+
+
 # The field also takes a function, and calls it when first read, so `explain` need not list every class for every row.
-Verdict.probabilities = property(  # type: ignore[assignment]
-    _probabilities, lambda verdict, shares: vars(verdict).update(probabilities=shares)
-)
+Verdict.probabilities = property(_probabilities, _set_probabilities)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, repr=False)

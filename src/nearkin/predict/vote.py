@@ -29,7 +29,7 @@ class Tally:
     classes: Ints
     """The class of each slot that votes on some query."""
     support: Floats
-    """The total for each slot's class, in units of the query's own."""
+    """The total for each slot's class. Only totals of one query can be compared, since each has its own scale."""
     n_classes: int
     exact_totals: Floats | None
     """Each query's whole vote, if every vote is a whole number, so that no order of adding them matters."""
@@ -41,14 +41,15 @@ class Tally:
         return as_shares(table, self.winners)
 
     def voted_shares(self) -> Floats:
-        """The same for the class of each slot. Where most classes have no voter, this is far less."""
-        queries = np.arange(len(self.winners))
-        if (totals := self.exact_totals) is None:
-            return self.probabilities()[queries, self.classes]
-        shares, winning = self.support / totals, self.classes == self.winners
+        """The share of each slot's class, shaped (slot, query). Where most classes have no voter, it is far smaller."""
+        if self.exact_totals is None:
+            return self.probabilities()[np.arange(len(self.winners)), self.classes]
+        shares = self.support / self.exact_totals
         most = shares.max(axis=0)
-        behind = np.where(shares == most, self.classes, self.n_classes).min(axis=0) != self.winners
-        return np.where(winning & behind, np.nextafter(most, 1), shares)
+        # As `as_shares` does, raise a winner that is not the first class with the largest share.
+        first_leaders = np.where(shares == most, self.classes, self.n_classes).min(axis=0)
+        raised = (self.classes == self.winners) & (first_leaders != self.winners)
+        return np.where(raised, np.nextafter(most, 1), shares)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,13 +63,15 @@ class ClassNeighborhood(Neighborhood):
     def tally(self, k: int, weights: Weighting = "uniform") -> Tally:
         votes, denominators = self.weigh(k, weights)
         masses = super().slot_weights() if is_uniform(weights) else self._pooled_masses
-        classes, cast = self.classes[: len(votes)], votes * masses[: len(votes)]
+        classes = self.classes[: len(votes)]
+        cast = votes * masses[: len(votes)]
         support = _class_totals(classes, cast, self.n_classes)
         if self.class_weights is not None:
             support *= self.class_weights[classes]
         winners, tied = _winners(support, cast > 0, self.distances[: len(votes)], classes)
-        whole = is_uniform(weights) and self.masses is None and self.class_weights is None
-        return Tally(winners, tied, classes, support, self.n_classes, k * denominators if whole else None)
+        votes_are_whole = is_uniform(weights) and self.masses is None and self.class_weights is None
+        exact_totals = k * denominators if votes_are_whole else None
+        return Tally(winners, tied, classes, support, self.n_classes, exact_totals)
 
     def slot_weights(self) -> Floats:
         masses = super().slot_weights()
@@ -90,7 +93,8 @@ def as_shares(support: Floats, winners: Ints) -> Floats:
 
 def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -> tuple[Ints, Flags]:
     """The class of the nearest voter among the leading classes, and whether that too was tied."""
-    require_votes(most := support.max(axis=0))
+    most = support.max(axis=0)
+    require_votes(most)
     leading = (support >= most * (1 - TOLERANCE)) & voting
     # This is argmax, which NumPy would take one query at a time.
     countdown = np.arange(len(leading), 0, -1, dtype=np.min_scalar_type(len(leading)))
@@ -104,6 +108,7 @@ def _winners(support: Floats, voting: Flags, distances: Floats, classes: Ints) -
 
 
 def _class_totals(classes: Ints, cast: Floats, n_classes: int) -> Floats:
+    """For each slot, the votes of all its query's slots of the same class."""
     if n_classes > _CLASSES_PER_SLOT * len(classes):
         cells = np.unique(classes + np.arange(cast.shape[1]) * n_classes, return_inverse=True)[1]
         return np.bincount(cells.ravel(), cast.ravel()).astype(np.float64, copy=False)[cells].reshape(cast.shape)

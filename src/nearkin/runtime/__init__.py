@@ -4,5 +4,5 @@ import sys
 
 
 def kernels_are_loaded() -> bool:
-    """If so, one more costs a few milliseconds. The first costs a third of a second."""
+    """Whether Numba is loaded. The first kernel costs a third of a second, and each later one a few milliseconds."""
     return "nearkin.runtime.jit" in sys.modules

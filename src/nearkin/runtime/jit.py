@@ -21,8 +21,14 @@ from nearkin.runtime.process import collection_paused
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: totals must round as NumPy's do. No reference counts: kernels only borrow arrays.
-_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
-_FLAGS |= {"nopython": True}
+_FLAGS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+    "nopython": True,
+}
 _INLINED = {"forceinline": True, "no_cpython_wrapper": True}
 
 
@@ -40,6 +46,7 @@ _LISTED = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else co
 _FEATURES = ",".join(filter(None, [_LISTED, *_UNLISTED]))
 _PROCESSOR = config.CPU_NAME or binding.get_host_cpu_name()
 _PACKAGE = Path(__file__).parent.parent
+# Everything but a kernel's own file that its machine code depends on.
 _SOURCES = sorted(_PACKAGE.glob("runtime/*.py")) + sorted(_PACKAGE.glob("search/**/*.py"))
 _BUILD = b"".join(map(Path.read_bytes, _SOURCES)) + f"{_PROCESSOR} {_FEATURES} {config.BOUNDSCHECK}".encode()
 
@@ -92,7 +99,7 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
                 config.DISABLE_JIT = disabled
 
     def get_call_template(self, kinds: Any, keywords: Any) -> Any:
-        # Or a helper is compiled once more for a variable's first value, such as 0.
+        # Without this, a helper is compiled once more for each literal that it is given, such as a first value of 0.
         return super().get_call_template(tuple(map(types.unliteral, kinds)), keywords)
 
 

@@ -190,9 +190,11 @@ def lower_atomically(_: Any, array: Any, place: Any, value: Any) -> Any:
 @instruction
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     wanted = Lanes(dtype.instance_type, lanes.count)
-    return wanted(lanes, dtype), lambda context, builder, _, values: as_lanes(
-        context, builder, values[0], lanes, wanted
-    )
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return as_lanes(context, builder, values[0], lanes, wanted)
+
+    return wanted(lanes, dtype), emit
 
 
 @instruction
@@ -208,13 +210,12 @@ def lane_at(_: Any, lanes: Any, position: Any) -> Any:
     return lanes.dtype(lanes, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
-def _reduction(lanes: Lanes, name: str, liberty: str, *initial: float) -> Any:
+def _reduction(lanes: Lanes, name: str, fastmath_flag: str, *initial: float) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         element = values[0].type.element
-        result = call_llvm(
-            builder, f"vector.reduce.{name}.{suffix(values[0])}", element, *map(element, initial), *values
-        )
-        result.fastmath.add(liberty)
+        function = f"vector.reduce.{name}.{suffix(values[0])}"
+        result = call_llvm(builder, function, element, *map(element, initial), *values)
+        result.fastmath.add(fastmath_flag)
         return result
 
     return lanes.dtype(lanes), emit

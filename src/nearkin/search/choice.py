@@ -20,7 +20,7 @@ from nearkin.search.points.base import Points
 
 # How this processor's kernels lay an index out.
 _LAYOUT = repr((PRODUCTS, PADDING, PANEL))
-# An index that is built once is for so many queries that building is as nothing, which come in calls of this size.
+# A final index is chosen as if for so many queries, which makes building negligible, in calls of this size.
 _MANY_QUERIES, _QUERIES_PER_CALL = 10**9, 8
 
 
@@ -29,7 +29,8 @@ class Chooser:
         self.points, self.algorithm = points.distinct(), algorithm
         self.estimates: list[CostEstimate] = []
         self.calls = self.queries = 0
-        self.is_final, self._layout = False, _LAYOUT
+        self.is_final = False
+        self._layout = _LAYOUT
         self.approximation = Approximation.of(self.points, recall, self.choose_exact) if recall else None
         if self.approximation:  # the exact index that it was compared with would only hold memory
             self.estimates, self.calls, self.queries = [], 0, 0
@@ -51,27 +52,36 @@ class Chooser:
             return approximate
         exact = self.choose_exact(job)
         is_graph = 2 * job.count > len(self.points.row_ids) and job.is_of_training_rows
-        exact = graph_estimate(exact, job) if is_graph else exact
+        if is_graph:
+            exact = graph_estimate(exact, job)
         if self.points.copies and job.count > PANEL and not isinstance(exact.searcher, SymmetricScan):
             assert exact.searcher
             return exact._replace(searcher=OncePerQuery(exact.searcher))
         return exact
 
     def choose_exact(self, job: SearchJob) -> CostEstimate:
-        self.estimates = self.estimates or cost_estimates(self.algorithm, self.points, job)
-        self.calls, self.queries = self.calls + 1, self.queries + job.count
-        while (best := min(self.estimates, key=self._cost)).build:
-            self.estimates = [estimate for estimate in self.estimates if estimate is not best] + best.build(job)
-            # An index that has lost its trial would only hold memory.
-            built = sorted((estimate for estimate in self.estimates if estimate.searcher), key=self._cost)
-            self.estimates = built[:1] + [estimate for estimate in self.estimates if estimate.build]
-        return best
+        """The cheapest exact searcher for all the jobs so far. It is built if need be, and then estimated again."""
+        if not self.estimates:
+            self.estimates = cost_estimates(self.algorithm, self.points, job)
+        self.calls += 1
+        self.queries += job.count
+        while True:
+            best = min(self.estimates, key=self._cost)
+            if not best.build:
+                return best
+            estimates = [estimate for estimate in self.estimates if estimate is not best] + best.build(job)
+            built = sorted((estimate for estimate in estimates if estimate.searcher), key=self._cost)
+            unbuilt = [estimate for estimate in estimates if estimate.build]
+            self.estimates = built[:1] + unbuilt  # an index that has lost its trial would only hold memory
 
     def try_every_algorithm(self, job: SearchJob) -> None:
+        """Run a job on each algorithm that could be chosen, so that all their kernels are compiled."""
         estimates = cost_estimates(self.algorithm, self.points, job)
-        estimates += planner.every_design(job.k) if (planner := planner_for(self.points)) else []
+        if planner := planner_for(self.points):
+            estimates += planner.every_design(job.k)
         while estimates:
-            if (estimate := estimates.pop()).build:
+            estimate = estimates.pop()
+            if estimate.build:
                 estimates += estimate.build(job)
             else:
                 job.run(estimate)
@@ -81,6 +91,8 @@ class Chooser:
 
 
 class OncePerQuery(Searcher):
+    """Searches only once for queries that are identical."""
+
     def __init__(self, searcher: Searcher) -> None:
         self.searcher, self.block = searcher, searcher.block
 

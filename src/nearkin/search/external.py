@@ -78,7 +78,8 @@ class Precomputed:
     among_rows: Any
 
     def __post_init__(self) -> None:
-        if (shape := self.among_rows.shape)[0] != shape[1]:
+        shape = self.among_rows.shape
+        if shape[0] != shape[1]:
             raise ValueError(f"precomputed distances must be a square table, but their shape is {shape}")
 
     @property

@@ -25,12 +25,16 @@ class StoredCells(Searcher):
         self.present[points.row_ids] = True
 
     def find(self, queries: GraphQueries, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
-        table, positions = self.graph if queries.table is None else queries.table, queries.positions
-        own_rows = positions if queries.table is None else np.full_like(positions, -1)
+        positions = queries.positions
+        if queries.table is None:  # the queries are training rows
+            table, own_rows = self.graph, positions
+        else:
+            table, own_rows = queries.table, np.full_like(positions, -1)
         if _has_repeats(table.indptr, table.indices, positions, np.full(_HASH_SLOTS, -1)):
             table, positions = table[positions], np.arange(len(positions))
             table.sum_duplicates()  # which is what SciPy means by a repeated cell
-        distances, rows = np.full((width, len(positions)), np.inf), np.zeros((width, len(positions)), np.intp)
+        distances = np.full((width, len(positions)), np.inf)
+        rows = np.zeros((width, len(positions)), np.intp)
         _insert(
             table.indptr, table.indices, table.data, positions, own_rows, self.present, bound.limit, distances, rows
         )
@@ -44,9 +48,10 @@ def _has_repeats(starts: Ints, columns: Ints, positions: Ints, last_query: Ints)
         first = starts[positions[query]]
         for cell in range(first, starts[positions[query] + 1]):
             slot = columns[cell] & (_HASH_SLOTS - 1)
-            for earlier in range(first, cell if last_query[slot] == query else first):
-                if columns[earlier] == columns[cell]:
-                    return True
+            if last_query[slot] == query:
+                for earlier in range(first, cell):
+                    if columns[earlier] == columns[cell]:
+                        return True
             last_query[slot] = query
     return False
 
@@ -67,12 +72,15 @@ def _insert(
     for query in range(len(positions)):
         own, count = own_rows[query], 0
         if own >= 0 and present[own]:  # whatever the table says, a row is its own nearest
-            distances[0, query], rows[0, query], count = 0, own, 1
+            distances[0, query], rows[0, query] = 0, own
+            count = 1
         for cell in range(np.uint64(starts[positions[query]]), np.uint64(starts[positions[query] + 1])):
-            distance, row, slot = cells[cell], columns[cell], min(count, len(rows) - 1)
+            distance, row = cells[cell], columns[cell]
+            slot = min(count, len(rows) - 1)
             if row == own or not present[row] or distance > limit or distance >= distances[slot, query]:
                 continue
             while slot and distances[slot - 1, query] > distance:
                 distances[slot, query], rows[slot, query] = distances[slot - 1, query], rows[slot - 1, query]
                 slot -= 1
-            distances[slot, query], rows[slot, query], count = distance, row, count + 1
+            distances[slot, query], rows[slot, query] = distance, row
+            count += 1

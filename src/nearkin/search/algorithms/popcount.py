@@ -24,12 +24,14 @@ class Popcount(Searcher):
     block = 128
 
     def __init__(self, points: BitPoints) -> None:
-        self.points, rows = points, points.rows[points.row_ids]
+        self.points = points
+        rows = points.rows[points.row_ids]
         runs = np.pad(rows, ((0, -len(rows) % _RUN), (0, 0))).reshape(-1, _RUN, rows.shape[1])
         self.runs = np.ascontiguousarray(runs.transpose(0, 2, 1))
 
     def find(self, queries: Ints, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
-        points, columns = self.points, 0 if self.points.metric.jaccard else self.points.width
+        points = self.points
+        columns = 0 if points.metric.jaccard else points.width
 
         def fill(nearest: TopK, share: slice) -> None:
             row_ids = points.row_ids[share.start * _RUN : share.stop * _RUN]
@@ -51,8 +53,9 @@ def _count(runs: Ints, row_ids: Ints, queries: Ints, columns: int, counts: Ints,
                 own, neither = queries[query, 0, word], queries[query, 1, word]
                 for row in range(_RUN):
                     counts[0, row] += np.int64(count_bits((runs[run, word, row] ^ own) | neither))
-                for row in range(0 if columns else _RUN):
-                    counts[1, row] += np.int64(count_bits(runs[run, word, row] | own))
+                if not columns:
+                    for row in range(_RUN):
+                        counts[1, row] += np.int64(count_bits(runs[run, word, row] | own))
             for start in range(run * _RUN, min((run + 1) * _RUN, len(row_ids)), PANEL):
                 differing = convert(load(counts, start - run * _RUN, PANEL), np.float64)
                 among = np.maximum(splat(1.0, PANEL), load(counts, start - run * _RUN + _RUN, PANEL))

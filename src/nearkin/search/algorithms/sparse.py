@@ -75,9 +75,15 @@ class SparseScan(Searcher):
         sizes = self.alone, asked.from_origin(self.norm)
 
         def fill(nearest: TopK, share: slice) -> None:
-            room = aligned((lines, _LANES), np.float64), np.empty(_LANES), np.empty(self.longest + 1, np.uint64)
-            waiting = collector(_LANES, _LANES, bound, width), np.empty(_MOST_WAITING, np.intp), np.empty(_MOST_WAITING)
-            panel = Panel(np.zeros(queries.shape[1], np.uint32), *room, *waiting)
+            panel = Panel(
+                lines=np.zeros(queries.shape[1], np.uint32),
+                values=aligned((lines, _LANES), np.float64),
+                limits=np.empty(_LANES),
+                hits=np.empty(self.longest + 1, np.uint64),
+                uppers=collector(_LANES, _LANES, bound, width),
+                waiting=np.empty(_MOST_WAITING, np.intp),
+                estimates=np.empty(_MOST_WAITING),
+            )
             squares = isinstance(self.norm, L2)
             _scan(self.norm, squares, points.cells, points.row_ids[share], asked, sizes, margin, panel, nearest)
 
@@ -112,9 +118,12 @@ def _scan(
             out = bits(load(panel.limits, 0, _LANES) < estimates) & bits(estimates < np.inf)
             near = ~out & ((1 << count) - 1)
             while near:
-                lane, near = first_lane(near), near & near - 1
+                lane = first_lane(near)
+                near &= near - 1
                 estimate, alone = lane_at(estimates, lane), queries_alone[first + lane]
-                panel.waiting[pairs], panel.estimates[pairs], pairs = position * _LANES + lane, estimate, pairs + 1
+                panel.waiting[pairs] = position * _LANES + lane
+                panel.estimates[pairs] = estimate
+                pairs += 1
                 upper = (estimate + 2 * margin * rows_alone[row] + alone * (1 + margin) + SMALLEST_TOTAL) * (1 + margin)
                 # An overflow bounds nothing. Nor does a collector that does not sort, whose last slot is arbitrary.
                 if upper >= 0 and nearest.sorts:
@@ -140,7 +149,7 @@ def _measure(
     pairs: int,
     nearest: TopK,
 ) -> None:
-    """Those of the waiting pairs that are still not out."""
+    """Measure those of the waiting pairs that the limits have not ruled out since, and collect them."""
     for pair in range(pairs):
         position, lane = divmod(panel.waiting[pair], _LANES)
         if not panel.limits[lane] < panel.estimates[pair] < np.inf:
@@ -150,11 +159,13 @@ def _measure(
 
 @helper
 def _limit(bound: float, alone: float, margin: float) -> float:
+    """What `Panel.limits` holds for a query, given a bound on its k-th total."""
     return bound + margin * bound - alone * (1 - margin) + SMALLEST_TOTAL if alone < np.inf else np.inf
 
 
 @helper
 def _spread_queries(queries: Compressed, first: int, count: int, panel: Panel) -> None:
+    """Write `count` queries from `first` into the panel's dense table."""
     used = 0
     for lane in range(count):
         for cell in range(queries.starts[first + lane], queries.starts[first + lane + 1]):
@@ -169,6 +180,7 @@ def _spread_queries(queries: Compressed, first: int, count: int, panel: Panel) -
 
 @helper
 def _shared(norm: Norm, squares: bool, rows: Compressed, row: int, panel: Panel) -> Any:
+    """A row's `shared` with each of the panel's queries."""
     hits = np.uint64(0)
     for cell in range(rows.starts[row], rows.starts[row + 1]):
         panel.hits[hits] = cell

@@ -33,7 +33,9 @@ _FEW_COLUMNS = 4
 
 def planner_for(points: Points) -> Planner | None:
     norm = points.metric.norm
-    if not isinstance(norm, L1 | L2) or not _FEW_COLUMNS < points.rows.shape[1] <= MOST_COLUMNS:
+    if not isinstance(norm, L1 | L2):
+        return None
+    if not _FEW_COLUMNS < points.rows.shape[1] <= MOST_COLUMNS:
         return None
     return Planner(points, PRODUCTS if isinstance(norm, L2) else (GAPS,))
 

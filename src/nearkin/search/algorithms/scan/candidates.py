@@ -21,6 +21,7 @@ _ROOM = 256
 # A full code is fetched this many pairs before it is needed.
 _AHEAD = 16
 
+# The columns of `Candidates.terms`, `tallies` and `pairs`, and the cells of `work`.
 RADIUS, LIMIT, FACTOR = range(3)
 COUNT, DUE = range(2)
 QUERY, POSITION, PRODUCT = range(3)
@@ -85,30 +86,32 @@ def add_candidates(packing: Packing, norm: Norm, stored: Stored, candidates: Can
         stats, own = stored.stats[position], asked.stats[query]
         code_distance = np.float64(np.int32(pairs[pair, PRODUCT]))
         if norm.power == 2:
-            code_distance = np.sqrt(
-                np.float32(abs(stats[SQUARE] + own[SQUARE] - 2 * (stats[STEP] * own[STEP] * code_distance)))
-            )
+            product = stats[STEP] * own[STEP] * code_distance
+            code_distance = np.sqrt(np.float32(abs(stats[SQUARE] + own[SQUARE] - 2 * product)))
         lower = np.float32(code_distance - stats[ERROR])
         if lower <= candidates.radii[query]:
             slot = np.uint64(candidates.tallies[query, COUNT])
-            candidates.positions[query, slot], candidates.tallies[query, COUNT] = position, np.int64(slot) + 1
-            candidates.lowers[query, slot], candidates.uppers[query, slot] = (
-                lower,
-                code_distance + stats[ERROR] + stats[CLIPPED],
-            )
+            candidates.positions[query, slot] = position
+            candidates.tallies[query, COUNT] = np.int64(slot) + 1
+            candidates.lowers[query, slot] = lower
+            candidates.uppers[query, slot] = code_distance + stats[ERROR] + stats[CLIPPED]
 
 
 @helper
 def _refine(packing: Packing, stored: Stored, candidates: Candidates, count: int) -> None:
     """Replace the products of short codes by those of the full ones."""
-    pairs, width, line, fetched = candidates.pairs, stored.cells.shape[1], CACHE_LINE // stored.cells.itemsize, 0
+    pairs, width = candidates.pairs, stored.cells.shape[1]
+    cells_per_line = CACHE_LINE // stored.cells.itemsize
+    fetched = 0
     for pair in range(count):
         while fetched < count and fetched < pair + _AHEAD:
-            code, cell, fetched = np.int64(pairs[np.uint64(fetched), POSITION]), 0, fetched + 1
+            code = np.int64(pairs[np.uint64(fetched), POSITION])
+            fetched += 1
             prefetch(stored.stats, code * stored.stats.shape[1])
+            cell = 0
             while cell < width:
                 prefetch(stored.cells, code * width + cell)
-                cell += line
+                cell += cells_per_line
         query, position = pairs[pair, QUERY], pairs[pair, POSITION]
         biased = dot(packing, candidates.full.cells, query, stored.cells, position)
         pairs[pair, PRODUCT] = biased - candidates.full.biases[query]
@@ -142,20 +145,23 @@ def rerank(
             _shrink(norm, candidates, query, root(norm, kth + nearest.floor) * scale)
             candidates.work[MEASURED] += count
         tallies[DUE] = due(tallies[COUNT], k)
-        if not tallies[COUNT] or (not wholly and tallies[DUE] + TILE_ROWS <= candidates.positions.shape[1]):
+        has_room = tallies[DUE] + TILE_ROWS <= candidates.positions.shape[1]
+        if not tallies[COUNT] or (has_room and not wholly):
             return
         cutoff = likely if cutoff < 0 and tallies[COUNT] > BATCH else np.inf
 
 
 @helper
 def _shrink(norm: Norm, candidates: Candidates, query: int, bound: float) -> None:
-    """Take in a bound on the k-th distance."""
+    """Lower a query's radius to suit a bound on its k-th distance, and update the terms of its float32 test."""
     radius = (bound + candidates.full.stats[query, ERROR]) * (1 + MARGIN)
-    radius = candidates.radii[query] = radius if radius < candidates.radii[query] else candidates.radii[query]
+    radius = radius if radius < candidates.radii[query] else candidates.radii[query]
+    candidates.radii[query] = radius
     short, terms = candidates.short.stats[query], candidates.terms[query]
     if norm.power == 2:
         radius += short[ERROR] - candidates.full.stats[query, ERROR]
-        terms[RADIUS], terms[FACTOR] = -2 * (1 + MARGIN) * radius, -2 * short[STEP]
+        terms[RADIUS] = -2 * (1 + MARGIN) * radius
+        terms[FACTOR] = -2 * short[STEP]
         terms[LIMIT] = (1 + MARGIN) * radius * radius - (1 - MARGIN) * short[SQUARE]
     else:
         terms[FACTOR], terms[LIMIT] = 1 - MARGIN, radius
@@ -169,7 +175,9 @@ def _filter(candidates: Candidates, row_ids: Ints, query: int, cutoff: float) ->
     radius = candidates.radii[query]
     for slot in range(candidates.tallies[query, COUNT]):
         position, lower, upper = positions[slot], lowers[slot], uppers[slot]
-        positions[kept], lowers[kept], uppers[kept], candidates.batch[moved] = position, lower, upper, position
+        # Write it to both lists, and advance only in the one that it belongs to. A branch would be unpredictable.
+        positions[kept], lowers[kept], uppers[kept] = position, lower, upper
+        candidates.batch[moved] = position
         near, sure = lower <= radius, upper <= cutoff
         kept += np.uint64(near & ~sure)
         moved += np.uint64(near & sure)

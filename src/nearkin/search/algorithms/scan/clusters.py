@@ -63,7 +63,7 @@ from nearkin.search.metrics import Norm
 MOST_COLUMNS = 1 << 15
 """With more, a Manhattan distance between codes could pass 2**23."""
 
-# There are this many clusters for each root of the rows: more would prune more rows, and cost each query more bounds.
+# Clusters, as a multiple of the square root of the rows: more would prune more rows, and cost each query more bounds.
 _CLUSTERS_PER_ROOT = 1.5
 # But no fewer rows than this to a cluster, since its last panel is half empty on average.
 _SMALLEST_CLUSTER = 128
@@ -128,7 +128,8 @@ def k_means(packing: Packing, norm: Norm, codes: Codes, size: int, width: int, c
     for _ in range(_ROUNDS):
         homes = locate(packing, norm, Centers.at(packing, norm, means), codes, picks).homes
         move_to_means(packing, codes, picks, homes, means)
-    order_by_halving(means, order := np.arange(count, dtype=np.uint32), 2)
+    order = np.arange(count, dtype=np.uint32)
+    order_by_halving(means, order, 2)
     return means[order]
 
 
@@ -157,19 +158,21 @@ def assign(packing: Packing, norm: Norm, centers: Centers, codes: Codes, size: i
         return homes, Separations(least_gaps.T.copy(), np.full_like(least_gaps, 0.5))
     means = np.zeros((width, centers.codes.cells.shape[1]))
     means[: len(centers.codes.cells)] = decoded(packing, centers.codes)
-    squares, largest = np.einsum("rc,rc->r", means, means), np.zeros(width)
-    np.maximum.at(largest, homes, codes.stats[:size, SQUARE])
-    rounding = 2 * MARGIN * (squares[:, None] + squares + largest) + _TINY
+    squares = np.einsum("rc,rc->r", means, means)
+    largest_squares = np.zeros(width)  # of each cluster's rows
+    np.maximum.at(largest_squares, homes, codes.stats[:size, SQUARE])
+    rounding = 2 * MARGIN * (squares[:, None] + squares + largest_squares) + _TINY
     with serial_blas():
         apart = np.sqrt(squares[:, None] + squares - 2 * means @ means.T + rounding)
-    offsets, scales = least_gaps.T - rounding, (0.5 - MARGIN) / apart
-    return homes, Separations(*(np.ascontiguousarray(table, np.float32) for table in (offsets, scales)))
+    offsets = np.ascontiguousarray(least_gaps.T - rounding, np.float32)
+    scales = np.ascontiguousarray((0.5 - MARGIN) / apart, np.float32)
+    return homes, Separations(offsets, scales)
 
 
 def locate(
     packing: Packing, norm: Norm, centers: Centers, codes: Codes, picks: Ints, separations: Separations | None = None
 ) -> Distances:
-    """For codes[picks]. Bounds are found too if the `separations` are given."""
+    """The nearest center of each of codes[picks]. Given `separations`, also its bounds on every cluster."""
     return _run(packing, norm, centers, codes, picks, _NO_TABLE, separations or _NO_SEPARATIONS)
 
 
@@ -216,26 +219,38 @@ def _locate(
         totals_to_centers(packing, norm, centers, codes, picks[first:], False, products, totals)
         for code in range(first, first + TILE_QUERIES):
             home, total = smallest(totals[code - first])
-            found.homes[code], found.to_home[code] = home, np.sqrt(abs(total)) if norm.power == 2 else total
-            rounding = 2 * MARGIN * codes.stats[picks[code], SQUARE]
-            for at in range(0, width if len(least_gaps) or len(found.bounds) else 0, TILE_ROWS):
-                gaps, place = load(totals[code - first], at, TILE_ROWS) - total, home * width + at
-                if len(found.bounds):
+            found.homes[code] = home
+            found.to_home[code] = np.sqrt(abs(total)) if norm.power == 2 else total
+            if len(found.bounds):
+                rounding = 2 * MARGIN * codes.stats[picks[code], SQUARE]
+                for at in range(0, width, TILE_ROWS):
+                    place = home * width + at
+                    gaps = load(totals[code - first], at, TILE_ROWS) - total
                     gaps = gaps - rounding + load(separations.offsets, place, TILE_ROWS)
                     store(found.bounds[code], at, gaps * load(separations.scales, place, TILE_ROWS))
-                    continue
-                lower = bits(gaps < load(least_gaps, place, TILE_ROWS))
-                while lower:  # other threads may be lowering the same cell
-                    lower_atomically(least_gaps, place + first_lane(lower), lane_at(gaps, first_lane(lower)))
-                    lower &= lower - 1
+            elif len(least_gaps):
+                for at in range(0, width, TILE_ROWS):
+                    gaps = load(totals[code - first], at, TILE_ROWS) - total
+                    _lower_gaps(least_gaps, home * width + at, gaps)
+
+
+@helper
+def _lower_gaps(least_gaps: Rows, place: int, gaps: Any) -> None:
+    """Keep the lesser in each of a panel's cells from `place`, which other threads may be lowering too."""
+    lower = bits(gaps < load(least_gaps, place, TILE_ROWS))
+    while lower:
+        lane = first_lane(lower)
+        lower_atomically(least_gaps, place + lane, lane_at(gaps, lane))
+        lower &= lower - 1
 
 
 @helper
 def totals_to_centers(
     packing: Packing, norm: Norm, centers: Centers, codes: Codes, picks: Ints, alone: bool, products: Ints, totals: Rows
 ) -> None:
-    """Write T from each of a tile of `picks` to every center, or that of the first `alone`."""
-    width, (words, starts) = len(centers.steps), centers.panels
+    """Write T from each of a tile of `picks` to every center. If `alone`, only the first pick is compared."""
+    width = len(centers.steps)
+    words, starts = centers.panels
     for panel in range(width // TILE_ROWS):
         if alone:
             compare_panel_with_one(packing, words, starts, panel, codes.words, picks, products, 0)

@@ -40,8 +40,9 @@ class Encoder:
             part = full.part(span)
             quantize(self.packing, self.norm, self.scaling, rows, row_ids[span], part)
             if self.shortening:
-                scaling, everyone = no_scaling(self.shortening.width), np.arange(len(part.cells), dtype=np.uint32)
-                quantize(self.packing, self.norm, scaling, self.shortening(part), everyone, short.part(span))
+                scaling = no_scaling(self.shortening.width)
+                every_row = np.arange(len(part.cells), dtype=np.uint32)
+                quantize(self.packing, self.norm, scaling, self.shortening(part), every_row, short.part(span))
                 short.stats[span, ERROR] += part.stats[:, ERROR]
 
         run_all(encode, even_spans(len(full.cells), 1 + _CELLS_PER_TASK // (width + 64), TILE_QUERIES))

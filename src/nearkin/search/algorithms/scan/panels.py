@@ -1,5 +1,6 @@
-"""Codes turned on their side, TILE_ROWS at a time, as the tile reads them."""
+"""Codes transposed, TILE_ROWS at a time, as the tile reads them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,11 @@ class Panels(NamedTuple):
 
 def panels_of(packing: Packing, codes: Codes, order: Ints, width: int) -> Panels:
     """`order` lists the codes, and fills whole panels."""
-    count, words = len(order) // TILE_ROWS, -(-width * codes.cells.itemsize // codes.words.itemsize)
-    shapes = (count, words, TILE_ROWS), (count, -(-words // packing.run), TILE_ROWS)
-    panels = Panels(*(aligned(shape, codes.words.dtype) for shape in shapes))
+    count = len(order) // TILE_ROWS
+    words = math.ceil(width * codes.cells.itemsize / codes.words.itemsize)
+    runs = math.ceil(words / packing.run)
+    dtype = codes.words.dtype
+    panels = Panels(aligned((count, words, TILE_ROWS), dtype), aligned((count, runs, TILE_ROWS), dtype))
     tasks = even_spans(count, 1 + _WORDS_PER_TASK // (words * TILE_ROWS))
     run_all(lambda span: _transpose(packing, codes.words, order, panels, span.start, span.stop), tasks)
     return panels

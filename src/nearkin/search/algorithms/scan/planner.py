@@ -48,6 +48,8 @@ _VISITED_RADII = 2.1
 _HOPED_SHARE = 0.2
 # Tiles are seldom full where there are clusters, so a compared row costs this many times as much.
 _PARTLY_FULL = 1.4
+# A sampled table's nearest row is, on average, at about the distance within which this many rows are expected.
+_ROWS_WITHIN_NEAREST = 0.6
 
 
 class Design(NamedTuple):
@@ -56,16 +58,21 @@ class Design(NamedTuple):
     share: float | None
     """The share of the rows that clusters leave, if there are clusters."""
     short: int = 0
+    """The length of the short codes, or 0 for none."""
     refined: float = 0
+    """How many rows have their full codes compared."""
     measured: float = 0
+    """How many rows beyond k are measured exactly."""
 
 
 class Planner:
     def __init__(self, points: Points, packings: tuple[Packing, ...]) -> None:
-        self.points, self.packing, self.finer = points, packings[0], packings[1:]
+        self.points = points
+        self.packing, self.finer = packings[0], packings[1:]
         self.size, self.width = len(points.row_ids), points.rows.shape[1]
-        manhattan = isinstance(self.packing, Gaps)  # which does not survive a rotation to principal axes
-        self.shorts = [short for short in _SHORT_WIDTHS if short <= _SHORTER * self.width and not manhattan]
+        self.shorts = [short for short in _SHORT_WIDTHS if short <= _SHORTER * self.width]
+        if isinstance(self.packing, Gaps):
+            self.shorts = []  # a rotation to principal axes would change Manhattan distances
         if points.rows.itemsize == 1:
             self.finer = ()  # 16-bit codes would be twice the size of the rows
             self.shorts = [short for short in self.shorts if short + _BYTES_BESIDE_CODES <= self.width / 2]
@@ -84,29 +91,36 @@ class Planner:
         return costs.measuring(self.size, self.width * self.points.rows.itemsize)
 
     def cost_estimates(self, job: SearchJob) -> list[CostEstimate]:
-        plain = [self._estimate(Design(None), job.k, None)]
-        if self.finer and self.size * self.width < _SMALL_CELLS:
-            # The wider that rows with no structure are, the more of them are about equally far.
-            measured = min(job.k, 10) * self.width / 1.4 / self.packing.largest
-            coarse = self._estimate(Design(None, measured=measured), job.k, None)
-            [fine] = self._finer(Design(None), job.k, None)
-            if (
-                fine.per_query < coarse.per_query
-                and self.width > 4 * _FEW_SAMPLED
-                and self._lacks_structure(_FEW_SAMPLED)
-            ):
-                plain = [coarse, fine]
+        """What could be built for a job. A design with clusters or short codes is first checked on a sample."""
+        plain = self._plain_estimates(job.k)
         if not self.can_cluster or self.width < _FEWEST_CLUSTERED:
             return plain
-        hopes = [Design(share, *self.shorts[:1]) for share in (_HOPED_SHARE, None)[: 1 + bool(self.shorts)]]
+        if self.shorts:
+            hopes = [Design(_HOPED_SHARE, self.shorts[0]), Design(None, self.shorts[0])]
+        else:
+            hopes = [Design(_HOPED_SHARE)]
         hoped = self._cheapest(job, [self._estimate(design, job.k, None) for design in hopes])
         probing = _LEAST_RETURN * self._axes_cost(_SAMPLED)
         return [*plain, hoped._replace(building=hoped.building + probing, build=self._sample_pruning)]
 
+    def _plain_estimates(self, k: int) -> list[CostEstimate]:
+        """Without clusters or short codes. A small table that needs a finer packing is offered one at once."""
+        if self.finer and self.size * self.width < _SMALL_CELLS:
+            # The wider that rows with no structure are, the more of them are about equally far.
+            measured = min(k, 10) * self.width / 1.4 / self.packing.largest
+            coarse = self._estimate(Design(None, measured=measured), k, None)
+            [fine] = self._finer(Design(None), k, None)
+            finer_would_pay = fine.per_query < coarse.per_query and self.width > 4 * _FEW_SAMPLED
+            if finer_would_pay and self._lacks_structure(_FEW_SAMPLED):
+                return [coarse, fine]
+        return [self._estimate(Design(None), k, None)]
+
     def every_design(self, k: int) -> list[CostEstimate]:
         """One of each kind that has kernels of its own."""
         own = [self._estimate(Design(_HOPED_SHARE, short), k, None) for short in (0, *self.shorts[:1])]
-        return own + (Planner(self.points, self.finer).every_design(k) if self.finer else [])
+        if not self.finer:
+            return own
+        return own + Planner(self.points, self.finer).every_design(k)
 
     def encoder(self, short: int, axes: Rows | None = None) -> Encoder:
         packing, norm = self.packing, self.points.metric.norm
@@ -120,7 +134,9 @@ class Planner:
         """Estimate from a sample what clusters and short codes would leave, and offer the best design."""
         if self.width > _WIDE and self._lacks_structure(_SAMPLED):
             return []
-        sample, axes, left = self._sample(_SAMPLED), None, {0: 0.0}
+        sample = self._sample(_SAMPLED)
+        axes = None
+        refined = {0: 0.0}  # for each length of short code, the rows that it would leave to the full codes
         with serial_blas():
             distances = _distances(self.points.metric.norm.power, sample)
             radii = _radii(distances, job.k / self.size * len(sample))
@@ -128,9 +144,11 @@ class Planner:
                 axes = principal_axes(sample, self.shorts[-1])
                 for short in self.shorts:
                     passing = np.mean(_distances(2, sample, sample @ axes[:short].T) <= radii)
-                    left[short] = 2 * self.size * float(passing) + 25 * job.k
+                    refined[short] = 2 * self.size * float(passing) + 25 * job.k
         share = min(1.0, float(np.mean(distances <= _VISITED_RADII * radii)) + 2 / cluster_count(self.size))
-        designs = [Design(each, *pair) for pair in left.items() for each in (share, None)]
+        designs = []
+        for short, rows_left in refined.items():
+            designs += [Design(share, short, rows_left), Design(None, short, rows_left)]
         # Only one is offered. A trial often finds more work than a sample does, and the others would then look better.
         return [self._cheapest(job, [self._estimate(design, job.k, axes) for design in designs])]
 
@@ -139,22 +157,30 @@ class Planner:
         return min(estimates, key=lambda estimate: estimate.cost(queries / job.count, queries))
 
     def _build(self, design: Design, axes: Rows | None, job: SearchJob) -> list[CostEstimate]:
+        """Build a scan, and estimate it again from a trial. If it measured many rows, also offer a finer packing."""
         searching = self._estimate(design, job.k, axes).per_query * job.count
         if design.short and searching > 12 * self._axes_cost(_MOST_SAMPLED):
             axes = None  # better ones are worth finding
-        scan = Scan(self.encoder(design.short, axes), self.points.rows, self.points.row_ids, design.share is not None)
+        clustered = design.share is not None
+        scan = Scan(self.encoder(design.short, axes), self.points.rows, self.points.row_ids, clustered)
+
         queries = job.sample(min(_MOST_TRIED, max(_FEWEST_TRIED, job.count // _QUERIES_PER_TRIED)))
         k = min(job.k, self.size)
-        work = scan.trial(queries, collector(len(queries), len(queries), SearchBound(k), k), self.size // 8 + 4 * k)
-        share = None if design.share is None else work[COMPARED] / self.size
-        design = Design(share, design.short, work[REFINED], max(0, work[MEASURED] - k))
-        built = self._estimate(design, k, None)._replace(building=0, searcher=scan, build=None)
-        return [built, *self._finer(design._replace(measured=0), k, axes)] if design.measured > k else [built]
+        nearest = collector(len(queries), len(queries), SearchBound(k), k)
+        work = scan.trial(queries, nearest, budget=self.size // 8 + 4 * k)
+        share = work[COMPARED] / self.size if clustered else None
+        tried = Design(share, design.short, work[REFINED], max(0, work[MEASURED] - k))
+
+        estimates = [self._estimate(tried, k, None)._replace(building=0, searcher=scan, build=None)]
+        if tried.measured > k:
+            estimates += self._finer(tried._replace(measured=0), k, axes)
+        return estimates
 
     def _lacks_structure(self, count: int) -> bool:
-        """By the effective rank: two centered rows have a squared cosine of about one over it."""
+        """Whether a sample's effective rank is high. Two centered rows have a squared cosine of about 1 / that rank."""
         sample = self._sample(count)
-        squares, products = np.einsum("rc,rc->r", sample, sample), np.einsum("rc,rc->r", sample[1:], sample[:-1])
+        squares = np.einsum("rc,rc->r", sample, sample)
+        products = np.einsum("rc,rc->r", sample[1:], sample[:-1])
         return bool((squares[1:] * squares[:-1]).sum() > _FULL_RANK * self.width * (products * products).sum())
 
     def _finer(self, design: Design, k: int, axes: Rows | None) -> list[CostEstimate]:
@@ -183,10 +209,10 @@ class Planner:
         rows, row_ids = self.points.rows, self.points.row_ids
         picks = row_ids[np.random.default_rng(0).choice(len(row_ids), min(count, len(row_ids)), replace=False)]
         with np.errstate(over="ignore"):
-            sample = ((rows.take(picks, axis=0) - self.scaling.center[: self.width]) * self.scaling.scale).astype(
-                np.float32
-            )
-        limit = 4 * np.median(np.abs(sample[:_SAMPLE_QUERIES]).max(axis=1).clip(max=2.0**10)) or 1
+            centered = rows.take(picks, axis=0) - self.scaling.center[: self.width]
+            sample = (centered * self.scaling.scale).astype(np.float32)
+        peaks = np.abs(sample[:_SAMPLE_QUERIES]).max(axis=1).clip(max=2.0**10)
+        limit = 4 * np.median(peaks) or 1
         sample.clip(-limit, limit, out=sample)
         return np.subtract(sample, sample.mean(axis=0), out=sample)
 
@@ -197,7 +223,8 @@ class Planner:
 
 def _distances(power: float, sample: Rows, projected: Rows | None = None) -> Rows:
     """From a sample's first rows to the others: in full, or the lower bounds that a projection gives."""
-    table, first = sample if projected is None else projected, _SAMPLE_QUERIES
+    table = sample if projected is None else projected
+    first = _SAMPLE_QUERIES
     if power == 1:
         return np.array([np.abs(table[first:] - query).sum(axis=1) for query in table[:first]])
     squares = np.einsum("rc,rc->r", sample, sample)
@@ -209,6 +236,6 @@ def _distances(power: float, sample: Rows, projected: Rows | None = None) -> Row
 def _radii(distances: Rows, expected: float) -> Rows:
     """Each query's distance within which so many of the sample are `expected`, which is far under 1."""
     near = np.sort(distances, axis=1)[:, :_FARTHER] + 1e-30
-    # The mean distance to the nearest row is about that at which 0.6 rows are expected.
-    thinning = np.log(near[:, -1].sum() / near[:, 0].sum()) / np.log(_FARTHER / 0.6)
-    return near[:, :1] * (expected / 0.6) ** thinning * _ERRORS
+    # The distance grows as this power of the number of rows within it.
+    exponent = np.log(near[:, -1].sum() / near[:, 0].sum()) / np.log(_FARTHER / _ROWS_WITHIN_NEAREST)
+    return near[:, :1] * (expected / _ROWS_WITHIN_NEAREST) ** exponent * _ERRORS

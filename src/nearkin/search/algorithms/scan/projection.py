@@ -15,7 +15,7 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.lanes import add_up, aligned, convert, load, store
 from nearkin.search.algorithms.scan.panels import Panels, panels_of
-from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Codes, empty_codes, no_scaling, quantize
+from nearkin.search.algorithms.scan.quantize import SQUARE, STEP, Codes, empty_codes, no_scaling, padded, quantize
 from nearkin.search.algorithms.scan.tile import PRODUCTS_SHAPE, TILE_QUERIES, TILE_ROWS, Packing, compare_panel
 from nearkin.search.metrics import L2
 
@@ -43,14 +43,15 @@ def mixed(axes: Rows) -> Rows:
 
 
 class Projection:
-    """Gives `width` coordinates: along up to one fewer axes, and then r."""
+    """Turns codes into `width` coordinates: those along at most `width - 1` axes, and last the remainder r(x)."""
 
     def __init__(self, packing: Packing, axes: Rows, width: int) -> None:
-        self.packing, self.width, axes = packing, width, np.ascontiguousarray(axes[: width - 1])
+        self.packing, self.width = packing, width
+        axes = np.ascontiguousarray(axes[: width - 1])
         count, columns = axes.shape
         codes = empty_codes(packing, count, columns)
         quantize(packing, L2(), no_scaling(columns), axes, np.arange(count, dtype=np.uint32), codes)
-        order = np.arange(-(-width // TILE_ROWS) * TILE_ROWS, dtype=np.uint32).clip(max=count - 1)
+        order = np.arange(padded(width, TILE_ROWS), dtype=np.uint32).clip(max=count - 1)
         self.panels = panels_of(packing, codes, order, columns)
         steps = codes.stats[:count, STEP]
         matrix = (codes.cells[:count] - float(packing.offset)) * steps[:, None]
@@ -60,8 +61,10 @@ class Projection:
 
     def __call__(self, codes: Codes) -> Rows:
         out = np.empty((len(codes.cells), len(self.scales)), np.float32)
-        room = aligned((1, *PRODUCTS_SHAPE), np.int32), np.empty(TILE_QUERIES), np.empty(TILE_QUERIES, np.uint32)
-        _project(self.packing, self.panels, self.scales, codes, self.width - 1, out, *room)
+        tile = aligned((1, *PRODUCTS_SHAPE), np.int32)
+        rest = np.empty(TILE_QUERIES)
+        members = np.empty(TILE_QUERIES, np.uint32)
+        _project(self.packing, self.panels, self.scales, codes, self.width - 1, out, tile, rest, members)
         return out[:, : self.width]
 
 
@@ -79,7 +82,8 @@ def _project(
 ) -> None:
     for first in range(0, len(out), TILE_QUERIES):
         for member in range(TILE_QUERIES):
-            members[member], rest[member] = first + member, codes.stats[first + member, SQUARE]
+            members[member] = first + member
+            rest[member] = codes.stats[first + member, SQUARE]
         for panel in range(len(axes.words)):
             compare_panel(packing, axes.words, axes.starts, panel, codes.words, members, tile, 0)
             for member in range(TILE_QUERIES):

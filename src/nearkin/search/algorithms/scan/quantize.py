@@ -45,9 +45,10 @@ _SUMMING = 1 + 2.0**-10
 # Rows sampled for the scaling: more would shorten the codes a little, and slow a small job.
 _SAMPLE, _SAMPLE_FOR_RANGE = 31, 256
 
-# Carriers may lengthen a code by a quarter, within these limits, if they make its steps so many times finer.
+# Overflow columns may lengthen a code by a quarter, within these limits, if they make its steps so many times finer.
 _FEWEST_OVERFLOW, _MOST_OVERFLOW, _FINER = 8, 64, 4
 
+# The columns of `Codes.stats`.
 STEP, ERROR, CLIPPED, SQUARE = range(4)
 
 
@@ -56,7 +57,7 @@ class Scaling(NamedTuple):
     """One for each of a code's columns, padded with zeros to whole chunks."""
     scale: float
     overflow: Ints
-    """For each column that a code has beyond the row's, the one that it carries on. Those of one are in a run."""
+    """For each column that a code has beyond the row's, the column whose overflow it takes. Equal ones are adjacent."""
 
 
 class Codes(NamedTuple):
@@ -85,25 +86,36 @@ def no_scaling(width: int) -> Scaling:
 
 
 def scaling_of(packing: Packing, rows: Rows) -> Scaling:
-    """From the medians of a sample, which outliers cannot drag away, or for clipping from its range."""
-    count, width = _SAMPLE_FOR_RANGE if isinstance(packing, Gaps) else _SAMPLE, rows.shape[1]
+    """Center and scale by a sample's medians, which outliers cannot drag away. Codes that clip go by its range."""
+    count = _SAMPLE_FOR_RANGE if isinstance(packing, Gaps) else _SAMPLE
+    width = rows.shape[1]
     picks = np.arange(0, rows.shape[0], max(1, rows.shape[0] // count))[:count]
-    halves = np.sort(sample := rows.take(picks, axis=0).astype(np.float64) / 2, axis=0)
+    halves = rows.take(picks, axis=0).astype(np.float64) / 2  # so that no difference of two cells overflows
+    ranked = np.sort(halves, axis=0)
     if isinstance(packing, Gaps):
-        return _scaling_of_ranges(halves[len(halves) // 100], halves[-1 - len(halves) // 100])
+        percentile = len(ranked) // 100
+        return _scaling_of_ranges(ranked[percentile], ranked[-1 - percentile])
     scaling = no_scaling(width)
-    scaling.center[:width] = 2 * halves[len(halves) // 2]
-    peaks = np.sort(np.abs(sample - scaling.center[:width] / 2).max(axis=1))
-    return scaling._replace(scale=_inverse_power_of_two(peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]))
+    scaling.center[:width] = 2 * ranked[len(ranked) // 2]
+    peaks = np.sort(np.abs(halves - scaling.center[:width] / 2).max(axis=1))
+    median_nonzero_peak = peaks[(len(peaks) + np.count_nonzero(peaks == 0) - 1) // 2]
+    return scaling._replace(scale=_inverse_power_of_two(median_nonzero_peak))
 
 
 def _scaling_of_ranges(low: Floats, high: Floats) -> Scaling:
-    """From the halves of each column's ends."""
-    width, bytes_needed = len(low), (high - low) / 127.75
-    scale, extra = _inverse_power_of_two(float(bytes_needed.max())), np.zeros(width, np.intp)
-    finer, allowed = scale * _FINER, np.clip(width // 4, _FEWEST_OVERFLOW, _MOST_OVERFLOW)
-    while 0 < (more := (bytes_needed * finer).astype(np.intp)).sum() <= allowed:
-        scale, extra, finer = finer, more, 2 * finer
+    """The finest scale whose overflow columns stay within their limit. `low` and `high` are half each column's ends."""
+    width = len(low)
+    bytes_needed = (high - low) / 127.75
+    scale = _inverse_power_of_two(float(bytes_needed.max()))
+    extra = np.zeros(width, np.intp)
+    allowed = np.clip(width // 4, _FEWEST_OVERFLOW, _MOST_OVERFLOW)
+    finer = scale * _FINER
+    while True:
+        overflow = (bytes_needed * finer).astype(np.intp)
+        if not 0 < overflow.sum() <= allowed:
+            break
+        scale, extra = finer, overflow
+        finer = 2 * finer
     center = no_scaling(width + int(extra.sum())).center
     # Whole numbers then fall on steps, and lose nothing.
     center[:width] = low + high - np.fmod(low + high, 1 / scale) + 1 / scale
@@ -145,7 +157,7 @@ def _quantize(
 def write_codes(
     packing: Packing, norm: Norm, scaling: Scaling, rows: Rows, row_ids: Ints, out: Codes, room: Rows
 ) -> None:
-    """Each of a row's three steps waits long for the last, so several rows take each step together."""
+    """Scale, round and finish each code. Each step waits long for the last, so several rows take it together."""
     for first in range(0, len(out.cells), len(room)):
         for code in range(first, first + len(room)):
             row = np.int64(row_ids[code if code < len(row_ids) else len(row_ids) - 1])
@@ -159,20 +171,26 @@ def write_codes(
             if norm.power == 2:
                 square = np.float64(np.int32(dot(packing, out.cells, code, out.cells, code) - out.biases[code]))
                 error = (np.sqrt(stats[ERROR]) + (np.sqrt(square) + 1) * _ROUNDING) * stats[STEP]
-                stats[ERROR], stats[SQUARE] = error if stats[STEP] else UNKNOWN, square * stats[STEP] * stats[STEP]
+                stats[ERROR] = error if stats[STEP] else UNKNOWN
+                stats[SQUARE] = square * stats[STEP] * stats[STEP]
             else:
-                stats[ERROR], stats[SQUARE] = (
-                    stats[ERROR] + 128 * (rows.shape[1] + len(scaling.overflow)) * _ROUNDING,
-                    0,
-                )
+                longest = 128 * (rows.shape[1] + len(scaling.overflow))  # no cell of a byte is larger than 128
+                stats[ERROR] += longest * _ROUNDING
+                stats[SQUARE] = 0
 
 
 @helper
 def _split_overflow(packing: Packing, overflow: Ints, width: int, scaled: Rows) -> None:
+    """Clip each cell that has overflow columns, and carry what is left over to the next of them."""
+    highest, lowest = packing.largest, -packing.largest - 1
     for extra in range(len(overflow)):
-        source = width + extra - 1 if extra and overflow[extra] == overflow[extra - 1] else overflow[extra]
-        cell, highest, lowest = scaled[source], packing.largest, -packing.largest - 1
-        scaled[source] = highest if cell > highest else lowest if cell < lowest else cell
+        continues_previous = extra > 0 and overflow[extra] == overflow[extra - 1]
+        source = width + extra - 1 if continues_previous else overflow[extra]
+        cell = scaled[source]
+        if cell > highest:
+            scaled[source] = highest
+        elif cell < lowest:
+            scaled[source] = lowest
         scaled[width + extra] = cell - scaled[source]
 
 
@@ -180,9 +198,12 @@ def _split_overflow(packing: Packing, overflow: Ints, width: int, scaled: Rows) 
 def _step(packing: Packing, width: int, peak: float, length: float) -> float:
     """The least that keeps a row's cells and sums in range, or 0 if it is too far out to code."""
     # Rounding adds at most half a step to each cell of a run, and so half a step * sqrt(columns) to its length.
-    longest = (packing.longest - (width if width < 4 * packing.run else 4 * packing.run) ** 0.5 / 2) / _SUMMING
-    step = peak / packing.largest if peak / packing.largest > length / longest else length / longest
-    return np.float64(np.float32(step if step > _SMALLEST_STEP else _SMALLEST_STEP)) if peak <= _LARGEST_CELL else 0.0
+    columns = width if width < 4 * packing.run else 4 * packing.run
+    longest = (packing.longest - columns**0.5 / 2) / _SUMMING
+    for_cells, for_sums = peak / packing.largest, length / longest
+    step = for_cells if for_cells > for_sums else for_sums
+    step = step if step > _SMALLEST_STEP else _SMALLEST_STEP
+    return np.float64(np.float32(step)) if peak <= _LARGEST_CELL else 0.0
 
 
 @helper
@@ -202,7 +223,8 @@ def _round(packing: Packing, norm: Norm, scaled: Rows, out: Codes, code: int) ->
         store(out.cells, code * out.cells.shape[1] + column, whole + packing.offset)
     out.stats[code, ERROR] = add_up(missed) * _SUMMING
     if norm.power == 2:
-        out.stats[code, CLIPPED], out.biases[code] = 0, packing.offset * add_up(convert(total, np.float64))
+        out.stats[code, CLIPPED] = 0
+        out.biases[code] = packing.offset * add_up(convert(total, np.float64))
     else:
         out.stats[code, CLIPPED] = add_up(total) * _SUMMING
 
@@ -216,8 +238,10 @@ def _scale_row(rows: Rows, row: Any, scaling: Scaling, in_runs: bool, out: Rows)
         cells = cells_at(rows, row, column, CHUNK)
         values = convert((cells - load(scaling.center, column, CHUNK)) * scaling.scale, np.float32)
         store(out, column, values)
-        lows, squares = np.minimum(lows, abs(values) * -1.0), squares + values * values
+        lows = np.minimum(lows, abs(values) * -1.0)  # negated, since lanes have a `least` and no greatest
+        squares = squares + values * values
         if in_runs or column + CHUNK >= width:
-            run, squares = add_up(squares), splat(np.float32(0), CHUNK)
+            run = add_up(squares)
+            squares = splat(np.float32(0), CHUNK)
             longest = run if run > longest else longest
     return -np.float64(least(lows)), np.sqrt(np.float64(longest))

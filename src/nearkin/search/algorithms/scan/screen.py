@@ -61,6 +61,7 @@ RUN = 32
 # Near ones come first, so that its radius is small by the time that far ones are tested. A stage that repeats the last
 # limit has no clusters. In it, every query reranks its candidates, which takes the codes' errors out of its radius.
 _CLUSTER_STAGES, _LAST_STAGES = (0, 0.3, 0.3), (np.inf, np.inf)
+# Bits in a word of a set of queries.
 _WORD = 64
 
 
@@ -71,6 +72,7 @@ class Route(NamedTuple):
     """With no bounds if there are no clusters."""
     stages: Rows
     run: int
+    """How many panels a run has."""
     part: int
     parts: int
     """Of threads that share the rows, each takes one run in so many."""
@@ -127,43 +129,101 @@ def scan(
     nearest: TopK,
     budget: int,
 ) -> None:
-    """Fill `nearest`, but give up past `budget` rows measured."""
+    """Fill `nearest`, but give up past `budget` rows measured.
+
+    A stage that only reranks goes through the same loops, as one run of no panels that every query visits. Helpers
+    are inlined, so a second call of `rerank` would compile all of it again.
+    """
     for query in range(len(queries)):
         open_list(norm, scale, candidates, nearest, query)
     for stage in range(len(route.stages)):
-        reranks = stage > 0 and route.stages[stage] == route.stages[stage - 1]
-        takes_all = reranks or not len(route.found.bounds)
-        for query in range(0 if takes_all else len(queries)):
-            _choose_clusters(stored, route, candidates, query, stage)
-        for cluster in range(1 if takes_all else len(stored.starts) - 1):
-            count = _list_visitors(stored, route, candidates, cluster, len(queries) if takes_all else 0)
-            start, stop = stored.starts[cluster], stored.starts[cluster + 1]
-            for first in range(start, start + 1 if reranks else stop if count else start, route.run):
-                length = 0 if reranks else route.run if first + route.run < stop else stop - first
-                is_mine = reranks or (cluster + (first - start) // route.run) % route.parts == route.part
-                for tile in range(0, count * is_mine, TILE_QUERIES):
-                    members, size = route.members[tile:], TILE_QUERIES if tile + TILE_QUERIES < count else count - tile
-                    opening = unfinished = (
-                        _compare(packing, stored, first, length, tiles, candidates, members, size) or reranks
-                    )
+        only_reranks = stage > 0 and route.stages[stage] == route.stages[stage - 1]
+        by_cluster = len(route.found.bounds) > 0 and not only_reranks
+        if by_cluster:
+            for query in range(len(queries)):
+                _choose_clusters(stored, route, candidates, query, stage)
+        for cluster in range(len(stored.starts) - 1 if by_cluster else 1):
+            count = _list_visitors(stored, route, candidates, cluster) if by_cluster else _list_all(route, len(queries))
+            if not count:
+                continue
+            start = stored.starts[cluster]
+            stop = start + 1 if only_reranks else stored.starts[cluster + 1]
+            for first in range(start, stop, route.run):
+                if not (only_reranks or _is_this_threads(route, cluster, first - start)):
+                    continue
+                length = 0 if only_reranks else _at_most(route.run, stop - first)
+                for tile in range(0, count, TILE_QUERIES):
+                    members = route.members[tile:]
+                    size = _at_most(TILE_QUERIES, count - tile)
+                    unfinished = _compare(packing, stored, first, length, tiles, candidates, members, size)
+                    unfinished |= only_reranks
+                    is_first_round = True
                     while unfinished:
-                        pairs, unfinished = np.uint64(0), False
-                        for member in range(size):
-                            if tiles.slots[member]:
-                                query = int(np.int64(members[member]))
-                                cutoff = _test(stored, first, tiles, candidates, query, member, opening, nearest.k)
-                                pairs = _take(first, tiles, candidates, query, member, cutoff, pairs)
-                                unfinished |= tiles.slots[member] != 0
-                        add_candidates(packing, norm, stored, candidates, int(np.int64(pairs)))
-                        for member in range(size):
-                            query = int(np.int64(members[member]))
-                            if reranks or candidates.tallies[query, COUNT] >= candidates.tallies[query, DUE]:
-                                rerank(norm, rows, queries, scale, stored, candidates, nearest, query, reranks)
+                        pairs, unfinished = _take_pairs(
+                            stored, first, tiles, candidates, members, size, is_first_round, nearest.k
+                        )
+                        add_candidates(packing, norm, stored, candidates, pairs)
+                        _rerank_due(
+                            norm, rows, queries, scale, stored, candidates, nearest, members, size, only_reranks
+                        )
                         if candidates.work[MEASURED] > budget:
                             return
-                        opening = False
+                        is_first_round = False
     for query in range(len(queries)):
         finish(nearest, query, query)
+
+
+@helper
+def _at_most(limit: int, count: int) -> int:
+    return limit if limit < count else count
+
+
+@helper
+def _is_this_threads(route: Route, cluster: int, panel: int) -> bool:
+    """Whether this thread takes the run that starts at a cluster's `panel`. Threads take the runs in turn."""
+    return (cluster + panel // route.run) % route.parts == route.part
+
+
+@helper
+def _take_pairs(
+    stored: Stored,
+    first: int,
+    tiles: Tiles,
+    candidates: Candidates,
+    members: Ints,
+    size: int,
+    is_first_round: bool,
+    k: int,
+) -> tuple[int, bool]:
+    """Move a tile's rows that still pass to `candidates.pairs`. Returns their count, and whether any had to wait."""
+    pairs, any_waiting = np.uint64(0), False
+    for member in range(size):
+        if tiles.slots[member]:
+            query = int(np.int64(members[member]))
+            cutoff = _test(stored, first, tiles, candidates, query, member, is_first_round, k)
+            pairs = _take(first, tiles, candidates, query, member, cutoff, pairs)
+            any_waiting |= tiles.slots[member] != 0
+    return int(np.int64(pairs)), any_waiting
+
+
+@helper
+def _rerank_due(
+    norm: Norm,
+    rows: Rows,
+    queries: Floats,
+    scale: float,
+    stored: Stored,
+    candidates: Candidates,
+    nearest: TopK,
+    members: Ints,
+    size: int,
+    wholly: bool,
+) -> None:
+    """Rerank those of a tile's queries whose lists have grown long enough, or empty every one's list `wholly`."""
+    for member in range(size):
+        query = int(np.int64(members[member]))
+        if wholly or candidates.tallies[query, COUNT] >= candidates.tallies[query, DUE]:
+            rerank(norm, rows, queries, scale, stored, candidates, nearest, query, wholly)
 
 
 @helper
@@ -182,23 +242,32 @@ def _choose_clusters(stored: Stored, route: Route, candidates: Candidates, query
     radius = _short_radius(candidates, query)
     for at in range(0, len(bounds), TILE_ROWS):
         some = load(bounds, at, TILE_ROWS)
-        chosen = bits(some <= high) & ~bits(some <= low) & bits(some <= load(stored.errors, at, TILE_ROWS) + radius)
+        in_stage = bits(some <= high) & ~bits(some <= low)
+        chosen = in_stage & bits(some <= load(stored.errors, at, TILE_ROWS) + radius)
         while chosen:
-            route.visitors[at + first_lane(chosen), query // _WORD] |= 1 << query % _WORD
+            route.visitors[at + first_lane(chosen), query // _WORD] |= 1 << (query % _WORD)
             chosen &= chosen - 1
 
 
 @helper
-def _list_visitors(stored: Stored, route: Route, candidates: Candidates, cluster: int, everyone: int) -> int:
-    """List and count a cluster's visitors that still need it, or else the first `everyone` queries."""
-    for query in range(everyone):
+def _list_all(route: Route, count: int) -> int:
+    """List every query in `route.members`. Returns their count."""
+    for query in range(count):
         route.members[query] = query
-    count = everyone
-    for word in range(0 if everyone else route.visitors.shape[1]):
-        waiting, route.visitors[cluster, word] = route.visitors[cluster, word], 0
+    return count
+
+
+@helper
+def _list_visitors(stored: Stored, route: Route, candidates: Candidates, cluster: int) -> int:
+    """Move a cluster's visitors that still need it to `route.members`. Returns their count."""
+    count = 0
+    for word in range(route.visitors.shape[1]):
+        waiting = route.visitors[cluster, word]
+        route.visitors[cluster, word] = 0
         while waiting:
-            query, waiting = word * _WORD + first_lane(waiting), waiting & waiting - 1
-            route.members[count] = query
+            query = word * _WORD + first_lane(waiting)
+            waiting &= waiting - 1
+            route.members[count] = query  # the next one overwrites it unless it is counted, which saves a branch
             count += route.found.bounds[query, cluster] <= stored.errors[cluster] + _short_radius(candidates, query)
     return count
 
@@ -218,15 +287,20 @@ def _compare(
 
     A short tile is filled up with whichever queries follow its members in their list.
     """
-    (words, starts), any_passed = stored.panels, 0
+    words, starts = stored.panels
+    any_passed = 0
     for slot in range(length):
         compare_panel(packing, words, starts, first + slot, candidates.short.words, members, tiles.products, slot)
-        terms, passed = terms_of(stored, first + slot), 0
+        terms = terms_of(stored, first + slot)
+        passed = 0
         for member in range(TILE_QUERIES):
-            passed |= (_passing(terms, tiles, candidates, slot, members[member], member)[0] != 0) << member
-        tiles.passed[slot], any_passed = passed, any_passed | passed
+            rows, _ = _passing(terms, tiles, candidates, slot, members[member], member)
+            passed |= (rows != 0) << member
+        tiles.passed[slot] = passed
+        any_passed |= passed
+    slots_in_run = (1 << length) - 1
     for member in range(size):
-        tiles.slots[member] = (1 << length) - 1 & bits(has_any(load(tiles.passed, 0, RUN), 1 << member))
+        tiles.slots[member] = slots_in_run & bits(has_any(load(tiles.passed, 0, RUN), 1 << member))
     candidates.work[COMPARED] += length * TILE_ROWS * size
     return any_passed != 0
 
@@ -234,7 +308,8 @@ def _compare(
 @helper
 def _passing(terms: Any, tiles: Tiles, candidates: Candidates, slot: int, query: int, member: int) -> tuple[int, Any]:
     """As bits, the rows of a slot that its short codes cannot rule out. And their keys."""
-    (steps, errors, floors), own = terms, candidates.terms[np.uint64(query)]
+    steps, errors, floors = terms
+    own = candidates.terms[np.uint64(query)]
     products = load(tiles.products, (slot * PRODUCTS_SHAPE[0] + member) * TILE_ROWS, TILE_ROWS)
     keys = multiply_add(convert(products, np.float32) * steps, own[FACTOR], floors)
     return bits(multiply_add(errors, own[RADIUS], keys) <= own[LIMIT]), keys
@@ -242,18 +317,33 @@ def _passing(terms: Any, tiles: Tiles, candidates: Candidates, slot: int, query:
 
 @helper
 def _test(
-    stored: Stored, first: int, tiles: Tiles, candidates: Candidates, query: int, member: int, opening: bool, k: int
+    stored: Stored,
+    first: int,
+    tiles: Tiles,
+    candidates: Candidates,
+    query: int,
+    member: int,
+    is_first_round: bool,
+    k: int,
 ) -> float:
-    """Keep a query's rows that pass. Gives the key up to which to take them: at first, that of about k rows."""
-    slots, rows, kept, passing = tiles.slots[member], tiles.rows[member], 0, 0
+    """Keep those of a query's rows that pass its current radius. Returns the key up to which to take them.
+
+    If many pass in the first round, only about the likeliest k are taken, and they are reranked at once.
+    """
+    slots, rows = tiles.slots[member], tiles.rows[member]
+    kept, passing = 0, 0
     while slots:
-        slot, slots = first_lane(slots), slots & slots - 1
+        slot = first_lane(slots)
+        slots &= slots - 1
         near, keys = _passing(terms_of(stored, first + slot), tiles, candidates, slot, query, member)
-        near &= -1 if opening else rows[slot]
+        if not is_first_round:
+            near &= rows[slot]  # the others have been taken or ruled out
         store(tiles.keys, slot * TILE_ROWS, keys)
-        rows[slot], kept, passing = near, kept | (near != 0) << slot, passing + count_bits(near)
+        rows[slot] = near
+        kept |= (near != 0) << slot
+        passing += count_bits(near)
     tiles.slots[member] = kept
-    if not opening or passing <= 2 * k + 2:
+    if not is_first_round or passing <= 2 * k + 2:
         return np.inf
     candidates.tallies[query, DUE] = 0
     return _kth_key(tiles, kept, k)
@@ -261,13 +351,16 @@ def _test(
 
 @helper
 def _kth_key(tiles: Tiles, slots: int, k: int) -> float:
-    """Near the k-th least, going by the least of each of about 2k sets of keys."""
-    lines, each = 0, count_bits(slots) // (1 + 2 * k // TILE_ROWS)
+    """About the k-th least key. The keys are dealt into some 2k sets, and only the least of each set is ranked."""
+    slots_per_line = count_bits(slots) // (1 + 2 * k // TILE_ROWS)
+    lines = 0
     while slots:
-        keys, taken = splat(np.float32(np.inf), TILE_ROWS), 0
-        while slots and (taken < each or not taken):
+        keys = splat(np.float32(np.inf), TILE_ROWS)
+        taken = 0
+        while slots and (taken < slots_per_line or not taken):
             keys = np.minimum(keys, load(tiles.keys, first_lane(slots) * TILE_ROWS, TILE_ROWS))
-            slots, taken = slots & slots - 1, taken + 1
+            slots &= slots - 1
+            taken += 1
         store(tiles.least_keys, lines * TILE_ROWS, keys)
         lines += 1
     return kth_bound(tiles.least_keys, 0, lines * TILE_ROWS, k)
@@ -281,15 +374,18 @@ def _take(
     most = np.int64(pairs) + candidates.positions.shape[1] - candidates.tallies[query, COUNT] - TILE_ROWS
     slots, rows = tiles.slots[member], tiles.rows[member]
     while slots and np.int64(pairs) <= most:
-        slot, slots = first_lane(slots), slots & slots - 1
+        slot = first_lane(slots)
+        slots &= slots - 1
         taken = rows[slot] & bits(load(tiles.keys, slot * TILE_ROWS, TILE_ROWS) <= cutoff)
         rows[slot] ^= taken
         tiles.slots[member] ^= (rows[slot] == 0) << slot
         while True:  # one is written even if there is none, which saves a branch that cannot be foreseen
-            row = first_lane(taken | 1 << TILE_ROWS - 1)
-            candidates.pairs[pairs, QUERY], candidates.pairs[pairs, POSITION] = query, (first + slot) * TILE_ROWS + row
+            row = first_lane(taken | (1 << (TILE_ROWS - 1)))
+            candidates.pairs[pairs, QUERY] = query
+            candidates.pairs[pairs, POSITION] = (first + slot) * TILE_ROWS + row
             candidates.pairs[pairs, PRODUCT] = tiles.products[slot, member, row]
-            pairs, taken = pairs + np.uint64(taken != 0), taken & taken - 1
+            pairs += np.uint64(taken != 0)
+            taken &= taken - 1
             if not taken:
                 break
     return pairs

@@ -19,7 +19,7 @@ from nearkin.search.metrics import SearchBound
 _BLOCK_BYTES, _STATE_BYTES = 600_000, 512
 # So should a run's panels.
 _RUN_BYTES, _SHORTEST_RUN = 1 << 18, 4
-# Queries that are assigned to their clusters at a time.
+# Cells of the queries that are assigned to their clusters at a time.
 _ASSIGNED_CELLS = 1 << 19
 _NO_CLUSTERS = Distances(np.empty(0, np.uint32), np.empty(0, np.float32), np.empty((0, 0), np.float32))
 
@@ -36,15 +36,15 @@ class Scan(Searcher):
         """Queries by their nearest centers, so that a block's queries visit the same clusters and fill whole tiles."""
         if self.centers is None or job.count <= self.block // 4:
             return None
-        centers, homes = self.centers, np.empty(job.count, np.min_scalar_type(len(self.centers.steps)))
+        centers = self.centers
+        homes = np.empty(job.count, np.min_scalar_type(len(centers.steps)))
         if job.self_rows is not None:
             return np.argsort(self._clusters_of_rows()[job.self_rows].astype(homes.dtype), kind="stable")
 
         def assign(span: slice) -> None:
             codes = self.encoder(job.batch(np.arange(span.start, span.stop)).queries).short
-            homes[span] = locate(
-                self.encoder.packing, self.encoder.norm, centers, codes, np.arange(len(homes[span]))
-            ).homes
+            picks = np.arange(span.stop - span.start)
+            homes[span] = locate(self.encoder.packing, self.encoder.norm, centers, codes, picks).homes
 
         run_all(assign, even_spans(job.count, 8 + _ASSIGNED_CELLS // (self.rows.shape[1] + 32)))
         return np.argsort(homes, kind="stable")
@@ -59,20 +59,21 @@ class Scan(Searcher):
         return collect_in_parts(fill, threads, len(queries), bound, width, threads)
 
     def trial(self, queries: Floats, nearest: TopK, budget: int) -> Floats:
-        """The mean work of a query. If the rows measured would average over `budget`, that is every row."""
+        """The mean work of a query. It stops once they average over `budget` rows measured, and reports every row."""
         asked = self.encoder(queries)
         found = self._locate(asked, len(queries))
         work = self._scan(queries, asked, found, nearest, 0, 1, budget * len(queries)) / len(queries)
-        work[MEASURED] = len(self.stored.row_ids) if work[MEASURED] > budget else work[MEASURED]
+        if work[MEASURED] > budget:
+            work[MEASURED] = len(self.stored.row_ids)
         return work
 
     def _clusters_of_rows(self) -> Ints:
         """By row number. A row that is not stored, such as a copy of one that is, gets 0."""
-        stored, clusters = self.stored, np.zeros(self.rows.shape[0], np.uint32)
+        stored = self.stored
+        by_position = np.arange(len(stored.starts) - 1).repeat(np.diff(stored.starts) * TILE_ROWS)
         filled = stored.terms[:, -1].ravel() < np.inf
-        clusters[stored.row_ids[filled]] = np.arange(len(stored.starts) - 1).repeat(np.diff(stored.starts) * TILE_ROWS)[
-            filled
-        ]
+        clusters = np.zeros(self.rows.shape[0], np.uint32)
+        clusters[stored.row_ids[filled]] = by_position[filled]
         return clusters
 
     def _locate(self, asked: Encoded, count: int) -> Distances:
@@ -92,8 +93,8 @@ class Scan(Searcher):
         parts: int,
         budget: int = 1 << 62,
     ) -> Ints:
-        encoder, candidates = self.encoder, no_candidates(asked, padded(len(queries), TILE_QUERIES), nearest.k)
+        packing, norm, scale = self.encoder.packing, self.encoder.norm, self.encoder.scaling.scale
+        candidates = no_candidates(asked, padded(len(queries), TILE_QUERIES), nearest.k)
         route = route_of(found, len(queries), self.run, part, parts)
-        arguments = self.rows, queries, encoder.scaling.scale, self.stored, route, empty_tiles(), candidates, nearest
-        scan(encoder.packing, encoder.norm, *arguments, budget)
+        scan(packing, norm, self.rows, queries, scale, self.stored, route, empty_tiles(), candidates, nearest, budget)
         return candidates.work

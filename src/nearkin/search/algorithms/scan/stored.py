@@ -39,28 +39,48 @@ class Stored(NamedTuple):
 def store_rows(
     encoder: Encoder, rows: Rows, row_ids: Ints, clustered: bool
 ) -> tuple[Stored, Centers | None, Separations | None]:
-    (full, short), count, width = encoder(rows, row_ids), len(row_ids), encoder.short_width(rows.shape[1])
-    if not clustered:
-        # In sorted data each panel can be nearer than the last, and no row would be ruled out.
-        shuffled = np.random.default_rng(0).permutation(padded(count, TILE_ROWS) // TILE_ROWS)
-        order: Ints = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
-        starts, centers, separations = np.array([0, len(shuffled)]), None, None
-    else:
+    """Encode rows[row_ids], and lay them out. The centers and their separations are None unless `clustered`."""
+    full, short = encoder(rows, row_ids)
+    count = len(row_ids)
+    width = encoder.short_width(rows.shape[1])
+    centers, separations = None, None
+    if clustered:
         means = k_means(encoder.packing, encoder.norm, short, count, width, cluster_count(count))
         centers = Centers.at(encoder.packing, encoder.norm, means)
         homes, separations = assign(encoder.packing, encoder.norm, centers, short, count)
         order, starts = in_panels_by_cluster(homes, len(centers.steps))
-    filled, order = order < count, order.clip(max=count - 1)
-    panels, terms = panels_of(encoder.packing, short, order, width), aligned((starts[-1], 3, TILE_ROWS), np.float32)
-    tasks, largest = even_spans(len(terms), _PANELS_PER_TASK), np.empty(len(terms), np.float32)
-    run_all(
-        lambda span: _describe(encoder.norm, short.stats, order, filled, terms, largest, span.start, span.stop), tasks
-    )
-    errors, used = np.zeros(padded(len(starts) - 1, TILE_ROWS), np.float32), np.flatnonzero(np.diff(starts))
-    errors[used] = np.maximum.reduceat(largest, starts[used])
+    else:
+        order, starts = _in_shuffled_panels(count)
+    filled = order < count
+    order = order.clip(max=count - 1)
+
+    panels = panels_of(encoder.packing, short, order, width)
+    terms, errors = _terms_and_errors(encoder.norm, short.stats, order, filled, starts)
     cells = full.cells.take(order if encoder.shortening else order[:0], axis=0)
     stored = Stored(panels, terms, row_ids[order], full.stats.take(order, axis=0), cells, starts, errors)
     return stored, centers, separations
+
+
+def _in_shuffled_panels(count: int) -> tuple[Ints, Ints]:
+    """As `in_panels_by_cluster`, for one cluster. In sorted data each panel could be nearer than the last."""
+    shuffled = np.random.default_rng(0).permutation(padded(count, TILE_ROWS) // TILE_ROWS)
+    order = (shuffled[:, None] * TILE_ROWS + np.arange(TILE_ROWS)).ravel().astype(np.uint32)
+    return order, np.array([0, len(shuffled)])
+
+
+def _terms_and_errors(norm: Norm, stats: Floats, order: Ints, filled: Flags, starts: Ints) -> tuple[Rows, Rows]:
+    """`Stored.terms` and `Stored.errors`, from the stats of the short codes."""
+    terms = aligned((starts[-1], 3, TILE_ROWS), np.float32)
+    panel_errors = np.empty(len(terms), np.float32)
+
+    def describe(span: slice) -> None:
+        _describe(norm, stats, order, filled, terms, panel_errors, span.start, span.stop)
+
+    run_all(describe, even_spans(len(terms), _PANELS_PER_TASK))
+    errors = np.zeros(padded(len(starts) - 1, TILE_ROWS), np.float32)
+    used = np.flatnonzero(np.diff(starts))
+    errors[used] = np.maximum.reduceat(panel_errors, starts[used])
+    return terms, errors
 
 
 def in_panels_by_cluster(homes: Ints, clusters: int) -> tuple[Ints, Ints]:
@@ -89,11 +109,8 @@ def _describe(
         worst = 0.0
         for row in range(TILE_ROWS):
             position = panel * TILE_ROWS + row
-            step, error, square = (
-                stats[order[position], STEP],
-                stats[order[position], ERROR],
-                stats[order[position], SQUARE],
-            )
+            code = order[position]
+            step, error, square = stats[code, STEP], stats[code, ERROR], stats[code, SQUARE]
             floor = square * (1 - MARGIN) - (error * error if norm.power == 2 else error) * (1 + MARGIN)
             terms[panel, _STEPS, row], terms[panel, _ERRORS, row] = step, error
             terms[panel, _FLOORS, row] = floor if filled[position] else np.inf
