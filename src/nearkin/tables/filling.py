@@ -78,9 +78,9 @@ class NumberStyle:
 def _group_separator(cells: list[str], mark: str) -> str | None:
     """What stands between thousands in some cells, which may be nothing; or None if they have no thousands."""
     wholes = [numeral.lower().partition("e")[0].partition(mark)[0] for numeral in Split(cells).numerals]
-    if separator := next(
-        (whole[-_DIGITS_TO_GROUP] for whole in wholes if len(whole) > _DIGITS_TO_GROUP and not whole.isdigit()), None
-    ):
+    grouped = [whole for whole in wholes if len(whole) > _DIGITS_TO_GROUP and not whole.isdigit()]
+    if grouped:
+        separator = grouped[0][-_DIGITS_TO_GROUP]
         # The tokenizer has made one space of every kind.
         spaces = re.findall(r"(?<=\d)\s(?=\d{3})", "|".join(cells))
         return spaces[0] if separator == " " and spaces else separator
@@ -123,19 +123,23 @@ def fill_labels(table: Table, plan: Plan, answers: pl.Series) -> Table:
     The answers are written as the column's other cells are: in their type, or with their decimal mark and unit.
     """
     assert plan.label is not None
-    cells, typed = column_of(table.cells, plan.label), table.sheet_cells(plan.label)
+    cells = column_of(table.cells, plan.label)
+    typed = table.sheet_cells(plan.label)
     rows = np.flatnonzero(answers.is_not_null().to_numpy())
-    given, mark = answers.alias("").gather(rows), _decimal_mark(plan)
+    given = answers.alias("").gather(rows)
+    mark = _decimal_mark(plan)
     if plan.target is None:
         order = np.arange(len(cells))
         order[rows] = _rows_holding(cells, given)
         filled = cells.gather(order)  # each is a copy of a cell that holds the class, whatever its type
-        typed = typed and [typed[row] for row in order]
+        if typed:
+            typed = [typed[row] for row in order]
     else:
         style = NumberStyle.of(replace(plan.target, decimal=mark), cells)
         filled = _with_estimates(cells, rows, given.to_list(), style)
-        for row, estimate in zip(rows.tolist(), given, strict=True) if typed else ():
-            typed[row] = _in_a_sheet(estimate, style, cells.dtype)  # type: ignore[index]
+        if typed:
+            for row, estimate in zip(rows.tolist(), given, strict=True):
+                typed[row] = _in_a_sheet(estimate, style, cells.dtype)
     return _with_column(table, plan.label, filled, typed, mark)
 
 
@@ -144,10 +148,11 @@ def fill_gaps(
 ) -> Table:
     """`table` with some cells of a column replaced: by estimates of a `number`, or else by cells of `source`.
 
-    That is the column that was learned from. One with no value takes its style, and its type if it `is_typed`.
+    `source` is the column that was learned from. An empty column takes its style, and its type if it `is_typed`.
     """
-    cells, typed = column_of(table.cells, name), table.sheet_cells(name)
-    if (cells.fill_nan(None) if cells.dtype.is_float() else cells).null_count() == len(cells):
+    cells = column_of(table.cells, name)
+    is_empty = (cells.fill_nan(None) if cells.dtype.is_float() else cells).null_count() == len(cells)
+    if is_empty:
         if not number or (is_typed and table.separator is None):
             cells = source.clear(len(cells))
         elif cells.dtype == pl.Null:
@@ -157,17 +162,27 @@ def fill_gaps(
         filled = _with_estimates(cells, rows, given.to_list(), style)
         values = [_in_a_sheet(each, style, cells.dtype) for each in given]
     else:
-        if cells.dtype != given.dtype:
-            cast = (
-                given.cast(cells.dtype, strict=False) if not is_text(cells.dtype) and not is_text(given.dtype) else None
-            )
-            cells, given = (as_text(cells), as_text(given)) if cast is None or cast.has_nulls() else (cells, cast)
+        cells, given = _in_one_type(cells, given)
         order = np.arange(len(cells))
         order[rows] = len(cells) + np.arange(len(rows))
-        filled, values = cells.clone().append(given).gather(order), given.to_list()
-    for row, value in zip(rows.tolist(), values, strict=True) if typed else ():
-        typed[row] = value  # type: ignore[index]
+        filled = cells.clone().append(given).gather(order)
+        values = given.to_list()
+    typed = table.sheet_cells(name)
+    if typed:
+        for row, value in zip(rows.tolist(), values, strict=True):
+            typed[row] = value
     return _with_column(table, name, filled, typed, "," if table.decimal_comma else ".")
+
+
+def _in_one_type(cells: pl.Series, given: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Both in the type of `cells` if that holds every given value, or else as text."""
+    if cells.dtype == given.dtype:
+        return cells, given
+    if not is_text(cells.dtype) and not is_text(given.dtype):
+        cast = given.cast(cells.dtype, strict=False)
+        if not cast.has_nulls():
+            return cells, cast
+    return as_text(cells), as_text(given)
 
 
 def _with_column(table: Table, name: str, cells: pl.Series, typed: list[Any] | None, mark: str) -> Table:
@@ -199,7 +214,8 @@ def _with_estimates(cells: pl.Series, rows: Ints, estimates: list[float], style:
         exact = [cells.dtype, pl.Decimal(scale=cells.dtype.scale)]
     # Whole numbers become floats only for an estimate with a fraction, and only if floats hold them all.
     if cells.dtype.is_integer() and (is_whole(np.array(estimates)) or (cells.cast(pl.Float64).abs() >= 2**53).any()):
-        exact, estimates = [cells.dtype, pl.Int64(), pl.Int128()], np.rint(estimates).tolist()
+        exact = [cells.dtype, pl.Int64(), pl.Int128()]
+        estimates = np.rint(estimates).tolist()
     for dtype in exact:
         with suppress(pl.exceptions.PolarsError):
             return cells.cast(dtype).clone().scatter(rows, pl.Series(estimates, dtype=pl.Float64).cast(dtype))

@@ -41,16 +41,19 @@ class EarlierAnswers:
 
 def earlier_answers(table: Table, label: str, is_number: bool, vouched: Collection[str]) -> EarlierAnswers:
     """Columns in `vouched` are the user's own, whatever they look like."""
-    names, own = table.cells.columns, {label, *vouched}
-    columns, guessed = list[str](), np.zeros(len(table), bool)
+    names = table.cells.columns
+    own = {label, *vouched}
+    columns: list[str] = []
+    guessed = np.zeros(len(table), bool)
     for at, marks, suffix in _confidences_and_ranges(names):
-        if not own.isdisjoint(marks) or (sizes := _sizes(table, marks)) is None:
+        sizes = _sizes(table, marks) if own.isdisjoint(marks) else None
+        if sizes is None:
             continue
         if at and name_key(names[at - 1]) == f"prediction{suffix}":  # an answered NEW, whose labels are the user's
             columns.append(names[at - 1])
         elif not _marks_guesses(sizes, _is_labeled(table, label)):
             continue
-        elif (len(marks) == 2) == is_number:
+        elif (len(marks) == 2) == is_number:  # a range stands beside a number, and a confidence beside a class
             guessed |= ~np.isnan(sizes)
         # Whatever the table had before it was answered stands before the answers.
         columns += [*marks, *filter(_DETAIL.fullmatch, names[at + len(marks) :])]
@@ -72,11 +75,9 @@ def _confidences_and_ranges(names: list[str]) -> Iterator[tuple[int, list[str], 
 
 def _are_reasons(table: Table, name: str) -> bool:
     """Whether a column's cells are reasons as nearkin words them, even if it has been parted from its answers."""
-    texts = (
-        [text for text in Spellings(column_of(table.cells, name)).written if text]
-        if table.cells[name].dtype == pl.String
-        else []
-    )
+    if table.cells[name].dtype != pl.String:
+        return False
+    texts = [text for text in Spellings(column_of(table.cells, name)).written if text]
     return bool(texts) and 2 * sum(_WORDS_OF_A_REASON.fullmatch(text) is not None for text in texts) > len(texts)
 
 

@@ -62,7 +62,9 @@ def suggest(name: str, names: Sequence[str], otherwise: str = "") -> str:
     key = name_key(name)[:SHOWN_CHARACTERS]
     by_key = {name_key(other)[:SHOWN_CHARACTERS]: other for other in names}
     near = difflib.get_close_matches(key, by_key, n=1) or [other for other in by_key if key and key in other]
-    return f"Did you mean {quoted(by_key[near[0]])}?" if near else otherwise or f"Its columns are {listed(names)}."
+    if near:
+        return f"Did you mean {quoted(by_key[near[0]])}?"
+    return otherwise or f"Its columns are {listed(names)}."
 
 
 def unnamed(count: int) -> list[str]:

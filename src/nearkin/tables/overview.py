@@ -42,7 +42,11 @@ def overview(training: Training) -> pl.DataFrame:
 
 def _read_as(column: Column, source: Column, *, is_target: bool) -> str:
     """A feature's kind, and any currency and unit. `source` is the column that it is read from."""
-    kind = "target" if is_target else "duration" if column.duration else column.kind
+    kind: str = column.kind
+    if is_target:
+        kind = "target"
+    elif column.duration:
+        kind = "duration"
     if column.kind != "number" or source.notation is None:
         return kind
     slot = source.notation.slots[column.slot]

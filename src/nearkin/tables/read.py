@@ -5,7 +5,7 @@ import os
 import string
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -80,30 +80,50 @@ def read_batches(
             yield _with_names(batch, plan), share
 
     can_reread = _is_path(source) and os.fspath(source) != "-" and Path(source).expanduser().is_file()
-    rows, has_seen_all = 0, False
+    rows = 0
+    has_seen_all = False
     evidence: dict[str, Evidence] = {}
-    in_use: dict[str, str | None] = {}
+    in_use: dict[str, str] = {}
     for batch, share in batches():
         if plan is not None and batch.conventions is None:
             if not has_seen_all:
                 plan.evidence(batch, evidence)
                 if can_reread and not plan.is_firm(evidence):  # later rows may yet decide how these are read
-                    evidence, has_seen_all = {}, True
+                    evidence = {}
                     for other, _ in batches():
                         plan.evidence(other, evidence)
-            batch = replace(batch, conventions=(conventions := plan.settle(evidence, batch)))
-            for name, own in evidence.items():
-                if own.ambiguous and in_use.setdefault(name, conventions[name] or ".") != (conventions[name] or "."):
-                    was_named = batch.decimal if own.kind == "number" else batch.date_order
-                    advice = "Write the whole column in one way." if was_named else ADVICE[own.kind]
-                    raise ValueError(
-                        f"{batch.name}, column {quoted(name)}: the rows after row {rows:,} show that earlier ones "
-                        f"were misread. {advice}"
-                    )
+                    has_seen_all = True
+            conventions = plan.settle(evidence, batch)
+            _refuse_a_change(batch, conventions, evidence, in_use, rows)
+            batch = replace(batch, conventions=conventions)
         yield batch
         rows += len(batch)
         if progress:
             progress(rows, share)
+
+
+def _refuse_a_change(
+    batch: Table,
+    conventions: Mapping[str, str | None],
+    evidence: dict[str, Evidence],
+    in_use: dict[str, str],
+    rows: int,
+) -> None:
+    """Refuse a batch whose conventions show that the `rows` before it were misread.
+
+    `in_use` has the convention by which each column's ambiguous cells have been read so far. It is added to.
+    """
+    for name, own in evidence.items():
+        if not own.ambiguous:
+            continue
+        convention = conventions[name] or "."
+        if in_use.setdefault(name, convention) != convention:
+            was_named = batch.decimal if own.kind == "number" else batch.date_order
+            advice = "Write the whole column in one way." if was_named else ADVICE[own.kind]
+            raise ValueError(
+                f"{batch.name}, column {quoted(name)}: the rows after row {rows:,} show that earlier ones "
+                f"were misread. {advice}"
+            )
 
 
 def read_whole(source: Any, expected: Expected, options: ReadOptions) -> Table:
@@ -132,35 +152,51 @@ def _expected(plan: Plan | None, source: Any) -> Expected:
 
 
 def _with_names(table: Table, plan: Plan | None) -> Table:
+    """The table with the names of the plan's columns, if it had no header."""
     if plan is None or table.named:
         return table
-    names, notes = {ours: name for name, ours in plan.locate(table).items() if name not in plan.companions}, table.notes
-    if plan.named and table.lines is not None and len(table) and table.rows[0] == 0:
+    names = {ours: name for name, ours in plan.locate(table).items() if name not in plan.companions}
+    notes = table.notes
+    starts_a_file = table.lines is not None and len(table) > 0 and table.rows[0] == 0
+    if plan.named and starts_a_file:
         notes += (f"{table.name} has no header, so its columns are taken in the order of the training table.",)
     return replace(table, cells=table.cells.rename(names), named=True, notes=notes)
 
 
-def _with_layout(expected: Expected, asked: dict[str, Any]) -> Expected:
-    separator, skip_rows = _SEPARATOR_NAMES.get(asked.get("separator"), asked.get("separator")), asked.get("skip_rows")
+def _with_layout(expected: Expected, options: ReadOptions) -> Expected:
+    """With what the user said of the table's layout, once that is checked."""
+    separator = _SEPARATOR_NAMES.get(options.get("separator"), options.get("separator"))
     if separator is not None and separator not in _SEPARATORS:
         raise ValueError(f"--separator is one mark of punctuation, 'tab' or 'space', not {quoted(separator)}")
+    skip_rows = options.get("skip_rows")
     if skip_rows is not None and (not isinstance(skip_rows, int) or skip_rows < 0):
         raise ValueError(f"--skip-rows is a whole number from 0, not {quoted(skip_rows)}")
-    no_header = bool(asked.get("no_header"))
-    return replace(expected, separator=separator, skip_rows=skip_rows, no_header=no_header, sheet=asked.get("sheet"))
+    no_header = bool(options.get("no_header"))
+    return replace(expected, separator=separator, skip_rows=skip_rows, no_header=no_header, sheet=options.get("sheet"))
+
+
+def _named_conventions(options: ReadOptions) -> dict[str, Any]:
+    """The decimal mark and the order of dates, if the user named them, as fields of a `Table`."""
+    named = {}
+    for option, kind in (("decimal", "number"), ("date_order", "date")):
+        value = options.get(option)
+        if value is None:
+            continue
+        first, second = CHOICES[kind]
+        if value not in (first, second):
+            raise ValueError(f"--{option.replace('_', '-')} is {first!r} or {second!r}, not {quoted(value)}")
+        named[option] = value
+    return named
 
 
 def _batches(
     source: Any, expected: Expected, options: ReadOptions, *, whole: bool
 ) -> Iterator[tuple[Table, float | None]]:
-    asked: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
-    encoding, expected = asked.pop("encoding", None), _with_layout(expected, asked)
-    asked = {option: value for option, value in asked.items() if option in ("decimal", "date_order")}
-    for option, (first, second) in (("decimal", CHOICES["number"]), ("date_order", CHOICES["date"])):
-        if asked.get(option, first) not in (first, second):
-            raise ValueError(f"--{option.replace('_', '-')} is {first!r} or {second!r}, not {quoted(asked[option])}")
+    expected = _with_layout(expected, options)
+    named = _named_conventions(options)
     if not _is_path(source):
-        yield replace(source if isinstance(source, Table) else from_memory(source, expected.embeddings), **asked), 1.0
+        table = source if isinstance(source, Table) else from_memory(source, expected.embeddings)
+        yield replace(table, **named), 1.0
         return
     piped = os.fspath(source) == "-"
     name = "standard input" if piped else Path(source).name or os.fspath(source)
@@ -170,8 +206,8 @@ def _batches(
         with ExitStack() as stack:
             file = sys.stdin.buffer if piped else stack.enter_context(Path(source).expanduser().open("rb"))
             rows = 0
-            for batch, share in read_file(file, name, expected, encoding, whole=whole):
-                yield replace(batch, rows=np.arange(rows, rows + len(batch)), **asked), share
+            for batch, share in read_file(file, name, expected, options.get("encoding"), whole=whole):
+                yield replace(batch, rows=np.arange(rows, rows + len(batch)), **named), share
                 rows += len(batch)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise ValueError(f"{name} is damaged or cut short: it cannot be unpacked") from None

@@ -81,7 +81,9 @@ class Table:
         """The columns that an option names."""
         if columns is None:
             return []
-        return [self.find(column) for column in ([columns] if isinstance(columns, str | int) else columns)]
+        if isinstance(columns, str | int):
+            return [self.find(columns)]
+        return [self.find(column) for column in columns]
 
     def take(self, indices: Ints) -> Self:
         """The rows at `indices`, which keep their original positions."""
@@ -102,7 +104,10 @@ class Table:
 
     def sheet_cells(self, name: str) -> list[Any] | None:
         """A workbook's column, with each cell in its own type."""
-        if self.sheet is None or (position := self.cells.get_column_index(name)) >= len(self.sheet.columns):
+        if self.sheet is None:
+            return None
+        position = self.cells.get_column_index(name)
+        if position >= len(self.sheet.columns):  # a column that was added
             return None
         return list(map(self.sheet.columns[position].__getitem__, self.rows.tolist()))
 

@@ -48,7 +48,8 @@ def with_targets(table: Table, name: str | None, apart: Any, compared: list[str]
     column, targets, finding = _read_target(table, name, _cells(table, name, apart), compared)
     answered = ~np.isnan(targets)
     table, notes = _keep(table, answered, "target", name)
-    targets, notes = targets[answered], (*map(NotForStoring, stray_notes({column.name: finding.strays})), *notes)
+    targets = targets[answered]
+    notes = (*map(NotForStoring, stray_notes({column.name: finding.strays})), *notes)
     if converted_words(column):
         notes += (f"Converted the target to {unit_name(column)}.",)
     notes += finding.notes
@@ -60,7 +61,8 @@ def with_targets(table: Table, name: str | None, apart: Any, compared: list[str]
 def read_targets(values: Any) -> Floats:
     """Numbers to estimate that are given apart from a table, with NaN where there is none."""
     cells = to_series(values)
-    return _read_target(Table(pl.DataFrame(), np.arange(len(cells))), None, cells, [])[1]
+    _, targets, _ = _read_target(Table(pl.DataFrame(), np.arange(len(cells))), None, cells, [])
+    return targets
 
 
 def _keep(table: Table, answered: Flags, what: str, name: str | None) -> tuple[Table, tuple[str, ...]]:
@@ -78,7 +80,8 @@ def _cells(table: Table, label: str | None, apart: Any) -> pl.Series:
     if label is None:
         if apart is None:
             raise ValueError(f"name the label column with --label: {table.name} has {listed(table.cells.columns)}")
-        if len(cells := to_series(apart)) != len(table):
+        cells = to_series(apart)
+        if len(cells) != len(table):
             raise ValueError(f"{table.name} has {counted(len(table), 'row')} but {counted(len(cells), 'label')}")
         return cells
     if f"{label} (2)" in table.cells.columns:

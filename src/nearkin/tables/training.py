@@ -122,7 +122,8 @@ class _Named:
         )
         if label is not None and label in (group, time):
             raise ValueError(f"column {quoted(label)} is to be predicted, so it cannot be --group or --time too")
-        roles, same = _roles(table, options), table.find_all(options.get("same"))
+        roles = _roles(table, options)
+        same = table.find_all(options.get("same"))
         if wrong := [name for name in same if name == label or roles.get(name) in ("ignore", "text")]:
             raise ValueError(f"--same needs a column that is compared by its value, which {quoted(wrong[0])} is not")
         implied = {name: "ignore" for name in (id, group) if name is not None} | dict.fromkeys(same, "same")
@@ -168,7 +169,8 @@ def read_training(
     findings, set_aside = select_columns(table, names, named.roles, answers.values, target_mark, find_text=find_text)
     set_aside |= {name: FORMULAS for name, why in set_aside.items() if why == EMPTY and table.formulas(name).any()}
     if answers.values is not None and (repeated := _id_to_group_by(table, named, names, set_aside)):
-        named, set_aside = replace(named, group=repeated), set_aside | {repeated: REPEATED_ID}
+        named = replace(named, group=repeated)
+        set_aside[repeated] = REPEATED_ID
     compared = {name: finding for name, finding in findings.items() if name not in set_aside}
 
     plan, features = _plan_and_features(table, named, compared, set_aside | unasked, answers.column)
@@ -185,11 +187,10 @@ def _candidates(table: Table, named: _Named, unasked: Mapping[str, str], *, was_
         return names
     advice = ""
     if table.cells.width == 1 and table.separator is not None:
-        advice = (
-            " It has another separator than the one named."
-            if was_split
-            else " Name what separates its cells with --separator."
-        )
+        if was_split:
+            advice = " It has another separator than the one named."
+        else:
+            advice = " Name what separates its cells with --separator."
     if unasked:
         advice += f" Name one in --use: {described(unasked)}."
     raise ValueError(f"{table.name} has no column to compare besides the label and any left out.{advice}")
@@ -233,8 +234,9 @@ def _plan_and_features(
 
 
 def _with_free_names(columns: list[Column], header: list[str]) -> list[Column]:
-    """The columns, with a number after the name of any companion that the table has a column of."""
-    free = iter(distinct_names([*header, *(column.name for column in columns if column.part_of)])[len(header) :])
+    """The columns, with a number after any companion's name that is already in the header."""
+    companions = [column.name for column in columns if column.part_of]
+    free = iter(distinct_names([*header, *companions])[len(header) :])
     return [replace(column, name=next(free)) if column.part_of else column for column in columns]
 
 
@@ -262,6 +264,7 @@ def _id_to_group_by(table: Table, named: _Named, names: list[str], set_aside: Co
     if named.id is not None and named.id not in names:
         candidates.append(named.id)
     compared = [name for name in names if name not in set_aside]
+    # The only column to compare must stay.
     counts = {name: _repeated_ids(table, name) for name in candidates if [name] != compared}
     ranked = [(is_named_as_subject(name), count, name) for name, count in counts.items() if count >= _FEWEST_IDS]
     return max(ranked)[2] if ranked else None

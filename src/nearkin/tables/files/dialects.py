@@ -35,8 +35,10 @@ class Dialect:
 
 
 def _without_alignment(text: str) -> str:
-    gaps = _GAP.sub(lambda gap: gap[1] or "\t", text) if '"' in text or "#" in text else re.sub("[ \t]+", "\t", text)
-    return _EDGE.sub("", gaps)
+    """With one tab for each run of spaces, except in quotes and comments."""
+    has_exceptions = '"' in text or "#" in text
+    tabbed = _GAP.sub(lambda gap: gap[1] or "\t", text) if has_exceptions else re.sub("[ \t]+", "\t", text)
+    return _EDGE.sub("", tabbed)
 
 
 SPACES = Dialect("\t", _without_alignment)

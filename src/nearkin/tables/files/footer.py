@@ -89,8 +89,11 @@ def _note_rows(table: Table, end: int, totals: set[str]) -> list[int]:
             lone.insert(0, row)
     for index, row in enumerate(lone):
         above = table.cells.slice(0, _data_rows(table.cells.slice(0, row)))
-        apart = len(above) and (table.lines[row] - table.lines[len(above) - 1] > 1 or _total_word(above, totals))
-        if apart and is_note(table.cells[row, 0], above.to_series(0).tail(_ROWS_TO_ADD).to_list()):
+        if not len(above):
+            continue
+        follows_a_gap = table.lines[row] - table.lines[len(above) - 1] > 1
+        is_apart = follows_a_gap or _total_word(above, totals)
+        if is_apart and is_note(table.cells[row, 0], above.to_series(0).tail(_ROWS_TO_ADD).to_list()):
             return lone[index:]
     return []
 
@@ -100,7 +103,8 @@ def _data_rows(cells: pl.DataFrame) -> int:
     if not cells.height or any(cell and cell.strip() for cell in cells.row(-1)):
         return cells.height
     filled = np.zeros(cells.height, bool)
-    for spellings in (Spellings(column_of(cells, name)) for name in cells.columns):
+    for name in cells.columns:
+        spellings = Spellings(column_of(cells, name))
         filled |= np.array([bool(text.strip()) for text in spellings.written])[spellings.codes]
     return int(np.flatnonzero(filled).max(initial=-1)) + 1
 

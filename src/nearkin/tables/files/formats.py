@@ -54,9 +54,7 @@ def read_file(
         size = _size(file)
         origin = file.tell() if size else 0
         start, stream = _peek(gzip.GzipFile(fileobj=file)) if packed else (start, file)
-        for signature, (what, advice) in _NOT_READ.items():
-            if re.match(signature, start):
-                raise ValueError(f"{name} is {what}, which nearkin does not read. {advice}")
+        _refuse_other_formats(start, name)
         if _JSON.match(start):
             require_pool(name)
             yield read_json(b"".join(_blocks(stream, name)), name), 1.0
@@ -68,10 +66,7 @@ def read_file(
             if start.startswith(_PARQUET):
                 yield from read_parquet(stream, name, whole=whole)
             else:
-                from nearkin.tables.files.other_workbooks import read_other_workbook
-                from nearkin.tables.files.xlsx.reader import read_xlsx
-
-                yield (read_xlsx if start.startswith(_ZIP) else read_other_workbook)(stream, name, expected), 1.0
+                yield _read_workbook(stream, name, expected, is_zip=start.startswith(_ZIP)), 1.0
             return
         lines = 0
         if whole and size:  # a hopeless file is refused before it takes all the memory
@@ -81,6 +76,19 @@ def read_file(
         for batch in without_footer(read_delimited(stream, name, expected, encoding), expected.categories):
             limits.check_shape(name, lines - 1, batch.cells.width)
             yield batch, file.tell() / size if size else None
+
+
+def _refuse_other_formats(start: bytes, name: str) -> None:
+    for signature, (what, advice) in _NOT_READ.items():
+        if re.match(signature, start):
+            raise ValueError(f"{name} is {what}, which nearkin does not read. {advice}")
+
+
+def _read_workbook(file: IO[bytes], name: str, expected: Expected, *, is_zip: bool) -> Table:
+    from nearkin.tables.files.other_workbooks import read_other_workbook
+    from nearkin.tables.files.xlsx.reader import read_xlsx
+
+    return read_xlsx(file, name, expected) if is_zip else read_other_workbook(file, name, expected)
 
 
 def _size(file: IO[bytes]) -> int:

@@ -37,9 +37,10 @@ class Addresses:
     """Where a table's cells go: its `lines` and `columns` in the old sheet become 1, 2, 3 and so on."""
 
     def __init__(self, lines: Sequence[int], columns: Sequence[int], defined_names: Set[str]) -> None:
-        self.lines, self.columns = ({old: new for new, old in enumerate(some, 1)} for some in (lines, columns))
+        self.lines = {old: new for new, old in enumerate(lines, 1)}
+        self.columns = {old: new for new, old in enumerate(columns, 1)}
         self.defined_names = defined_names
-        self.stay = lines[-1] == len(lines) and columns[-1] == len(columns)
+        self.nothing_moves = lines[-1] == len(lines) and columns[-1] == len(columns)
 
     def moved(self, formula: Formula) -> Formula:
         """With the new addresses or, if it needs anything outside the table, as it was and not portable."""
@@ -51,7 +52,7 @@ class Addresses:
 
         code = re.sub('"[^"]*"', "", formula.text).upper()
         reaches_out = "!" in code or "[" in code or not self.defined_names.isdisjoint(re.findall(r"[\w.]+", code))
-        if reaches_out or not formula.portable or (_WHOLE_LINES.search(code) and not self.stay):
+        if reaches_out or not formula.portable or (_WHOLE_LINES.search(code) and not self.nothing_moves):
             return Formula(formula.text, portable=False)
         try:
             return Formula(_REFERENCE.sub(move, formula.text))

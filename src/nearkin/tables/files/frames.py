@@ -31,7 +31,8 @@ def from_memory(source: Any, embeddings: Sequence[str] = ()) -> Table:
     if _is_pandas(source) and source.ndim == 1:
         source = source.to_dict()
     if isinstance(source, Sequence) and source and all(isinstance(row, Mapping) for row in source):
-        source = {name: [row.get(name) for row in source] for name in {name: 0 for row in source for name in row}}
+        names = dict.fromkeys(name for row in source for name in row)
+        source = {name: [row.get(name) for row in source] for name in names}
     if isinstance(source, pl.DataFrame):
         cells = with_basic_types(source)
     elif _is_pandas(source):
@@ -61,27 +62,32 @@ def with_basic_types(cells: pl.DataFrame) -> pl.DataFrame:
     """A frame with Arrow's extension types as what they store, pandas' periods as text, and offsets such as +05:30
     as UTC. Polars can do little with any of them.
     """
-
-    def is_unusual(dtype: pl.DataType) -> bool:
-        zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
-        return isinstance(dtype, pl.BaseExtension) or (zone or "").startswith(("+", "-"))
-
-    def basic(column: pl.Series) -> pl.Series:
-        if isinstance(dtype := column.dtype, pl.Datetime):
-            return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
-        assert isinstance(dtype, pl.BaseExtension)
-        stored, frequency = column.ext.storage(), re.search(r'"freq": *"(.*?)"', dtype.ext_metadata() or "")
-        if unit := frequency and _PERIOD_UNITS.get(frequency[1]):
-            text = pl.Series(stored.fill_null(0).to_numpy().astype(f"M8[{unit}]").astype(str))
-            return text.scatter(stored.is_null().arg_true(), None)
-        return stored
-
-    if not any(map(is_unusual, cells.dtypes)):
+    if not any(map(_is_unusual, cells.dtypes)):
         return cells
-    return pl.DataFrame({c.name: basic(c.alias("")) if is_unusual(c.dtype) else c for c in cells})
+    return pl.DataFrame({each.name: _as_basic(each.alias("")) if _is_unusual(each.dtype) else each for each in cells})
+
+
+def _is_unusual(dtype: pl.DataType) -> bool:
+    zone = dtype.time_zone if isinstance(dtype, pl.Datetime) else None
+    return isinstance(dtype, pl.BaseExtension) or (zone or "").startswith(("+", "-"))
+
+
+def _as_basic(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Datetime):
+        return column.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    assert isinstance(dtype, pl.BaseExtension)
+    stored = column.ext.storage()
+    frequency = re.search(r'"freq": *"(.*?)"', dtype.ext_metadata() or "")
+    period_unit = _PERIOD_UNITS.get(frequency[1]) if frequency else None
+    if period_unit is None:
+        return stored
+    text = pl.Series(stored.fill_null(0).to_numpy().astype(f"M8[{period_unit}]").astype(str))
+    return text.scatter(stored.is_null().arg_true(), None)
 
 
 def _is_one_row(source: Mapping[Any, Any], embeddings: Sequence[str]) -> bool:
+    """Whether a mapping holds one row's values, and not columns. An embedding's column would be a list of lists."""
     if not source or not all(map(is_column, source.values())):
         return True
     keys = set(map(name_key, embeddings))
@@ -105,10 +111,7 @@ def to_series(values: Any, *, vectors: bool = False) -> pl.Series:
     if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
         return to_series(values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
     if _is_pandas(values):
-        if getattr(values.dtype, "tz", None) is not None:
-            values = values.array.tz_convert(None)
-        elif not isinstance(values.dtype, np.dtype) or values.dtype == object:
-            values = values.astype(object).to_numpy(na_value=None)
+        values = _from_pandas(values)
     array = np.asarray(values, dtype=object if isinstance(values, Sequence) else None)
     if vectors and array.ndim == 2:
         return pl.Series(_native(array).copy()) if array.dtype.kind in "iuf" else from_objects(list(array))
@@ -121,6 +124,15 @@ def to_series(values: Any, *, vectors: bool = False) -> pl.Series:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: a column holds complex numbers")
     return from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+
+
+def _from_pandas(column: Any) -> Any:
+    """A pandas column in a form that NumPy reads rightly: times in UTC, and None for a missing object."""
+    if getattr(column.dtype, "tz", None) is not None:
+        return column.array.tz_convert(None)
+    if not isinstance(column.dtype, np.dtype) or column.dtype == object:
+        return column.astype(object).to_numpy(na_value=None)
+    return column
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
@@ -140,7 +152,8 @@ def _is_pandas(source: Any) -> bool:
 
 def _from_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
     series = [to_series(values, vectors=True) for _, values in columns]
-    if len(lengths := {len(column) for column in series}) > 1:
+    lengths = {len(column) for column in series}
+    if len(lengths) > 1:
         raise ValueError(f"the columns differ in length: from {min(lengths):,} to {max(lengths):,} values")
     return pl.DataFrame(dict(zip(distinct_names([str(name) for name, _ in columns]), series, strict=True)))
 

@@ -76,18 +76,22 @@ class Header:
 def find_header(written: TextRows, expected: Expected) -> Header:
     """Read the layout from the first rows, whose cells are trimmed. One of them at least is not empty."""
     rows = _without_units(written)
-    if expected.skip_rows is not None or expected.no_header:
+    if expected.skip_rows is not None or expected.no_header:  # the user has said where the table starts
         top = next(index for index, row in enumerate(rows) if any(row))
-        by_name = None if expected.no_header else top
+        is_surely_header = not expected.no_header
     else:
-        by_name = _row_with_names(rows, written, top := _first_full_row(rows), expected)
-        top = top if by_name is None else by_name
+        top = _first_full_row(rows)
+        by_name = _row_with_names(rows, written, top, expected)
+        is_surely_header = by_name is not None
+        if by_name is not None:
+            top = by_name
     if not expected.no_header and (joined := _two_rows_of_names(rows, top)):
         return joined
     below = [row for row in rows[top + 1 :] if any(row)]
     titles = sum(any(row) for row in rows[:top])
     notes = [f"Skipped {counted(titles, 'line')} above the table."] if titles else []
-    if expected.no_header or (by_name is None and not _is_header(rows[top], below, expected)):
+    has_header = not expected.no_header and (is_surely_header or _is_header(rows[top], below, expected))
+    if not has_header:
         return Header(unnamed(_width([rows[top], *below], expected)), top, False, tuple(notes))
     header = _with_index(written[top], below)
     width = max(_extent(header), min(len(header), _width([header, *below], Expected())))
@@ -120,8 +124,10 @@ def _without_units(rows: TextRows) -> TextRows:
     split = Split(worded)
     patterns = [split.patterns[code] for code in split.pattern_codes]
     words = {cell: _words_of_amount(pattern) for cell, pattern in zip(worded, patterns, strict=True)}
+    if not any(words.values()):
+        return rows
     columns: dict[int, Counter[str]] = {}
-    for row in rows if any(words.values()) else ():
+    for row in rows:
         for position, cell in enumerate(row):
             columns.setdefault(position, Counter()).update(words.get(cell, ()))
 
@@ -129,11 +135,11 @@ def _without_units(rows: TextRows) -> TextRows:
         is_shared = words.get(cell) and all(columns[position][word] > 1 for word in words[cell])
         return f"{''.join(filter(str.isdigit, cell))}.0" if is_shared else cell
 
-    return [[bare(*pair) for pair in enumerate(row)] for row in rows] if columns else rows
+    return [[bare(position, cell) for position, cell in enumerate(row)] for row in rows]
 
 
 def _words_of_amount(pattern: str) -> set[str]:
-    """Those of a pattern that starts with an amount, or none."""
+    """The words of a cell's pattern, if it starts with an amount."""
     amounts = parse(pattern)
     is_an_amount = bool(amounts) and not any(word.isalpha() for word in amounts[0].before)
     return {token.text for token in tokenize(pattern) if token.is_word} if is_an_amount else set()
@@ -203,8 +209,14 @@ def _is_title(rows: TextRows, index: int) -> bool:
 
 
 def _holds_quantities(cells: list[str]) -> bool:
-    lead = {cell: 1 if is_bare_number(cell) else -(cell.lower() not in NO_QUANTITY) for cell in set(cells)}
-    return sum(map(lead.__getitem__, cells)) > 0
+    """Whether more of the cells are numbers than are words."""
+    lead = 0
+    for cell, count in Counter(cells).items():
+        if is_bare_number(cell):
+            lead += count
+        elif cell.lower() not in NO_QUANTITY:
+            lead -= count
+    return lead > 0
 
 
 def _is_like(row: list[str], below: TextRows) -> bool:
@@ -247,27 +259,41 @@ def _is_units(row: list[str], below: TextRows) -> bool:
 
 def _joined_names(upper: list[str], rest: TextRows) -> list[str]:
     """The names, if a row and the next are a survey's header, in which a question spans the columns of its parts."""
-    lower, below = rest[0] if rest else [], [row for row in rest[1:] if any(row)]
+    if not rest:
+        return []
+    lower = rest[0]
+    below = [row for row in rest[1:] if any(row)]
     if len(below) < 2 or len(upper) != len(lower) or _filled(upper) < 2:
         return []
-    pairs = list(zip(upper, lower, strict=True))[: max(_extent(upper), _extent(lower))]
-    continues = [at > 0 and top in ("", upper[at - 1]) for at, (top, _) in enumerate(pairs)]
-    parts = [(at, part) for at, (_, part) in enumerate(pairs) if part]
-    # A lower row that names every column by itself needs no other.
-    if not any(continues) or len({part for _, part in parts}) == len(pairs) or any(map(is_bare_number, upper + lower)):
+    width = max(_extent(upper), _extent(lower))
+    questions, parts = upper[:width], lower[:width]
+    # A column continues the question to its left if its own is empty or the same.
+    continues = [at > 0 and question in ("", questions[at - 1]) for at, question in enumerate(questions)]
+    parts_suffice = len(set(parts) - {""}) == width
+    if not any(continues) or parts_suffice or any(map(is_bare_number, upper + lower)):
         return []
-    unlike_data = any(
-        _holds_quantities(cells) if _is_word(part) else not part and all(cells)
-        for at, (_, part) in enumerate(pairs)
-        if (cells := _column(below, at))
-    )
-    if not unlike_data or any(goes_on and not part for goes_on, (_, part) in zip(continues, pairs, strict=True)):
+    if not any(_is_unlike_its_column(part, _column(below, at)) for at, part in enumerate(parts)):
         return []
-    names, question = [], ""
-    for (top, part), goes_on, next_goes_on in zip(pairs, continues, [*continues[1:], False], strict=True):
-        question = question if goes_on else top
-        names.append(": ".join(filter(None, [question, part])) if goes_on or next_goes_on else top or part)
+    if any(goes_on and not part for goes_on, part in zip(continues, parts, strict=True)):
+        return []
+
+    names = []
+    question = ""
+    for at, part in enumerate(parts):
+        if not continues[at]:
+            question = questions[at]
+        has_several_parts = any(continues[at : at + 2])
+        names.append(": ".join(filter(None, [question, part])) if has_several_parts else question or part)
     return names
+
+
+def _is_unlike_its_column(cell: str, below: list[str]) -> bool:
+    """Whether a cell is a word over numbers, or is empty over a full column."""
+    if not below:
+        return False
+    if _is_word(cell):
+        return _holds_quantities(below)
+    return not cell and all(below)
 
 
 def _with_index(header: list[str], below: TextRows) -> list[str]:

@@ -21,6 +21,8 @@ _BINARY_SHEET, _BINARY_COLUMNS, _BINARY_ROW = 156, 60, 0
 # short sectors, that of the further list of the table's sectors, and the first of those themselves.
 _SECTOR_SIZE, _DIRECTORY, _SHORT_TABLE, _MORE_TABLES, _TABLES = 0x1E, 0x30, 0x3C, 0x44, 0x4C
 _HEADER_BYTES, _ENTRY_BYTES, _SHORT_SECTOR_BYTES, _SHORTEST_LONG_STREAM = 512, 128, 64, 4096
+# A directory entry starts with its stream's name, and has the stream's first sector and its length here.
+_NAME_BYTES, _STREAM_PLACE = 64, 116
 
 
 @dataclass
@@ -37,7 +39,9 @@ def hidden_cells(file: IO[bytes], position: int) -> Hidden:
             file.seek(0)
             return _in_xls(_workbook_stream(file.read()), position)
         with zipfile.ZipFile(file) as archive:
-            return (_in_ods if "content.xml" in archive.namelist() else _in_xlsb)(archive, position)
+            if "content.xml" in archive.namelist():
+                return _in_ods(archive, position)
+            return _in_xlsb(archive, position)
     except (struct.error, LookupError, ParseError, zipfile.BadZipFile) as error:
         raise ValueError(f"its hidden columns cannot be read: {error}") from None
 
@@ -55,7 +59,8 @@ def _in_ods(archive: zipfile.ZipFile, position: int) -> Hidden:
                     runs = hidden.rows if tag == "table-row" else hidden.columns
                     runs.append(range(next_of[tag], next_of[tag] + count))
                 next_of[tag] += count
-            sheet += tag == "table"
+            if tag == "table":
+                sheet += 1
             element.clear()
     return hidden
 
@@ -134,17 +139,15 @@ def _workbook_stream(data: bytes) -> bytes:
         listed += others
     table = _numbers(b"".join(sectors[sector] for sector in listed[: len(sectors)] if sector >= 0))
     entries = _chain(sectors, table, directory)
-    streams = {
-        entries[at : at + 64].decode("utf-16-le", "replace").partition("\0")[0]: struct.unpack_from(
-            "<iI", entries, at + 116
-        )
-        for at in reversed(range(0, len(entries), _ENTRY_BYTES))
-    }
+    streams: dict[str, tuple[int, ...]] = {}
+    for at in range(0, len(entries), _ENTRY_BYTES):
+        name = entries[at : at + _NAME_BYTES].decode("utf-16-le", "replace").partition("\0")[0]
+        streams.setdefault(name, struct.unpack_from("<iI", entries, at + _STREAM_PLACE))
     start, length = streams.get("Workbook") or streams["Book"]
     if length >= _SHORTEST_LONG_STREAM:
         return _chain(sectors, table, start)[:length]
     # A short stream lies in short sectors, inside the stream of the first entry.
-    container = _chain(sectors, table, *struct.unpack_from("<i", entries, 116))
+    container = _chain(sectors, table, *struct.unpack_from("<i", entries, _STREAM_PLACE))
     short = [container[at : at + _SHORT_SECTOR_BYTES] for at in range(0, len(container), _SHORT_SECTOR_BYTES)]
     return _chain(short, _numbers(_chain(sectors, table, short_table)), start)[:length]
 

@@ -89,7 +89,8 @@ def _rows_in(documents: list[Any], name: str) -> list[Any]:
     [document] = documents
     if isinstance(document, list):
         return document
-    if _is_list(data := document.get("data"), dict) and "schema" in document:
+    data = document.get("data")
+    if _is_list(data, dict) and "schema" in document:
         index = document["schema"].get("primaryKey", ()) if isinstance(document["schema"], dict) else ()
         return [{key: cell for key, cell in row.items() if key != "index" or key not in index} for row in data]
     if _is_list(data, list) and isinstance(document.get("columns"), list):
@@ -108,8 +109,10 @@ def _rows_of_grid(grid: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows of an object of objects, whose outer keys are those of the columns, of the rows, or of one row."""
     parts = list(grid.values())
     turned = [{key: part[label] for key, part in grid.items()} for label in parts[0]]
-    if all(map(str.isdigit, grid)) != all(map(str.isdigit, parts[0])):
-        return parts if all(map(str.isdigit, grid)) else turned
+    outer_keys_count_rows = all(map(str.isdigit, grid))
+    inner_keys_count_rows = all(map(str.isdigit, parts[0]))
+    if outer_keys_count_rows != inner_keys_count_rows:
+        return parts if outer_keys_count_rows else turned
     if len(parts) == 1:
         return [grid]
     # A column has values of one type, and a table has more rows than columns.

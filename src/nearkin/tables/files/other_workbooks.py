@@ -39,8 +39,11 @@ def read_other_workbook(file: IO[bytes], name: str, expected: Expected) -> Table
 class _Book:
     def __init__(self, file: IO[bytes], name: str) -> None:
         book = load_workbook(file)
-        self.name, self.sheet_count, self.defined_names = name, len(book.sheet_names), set[str]()
-        self._file, self._titles = file, book.sheet_names
+        self.name = name
+        self.sheet_count = len(book.sheet_names)
+        self.defined_names: set[str] = set()
+        self._file = file
+        self._titles = book.sheet_names
         self._sheets = {
             sheet.name: _sheet(book, sheet.name)
             for sheet in book.sheets_metadata
@@ -50,13 +53,10 @@ class _Book:
 
     def read(self, title: str, most_rows: int = limits.MAX_ROWS) -> SheetCells:
         limits.check(self.name, self.sizes[title], limits.MAX_SHEET_CELLS, "cells in a sheet")
-        (sheet, areas), rows = self._sheets[title], {}
-        for line, cells in enumerate(sheet.iter_rows(preserve_errors=True) if self.sizes[title] else (), start=1):
-            if (values := list(map(_value, cells))).count(None) < len(values):
-                rows[line] = values
-            if len(rows) == most_rows:
-                break
-        numbered = enumerate(map(list, zip(*rows.values(), strict=True)), start=1 + (sheet.start or (0, 0))[1])
+        sheet, areas = self._sheets[title]
+        rows = _filled_rows(sheet, most_rows) if self.sizes[title] else {}
+        first_column = sheet.start[1] + 1 if sheet.start else 1
+        numbered = enumerate(map(list, zip(*rows.values(), strict=True)), start=first_column)
         columns = {at: _with_durations(cells) for at, cells in numbered if cells.count(None) < len(cells)}
         merged = [(left + 1, top + 1, right + 1, bottom + 1) for (top, left), (bottom, right) in areas]
         # Only the head is read while a sheet is being chosen.
@@ -79,6 +79,18 @@ def _sheet(book: Any, title: str) -> tuple[Any, list[Any]]:
         return sheet, sheet.merged_cell_ranges or []
     except MergedCellsNotSupported:
         return book.get_sheet_by_name(title, load_merged_cells=False), []
+
+
+def _filled_rows(sheet: Any, most_rows: int) -> dict[int, list[Any]]:
+    """The values of the first rows that hold anything, by line."""
+    rows = {}
+    for line, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+        values = list(map(_value, cells))
+        if values.count(None) < len(values):
+            rows[line] = values
+        if len(rows) == most_rows:
+            break
+    return rows
 
 
 def _value(cell: Any) -> Any:

@@ -25,30 +25,39 @@ def read_parquet(file: IO[bytes], name: str, *, whole: bool) -> Iterator[tuple[T
     try:
         with _allowing_offsets():
             scan = pl.scan_parquet(file)
-            schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+            schema = scan.collect_schema()
+            height = scan.select(pl.len()).collect().item()
         limits.check_shape(name, height if whole else 0, len(schema))
         if not schema:
             raise ValueError(f"{name} is empty")
         sizes = [size for position, dtype in enumerate(schema.dtypes()) for size in _bytes(pl.nth(position), dtype)]
-        start, step = 0, _FIRST_ROWS if sizes else BATCH_ROWS
+        start = 0
+        step = _FIRST_ROWS if sizes else BATCH_ROWS
         # Each slice is a query of its own, so the pages that Polars maps for it are let go before the next.
         while start < max(height, 1):
             step = min(step, BATCH_ROWS, BATCH_CELLS // len(schema))
             with _allowing_offsets():
                 if sizes:
-                    rows = scan.slice(start, step).select(pl.sum_horizontal(sizes)).collect(engine="streaming")
-                    step = max(1, int((rows.to_series().cast(pl.Int64).cum_sum() <= BATCH_BYTES).sum()))
+                    step = _rows_that_fit(scan.slice(start, step), sizes)
                 cells = with_basic_types(scan.slice(start, step).collect())
             if len(cells) != min(step, height - start):
                 raise ValueError(f"{name} is a damaged Parquet file: it has fewer rows than it says")
-            start, step = start + step, 2 * step
+            start += step
+            step *= 2
             yield Table(cells, np.arange(len(cells)), name), min(1, start / max(height, 1))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ValueError(f"{name} is not a readable Parquet file: {str(error).partition(chr(10))[0]}") from None
+        first_line = str(error).partition("\n")[0]
+        raise ValueError(f"{name} is not a readable Parquet file: {first_line}") from None
+
+
+def _rows_that_fit(rows: pl.LazyFrame, sizes: list[pl.Expr]) -> int:
+    """How many of the first rows fit in BATCH_BYTES, and at least one."""
+    row_bytes = rows.select(pl.sum_horizontal(sizes)).collect(engine="streaming").to_series()
+    return max(1, int((row_bytes.cast(pl.Int64).cum_sum() <= BATCH_BYTES).sum()))
 
 
 def _bytes(column: pl.Expr, dtype: pl.DataType) -> list[pl.Expr]:
-    """What the cells of a column take, unless that is a few bytes each."""
+    """Expressions that add up to the size of each of a column's cells, or none if a cell is only a few bytes."""
     if isinstance(dtype, pl.BaseExtension):
         return _bytes(column.ext.storage(), dtype.ext_storage())  # type: ignore[arg-type]
     if isinstance(dtype, pl.Struct):
@@ -57,7 +66,11 @@ def _bytes(column: pl.Expr, dtype: pl.DataType) -> list[pl.Expr]:
         items = column if isinstance(dtype, pl.List) else column.arr.to_list()
         inner = [items.list.eval(size).list.sum() for size in _bytes(pl.element(), dtype.inner)]  # type: ignore[arg-type]
         return [items.list.len() * 8, *inner]
-    return [column.str.len_bytes()] if dtype == pl.String else [column.bin.size()] if dtype == pl.Binary else []
+    if dtype == pl.String:
+        return [column.str.len_bytes()]
+    if dtype == pl.Binary:
+        return [column.bin.size()]
+    return []
 
 
 @contextmanager

@@ -50,19 +50,22 @@ class Records:
     def keep(self, wanted: Flags) -> Self:
         if wanted.all():
             return self
-        if len(kept := np.flatnonzero(wanted)) and kept[-1] - kept[0] < len(kept):  # one run, so nothing is copied
+        kept = np.flatnonzero(wanted)
+        is_one_run = len(kept) > 0 and kept[-1] - kept[0] < len(kept)
+        if is_one_run:  # so nothing need be copied
             bounds = self.bounds[kept[0] : kept[-1] + 2]
-            return type(self)(
-                self.data[bounds[0] : bounds[-1]], bounds - bounds[0], self.widths[kept], self.lines[kept]
-            )
+            data = self.data[bounds[0] : bounds[-1]]
+            return type(self)(data, bounds - bounds[0], self.widths[kept], self.lines[kept])
         lengths = np.diff(self.bounds)
         bounds = np.append(0, np.cumsum(lengths[wanted]))
         return type(self)(self.data[np.repeat(wanted, lengths)], bounds, self.widths[wanted], self.lines[wanted])
 
     def blank(self) -> Flags:
         """Which records are empty or hold only spaces. A lone "" is not blank: it is an empty cell."""
-        blank = self.widths == 1
-        return blank & (np.maximum.reduceat(self.data, self.bounds[:-1]) <= _SPACE) if blank.any() else blank
+        has_one_cell = self.widths == 1
+        if not has_one_cell.any():
+            return has_one_cell
+        return has_one_cell & (np.maximum.reduceat(self.data, self.bounds[:-1]) <= _SPACE)
 
     def extents(self, separator: str) -> NDArray[np.intp]:
         """Each record's number of cells, without the empty ones at its end."""
@@ -88,9 +91,11 @@ def read_records(
     text: str, stream: TextIO, separator: str, name: str, rewrite: Callable[[str], str]
 ) -> Iterator[Records]:
     """The records of `text`, which is the first block of lines, and then those of the rest of `stream`."""
-    line, unclosed = 1, ""
+    line = 1
+    unclosed = ""  # a block's last record, if it ends inside quotes
     while text:
-        text, unclosed = unclosed + rewrite(text), ""
+        text = unclosed + rewrite(text)
+        unclosed = ""
         data = np.frombuffer(text.encode(), np.uint8)
         if '"' in text and not _is_strict(data, separator):
             text, unclosed = _requoted(text, separator)
@@ -124,24 +129,32 @@ def _is_strict(data: NDArray[np.uint8], separator: str) -> bool:
     quotes = np.flatnonzero(data == _QUOTE)
     is_edge = np.zeros(256, bool)
     is_edge[[ord(separator), _NEWLINE, _RETURN, _QUOTE]] = True
-    return len(quotes) % 2 == 0 and bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
+    if len(quotes) % 2:
+        return False
+    before_opening, after_closing = data[quotes[::2] - 1], data[quotes[1::2] + 1]
+    return bool(is_edge[before_opening].all() and is_edge[after_closing].all())
 
 
 def _requoted(text: str, separator: str) -> tuple[str, str]:
     """`text` with strict quoting, and apart from it any last record whose quote is still open."""
-    edge, inside = re.escape(separator) + r"\r\n", r'"(?:[^"]++|"")*+'
-    cell = (
-        rf'(?<![^{edge}])(?: *+(?P<closed>{inside}") *+(?=[{edge}])|(?P<open> *+{inside}\Z)|[^{edge}"]*+"[^{edge}]*+)'
-    )
+    edge = re.escape(separator) + r"\r\n"
+    inside = r'"(?:[^"]++|"")*+'
+    closed_cell = rf' *+(?P<closed>{inside}") *+(?=[{edge}])'
+    open_cell = rf"(?P<open> *+{inside}\Z)"
+    stray_quote = rf'[^{edge}"]*+"[^{edge}]*+'
+    cell = rf"(?<![^{edge}])(?:{closed_cell}|{open_cell}|{stray_quote})"
+
     pieces: list[str] = []
-    done, record = 0, (0, 0, 0)  # where the current record starts: in `pieces`, in which gap, and in `text`
+    done = 0
+    # The current record starts in a gap between matches, which follows so many pieces.
+    pieces_before, gap_start, record_start = 0, 0, 0
     for match in re.finditer(cell, text):
         gap = text[done : match.start()]
-        if line_end := max(gap.rfind("\n"), gap.rfind("\r")) + 1:
-            record = (len(pieces), done, done + line_end)
+        line_end = max(gap.rfind("\n"), gap.rfind("\r"))
+        if line_end >= 0:
+            pieces_before, gap_start, record_start = len(pieces), done, done + line_end + 1
         if match["open"]:
-            count, gap_start, start = record
-            return "".join(pieces[:count]) + text[gap_start:start], text[start:]
+            return "".join(pieces[:pieces_before]) + text[gap_start:record_start], text[record_start:]
         pieces += [gap, match["closed"] or '"' + match[0].replace('"', '""') + '"']
         done = match.end()
     return "".join(pieces) + text[done:], ""

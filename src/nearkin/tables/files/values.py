@@ -25,7 +25,8 @@ class Percentage:
     share: float
 
     def __str__(self) -> str:
-        return f"{as_written(float(f'{100 * self.share:.15g}'))}".removesuffix(".0") + "%"
+        percent = float(f"{100 * self.share:.15g}")  # or 0.07 would be 7.000000000000001%
+        return f"{as_written(percent)}".removesuffix(".0") + "%"
 
 
 def from_objects(items: list[Any]) -> pl.Series:
@@ -40,7 +41,8 @@ def from_objects(items: list[Any]) -> pl.Series:
             return pl.Series(vectors, dtype=pl.List(pl.Float64))
     if kinds == {date, datetime}:
         items = [datetime.combine(item, time()) if type(item) is date else item for item in items]
-    if (len(kinds) <= 1 and Percentage not in kinds) or kinds in ({int, float}, {date, datetime}):
+    has_one_type = len(kinds) <= 1 and Percentage not in kinds
+    if has_one_type or kinds in ({int, float}, {date, datetime}):
         try:
             series = pl.Series(items, dtype=pl.Float64 if float in kinds else None)
             if series.dtype != pl.Object:
@@ -51,10 +53,13 @@ def from_objects(items: list[Any]) -> pl.Series:
 
 
 def _python_value(item: Any) -> Any:
-    item = item[()] if isinstance(item, np.ndarray) else item
+    """NumPy's scalar as Python's, and any library's missing value as None."""
+    if isinstance(item, np.ndarray):
+        item = item[()]
     if isinstance(item, np.datetime64 | np.timedelta64):
         item = item.astype(f"{item.dtype.kind}8[us]")  # in nanoseconds, it would become an integer
-    item = item.item() if isinstance(item, np.generic) else item
+    if isinstance(item, np.generic):
+        item = item.item()
     is_missing = item is np.ma.masked or type(item).__name__ in ("NAType", "NaTType")
     return None if is_missing or (isinstance(item, float) and item != item) else item
 

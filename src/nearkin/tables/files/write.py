@@ -117,8 +117,11 @@ def _write_delimited(tables: Iterable[Table], file: IO[bytes] | gzip.GzipFile, s
         frame = _lists_as_text(_all_cells(table))
         _refuse_nested(frame, "CSV and TSV")
         check_calendar(table, frame.columns)
-        names = pl.DataFrame([[name or None for name in table.written_names]], orient="row")
-        for part in [frame] if index else [names, frame]:
+        parts = [frame]
+        if index == 0:
+            header = pl.DataFrame([[name or None for name in table.written_names]], orient="row")
+            parts = [header, frame]
+        for part in parts:
             # Python does the writing, so that a closed pipe and a full disk raise their usual errors.
             text = io.BytesIO()
             _escaped(part).write_csv(text, separator=separator, include_header=False, decimal_comma=table.decimal_comma)
@@ -129,9 +132,11 @@ def _write_delimited(tables: Iterable[Table], file: IO[bytes] | gzip.GzipFile, s
 def _all_cells(table: Table) -> pl.DataFrame:
     """With a workbook's errors and formulas, which make their columns text."""
     columns = table.cells.to_dict()
-    for name in columns if table.sheet else ():
-        if any(isinstance(cell, NoValue) for cell in table.sheet_cells(name) or ()):
-            columns[name] = pl.Series(list(map(as_written, table.sheet_cells(name) or ())), dtype=pl.String)
+    if table.sheet:
+        for name in columns:
+            cells = table.sheet_cells(name) or ()
+            if any(isinstance(cell, NoValue) for cell in cells):
+                columns[name] = pl.Series(list(map(as_written, cells)), dtype=pl.String)
     return pl.DataFrame(columns)
 
 
@@ -139,8 +144,9 @@ def left_behind(table: Table, path: Destination | None) -> list[str]:
     """A note on what a workbook has that the table will lack, once it is written to `path`."""
     if table.sheet is None:
         return []
-    hides = (table.sheet.hidden_columns or table.sheet.hidden_rows) and not _is_sheet(path)
-    lost = [*table.sheet.left_behind, *["the hiding of rows and columns"] * bool(hides)]
+    lost = list(table.sheet.left_behind)
+    if (table.sheet.hidden_columns or table.sheet.hidden_rows) and not _is_sheet(path):
+        lost.append("the hiding of rows and columns")
     return [f"Not carried over from {table.name}: {'; '.join(lost)}."]
 
 
@@ -165,16 +171,17 @@ def _for_terminal(data: bytes) -> bytes:
 
 
 def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
     frame = pl.DataFrame({str(position): column for position, column in enumerate(frame)})
     frame = frame.with_columns(
         *(pl.col(dtype).cast(pl.String) for dtype in set(frame.dtypes) if is_text(dtype)),
         pl.col(pl.Duration).dt.to_string(),
     )
     risky = [flag.name for flag in frame.select(_would_run(pl.col(pl.String)).any()) if flag.item()]
+    if not risky:
+        return frame
     text = pl.col(risky)
-    return (
-        frame.with_columns(pl.when(_would_run(text)).then("'" + text).otherwise(text).name.keep()) if risky else frame
-    )
+    return frame.with_columns(pl.when(_would_run(text)).then("'" + text).otherwise(text).name.keep())
 
 
 def _would_run(text: pl.Expr) -> pl.Expr:

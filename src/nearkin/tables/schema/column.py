@@ -102,7 +102,9 @@ class Column:
     @property
     def convention(self) -> str | None:
         """The decimal mark or the date order of the training table."""
-        return {True: "dmy", False: "mdy", None: self.decimal}[self.day_first]
+        if self.day_first is None:
+            return self.decimal
+        return "dmy" if self.day_first else "mdy"
 
     @property
     def takes_estimates(self) -> bool:
@@ -197,7 +199,8 @@ class Column:
     def read_wide(self, table: Table, name: str) -> NDArray[Any]:
         """The texts or the vectors in the column that `table` calls `name`."""
         table.require_values(name)
-        return (read_embeddings if self.kind == "embedding" else read_texts)(table, name, self.length)
+        read = read_embeddings if self.kind == "embedding" else read_texts
+        return read(table, name, self.length)
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -205,11 +208,13 @@ class Column:
         return {name: code for code, name in enumerate(self.categories)}
 
     def is_sound(self) -> bool:
+        """Whether the fields agree with each other, which those from a damaged file may not."""
+        has_fitting_length = self.length > 0 if self.kind == "embedding" else self.length == 0 or self.kind == "text"
         return (
             self.decimal in (None, *CHOICES["number"])
             and len(set(self.categories)) == len(self.categories)
             and bool(self.categories) == (self.kind == "category")
-            and (self.length > 0 if self.kind == "embedding" else self.length == 0 or self.kind == "text")
+            and has_fitting_length
             and (self.longitude is None or self.kind == "latitude")
             and (self.part_of is None or self.kind in ("category", "number"))
             and self.slot >= 0
@@ -254,10 +259,10 @@ class Column:
         cells.check(reading, kind, strict=self.forced or self.duration)
         if self.kind in RANGES:
             low, high = RANGES[self.kind]
-            if (beyond := (reading.values < low) | (reading.values > high)).any():
-                raise cells.error(
-                    beyond, f"is not a {self.kind}, from {low} to {high}. Correct it or leave the cell empty."
-                )
+            beyond = (reading.values < low) | (reading.values > high)
+            if beyond.any():
+                problem = f"is not a {self.kind}, from {low} to {high}. Correct it or leave the cell empty."
+                raise cells.error(beyond, problem)
 
 
 def _without_remarks(wording: str) -> str:

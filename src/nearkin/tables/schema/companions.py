@@ -60,9 +60,9 @@ def number_companions(column: Column, notation: Notation, reading: Reading, *, w
         return []
     companions = []
     for slot in varying_slots(reading):
-        which = "" if len(notation.slots) == 1 else f"{_ORDINALS[slot] if slot < 3 else f'{slot + 1}th'} "
-        number = Column(f"{column.name} ({which}number)", "number", part_of=column.name, slot=slot)
-        number = replace(number, unit=notation.slots[slot].unit)
+        which = "" if len(notation.slots) == 1 else f"{_ordinal(slot)} "
+        unit = notation.slots[slot].unit
+        number = Column(f"{column.name} ({which}number)", "number", unit=unit, part_of=column.name, slot=slot)
         companions.append(number)
         has_ranges = with_widths and notation.slots[slot].has_ranges
         if has_ranges and reading.widths is not None and _varies(reading.widths[:, slot]):
@@ -70,7 +70,12 @@ def number_companions(column: Column, notation: Notation, reading: Reading, *, w
     return companions
 
 
+def _ordinal(slot: int) -> str:
+    return _ORDINALS[slot] if slot < len(_ORDINALS) else f"{slot + 1}th"
+
+
 def varying_slots(reading: Reading) -> list[int]:
+    """Which of a cell's numbers vary between rows, and restate no earlier one."""
     slots: list[int] = []
     for slot, values in enumerate(reading.numbers.T):
         has_widths = reading.widths is not None and _varies(reading.widths[:, slot])
@@ -103,7 +108,8 @@ def _recurring_words(cells: Cells, reading: Reading) -> tuple[str, ...]:
 
 def stray_words(cells: Cells, reading: Reading) -> Counter[str]:
     """How many rows hold each stray, spelled as categories are."""
-    strays, rows = Spellings(cells.written.gather(np.flatnonzero(reading.stray))), Counter[str]()
+    strays = Spellings(cells.written.gather(np.flatnonzero(reading.stray)))
+    rows: Counter[str] = Counter()
     for key, count in zip(strays.keys, strays.counts.tolist(), strict=True):
         rows[key or "?"] += count
     return rows
@@ -122,9 +128,16 @@ def wording_counts(reading: Reading) -> list[tuple[str, int]]:
 def _wording(column: Column, reading: Reading) -> Iterator[Column]:
     """The category that tells a column's wordings and words apart, if it has several."""
     wordings = reading.wordings if len(reading.wordings) == 1 else [wording for wording, _ in wording_counts(reading)]
-    if len(categories := dict.fromkeys([*wordings, *column.words])) > 1:
-        what = "word" if len(wordings) == 1 else "unit" if _has_several_units(column) else "wording"
-        yield Column(f"{column.name} ({what})", "category", tuple(categories), part_of=column.name)
+    categories = dict.fromkeys([*wordings, *column.words])
+    if len(categories) < 2:
+        return
+    if len(wordings) == 1:
+        what = "word"
+    elif _has_several_units(column):
+        what = "unit"
+    else:
+        what = "wording"
+    yield Column(f"{column.name} ({what})", "category", tuple(categories), part_of=column.name)
 
 
 def _has_several_units(column: Column) -> bool:

@@ -37,9 +37,11 @@ def holds_lists(cells: pl.Series) -> bool:
 def read_embeddings(table: Table, name: str, length: int | None = None) -> NDArray[Any]:
     """A row for each cell, all NaN if it is missing. Each must have `length` numbers, or else as many as most have."""
     lists, number = _lists(table, name)
-    filled, lengths = lists.is_not_null().to_numpy(), np.nan_to_num(lists.list.len().to_numpy()).astype(np.intp)
+    filled = lists.is_not_null().to_numpy()
+    lengths = np.nan_to_num(lists.list.len().to_numpy()).astype(np.intp)
     usual = int(np.bincount(lengths[lengths > 0], minlength=1).argmax()) if length is None else length
-    if (uneven := filled & (lengths != usual)).any():
+    uneven = filled & (lengths != usual)
+    if uneven.any():
         row = int(uneven.argmax())
         others, advice = ("the training rows", "") if length else ("most rows", ", or name the column in --ignore")
         raise ValueError(
@@ -49,7 +51,8 @@ def read_embeddings(table: Table, name: str, length: int | None = None) -> NDArr
     vectors = np.full((len(lists), usual), np.nan, np.float32 if number == pl.Float32 else np.float64)
     if usual and filled.any():
         vectors[filled] = lists.gather(np.flatnonzero(filled)).cast(pl.Array(number, usual)).to_numpy()
-    if (broken := ~(np.abs(vectors) < _LARGEST).all(axis=1) & ~np.isnan(vectors).all(axis=1)).any():
+    broken = ~(np.abs(vectors) < _LARGEST).all(axis=1) & ~np.isnan(vectors).all(axis=1)
+    if broken.any():
         raise ValueError(
             f"{table.place(int(broken.argmax()), name)}: the list has a missing, infinite or huge number. "
             "Correct it or leave the cell empty."

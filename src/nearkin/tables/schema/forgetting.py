@@ -23,8 +23,10 @@ def without_removed_text(plan: Plan, cells: pl.DataFrame, features: Floats) -> P
         if column.words:
             column = replace(column, words=tuple(word for word in column.words if word in companions[-1].codes))
         columns += [column, *(_with_unit_of(column, companion) for companion in companions)]
-    time = plan.time_column and _with_used_words(plan.time_column, cells)
-    return replace(plan, columns=tuple(columns), time_column=time and replace(time, words=()))
+    time = plan.time_column
+    if time:
+        time = replace(_with_used_words(time, cells), words=())
+    return replace(plan, columns=tuple(columns), time_column=time)
 
 
 def _with_used_categories(column: Column, codes: Floats) -> Column:

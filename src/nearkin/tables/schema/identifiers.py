@@ -76,7 +76,8 @@ def is_whole(values: Floats) -> bool:
 def is_counter(values: Floats, low: float, high: float) -> bool:
     """Whether whole numbers fill at least half of their range without one repeat, which measurements never do."""
     enough = _COUNTER_ROWS if low in (0, 1) else _OFFSET_COUNTER_ROWS
-    if len(values) < enough or not len(values) - 1 <= high - low < 2 * len(values):
+    fills_its_range = len(values) - 1 <= high - low < 2 * len(values)
+    if len(values) < enough or not fills_its_range:
         return False
     return not are_years(low, high) and is_whole(values) and len(np.unique(values)) == len(values)
 
@@ -89,13 +90,17 @@ def is_loose_counter(values: Floats) -> bool:
     rows, low, high = len(present), present.min(), present.max()
     if (low >= 10 and rows < _OFFSET_COUNTER_ROWS) or low < 0 or are_years(low, high):
         return False
-    by_chance, repeats = rows**2 / (2 * (high - low + 1)), rows - len(np.unique(present))
+    repeats = rows - len(np.unique(present))
+    by_chance = rows**2 / (2 * (high - low + 1))  # as in the birthday problem
     return bool(by_chance >= _REPEATS_BY_CHANCE and repeats <= max(1, _SHARE_OF_REPEATS * min(by_chance, rows)))
 
 
 def is_code_of(values: Floats | None, answers: NDArray[Any], columns: int) -> bool:
     """Whether a column, one of `columns`, repeats the targets or has one value of its own for each class."""
-    if values is None or 2 * (present := ~np.isnan(values)).sum() < len(values):
+    if values is None:
+        return False
+    present = ~np.isnan(values)
+    if 2 * present.sum() < len(values):
         return False
     filled, codes = values[present], answers[present]
     if answers.dtype.kind == "f":
@@ -104,8 +109,10 @@ def is_code_of(values: Floats | None, answers: NDArray[Any], columns: int) -> bo
     of_class[codes] = filled
     if not (of_class[codes] == filled).all() or len(np.unique(filled)) < len(of_class):
         return False
-    arrangements = math.lgamma(len(codes) + 1) - sum(math.lgamma(size + 1) for size in np.bincount(codes))
-    return arrangements - math.lgamma(len(of_class) + 1) > math.log(_ODDS_AGAINST_CHANCE * columns)
+    # The odds are the ways to deal the labels to the rows, over those ways in which the column would code them.
+    log_dealings = math.lgamma(len(codes) + 1) - sum(math.lgamma(size + 1) for size in np.bincount(codes))
+    log_matches = math.lgamma(len(of_class) + 1)
+    return log_dealings - log_matches > math.log(_ODDS_AGAINST_CHANCE * columns)
 
 
 def is_serial_number(values: Floats) -> bool:

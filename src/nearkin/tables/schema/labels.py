@@ -35,14 +35,7 @@ def read_labels(cells: pl.Series, *, literal: bool = False, declared: Sequence[s
     spellings = _spellings(cells)
     limits.check("the label column", len(spellings.written), limits.MAX_CLASSES, "classes")
     keys = [_key(text) for text in spellings.written]
-    markers = {""} if literal and is_text(cells.dtype) else MISSING
-    # Beside a single class, NA is the other: a table with one class has nothing to teach.
-    if spellings.na_is_a_code() or len(set(keys) - MISSING) == 1:
-        markers -= {"na"}
-    # Likewise a dash, which is also a class beside + or other signs.
-    others = set(keys) - markers - DASHES
-    if not literal and len(others) > 1 and all(any(map(str.isalnum, key)) for key in others):
-        markers |= DASHES
+    markers = _markers_of_no_label(spellings, keys, literal=literal, are_text=is_text(cells.dtype))
     markers -= set(map(_key, declared))
     forms: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, spellings.written, spellings.counts.tolist(), strict=True):
@@ -61,6 +54,19 @@ def read_labels(cells: pl.Series, *, literal: bool = False, declared: Sequence[s
             f"The label {key.upper()} is read as missing. If it is a class, name the label column in --categories."
         )
     return Labels(pl.Series(list(chosen.values()), dtype=pl.String), codes), notes
+
+
+def _markers_of_no_label(spellings: Spellings, keys: list[str], *, literal: bool, are_text: bool) -> set[str]:
+    """The keys that stand for a missing label in this column."""
+    markers = {""} if literal and are_text else set(MISSING)
+    # Beside a single class, NA is the other: a table with one class has nothing to teach.
+    if spellings.na_is_a_code() or len(set(keys) - MISSING) == 1:
+        markers -= {"na"}
+    # Likewise a dash, which is also a class beside + or other signs.
+    others = set(keys) - markers - DASHES
+    if not literal and len(others) > 1 and all(any(map(str.isalnum, key)) for key in others):
+        markers |= DASHES
+    return markers
 
 
 def match_labels(cells: pl.Series, classes: pl.Series) -> NDArray[np.intp]:

@@ -14,6 +14,7 @@ from nearkin.tables.parsing.tokens import NUMERAL, TWO_READINGS, Split
 from nearkin.tables.schema.column import Column
 
 _PLAIN_NUMBERS = {float, int, np.float64, np.int64}
+# For a reading of one row: its position, and a flag that is not set.
 _ONLY_ROW, _NOT_ONE = np.zeros(1, np.intp), np.zeros(1, bool)
 
 
@@ -46,9 +47,13 @@ def _features(cell: Any, column: Column, companions: Sequence[Column]) -> list[f
         if reading is None or not reading.is_read[0]:
             return None
         return [each.part_in(reading)[0] for each in (column, *companions)]
-    code = column.codes.get(category_key(plain(cell).casefold()) or "") if type(cell) is str else None
-    if code is None or not companions:
-        return None if code is None else [code]
+    if type(cell) is not str:
+        return None
+    code = column.codes.get(category_key(plain(cell).casefold()) or "")
+    if code is None:
+        return None
+    if not companions:
+        return [code]
     reading = _reading(cell, column)
     return None if reading is None else [code, *(each.part_in(reading)[0] for each in companions)]
 

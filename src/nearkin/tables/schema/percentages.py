@@ -14,13 +14,18 @@ _LARGEST_FRACTION = 3
 def are_fractions(values: Floats) -> bool | None:
     """Whether numbers are all between -1 and 1, as percentages are when stored. None if some are a little larger."""
     largest = np.fmax.reduce(np.abs(values), initial=0)
-    return True if largest <= 1 else None if largest <= _LARGEST_FRACTION else False
+    if largest <= 1:
+        return True
+    return None if largest <= _LARGEST_FRACTION else False
 
 
 def refuse_bare_fractions(cells: Cells, reading: Reading) -> None:
     """In a column that training wrote with % signs, a table of numbers such as 0.24 could mean 24% or 0.24%."""
     are_bare = 2 * cells.percentages().sum() <= reading.is_read.sum()
-    if are_bare and are_fractions(reading.values) and (doubtful := reading.values % 1 > 0).any():
+    if not (are_bare and are_fractions(reading.values)):
+        return
+    doubtful = reading.values % 1 > 0
+    if doubtful.any():
         raise cells.error(doubtful, "could be a fraction or a percentage. Write it with %, as the training table does.")
 
 

@@ -17,19 +17,26 @@ _NAMES = {
 
 def named_pairs(names: Collection[str]) -> list[tuple[str, str]]:
     """The latitudes and longitudes whose names are otherwise the same, as pickup_lat and pickup_lng are."""
-    pairs: list[tuple[str, str]] = []
-    # A number is a word of its own, for lat1 and lon1. Then it does not count, for X5 latitude and X6 longitude.
-    for number in (r" \1 ", " "):
-        found: dict[tuple[str, ...], dict[str, list[str]]] = {}
-        for name in (name for name in names if not any(name in pair for pair in pairs)):
-            words = words_of(re.sub("([0-9]+)", number, name))
-            for kind, spellings in _NAMES.items():
-                if not spellings.isdisjoint(words):
-                    rest = tuple(word for word in words if word not in spellings)
-                    found.setdefault(rest, {kind: [] for kind in _NAMES})[kind].append(name)
-        halves = (group.values() for group in found.values())
-        pairs += [(first[0], second[0]) for first, second in halves if len(first) == len(second) == 1]
-    return pairs
+    # First a number counts as a word, to pair lat1 with lon1. Then it is left out, for X5 latitude and X6 longitude.
+    pairs = _pairs_among(names, numbers_as=r" \1 ")
+    paired = {name for pair in pairs for name in pair}
+    return pairs + _pairs_among([name for name in names if name not in paired], numbers_as=" ")
+
+
+def _pairs_among(names: Collection[str], numbers_as: str) -> list[tuple[str, str]]:
+    """`numbers_as` replaces each number in a name before its words are compared."""
+    by_other_words: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for name in names:
+        words = words_of(re.sub("([0-9]+)", numbers_as, name))
+        for kind, spellings in _NAMES.items():
+            if not spellings.isdisjoint(words):
+                others = tuple(word for word in words if word not in spellings)
+                by_other_words.setdefault(others, {"latitude": [], "longitude": []})[kind].append(name)
+    return [
+        (found["latitude"][0], found["longitude"][0])
+        for found in by_other_words.values()
+        if len(found["latitude"]) == 1 and len(found["longitude"]) == 1
+    ]
 
 
 def are_degrees(latitudes: Floats, longitudes: Floats) -> bool:

@@ -104,20 +104,23 @@ class Plan:
         """The texts and the embeddings, by position."""
         wide = {at: column for at, column in enumerate(self.columns) if column.is_wide}
         found = self.locate(table) if wide else {}
-        return {
-            at: column.read_wide(table, found[column.name])
-            if column.name in found
-            else column.read_wide(replace(table, cells=self.cells(table)), column.name)
-            for at, column in wide.items()
-        }
+        cells = {}
+        for at, column in wide.items():
+            if column.name in found:
+                cells[at] = column.read_wide(table, found[column.name])
+            else:  # it was left out of a row that was typed by hand
+                cells[at] = column.read_wide(replace(table, cells=self.cells(table)), column.name)
+        return cells
 
     def features(self, table: Table, wide: Mapping[int, NDArray[Any]] | None = None) -> Floats:
         """A matrix of rows by `columns`, in original units, with NaN for missing and -1 for an unseen category.
 
         `wide` are the table's `wide_cells`, if they have been read.
         """
-        found, conventions = self.locate(table), table.conventions
-        conventions = self.settle(self.evidence(table), table) if conventions is None else conventions
+        found = self.locate(table)
+        conventions = table.conventions
+        if conventions is None:
+            conventions = self.settle(self.evidence(table), table)
         check_calendar(table, (found[name] for name in (*self.names, self.label, self.id) if name in found))
         written = self._written(table, found)
         features = self._quick_features(written, conventions, len(table))
@@ -125,7 +128,8 @@ class Plan:
         position = {name: at for at, name in enumerate(self.names)}
 
         def read(pair: tuple[Column, list[Column]]) -> None:
-            (column, companions), at = pair, position[pair[0].name]
+            column, companions = pair
+            at = position[column.name]
             is_cast = is_complete[at] and column.keeps_plain_numbers and not written[at].dtype.is_temporal()
             if column.name not in found or (is_cast and not companions):
                 return
@@ -170,8 +174,8 @@ class Plan:
         for column in filter(None, (self.target, *self._own_columns)):
             if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
                 cells = Cells.of(table, found[column.name], conventions.get(column.name))
-                is_read = column.kind != "date" and not column.duration and cells.all_quick
-                strays[column.name] = Counter() if is_read else column.strays(cells)
+                is_all_read = column.kind != "date" and not column.duration and cells.all_quick
+                strays[column.name] = Counter() if is_all_read else column.strays(cells)
         return strays
 
     def targets(self, table: Table) -> Floats:
@@ -193,7 +197,8 @@ class Plan:
         else:
             names = Spellings(column_of(table.cells, self._find(self.group, table)))
         groups = np.array([_digest((key or "").encode()) for key in names.keys], np.int64)[names.codes]
-        if len(alone := np.flatnonzero(groups == _digest(b""))):
+        alone = np.flatnonzero(groups == _digest(b""))
+        if len(alone):
             groups[alone] = [_digest(np.sort(row).tobytes()) for row in self.features(table)[alone]]
         return groups
 
@@ -211,7 +216,8 @@ class Plan:
 
     def evidence(self, table: Table, so_far: dict[str, Evidence] | None = None) -> dict[str, Evidence]:
         """What the compared columns show of how numbers and dates are written, added to that of earlier batches."""
-        evidence, found, schema = {} if so_far is None else so_far, self.locate(table), table.cells.schema
+        evidence = {} if so_far is None else so_far
+        found, schema = self.locate(table), table.cells.schema
         for column in self._own_columns:
             if column.written_as in CHOICES and column.name in found and is_text(schema[found[column.name]]):
                 evidence.setdefault(column.name, Evidence(column.written_as)).add(table, found[column.name])
@@ -257,28 +263,31 @@ class Plan:
 
     def with_cells(self, row: Table | None, typed: Table) -> Table:
         """A row with cells that were typed by hand in place of its own. Among those, a stray word is an error."""
-        for name, strays in self.strays(typed).items():
-            for cell in strays if name != self.label else ():
-                raise ValueError(f"column {quoted(name)}: {quoted(cell)} is not a value that the model can read")
-        found, conventions = self.locate(typed), dict(typed.conventions or {})
-        for column in (each for each in self.columns if each.kind == "boolean" and each.name in found):
-            spellings = Spellings(typed.cells[found[column.name]])
-            if odd := [
-                text for text, key in zip(spellings.written, spellings.keys, strict=True) if key and key not in TRUTH
-            ]:
-                raise ValueError(f"column {quoted(column.name)}: {quoted(odd[0])} is neither yes nor no")
+        found = self.locate(typed)
+        self._refuse_unreadable(typed, found)
         if row is None:
             return typed
-        if lost := [
-            each.name
-            for each in self.columns
-            if each.kind == "embedding" and each.name not in found and row.lines is None
-        ]:
-            raise ValueError(f"a training row's embedding is not kept as written, so give {quoted(lost[0])} too")
+        if row.lines is None:
+            for column in self.columns:
+                if column.kind == "embedding" and column.name not in found:
+                    name = quoted(column.name)
+                    raise ValueError(f"a training row's embedding is not kept as written, so give {name} too")
         own = self.cells(row)
         cells = {name: typed.cells[found[name]] if name in found else own[name] for name in self.own_names}
         kept = {name: way for name, way in (row.conventions or self._conventions).items() if name not in found}
-        return replace(typed, cells=pl.DataFrame(cells), conventions=kept | conventions)
+        return replace(typed, cells=pl.DataFrame(cells), conventions=kept | dict(typed.conventions or {}))
+
+    def _refuse_unreadable(self, typed: Table, found: Mapping[str, str]) -> None:
+        for name, strays in self.strays(typed).items():
+            if strays and name != self.label:
+                first = next(iter(strays))
+                raise ValueError(f"column {quoted(name)}: {quoted(first)} is not a value that the model can read")
+        for column in self.columns:
+            if column.kind == "boolean" and column.name in found:
+                spellings = Spellings(typed.cells[found[column.name]])
+                for text, key in zip(spellings.written, spellings.keys, strict=True):
+                    if key and key not in TRUTH:
+                        raise ValueError(f"column {quoted(column.name)}: {quoted(text)} is neither yes nor no")
 
     def locate(self, table: Table) -> dict[str, str]:
         """What `table` calls each training column that it has. It must have all that are compared."""
@@ -336,18 +345,23 @@ class Plan:
         return replace(self, columns=tuple(columns), set_aside=self.set_aside | gone)
 
     def is_sound(self) -> bool:
+        """Whether the fields agree with each other, which those from a damaged file may not."""
         target, time = self.target, self.time_column
         longitudes = [column.longitude or "" for column in self.columns if column.kind == "latitude"]
+        named = {*self.own_names, *self.companions.values(), self.label, self.id, self.group, self.time} - {None}
+        if time is None:
+            has_sound_time = self.time is None
+        else:
+            has_sound_time = time.name == self.time and time.kind in ("number", "date")
         return (
             bool(self.columns)
             and not self.columns[0].part_of
             and all(_belong_together(*pair) for pair in self.with_companions)
             and all(len(set(names)) == len(names) for names in (self.header, self.names))
-            and {*self.own_names, *self.companions.values(), self.label, self.id, self.group, self.time}
-            <= {*self.header, None}
+            and named <= set(self.header)
             and sorted(longitudes) == sorted(column.name for column in self.columns if column.kind == "longitude")
             and (target is None or (target.name == self.label and target.kind == "number"))
-            and (self.time is None if time is None else time.name == self.time and time.kind in ("number", "date"))
+            and has_sound_time
             and self.decimal in (None, *CHOICES["number"])
         )
 

@@ -133,7 +133,8 @@ def explains(cells: Cells, reading: Reading, scale: int) -> bool:
     strays = int(reading.stray.sum())
     if not strays:
         return True
-    read, words = int(reading.is_read.sum()), stray_words(cells, reading)
+    read = int(reading.is_read.sum())
+    words = stray_words(cells, reading)
     if _fails_often(cells, reading):
         return False
     distinct = max(len(np.unique(values[~np.isnan(values)])) for values in reading.numbers.T)
@@ -180,8 +181,8 @@ def as_target(cells: Cells) -> Finding:
     reading = column.adjusted(cells, reading)
     if reading.stray.any():
         _refuse_classes(cells, reading)
-    strays, notes = column.strays(cells, reading), _target_notes(reading)
-    return replace(finding_of(column, column.part_in(reading)), strays=strays, notes=tuple(notes))
+    finding = finding_of(column, column.part_in(reading))
+    return replace(finding, strays=column.strays(cells, reading), notes=tuple(_target_notes(reading)))
 
 
 def _target_notes(reading: Reading) -> Iterator[str]:
@@ -193,7 +194,8 @@ def _target_notes(reading: Reading) -> Iterator[str]:
 
 def _refuse_classes(cells: Cells, reading: Reading) -> None:
     """Refuse a target whose strays are too many kinds to be ways of saying that there is no number."""
-    words, distinct = stray_words(cells, reading), len(np.unique(reading.values[~np.isnan(reading.values)]))
+    words = stray_words(cells, reading)
+    distinct = len(np.unique(reading.values[~np.isnan(reading.values)]))
     has_few_words = distinct > _SHORTEST_SCALE * len(words) and not _fails_often(cells, reading)
     if has_few_words or explains(cells, reading, scale=0):
         return
@@ -217,5 +219,6 @@ def _number_column(cells: Cells, notation: Notation, reading: Reading, *, forced
 
 
 def _refuse_huge(cells: Cells, reading: Reading) -> None:
-    if (huge := np.fmax.reduce(np.abs(reading.numbers), axis=1) > MAX_NUMBER).any():
+    huge = np.fmax.reduce(np.abs(reading.numbers), axis=1) > MAX_NUMBER
+    if huge.any():
         raise cells.error(huge, f"is beyond {MAX_NUMBER:g} in size. Leave the cell empty, or scale the column down.")

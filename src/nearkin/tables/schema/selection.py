@@ -21,8 +21,13 @@ from nearkin.tables.table import Table
 
 A_CODE = "a code of the label"
 # The kind that a column has in each role.
-_KINDS = {"categories": "category", "same": "category", "numbers": "number"} | {
-    role: role for role in ("text", "target", "time")
+_KINDS = {
+    "categories": "category",
+    "same": "category",
+    "numbers": "number",
+    "text": "text",
+    "target": "target",
+    "time": "time",
 }
 
 
@@ -47,16 +52,20 @@ def select_columns(
     if answers is not None:
         codes = [name for name in findings if name not in reasons and _codes(findings[name], answers, len(findings))]
         reasons |= dict.fromkeys(codes, A_CODE)
+    # A column that the user named is compared, if it can be.
     reasons = {name: why for name, why in reasons.items() if name not in roles or findings[name].column is None}
     reasons = _leaving_a_column(table, reasons, names, roles)
-    return findings | _places({name: findings[name] for name in findings if name not in reasons}, roles), reasons
+    compared = {name: finding for name, finding in findings.items() if name not in reasons}
+    return findings | _places(compared, roles), reasons
 
 
 def _leading_counter(table: Table, findings: Mapping[str, Finding]) -> dict[str, str]:
     """The first column, with the reason, if it numbers the rows. Less evidence will do there than elsewhere."""
     name = table.cells.columns[0]
     first = findings.get(name, Finding())
-    if not first.column or first.column.kind != "number" or first.values is None or first.objection or first.companions:
+    if not first.column or first.values is None:
+        return {}
+    if first.column.kind != "number" or first.objection or first.companions:
         return {}
     if identifiers.is_loose_counter(first.values):
         return {name: A_COUNTER}

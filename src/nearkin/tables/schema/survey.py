@@ -92,7 +92,8 @@ def _by_name(cells: Cells) -> Finding | None:
     if not (is_id or identifiers.is_named_as_index(cells.name)) or _has_fractions(cells):
         return None
     enough = _DISTINCT_FOR_AN_ID if is_id else _DISTINCT_FOR_AN_INDEX
-    if _distinct(cells) > enough * (len(cells.quick) - cells.written.null_count()) > 0:
+    filled = len(cells.quick) - cells.written.null_count()
+    if filled > 0 and _distinct(cells) > enough * filled:
         return Finding(objection=AN_ID)
     return _categories(cells) if is_id else None
 
@@ -168,12 +169,11 @@ def _distinct(cells: Cells) -> int:
 
 def _category_names(cells: Cells) -> set[str]:
     names = {key for key in cells.spellings.keys if key is not None}
-    names |= (
-        {text.casefold() for text in cells.table.categories.get(cells.name, ())}
-        & {*cells.spellings.normalized}
-        & MISSING
-    )
-    return names | {"na"} if cells.spellings.na_is_a_code() else names
+    declared = {text.casefold() for text in cells.table.categories.get(cells.name, ())}
+    names |= declared & {*cells.spellings.normalized} & MISSING  # such as "none", if the file lists it as a value
+    if cells.spellings.na_is_a_code():
+        names.add("na")
+    return names
 
 
 def _categories(cells: Cells) -> Finding:
@@ -226,7 +226,9 @@ def _objection_to_categories(cells: Cells) -> str | None:
     texts, keys = cells.spellings.normalized, cells.spellings.keys
     distinct = len(set(keys) - {None})
     filled = cells.spellings.counts[[key is not None for key in keys]].sum()
-    if distinct == filled >= _FEW_ROWS or _FEW_VALUES <= distinct > _MOSTLY_DISTINCT * filled:
+    are_all_different = distinct == filled and filled >= _FEW_ROWS
+    are_mostly_different = distinct >= _FEW_VALUES and distinct > _MOSTLY_DISTINCT * filled
+    if are_all_different or are_mostly_different:
         return FREE_TEXT if _is_prose(texts) else ALL_DIFFERENT
     if _PROSE_NAMES.isdisjoint(identifiers.words_of(cells.name)):
         return None

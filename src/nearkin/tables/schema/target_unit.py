@@ -24,7 +24,8 @@ _SAME_PRICE = 1.5
 def in_one_unit(cells: Cells, notation: Notation) -> Notation:
     """A target's notation, which reads only the usual unit, give or take a remark. Brackets are always a minus sign."""
     notation = replace(notation, unused=tuple(each for each in notation.unused if each != Construct.NEGATIVE_BRACKETS))
-    sizes, slot = _sizes_by_unit(cells, notation), notation.slots[0]
+    sizes = _sizes_by_unit(cells, notation)
+    slot = notation.slots[0]
     if len(sizes) < 2:
         return notation
     usual, *others = sizes
@@ -48,7 +49,8 @@ def _sizes_by_unit(cells: Cells, notation: Notation) -> dict[Words, Floats]:
     """The sizes of a column's first numbers in each unit, commonest first. The usual unit may have no words."""
     if cells.are_plain_numbers:
         return {}
-    sizes, parts = np.abs(cells.numbers(notation).values), dict[Words, list[Floats]]()
+    sizes = np.abs(cells.numbers(notation).values)
+    parts: dict[Words, list[Floats]] = {}
     for group in cells.groups:
         amounts = notation.amounts(group.pattern)
         for at, place in notation.accepted(amounts).items():
@@ -87,8 +89,6 @@ def _keeping(notation: Notation, kept: Collection[Words], refused: Collection[Wo
 
 def _described(slot: Slot, unit: Words) -> str:
     words = unit or [word for word in (slot.currencies[0], slot.unit) if word]
-    return (
-        quoted(" ".join(currency_symbol(word) if word in slot.currencies else word for word in words))
-        if words
-        else "none"
-    )
+    if not words:
+        return "none"
+    return quoted(" ".join(currency_symbol(word) if word in slot.currencies else word for word in words))

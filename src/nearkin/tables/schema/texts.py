@@ -74,8 +74,14 @@ def are_messy(counts: Mapping[str, int], name: str) -> bool:
     words = np.mean([sum(map(_is_a_word, WORD.findall(value))) for value in joined])
     if not _TEXT_NAMES.isdisjoint(words_of(name)) and words >= _PHRASE_WORDS:
         return True
-    many, often_unseen = len(counts) > _MANY_VALUES, countOf(counts.values(), 1) >= _OFTEN_UNSEEN * sum(counts.values())
-    enough = _ONE_WORD if many and often_unseen else _PHRASE_WORDS if many or often_unseen else _SENTENCE_WORDS
+    are_many = len(counts) > _MANY_VALUES
+    are_often_unseen = countOf(counts.values(), 1) >= _OFTEN_UNSEEN * sum(counts.values())
+    if are_many and are_often_unseen:
+        enough = _ONE_WORD
+    elif are_many or are_often_unseen:
+        enough = _PHRASE_WORDS
+    else:
+        enough = _SENTENCE_WORDS
     return len(counts) >= _SOME_VALUES and bool(words >= enough)
 
 

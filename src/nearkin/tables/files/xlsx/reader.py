@@ -24,7 +24,8 @@ from nearkin.tables.parsing.dates import to_timedelta
 from nearkin.tables.sheet import ErrorCell, Formula
 from nearkin.tables.table import Table
 
-# From 27 to 58 they are East Asian, and from 59 Thai.
+# What Excel's numbered formats show: a percentage, a date, a time or a duration. From 27 to 58 they are East Asian, and
+# from 59 Thai.
 _BUILT_IN_FORMATS = {
     **dict.fromkeys([9, 10, 67, 68], "0%"),
     **dict.fromkeys([*range(14, 18), 22, *range(27, 32), *range(34, 37), *range(50, 59), *range(71, 75), 77, 81], "d"),
@@ -37,6 +38,9 @@ _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _TRUE = ("1", "true")
 # A number that is shown as a time, and that is more days than this, has a date. With fewer it is a duration.
 _LONGEST_DURATION = 366
+
+_SharedFormulas = dict[str | None, tuple[str, int, int]]
+"""The formulas that are filled down, each by its id: its text, and the line and the column of its first cell."""
 
 
 def read_xlsx(file: IO[bytes], name: str, expected: Expected) -> Table:
@@ -64,7 +68,8 @@ class _Book:
         if path is None or not book.tag.endswith("}workbook"):
             raise ValueError(f"{name} is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
         links = self._links(path)
-        parts, self.sheet_count = dict(links.values()), len(book.findall("{*}sheets/*"))
+        parts = dict(links.values())
+        self.sheet_count = len(book.findall("{*}sheets/*"))
         self.defined_names = {item.get("name", "").upper() for item in book.iterfind("{*}definedNames/*")}
         self.sheets = {
             _unescaped(sheet.get("name", "")): links[link][1]
@@ -77,47 +82,53 @@ class _Book:
         self.strings = [_rich_text(item) for item in strings]
         in_1904 = any(item.get("date1904") in _TRUE for item in book.iterfind("{*}workbookPr"))
         styles = self._tree(parts["styles"]) if "styles" in parts else Element("")
-        codes = {str(number): code for number, code in _BUILT_IN_FORMATS.items()}
-        codes |= {item.attrib["numFmtId"]: item.attrib["formatCode"] for item in styles.iterfind("{*}numFmts/*")}
-        used = (codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/*"))
-        self.readers = {str(style): _reader(code, in_1904) for style, code in enumerate(used)}
+        self.readers = _readers_by_style(styles, in_1904)
 
     def read(self, title: str, most_rows: int = limits.MAX_ROWS) -> SheetCells:
-        sheet, line = SheetCells(), 0
-        shared: dict[str | None, tuple[str, int, int]] = {}
-        for row in self._elements(self.sheets[title], ("}row", "}mergeCell", "}col")):
-            if row.tag.endswith("}col"):
-                if row.get("hidden") in _TRUE or float(row.get("width", 1)) == 0:
-                    sheet.hidden_columns.append(range(int(row.attrib["min"]), int(row.attrib["max"]) + 1))
-                continue
-            if area := row.get("ref"):
-                sheet.merged.append((*cell_address(area.split(":")[0]), *cell_address(area.split(":")[-1])))
-                continue
-            line, column, index, is_filled = max(line + 1, int(row.get("r", 0))), 0, len(sheet.lines), False
-            if row.get("hidden") in _TRUE:
-                sheet.hidden_lines.add(line)
-            for cell in row:
-                column = max(column + 1, column_number(cell.get("r", "").rstrip("0123456789")))
-                value = self._value(cell)
-                if len(cell) and cell[0].tag.endswith("}f"):
-                    formula = _formula(cell[0], line, column, shared)
-                    if value is None and not (cell.get("t") == "str" and len(cell) > 1):  # whose value is ""
-                        value = formula
-                    else:
-                        sheet.computed += 1
-                if value is not None:
-                    values = sheet.columns.setdefault(column, [])
-                    values += [None] * (index - len(values)) + [value]
-                    is_filled = True
-            if is_filled:
-                sheet.lines.append(line)
-                cells = max(line, len(sheet.lines) * len(sheet.columns))
-                limits.check(self.name, cells, limits.MAX_SHEET_CELLS, "cells in a sheet")
+        sheet = SheetCells()
+        shared: _SharedFormulas = {}
+        line = 0
+        for element in self._elements(self.sheets[title], ("}row", "}mergeCell", "}col")):
+            if element.tag.endswith("}col"):
+                if element.get("hidden") in _TRUE or float(element.get("width", 1)) == 0:
+                    sheet.hidden_columns.append(range(int(element.attrib["min"]), int(element.attrib["max"]) + 1))
+            elif area := element.get("ref"):  # of a merged cell
+                corners = area.split(":")
+                sheet.merged.append((*cell_address(corners[0]), *cell_address(corners[-1])))
+            else:
+                line = max(line + 1, int(element.get("r", 0)))  # a row need not give its number
+                self._add_row(sheet, element, line, shared)
                 if len(sheet.lines) == most_rows:
                     break
         for values in sheet.columns.values():
             values += [None] * (len(sheet.lines) - len(values))
         return sheet
+
+    def _add_row(self, sheet: SheetCells, row: Element, line: int, shared: _SharedFormulas) -> None:
+        """Add a row to `sheet`, if it holds anything. Columns in which it is empty are left to be padded later."""
+        if row.get("hidden") in _TRUE:
+            sheet.hidden_lines.add(line)
+        index = len(sheet.lines)
+        column = 0
+        is_filled = False
+        for cell in row:
+            column = max(column + 1, column_number(cell.get("r", "").rstrip("0123456789")))
+            value = self._value(cell)
+            if len(cell) and cell[0].tag.endswith("}f"):
+                formula = _formula(cell[0], line, column, shared)
+                gave_empty_text = cell.get("t") == "str" and len(cell) > 1
+                if value is None and not gave_empty_text:
+                    value = formula
+                else:
+                    sheet.computed += 1
+            if value is not None:
+                values = sheet.columns.setdefault(column, [])
+                values += [None] * (index - len(values)) + [value]
+                is_filled = True
+        if is_filled:
+            sheet.lines.append(line)
+            cells = max(line, len(sheet.lines) * len(sheet.columns))
+            limits.check(self.name, cells, limits.MAX_SHEET_CELLS, "cells in a sheet")
 
     def _value(self, cell: Element) -> Any:
         kind = cell.get("t", "n")
@@ -141,11 +152,13 @@ class _Book:
         return text if text and not text.isspace() else None
 
     def _links(self, source: str) -> dict[str | None, tuple[str, str]]:
-        """The kind and the member of each part that the part `source` refers to, or with "" the package does."""
+        """By id, the kind and the member of each part that the part `source` refers to. The package itself is ""."""
         folder, file = posixpath.split(_part_key(source))
         listing = self.members.get(posixpath.join(folder, "_rels", f"{file}.rels"))
+        if listing is None:
+            return {}
         links = {}
-        for link in () if listing is None else self._tree(listing):
+        for link in self._tree(listing):
             target = _part_key(posixpath.join("/", folder, link.get("Target", "").replace("\\", "/")))
             if target in self.members:
                 links[link.get("Id")] = link.get("Type", "").rpartition("/")[2], self.members[target]
@@ -168,7 +181,7 @@ def _part_key(path: str) -> str:
     return posixpath.normpath("/" + unquote(path).replace("\\", "/")).lstrip("/").lower()
 
 
-def _formula(element: Element, line: int, column: int, shared: dict[str | None, tuple[str, int, int]]) -> Formula:
+def _formula(element: Element, line: int, column: int, shared: _SharedFormulas) -> Formula:
     """A formula that was filled down is written out only once. `shared` has those met so far, with their cells."""
     text = element.text or ""
     if element.get("t") == "shared":
@@ -190,6 +203,14 @@ def _unescaped(text: str) -> str:
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _readers_by_style(styles: Element, in_1904: bool) -> dict[str, Callable[[float], Any]]:
+    """The `_reader` of each of a workbook's cell styles, by its number."""
+    codes = {str(number): code for number, code in _BUILT_IN_FORMATS.items()}
+    codes |= {item.attrib["numFmtId"]: item.attrib["formatCode"] for item in styles.iterfind("{*}numFmts/*")}
+    used = (codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/*"))
+    return {str(style): _reader(code, in_1904) for style, code in enumerate(used)}
+
+
 def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:
     """What turns a cell's number into the value that this number format shows."""
     code = _DECORATION.sub("", code.lower()).partition(";")[0]
@@ -197,10 +218,12 @@ def _reader(code: str, in_1904: bool) -> Callable[[float], Any]:
         return Percentage
     if re.fullmatch("00+", code):  # a postcode, or an id with leading zeros
         return lambda number: f"{number:0{len(code)}.0f}" if number.is_integer() else number
-    if re.search("[ydmhs]", code):
-        kind = "duration" if "[" in code else "time" if re.fullmatch("[^yd]*[hs][^yd]*", code) else "date"
-        return partial(_moment, kind, in_1904)
-    return _number
+    if not re.search("[ydmhs]", code):
+        return _number
+    if "[" in code:
+        return partial(_moment, "duration", in_1904)
+    shows_only_time = re.fullmatch("[^yd]*[hs][^yd]*", code)
+    return partial(_moment, "time" if shows_only_time else "date", in_1904)
 
 
 def _number(number: float) -> float:
@@ -212,8 +235,7 @@ def _moment(kind: str, in_1904: bool, days: float) -> Any:
         span = to_timedelta(days)
         if kind == "duration" or (kind == "time" and (days < 0 or 1 <= days < _LONGEST_DURATION)):
             return span
-        # Excel counts a 29 February in 1900, so earlier days have numbers that are one less.
-        moment = (datetime(1904, 1, 1) if in_1904 else datetime(1899, 12, 31 if days < 60 else 30)) + span
+        moment = _day_zero(days, in_1904) + span
     except OverflowError:
         return days
     if days < 1 and (kind == "time" or days > 0):
@@ -221,7 +243,16 @@ def _moment(kind: str, in_1904: bool, days: float) -> Any:
     return moment.date() if days.is_integer() else moment
 
 
+def _day_zero(days: float, in_1904: bool) -> datetime:
+    if in_1904:
+        return datetime(1904, 1, 1)
+    # Excel counts a 29 February in 1900, as day 60, so earlier days have numbers that are one less.
+    return datetime(1899, 12, 31 if days < 60 else 30)
+
+
 def _iso_moment(text: str) -> Any:
     """A cell that holds its date or time as ISO 8601 text."""
     text = text.removesuffix("Z")
-    return (time if ":" in text[:4] else datetime if ":" in text else date).fromisoformat(text)
+    if ":" in text[:4]:
+        return time.fromisoformat(text)
+    return datetime.fromisoformat(text) if ":" in text else date.fromisoformat(text)

@@ -97,7 +97,7 @@ class _SheetWriter:
             sheet.write_number(line, column, float(value))
         elif type(value) in _FORMATS and _fits_calendar(value):
             sheet.write_datetime(line, column, value, self.style(_FORMATS[type(value)]))
-        elif value == value:
+        elif value == value:  # not NaN
             self._write_text(column, as_written(value) or "")
 
     def _write_text(self, column: int, text: str) -> None:
@@ -136,7 +136,10 @@ def _is_number(value: Any) -> bool:
 
 
 def _fits_calendar(value: Any) -> bool:
-    return value.days >= 0 if isinstance(value, timedelta) else isinstance(value, time) or value.year > 1900
+    """Whether a sheet can hold a date, a time or a duration."""
+    if isinstance(value, timedelta):
+        return value.days >= 0
+    return isinstance(value, time) or value.year > 1900
 
 
 def _values(table: Table, name: str) -> list[Any]:
@@ -179,7 +182,8 @@ def _are_surely_numbers(split: Split, separator: str | None) -> bool:
 
 def _sure_values(table: Table, name: str, kind: str) -> Floats | None:
     """A column as numbers or days, unless any of its cells is in doubt."""
-    conventions, own = table.conventions or {}, Evidence(kind).add(table, name)
+    conventions = table.conventions or {}
+    own = Evidence(kind).add(table, name)
     try:
         convention = conventions.get(name) or Settlement({name: own}, table).convention(name)
     except ValueError:
@@ -193,8 +197,10 @@ def _sure_values(table: Table, name: str, kind: str) -> Floats | None:
 
 
 def _typed_number(text: str, number: float) -> float | Percentage | _Money:
-    if currency := _CURRENCY.search(text := text.strip()):
-        digits, symbol = "#,##0.00##" if number % 1 else "#,##0", f'"{currency[0]}"'
+    text = text.strip()
+    if currency := _CURRENCY.search(text):
+        digits = "#,##0.00##" if number % 1 else "#,##0"
+        symbol = f'"{currency[0]}"'
         return _Money(number, digits + symbol if currency.end() == len(text) else symbol + digits)
     return Percentage(number / 100) if "%" in text else number
 
