@@ -28,8 +28,10 @@ _FEWEST_MEASURED, _LARGEST_CLUMP = 20, 3
 
 def copies(data: Dataset) -> Ints:
     """For each row, the first that it is a copy of, or else itself."""
-    hashes, own = row_hashes(data.features.values), np.arange(len(data))
-    if np.diff(np.sort(hashes)).all():  # several times quicker than np.unique
+    hashes = row_hashes(data.features.values)
+    own = np.arange(len(data))
+    all_differ = np.diff(np.sort(hashes)).all()  # several times quicker than np.unique
+    if all_differ:
         return own
     _, firsts, which, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = (sizes > 1) & (sizes < max(_COMMON_SHARE * len(data), _COMMON_ROWS))
@@ -44,7 +46,7 @@ def copies(data: Dataset) -> Ints:
 
 
 def _repeated_whole(sizes: Ints) -> bool:
-    """Whether the table lacks the single rows that chance leaves wherever the usual row comes only a few times."""
+    """Whether the whole table was copied. Chance would leave many more rows that occur only once, as Poisson has it."""
     usual = np.median(sizes)
     expected = len(sizes) * usual * np.exp(-usual)
     return bool(expected > _EXCESS * (1 + np.count_nonzero(sizes == 1)))
@@ -63,15 +65,20 @@ def _expected_twins(features: Features, firsts: Ints) -> Floats:
         return scramble((ranks[column].astype(np.int64) + step) * columns + column)
 
     whole = sum(map(hashes, range(columns)), np.zeros(rows, np.uint64))
-    independent, by_near_misses = np.full(rows, float(rows)), np.zeros(rows)
+    independent = np.full(rows, float(rows))
+    by_near_misses = np.zeros(rows)
     for column in range(columns):
-        occurrences, rest = _occurrences(ranks[column]), whole - hashes(column)
+        # The chance that a row has each one's cell in this column.
+        occurrences = _occurrences(ranks[column])
         is_number = column not in distinct.wide and not distinct.categorical[column]
         density = np.where(occurrences == 1, _density(features.column(column)), 1) if is_number else 1
         chance = density * occurrences / rows
         if (wide := distinct.wide.get(column)) is not None:
-            chance *= np.where(wide.ndim > 1 or [len(text) >= _LONG_TEXT for text in wide], _WIDE_CHANCE, 1)
+            is_long = True if wide.ndim > 1 else [len(text) >= _LONG_TEXT for text in wide]
+            chance *= np.where(is_long, _WIDE_CHANCE, 1)
         independent *= np.where(chance > _USUAL, 1, chance)
+
+        rest = whole - hashes(column)  # equal for rows that differ only in this column
         others = _occurrences(np.unique(rest, return_inverse=True)[1]) - 1
         by_near_misses = np.maximum(by_near_misses, others * chance)
         if is_number and others.any():
@@ -98,6 +105,8 @@ def _occurrences(codes: Ints) -> Ints:
 def _beyond_chance(twins: Floats, repeated: Flags) -> Flags:
     """The least likely repeats, as far as chance explains few of them, as in Benjamini and Hochberg's procedure."""
     chances, which = np.unique(twins, return_inverse=True)
-    expected, seen = np.cumsum(np.bincount(which, twins)), np.cumsum(np.bincount(which, repeated))
-    excessive = (chances < _LIKELY) & (seen >= _EXCESS * expected + (expected > _UNHEARD_OF))
+    expected = np.cumsum(np.bincount(which, twins))
+    seen = np.cumsum(np.bincount(which, repeated))
+    one_more = np.where(expected > _UNHEARD_OF, 1, 0)  # so that one repeat alone is seldom enough
+    excessive = (chances < _LIKELY) & (seen >= _EXCESS * expected + one_more)
     return repeated & (twins <= chances[excessive].max(initial=-1))

@@ -21,15 +21,19 @@ def column_order(data: Dataset) -> Ints:
     signatures += sum(_words(values[span]).sum(axis=0) for span in blocks)
     if len(np.unique(signatures)) == len(signatures):
         return np.argsort(signatures)
+    # Some columns hold the same values. Weighing each cell by a hash of its row and its target tells them apart.
     rows = np.concatenate([_words(values[span]) @ (scramble(signatures) | np.uint64(1)) for span in blocks])
     rows = scramble(rows)
     rows = scramble(rows + data.target.tie_breakers(rows).astype(np.uint64))
-    return np.lexsort([np.sum([rows[span] @ _words(values[span]) for span in blocks], axis=0), signatures])
+    by_rows = np.sum([rows[span] @ _words(values[span]) for span in blocks], axis=0)
+    return np.lexsort([by_rows, signatures])
 
 
 def shuffled(data: Dataset, columns: Ints | None = None) -> Ints:
     """Row positions in a random order, which a changed target does not disturb. `columns` is their `column_order`."""
-    keys = row_hashes(data.features.values.take(column_order(data) if columns is None else columns, axis=1))
+    if columns is None:
+        columns = column_order(data)
+    keys = row_hashes(data.features.values.take(columns, axis=1))
     keys += data.target.tie_breakers(keys).astype(np.uint64)
     for extra in (data.groups, None if data.times is None else cell_bits(data.times)):
         if extra is not None:  # small beside a hash, so they too only order equal rows
@@ -45,13 +49,15 @@ def sample_rows(data: Dataset, size: int) -> Ints:
     strata = data.target.strata
     counts = np.bincount(strata)
     quota = int(size * min(_RARE_SHARE, _MOST_ADDED / np.count_nonzero(counts)))
-    rare = np.flatnonzero((counts * size < quota * len(data))[strata])
+    is_rare_stratum = counts * size < quota * len(data)
+    rare = np.flatnonzero(is_rare_stratum[strata])
     return np.union1d(np.arange(size), rare[ranks_within(strata[rare]) < quota])
 
 
 def ranks_within(codes: Ints) -> Ints:
     """How many earlier entries have each one's code."""
-    order, ranks = np.argsort(codes, kind="stable"), np.empty(len(codes), np.intp)
+    order = np.argsort(codes, kind="stable")
+    ranks = np.empty(len(codes), np.intp)
     ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
     return ranks
 

@@ -34,11 +34,13 @@ def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
         raise TooFewRows(
             f"with {counted(rows, 'row')} and k = {k}, none can be held out: add rows, or give a test table"
         )
-    order, units = shuffled(data), merged_groups(copies(data) if copied is None else copied, data.groups)
+    order = shuffled(data)
+    units = merged_groups(copies(data) if copied is None else copied, data.groups)
     masks: Iterator[tuple[Flags, Flags]]
     if data.times is None:
         count = max(min(_FOLDS, rows), ceil(rows / (rows - k)), rows // ENOUGH_ROWS)
-        fold_of = _deal(units, order, 2 * data.target.strata + data.is_real) % count
+        strata = 2 * data.target.strata + data.is_real  # real and oversampled rows are each shared out evenly
+        fold_of = _deal(units, order, strata) % count
         needed = min(count, ceil(ENOUGH_ROWS * count / np.count_nonzero(data.is_real)))
         masks = (((fold_of != fold) | ~data.is_real, fold_of == fold) for fold in range(needed))
     else:
@@ -48,7 +50,12 @@ def folds(data: Dataset, k: int, copied: Ints | None = None) -> list[Fold]:
     found: list[Fold] = [(np.flatnonzero(known), np.flatnonzero(scored)) for known, scored in masks]
     if usable := [(known, scored) for known, scored in found if len(known) >= k and len(scored)]:
         return usable
-    kind = "dates" if data.times is not None else "distinct rows" if data.groups is None else "groups"
+    if data.times is not None:
+        kind = "dates"
+    elif data.groups is not None:
+        kind = "groups"
+    else:
+        kind = "distinct rows"
     raise TooFewRows(f"there are too few {kind} to hold some out and leave {counted(k, 'row')} to learn from")
 
 
@@ -58,28 +65,34 @@ def _without_oversampling(parents: Ints, known: Flags, scored: Flags) -> tuple[F
 
 
 def _deal(units: Ints, order: Ints, strata: Ints) -> Ints:
-    """Each row's unit's place in a line, to be dealt from in turn: by stratum, then by size, then at random."""
+    """For each row, the rank of its unit: by stratum, then by size, then at random. Folds take the ranks in turn.
+
+    A unit is a set of rows that are held out together.
+    """
     _, firsts, which, sizes = np.unique(units[order], return_index=True, return_inverse=True, return_counts=True)
-    # Strata line up by first appearance, so that their names play no part.
+    # Strata are ranked by first appearance, so that their names play no part.
     _, first_seen, stratum = np.unique(strata[order], return_index=True, return_inverse=True)
-    line = np.empty(len(units), np.intp)
-    line[order] = np.argsort(np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]]))[which]
-    return line
+    ranked_units = np.lexsort([firsts, -sizes, first_seen[stratum[firsts]]])
+    ranks = np.empty(len(units), np.intp)
+    ranks[order] = np.argsort(ranked_units)[which]
+    return ranks
 
 
 def _forward(data: Dataset, units: Ints, order: Ints) -> Iterator[tuple[Flags, Flags]]:
     """The later half of the rows in stretches, each scored from what came before. Undated rows take no part."""
     assert data.times is not None
-    times, dated = data.times, np.sort(data.times[~np.isnan(data.times)])
+    times = data.times
+    dated = np.sort(times[~np.isnan(times)])
     stretches = max(1, min(_FOLDS, ceil(2 * _FOLDS * ENOUGH_ROWS / max(len(dated), 1))))
     positions = len(dated) * np.arange(2 * _FOLDS - stretches, 2 * _FOLDS) // (2 * _FOLDS)
     # If most rows have the first date, the stretches start after it.
-    later = dated[dated > dated[:1].sum()]
+    later = dated[dated > dated[0]] if len(dated) else dated
     starts = np.unique(dated[positions].clip(later[0])) if len(later) else later
     # A group may be there at all times, so each fold scores only some of the groups.
     fold_of = _deal(units, order, np.zeros_like(units)) % min(len(starts) + 1, _FOLDS)
     for fold, (start, stop) in enumerate(zip(starts, [*starts[1:], np.inf], strict=False)):
-        scored, before = (times >= start) & (times < stop), times < start
+        before = times < start
+        scored = (times >= start) & (times < stop)
         if np.isin(units[before], units[scored]).mean() > 1 / 2:
             scored &= fold_of == fold
         yield before & ~np.isin(units, units[scored]), scored
@@ -98,9 +111,11 @@ def cross_fitting_codes(data: Dataset, count: int) -> Ints:
     if data.times is not None:
         np.fmin.at(starts, which, data.times)
     # Equal stretches of the units, in order of time if there is one.
-    line, sizes = np.lexsort([keys, starts]), np.bincount(which)
-    middles = np.cumsum(sizes[line]) - (sizes[line] + 1) // 2
-    return (middles * count // len(data))[np.argsort(line)][which]
+    ranked = np.lexsort([keys, starts])
+    sizes = np.bincount(which)[ranked]
+    middles = np.cumsum(sizes) - (sizes + 1) // 2
+    fit_by_rank = middles * count // len(data)
+    return fit_by_rank[np.argsort(ranked)][which]
 
 
 def cross_fitting_folds(data: Dataset, count: int = 4) -> list[Fold]:
@@ -114,18 +129,26 @@ def merged_groups(first: Ints, second: Ints | None) -> Ints:
     if second is None:
         return first
     rows = np.arange(len(first))
-    leaders = [np.unique(codes, return_index=True, return_inverse=True) for codes in (first, second)]
-    return connected_components(len(rows), np.tile(rows, 2), np.concatenate([at[which] for _, at, which in leaders]))
+    leaders = []  # for each kind, the first row of each row's group
+    for codes in (first, second):
+        _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
+        leaders.append(firsts[which])
+    return connected_components(len(rows), np.tile(rows, 2), np.concatenate(leaders))
 
 
 def connected_components(count: int, starts: Ints, ends: Ints) -> Ints:
     """For each of `count` rows, the first row that a chain of links joins it to. SciPy's takes too long to import."""
     roots = np.arange(count)
-    while not np.array_equal(*(pair := (roots[starts], roots[ends]))):
-        np.minimum.at(roots, np.maximum(*pair), np.minimum(*pair))
-        while not np.array_equal(roots, higher := roots[roots]):
-            roots = higher
-    return roots
+    while True:
+        start_roots, end_roots = roots[starts], roots[ends]
+        if np.array_equal(start_roots, end_roots):
+            return roots
+        # Hang the later root of each link under the earlier, and then point every row straight at its root.
+        np.minimum.at(roots, np.maximum(start_roots, end_roots), np.minimum(start_roots, end_roots))
+        parents = roots[roots]
+        while not np.array_equal(roots, parents):
+            roots = parents
+            parents = roots[roots]
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,22 +167,23 @@ class Holdout:
     @classmethod
     def of(cls, data: Dataset, wanted: Flags | None = None) -> Self:
         """With every row that can be scored, or those of them that are `wanted`."""
-        strata, usable, fold_of = data.target.strata, data.target.predictable(), None
+        strata = data.target.strata
+        usable = data.target.predictable()
         if wanted is not None:
             usable &= wanted
-        plain = data.groups is None and data.times is None and data.parents is None
-        alone = np.bincount(units := copies(data))[units] == 1 if plain else np.zeros(len(data), bool)
+        alone = _can_be_left_out_alone(data)
         # Leave-one-out has the table's own density, so it is kept where passing over the copied rows is enough.
         if (2 * np.bincount(strata, alone) >= np.bincount(strata)).all():
+            own_folds = None
             usable &= alone
         else:
-            fold_of = folds(data, 1)
-            usable &= np.bincount(np.concatenate([scored for _, scored in fold_of]), minlength=len(data)) > 0
+            own_folds = folds(data, 1)
+            usable &= np.bincount(np.concatenate([scored for _, scored in own_folds]), minlength=len(data)) > 0
         rows = np.flatnonzero(usable)
         weights = data.target.row_weights
         if data.parents is not None:  # a real row stands for those that were made from it too
             weights = weights * (np.bincount(strata) / np.bincount(strata, data.is_real).clip(1))[strata]
-        holdout = cls(fold_of, strata, rows, weights[rows], data.features.partitions())
+        holdout = cls(own_folds, strata, rows, weights[rows], data.features.partitions())
         if holdout.partitions is None:
             return holdout
         answered = [rows[asked] for *_, asked in holdout.qualified_searches(np.empty((len(data), 0)))]
@@ -171,15 +195,19 @@ class Holdout:
         codes = self.strata[self.rows]
         sizes = np.bincount(codes)
         shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
-        quotas = np.ceil(most * sizes if count >= most * len(codes) else np.minimum(count * shares, most * sizes))
-        return self._only(ranks_within(codes) < quotas[codes])
+        quotas = most * sizes
+        if count < most * len(codes):
+            quotas = np.minimum(count * shares, quotas)
+        return self._only(ranks_within(codes) < np.ceil(quotas)[codes])
 
     def without(self, rows: Ints) -> Self:
         return self._only(~np.isin(self.rows, rows))
 
     def _only(self, kept: Flags) -> Self:
+        """The `kept` rows, each weighted up to stand for those of its stratum that go."""
         codes = self.strata[self.rows]
-        weights = self.weights[kept] * (np.bincount(codes)[codes] / np.bincount(codes, kept).clip(1)[codes])[kept]
+        rows_per_kept = np.bincount(codes)[codes] / np.bincount(codes, kept).clip(1)[codes]
+        weights = self.weights[kept] * rows_per_kept[kept]
         return replace(self, rows=self.rows[kept], weights=weights / weights.mean())
 
     @property
@@ -191,8 +219,10 @@ class Holdout:
         """For each fold: the known rows, a search's `queries` and `self_rows`, and where in `rows` those are."""
         if self.folds is None:
             yield np.arange(len(points)), None, self.rows, np.arange(len(self.rows))
-        for known, scored in self.folds or ():
-            if len(asked := np.flatnonzero(np.isin(self.rows, scored))):
+            return
+        for known, scored in self.folds:
+            asked = np.flatnonzero(np.isin(self.rows, scored))
+            if len(asked):
                 yield known, points[self.rows[asked]], None, asked
 
     def qualified_searches(self, points: Floats) -> Iterator[tuple[Ints, Floats | None, Ints | None, Ints]]:
@@ -201,7 +231,16 @@ class Holdout:
             yield from self.searches(points)
             return
         for known, queries, self_rows, asked in self.searches(points):
+            fewest = 2 if queries is None else 1  # a row that is left out of its own vote needs another
             for theirs, ours in matching_rows(self.partitions[known], self.partitions[self.rows[asked]]):
-                if len(theirs) > (queries is None):
+                if len(theirs) >= fewest:
                     own = None if self_rows is None else np.searchsorted(theirs, self_rows[ours])
                     yield known[theirs], None if queries is None else queries[ours], own, asked[ours]
+
+
+def _can_be_left_out_alone(data: Dataset) -> Flags:
+    """The rows that have no copy, in a table whose rows are not grouped, dated or oversampled."""
+    if data.groups is not None or data.times is not None or data.parents is not None:
+        return np.zeros(len(data), bool)
+    firsts = copies(data)
+    return np.bincount(firsts)[firsts] == 1

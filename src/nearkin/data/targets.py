@@ -80,7 +80,8 @@ class Classes:
 
     def encoding(self, groups: Ints, count: int, axes: int, smallest: int) -> Floats:
         """Each group's mix of classes, on the few axes along which the mixes differ most. Shaped (axis, group)."""
-        sizes, mix = np.bincount(groups, minlength=count), np.bincount(self.values) / len(self.values)
+        sizes = np.bincount(groups, minlength=count)
+        mix = np.bincount(self.values) / len(self.values)
         placed = sizes >= max(smallest, 1)
         if placed.sum() < 2:
             return np.zeros((1, count))
@@ -161,5 +162,10 @@ Target: TypeAlias = Classes | Numbers
 
 
 def _beyond_chance(chi_squared: float, freedom: int | np.intp, rows: int) -> tuple[float, bool]:
+    """What chi-squared has beyond its expected value, and whether the groups may be placed by their targets."""
     excess = max(0.0, float(chi_squared - freedom * rows / (rows - 1)))
-    return excess, bool(0 < freedom < _HARMLESS_FIT * rows or excess > _SIGNIFICANCE * np.sqrt(2 * freedom) > 0)
+    if freedom <= 0:
+        return excess, False
+    is_harmless = freedom < _HARMLESS_FIT * rows
+    is_significant = excess > _SIGNIFICANCE * np.sqrt(2 * freedom)
+    return excess, bool(is_harmless or is_significant)

@@ -28,7 +28,8 @@ class Category:
         # Being missing is one more category if training saw it, and is otherwise like being unseen.
         axes = count + int(np.isnan(codes).any())
         table = np.eye(axes, count + 2) if axes <= MOST_AXES else random_corners(count, power)
-        table[:, _MISSING] *= axes > count
+        if axes == count:
+            table[:, _MISSING] *= 0
         return cls(table)
 
     @property

@@ -27,8 +27,10 @@ class Embedding(Guided):
     @classmethod
     def fit(cls, vectors: Rows) -> Self:
         known = vectors[~np.isnan(vectors[:, 0])].astype(np.float64)
-        known = known if len(known) else np.zeros((1, vectors.shape[1]))
-        radius, width = float(np.sqrt(known.var(axis=0).sum())), vectors.shape[1]
+        width = vectors.shape[1]
+        if not len(known):
+            known = np.zeros((1, width))
+        radius = float(np.sqrt(known.var(axis=0).sum()))
         guide = Linear.through_origin(np.empty((width, 0)))
         return cls(np.array([width, 0]), np.ones(2), guide, known.mean(axis=0), radius or 1.0)
 

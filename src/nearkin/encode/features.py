@@ -49,7 +49,8 @@ class Features:
     @classmethod
     def _laid_out(cls, plan: Plan, values: Floats, wide: dict[int, NDArray[Any]]) -> Self:
         for latitude, longitude in plan.places.items():
-            if (lacking := np.isnan(values[:, longitude])).any():  # half a place is none
+            lacking = np.isnan(values[:, longitude])
+            if lacking.any():  # half a place is none
                 values = values.copy()
                 values[lacking, latitude] = np.nan
         same = tuple(at for at, column in enumerate(plan.columns) if column.same)
@@ -96,15 +97,15 @@ class Features:
         if not self.same:
             return None
         values = self.values[:, self.same] + 0.0
-        return np.where(
-            np.isnan(values).any(axis=1), NO_PARTITION, (row_hashes(values) >> np.uint64(1)).astype(np.intp)
-        )
+        keys = (row_hashes(values) >> np.uint64(1)).astype(np.intp)  # never negative, as NO_PARTITION is
+        return np.where(np.isnan(values).any(axis=1), NO_PARTITION, keys)
 
     def column(self, position: int) -> Floats:
         return self.values[:, position].copy()
 
     def take(self, rows: Ints | Flags | slice) -> Self:
-        wide, projected = ({at: cells[rows] for at, cells in part.items()} for part in (self.wide, self.projected))
+        wide = {at: cells[rows] for at, cells in self.wide.items()}
+        projected = {at: cells[rows] for at, cells in self.projected.items()}
         return replace(self, values=self.values[rows], wide=wide, projected=projected)
 
     def select(self, columns: Sequence[int]) -> Self:
@@ -154,7 +155,8 @@ class Features:
         return (
             self.values.shape[1:] == (len(self.kinds),)
             and {*self.same, *self.parts, *self.parts.values()} <= set(range(len(self.kinds)))
-            and self.wide.keys() == texts | embeddings >= self.projected.keys()
+            and self.wide.keys() == texts | embeddings
+            and self.projected.keys() <= self.wide.keys()
             and (set(self.places), set(self.places.values())) == (latitudes, longitudes)
             and all(self.wide[at].shape == (len(self),) and set(map(type, self.wide[at])) <= {str} for at in texts)
             and all(cells.dtype.kind == "f" and cells.shape[:-1] == (len(self),) for cells in matrices)
@@ -169,10 +171,11 @@ def parts_of(plan: Plan) -> dict[int, int]:
 
 def matching_rows(known: Ints, asked: Ints) -> Iterator[tuple[Ints, Ints]]:
     """For each partition that is on both sides, the positions of its `known` rows and of its `asked` ones."""
-    orders = [np.argsort(keys, kind="stable") for keys in (known, asked)]
     shared = np.setdiff1d(np.intersect1d(known, asked), [NO_PARTITION])
-    bounds = [
-        np.searchsorted(keys[order], [shared, shared + 1]).T for keys, order in zip((known, asked), orders, strict=True)
-    ]
-    for first, second in zip(*bounds, strict=True):
-        yield orders[0][slice(*first)], orders[1][slice(*second)]
+    return zip(_rows_of_each(shared, known), _rows_of_each(shared, asked), strict=True)
+
+
+def _rows_of_each(partitions: Ints, keys: Ints) -> Iterator[Ints]:
+    order = np.argsort(keys, kind="stable")
+    for start, stop in np.searchsorted(keys[order], [partitions, partitions + 1]).T:
+        yield order[start:stop]

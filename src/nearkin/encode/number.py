@@ -37,7 +37,8 @@ class Number:
         """A missing cell takes the median."""
         ordered = np.sort(values) + 0.0  # so that no sum depends on the order of the rows
         known = int(np.searchsorted(ordered, np.nan))
-        median = ordered[known:] = _quantile(ordered[:known], 0.5) if known else 0.0
+        median = _quantile(ordered[:known], 0.5) if known else 0.0
+        ordered[known:] = median
         if known < len(ordered):
             ordered.sort()
         if scale == "none":
@@ -87,9 +88,12 @@ class Number:
             return replace(self, knots=knots, table=np.array(table).reshape(self.width, len(knots) + 1))
         # The center may be the smallest value or the median, and the spread may end at the largest.
         old = [self.center, self.center + self.spread, *(self.center + self.spread * self.table[:, 0])]
-        center, end, *median = new = [float(neighbors(value)[0]) for value in old]
-        if new == old or (self.center, self.spread) == (0, 1):
-            return replace(self, table=np.reshape(median, (-1, 1))) if new != old else self
+        new = [float(neighbors(value)[0]) for value in old]
+        if new == old:
+            return self
+        center, end, *median = new
+        if (self.center, self.spread) == (0, 1):  # it is not scaled, so only the median came from a row
+            return replace(self, table=np.reshape(median, (-1, 1)))
         spread = end - center if end > center else 1.0
         return replace(self, center=center, spread=spread, table=(np.reshape(median, (-1, 1)) - center) / spread)
 
@@ -105,5 +109,6 @@ def _middle_half(ordered: Floats) -> float:
 
 def _quantile(ordered: Floats, share: float) -> float:
     position, past = divmod(share * (len(ordered) - 1), 1)
-    low, high = ordered[int(position)], ordered[int(position) + (past > 0)]
+    low = ordered[int(position)]
+    high = ordered[int(position) + 1] if past > 0 else low
     return float(low if low == high else low * (1 - past) + high * past)

@@ -62,5 +62,6 @@ def kilometers(subjects: Features, others: Features, column: int) -> Floats:
 def _points(features: Features, column: int) -> Floats:
     """On a sphere of radius 1, or all NaN."""
     latitudes, longitudes = features.values[:, column], features.values[:, features.places[column]]
-    north, east = np.radians(np.where(np.isnan(longitudes), np.nan, latitudes)), np.radians(longitudes % 360)
+    north = np.radians(np.where(np.isnan(longitudes), np.nan, latitudes))
+    east = np.radians(longitudes % 360)
     return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])

@@ -87,13 +87,12 @@ class Space:
         ends = self._widths[columns].cumsum().tolist()
 
         def place(span: slice) -> None:
-            rows, block = (
-                features.take(span) if len(places) > _BLOCK_ROWS else features,
-                np.empty(places[span].shape[::-1]),
-            )
+            rows = features.take(span) if len(places) > _BLOCK_ROWS else features
+            block = np.empty((len(self.sources), len(rows)))
             with np.errstate(over="ignore"):  # the search refuses what overflows
                 for column, start, end in zip(columns.tolist(), [0, *ends], ends, strict=False):
-                    if isinstance(encoder := self.encoders[column], Block):
+                    encoder = self.encoders[column]
+                    if isinstance(encoder, Block):
                         encoder.transform(encoder.coordinates(rows, column), block[start:end])
                     else:
                         encoder.transform(rows.column(column), block[start:end])

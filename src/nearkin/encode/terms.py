@@ -35,9 +35,8 @@ def count_terms(texts: NDArray[Any]) -> Any:
     by_word = cutter.transform([DIGITS.sub("0", word) for word in distinct])[np.array(positions, np.intp)]
     starts = by_word.indptr[np.cumsum([0, *map(len, words)])]
     runs = sparse.csr_array((by_word.data, by_word.indices, starts), shape=(len(texts), _HASHES))
-    whole = FeatureHasher(input_type="string", **hashing).transform(
-        [*some, *map(" ".join, pairwise(some))] for some in words
-    )
+    words_and_pairs = ([*some, *map(" ".join, pairwise(some))] for some in words)
+    whole = FeatureHasher(input_type="string", **hashing).transform(words_and_pairs)
     counts = sparse.hstack([runs, sparse.csr_array(whole)], format="csr")
     counts.sum_duplicates()
     return counts
@@ -67,6 +66,7 @@ class Vocabulary:
         known = np.append(self.hashes, -1)[terms] == counts.indices
         weights = (1 + np.log(counts.data)) * self.idf[np.where(known, terms, -1)]
         is_word = counts.indices >= _HASHES
+        # A text has two parts, its runs of characters and its words, and each is scaled by itself.
         parts = 2 * np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr)) + is_word
         lengths = np.sqrt(np.bincount(parts, weights**2) * (1 + _WORD_WEIGHT**2))
         weights = (weights / lengths[parts] * np.where(is_word, _WORD_WEIGHT, 1)).astype(np.float32)

@@ -81,7 +81,8 @@ class _Choice:
         results = [best_rule(draft, self._sample, scored, options) for draft in drafts]
         settings, trial = min(results, key=lambda result: result[1].loss)
 
-        if try_guide and compact and (guided := self._with_guide(drafts[0], compact)):
+        guided = self._with_guide(drafts[0], compact) if try_guide and compact else None
+        if guided:
             guided_data, draft = guided
             rival, its_trial = _with_comparable_voters(draft, guided_data.take(self._sampled), scored, options)
             if _gains_clearly(its_trial, trial):
@@ -115,8 +116,12 @@ class _Choice:
     @cached_property
     def _sampled(self) -> Ints:
         coordinates = int(np.clip(self._category_counts, 1, MOST_AXES).sum())
-        most, k = max(_SAMPLE_CELLS // coordinates, _FEWEST_SAMPLE_ROWS), self.options.k
-        return sample_rows(self.data, max(min(_QUICK_SAMPLE_ROWS, most), 2 * k) if k else min(_SAMPLE_ROWS, most))
+        affordable_rows = max(_SAMPLE_CELLS // coordinates, _FEWEST_SAMPLE_ROWS)
+        if self.options.k:
+            size = max(min(_QUICK_SAMPLE_ROWS, affordable_rows), 2 * self.options.k)
+        else:
+            size = min(_SAMPLE_ROWS, affordable_rows)
+        return sample_rows(self.data, size)
 
     @cached_property
     def _sample(self) -> Dataset:
@@ -150,7 +155,7 @@ class _Choice:
         return has_enough_voters and len(self.data) > _SMALL_TABLE and settings.metric == "manhattan"
 
     def _with_guide(self, settings: Settings, compact: Space) -> tuple[Dataset, Settings] | None:
-        """Both with a guide, if the table suits one and it learns anything."""
+        """The data and the settings with a guide, if the table suits one and it learns anything."""
         if not self._suits_a_guide(settings):
             return None
         from nearkin.tuning.boosting import fit_guide  # loads Numba
@@ -178,11 +183,14 @@ def _set_apart(holdout: Holdout) -> tuple[Holdout, Holdout]:
 
 
 def _even_weight(settings: Settings, shuffled_data: Dataset, scores: Floats) -> float:
-    """That at which, between rows taken at random, the scores give as much distance as all the columns do."""
-    points, power = settings.space.transform(shuffled_data.features.take(slice(_ANCHORS))), power_of(settings.metric)
-    by_columns, by_scores = (
-        np.linalg.norm(np.diff(rows, axis=0), power, axis=1).sum() for rows in (points, scores[:_ANCHORS])
-    )
+    """The weight at which, between rows taken at random, the scores give as much distance as all the columns do."""
+    power = power_of(settings.metric)
+
+    def distance_along(rows: Floats) -> float:
+        return np.linalg.norm(np.diff(rows, axis=0), power, axis=1).sum()
+
+    by_columns = distance_along(settings.space.transform(shuffled_data.features.take(slice(_ANCHORS))))
+    by_scores = distance_along(scores[:_ANCHORS])
     return float((by_columns or 1) / (by_scores or 1))
 
 

@@ -71,31 +71,52 @@ def affordable(holdout: Holdout, settings: Settings, data: Dataset, k: int | Non
 
 def best_rule(settings: Settings, data: Dataset, holdout: Holdout, options: Options) -> tuple[Settings, Trial]:
     """The settings with the best way to count their vote, and how that did."""
-    ks: Sequence[int] = KS
-    weightings: Sequence[str] = WEIGHTINGS if len(data) >= FEWEST_ROWS_TO_LEARN else ("uniform",)
-    shares: Sequence[float] = ADJUSTMENTS if settings.guide else (0.0,)
-    if settings.guide and not settings.intervals:
-        ks, weightings, shares = GUIDED_KS, ("gaussian",), (0.0,) if options.weights else LIKENESSES
-    elif settings.guide:  # an even vote of many adjusted rows is no better, and the closest would hardly count in it
-        weightings = [name for name in weightings if name != "uniform"]
-    known = holdout.fewest_known
-    most = min(known, max(_ORDINARY_K, known // _ROWS_PER_VOTER))
-    if isinstance(data.target, Classes):  # more voters than a class has rows could never agree, however clear the case
-        most = min(most, max(1, data.target.usual_size - 1))
-    ks = [int(options.k)] if options.k else [k for k in ks if k <= most] or [most]
-    rules = list(product(ks, [options.weights] if options.weights else weightings))
-
-    trials = run_trials(settings, data, holdout, rules, shares)
+    rules = list(product(_ks_to_try(settings, data, holdout, options), _weightings_to_try(settings, data, options)))
+    trials = run_trials(settings, data, holdout, rules, _guide_shares_to_try(settings, options))
     # Of tied scores, the one with the most ordinary k wins.
     best = min(trials, key=lambda trial: (round(trial.loss, 9), abs(trial.k - PLAIN_K)))
     alike = [trial for trial in trials if (trial.weights, trial.guide_share) == (best.weights, best.guide_share)]
     curve = {} if options.k else {trial.k: trial.score for trial in alike}
     settings = replace(settings, k=best.k, weights=best.weights)
     if settings.intervals:
-        return replace(
-            settings, error_by_k=curve, intervals=replace(settings.intervals, adjustment=best.guide_share)
-        ), best
+        intervals = replace(settings.intervals, adjustment=best.guide_share)
+        return replace(settings, error_by_k=curve, intervals=intervals), best
     return replace(settings, accuracy_by_k=curve, likeness=best.guide_share), best
+
+
+def _ks_to_try(settings: Settings, data: Dataset, holdout: Holdout, options: Options) -> list[int]:
+    if options.k:
+        return [int(options.k)]
+    known = holdout.fewest_known
+    most = min(known, max(_ORDINARY_K, known // _ROWS_PER_VOTER))
+    if isinstance(data.target, Classes):  # more voters than a class has rows could never agree, however clear the case
+        most = min(most, max(1, data.target.usual_size - 1))
+    ks = GUIDED_KS if settings.guide and not settings.intervals else KS
+    return [k for k in ks if k <= most] or [most]
+
+
+def _weightings_to_try(settings: Settings, data: Dataset, options: Options) -> Sequence[str]:
+    if options.weights:
+        return [options.weights]
+    if settings.guide and not settings.intervals:
+        return ["gaussian"]
+    weightings = WEIGHTINGS if len(data) >= FEWEST_ROWS_TO_LEARN else ("uniform",)
+    if settings.guide:  # an even vote of many adjusted rows is no better, and the closest would hardly count in it
+        return [name for name in weightings if name != "uniform"]
+    return weightings
+
+
+def _guide_shares_to_try(settings: Settings, options: Options) -> Sequence[float]:
+    if not settings.guide:
+        return (0.0,)
+    if settings.intervals:
+        return ADJUSTMENTS
+    return (0.0,) if options.weights else LIKENESSES
+
+
+def _voters_available(known: Ints, queries: Floats | None) -> int:
+    """How many rows may vote. With no `queries`, each of the `known` rows is left out of its own vote."""
+    return len(known) - 1 if queries is None else len(known)
 
 
 def points_of(settings: Settings, data: Dataset) -> Floats:
@@ -138,12 +159,13 @@ def class_trials(
                 alike = shares_at(k, weights, 1) if any(likenesses) else near
             shares = near + likeness * (alike - near)
             right[at, asked] = is_true[np.arange(len(asked)), shares.argmax(axis=1)]
-            true_shares[at, asked] = own = np.einsum("qc,qc->q", shares, is_true)
+            own = np.einsum("qc,qc->q", shares, is_true)
+            true_shares[at, asked] = own
             top_shares[at, asked] = shares.max(axis=1)
-            errors[at, asked] = np.einsum("qc,qc->q", shares, shares) - 2 * own + 1
+            errors[at, asked] = np.einsum("qc,qc->q", shares, shares) - 2 * own + 1  # the Brier score
 
     for known, queries, self_rows, asked in holdout.qualified_searches(points):
-        most = min(max(rules)[0], len(known) - (queries is None))
+        most = min(max(k for k, _ in rules), _voters_available(known, queries))
         classifier = GuidedClassifier(points[known], target.take(known), metric, guide_width)
         classifier.guided_neighborhoods(queries, most, partial(score, classifier.classes, asked, most), self_rows)
     accuracies = np.average(right, axis=1, weights=holdout.weights).clip(0, 1).tolist()
@@ -161,9 +183,11 @@ def _number_trials(
 ) -> list[Trial]:
     assert settings.intervals
     assert isinstance(data.target, Numbers)
-    intervals, values, scores = settings.intervals, winsorized(data.target.values), data.guide_scores
+    intervals, scores = settings.intervals, data.guide_scores
+    values = winsorized(data.target.values)
+    # The guide's part of each row's value, for each adjustment. It is taken off the voters, and put on the subject.
     steps = np.column_stack([replace(intervals, adjustment=share).steps(scores) for share in adjustments])
-    means = held_out_means(points, intervals.moved(values[:, None], -steps), settings.metric, holdout, rules)[0]
+    means, _ = held_out_means(points, intervals.moved(values[:, None], -steps), settings.metric, holdout, rules)
     estimates = intervals.moved(means, steps if scores is None else steps[holdout.rows])
     # In the target's own spread, so that no square overflows, and a loss means what a Brier score does.
     size = float(np.abs(values).max()) or 1.0
@@ -178,15 +202,16 @@ def _number_trials(
 def held_out_means(
     points: Floats, terms: Floats, metric: str, holdout: Holdout, rules: Sequence[Rule]
 ) -> tuple[Floats, Floats]:
-    """Shaped (rule, held-out row, term); and each row's distance to its nearest."""
-    means, nearest = np.empty((len(rules), len(holdout.rows), terms.shape[1])), np.empty(len(holdout.rows))
+    """The voters' mean of each term, shaped (rule, held-out row, term); and each row's distance to its nearest."""
+    means = np.empty((len(rules), len(holdout.rows), terms.shape[1]))
+    nearest = np.empty(len(holdout.rows))
 
     def keep(asked: Ints, most: int, queries: Ints, neighborhood: ValueNeighborhood) -> None:
         means[:, asked[queries]] = [neighborhood.mean(min(k, most), weights) for k, weights in rules]
         nearest[asked[queries]] = neighborhood.kth_distance(1)
 
     for known, queries, self_rows, asked in holdout.qualified_searches(points):
-        most = min(max(rules)[0], len(known) - (queries is None))
+        most = min(max(k for k, _ in rules), _voters_available(known, queries))
         regressor = Regressor(points[known], terms[known], metric=metric)
         regressor.neighborhoods(queries, most, partial(keep, asked, most), self_rows=self_rows)
     return means, nearest
@@ -196,18 +221,15 @@ def far_moved_share(settings: Settings, data: Dataset, holdout: Holdout) -> floa
     """For a number, the share of the vote that the guide moves by over half a standard deviation of the target."""
     assert settings.intervals
     assert data.guide_scores is not None
-    points, values, steps = (
-        points_of(settings, data),
-        data.target.values.astype(float),
-        settings.intervals.steps(data.guide_scores),
-    )
+    points = points_of(settings, data)
+    values = data.target.values.astype(float)
+    steps = settings.intervals.steps(data.guide_scores)
     shares = np.empty(len(holdout.rows))
-    size = float(np.abs(values).max())
+    size = float(np.abs(values).max())  # divided by it, no square overflows
     for known, queries, self_rows, asked in holdout.qualified_searches(points):
-        k = min(settings.k, len(known) - (queries is None))
-        voters = Regressor(points[known], values[known], metric=settings.metric).voters(
-            queries, k, settings.weights, self_rows=self_rows
-        )
+        k = min(settings.k, _voters_available(known, queries))
+        regressor = Regressor(points[known], values[known], metric=settings.metric)
+        voters = regressor.voters(queries, k, settings.weights, self_rows=self_rows)
         rows, subjects = known[voters.rows], holdout.rows[asked[voters.queries]]
         moves = settings.intervals.moved(values[rows], steps[subjects] - steps[rows]) - values[rows]
         is_far = np.abs(moves) > (values / size).std() * size / 2

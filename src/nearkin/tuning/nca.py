@@ -42,6 +42,10 @@ _SHARPNESS = 4.0
 _LEAST_SPAN = 0.05
 # A column with less than this share of the heaviest's weight is dropped, which shortens every later search.
 _NEGLIGIBLE = 0.02
+# Adam's running means of the slopes and of their squares take in at least these shares of each new step.
+_MOMENTUM_RATE, _POWER_RATE = 0.3, 0.1
+# The step size falls by this share from the first step to the last.
+_STEP_DECAY = 0.8
 
 
 def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, anchors: Holdout) -> tuple[Space, Space]:
@@ -63,32 +67,40 @@ def learned_spaces(data: Dataset, counts: Ints, blocks: Blocks, power: float, an
         )
 
     view_counts = np.array([len(column.widths) for column in columns])
-    owners = np.repeat(np.arange(len(columns)), view_counts)
+    owners = np.repeat(np.arange(len(columns)), view_counts)  # each view's column
     evidence = np.array([column.evidence for column in columns])
     start = (evidence / (evidence.mean() or 1) + _EVIDENCE_FLOOR) ** _EVIDENCE_POWER / view_counts
 
     points = space((column.encoder for column in columns), np.ones(len(columns))).transform(data.features)
     widths = np.concatenate([column.widths for column in columns])
     weights = _learn(points, widths, data.target, owners, start[owners], anchors)
-    if (telling := np.array([not column.idle for column in columns])).any():
+    telling = np.array([not column.idle for column in columns])
+    if telling.any():
         weights *= telling[owners]
     totals = np.bincount(owners, weights)
-    weights[((totals < _NEGLIGIBLE * totals.max()) & ~np.isin(used, data.features.forced))[owners]] = 0
+    dropped = (totals < _NEGLIGIBLE * totals.max()) & ~np.isin(used, data.features.forced)
+    weights[dropped[owners]] = 0
     weights *= len(columns) / weights.sum()
+
     weighed = list(zip(columns, np.split(weights, np.cumsum(view_counts)[:-1]), strict=True))
-    full, compact = ([views.weighted(own, power, compact) for views, own in weighed] for compact in (False, True))
+    full = [views.weighted(own, power, compact=False) for views, own in weighed]
+    compact = [views.weighted(own, power, compact=True) for views, own in weighed]
     column_weights = np.bincount(owners, weights).astype(float)
     return space(full, column_weights), space(compact, column_weights)
 
 
 def _learn(points: Floats, widths: Ints, target: Target, owners: Ints, start: Floats, anchors: Holdout) -> Floats:
+    """Each view's weight. A view has `widths` of the coordinates of `points`, and belongs to its column in `owners`."""
     anchors = anchors.some(max(1, _MOST_GAPS // (_NEAR_ROWS * len(widths))))
-    descent, weights, importance = None, start, anchors.weights[:, None].astype(np.float32)
+    importance = anchors.weights[:, None].astype(np.float32)
+    descent = None
+    weights = start
     for _ in range(_ROUNDS):
         distances, near = _near_rows(points * np.repeat(weights, widths), anchors)
         if descent is None:
             descent = _Descent(start, owners, _SHARPNESS / max(np.ptp(distances, axis=1).mean(), _LEAST_SPAN))
-        gaps, agree = _gaps(points, widths, anchors.rows, near), target.agreement(anchors.rows, near)
+        gaps = _gaps(points, widths, anchors.rows, near)
+        agree = target.agreement(anchors.rows, near)
         for _ in range(_STEPS):
             descent.step(_loss_gradient(descent.weights, gaps, agree, importance))
         weights = descent.weights
@@ -97,7 +109,8 @@ def _learn(points: Floats, widths: Ints, target: Target, owners: Ints, start: Fl
 
 def _near_rows(points: Floats, anchors: Holdout) -> tuple[Floats, Ints]:
     count = min(_NEAR_ROWS, anchors.fewest_known)
-    distances, rows = np.empty((len(anchors.rows), count)), np.empty((len(anchors.rows), count), np.intp)
+    distances = np.empty((len(anchors.rows), count))
+    rows = np.empty((len(anchors.rows), count), np.intp)
     for known, queries, self_rows, asked in anchors.searches(points):
         index = Index(points[known], Metric.named("manhattan"))
         distances[asked], near = index.neighbors(queries, count, self_rows=self_rows)
@@ -144,9 +157,9 @@ class _Descent:
         slopes += self._pulls * self._terms
 
         self._steps += 1
-        self._momentum += max(0.3, 1 / self._steps) * (slopes - self._momentum)
-        self._power += max(0.1, 1 / self._steps) * (slopes**2 - self._power)
-        size = _STEP_SIZE * (1 - 0.8 * self._steps / (_ROUNDS * _STEPS))
+        self._momentum += max(_MOMENTUM_RATE, 1 / self._steps) * (slopes - self._momentum)
+        self._power += max(_POWER_RATE, 1 / self._steps) * (slopes**2 - self._power)
+        size = _STEP_SIZE * (1 - _STEP_DECAY * self._steps / (_ROUNDS * _STEPS))
         self._terms -= size * self._momentum / (np.sqrt(self._power) + 1e-6)
         logs = self._terms[0] + self._terms[1 + self._owners] + self._terms[self._first_view :]
         self.weights = self._start * self._sharpness * np.exp(logs)

@@ -85,9 +85,10 @@ def evidence_groups(block: Block, features: Features, column: int) -> Ints:
     """Groups of rows that a block places together, from which to judge how much it alone says about the target."""
     if isinstance(block, Guided) and block.widths[-1] > 1:
         return np.asarray(block.scores(features, column).argmax(axis=1))
-    values = (
-        block.scores(features, column).T if isinstance(block, Guided) else block.coordinates(features, column).T[:2]
-    )
+    if isinstance(block, Guided):
+        values = block.scores(features, column).T
+    else:
+        values = block.coordinates(features, column).T[:2]
     groups = np.zeros(len(features), np.intp)
     for value in values.astype(float):
         groups = _BINS * groups + np.searchsorted(np.quantile(value, np.arange(1, _BINS) / _BINS), value)
@@ -103,7 +104,8 @@ def _says_something(data: Dataset, column: int) -> bool:
 def _merit(data: Dataset, column: int, size: int) -> float:
     """By how many standard errors a text's held-out scores agree with the target."""
     sample = data.take(_sample_rows(data, size))
-    outputs, counts = _unexplained(sample), count_terms(sample.features.wide[column])
+    outputs = _unexplained(sample)
+    counts = count_terms(sample.features.wide[column])
     _, tfidf = Vocabulary.fit(counts, _COEFFICIENTS // outputs.shape[1]).weigh(counts)
     _, scores = _cross_fit(tfidf, outputs, splits.cross_fitting_folds(sample))
     agreement = (scores * outputs).sum(axis=1, dtype=np.float64)
@@ -113,28 +115,20 @@ def _merit(data: Dataset, column: int, size: int) -> float:
 
 def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, NDArray[np.float16]]:
     """An encoder fitted to some `rows`, and where it projects every row to."""
-    features, cells = data.features, data.features.wide[column][rows]
+    features = data.features
     outputs = _unexplained(data.take(rows)) if guided else np.empty((len(rows), 0), np.float32)
-    block: Text | Embedding
-    if features.kinds[column] == "text":
-        width, counts = _WIDTH if guided else _UNGUIDED_WIDTH, count_terms(cells)
-        vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (width + outputs.shape[1]))
-        by_hash, inputs = vocabulary.weigh(counts)
-        with serial_sklearn(), serial_blas():
-            block = Text.fit(vocabulary, inputs, width)
-        sampled = block.project_terms(by_hash, inputs)
-    else:
-        block = Embedding.fit(cells)
-        inputs, sampled = block.inputs(cells), outputs[:, :0]
+    block, inputs, sampled = _fit_unguided(features.wide[column][rows], features.kinds[column], outputs.shape[1])
+    # Each encoder, with the rows that it is to project. A guide projects those that it did not learn from.
     turns: list[tuple[Block, Ints]] = [(block, np.arange(len(data)))]
     if guided:
         folds = splits.cross_fitting_folds(data)
-        within = [
+        folds_in_sample = [
             (np.flatnonzero(np.isin(rows, known)), np.flatnonzero(np.isin(rows, scored))) for known, scored in folds
         ]
-        guides, scores = _cross_fit(inputs, outputs, within)
+        guides, scores = _cross_fit(inputs, outputs, folds_in_sample)
         turns = [(block.with_guide(guide), scored) for guide, (_, scored) in zip(guides, folds, strict=True)]
-        block, sampled = block.with_guide(Linear.mean(guides)), np.hstack([sampled, scores])
+        block = block.with_guide(Linear.mean(guides))
+        sampled = np.hstack([sampled, scores])
     projected = np.zeros((len(data), sampled.shape[1]), np.float16)
     projected[rows] = sampled
     for encoder, scored in turns:
@@ -142,6 +136,20 @@ def _fit(data: Dataset, column: int, rows: Ints, guided: bool) -> tuple[Block, N
         for span in spans(len(others), _ROWS):
             projected[others[span]] = encoder.project(features.take(others[span]), column)
     return block, projected
+
+
+def _fit_unguided(cells: NDArray[Any], kind: str, scores: int) -> tuple[Text | Embedding, Any, NDArray[Any]]:
+    """An encoder with room for a guide of so many `scores`, that guide's inputs, and the cells' projections so far."""
+    if kind != "text":
+        embedding = Embedding.fit(cells)
+        return embedding, embedding.inputs(cells), np.empty((len(cells), 0), np.float32)
+    width = _WIDTH if scores else _UNGUIDED_WIDTH
+    counts = count_terms(cells)
+    vocabulary = Vocabulary.fit(counts, _COEFFICIENTS // (width + scores))
+    by_hash, inputs = vocabulary.weigh(counts)
+    with serial_sklearn(), serial_blas():
+        text = Text.fit(vocabulary, inputs, width)
+    return text, inputs, text.project_terms(by_hash, inputs)
 
 
 def _sample_rows(data: Dataset, size: int) -> Ints:
@@ -159,13 +167,14 @@ def _affordable_rows(features: Features, column: int, most: int) -> int:
 def _unexplained(data: Dataset) -> NDArray[np.float32]:
     """What the columns of numbers leave of the `_outputs`, so that a text is judged beside them."""
     columns = [at for at, kind in enumerate(data.features.kinds) if kind in ("number", "date", "boolean")]
-    if not 0 < _ROWS_TO_A_COLUMN * len(columns) <= len(data):
+    if not columns or len(data) < _ROWS_TO_A_COLUMN * len(columns):
         return _outputs(data.target)
     from scipy.special import ndtri
     from scipy.stats import rankdata
 
     ranks = rankdata(data.features.values[:, columns], axis=0, nan_policy="omit")
-    inputs = np.column_stack([np.nan_to_num(ndtri(ranks / (1 + np.isfinite(ranks).sum(axis=0)))), np.ones(len(data))])
+    normal_scores = np.nan_to_num(ndtri(ranks / (1 + np.isfinite(ranks).sum(axis=0))))
+    inputs = np.column_stack([normal_scores, np.ones(len(data))])
     target = data.target
     if isinstance(target, Numbers):
         target = Numbers(IntervalCalibrator.fit(target.values).standardized(target.values))
@@ -188,7 +197,8 @@ def _outputs(target: Target) -> NDArray[np.float32]:
             table = (scramble(np.arange(count * _MOST_SCORES)) & np.uint64(1)).reshape(count, -1).astype(float)
         else:
             table = np.eye(count, 1 if count == 2 else count)
-        outputs = table.astype(np.float32)[np.argsort(np.argsort(firsts))[codes]]
+        rank_by_appearance = np.argsort(np.argsort(firsts))
+        outputs = table.astype(np.float32)[rank_by_appearance[codes]]
     outputs = outputs - outputs.mean(axis=0)
     return np.asarray(outputs / (np.sqrt(outputs.var(axis=0).sum()) or 1), np.float32)
 

@@ -114,8 +114,7 @@ def _dividing_distance(to_relatives: Floats, to_strangers: Floats) -> float | No
         return None
     distances = np.unique(np.concatenate([to_relatives, to_strangers]))
     halfway = (distances[:-1] + distances[1:]) / 2
-    relatives, strangers = (
-        np.searchsorted(np.sort(each), halfway) / len(each) for each in (to_relatives, to_strangers)
-    )
+    relatives = np.searchsorted(np.sort(to_relatives), halfway) / len(to_relatives)
+    strangers = np.searchsorted(np.sort(to_strangers), halfway) / len(to_strangers)
     gains = relatives - _STRANGER_COST * strangers
     return float(halfway[gains.argmax()]) if gains.max(initial=0) > 0 else None

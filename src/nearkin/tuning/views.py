@@ -89,10 +89,11 @@ def _number_views(values: Floats, target: Target, curves: bool) -> Views:
 
 def _category_views(values: Floats, target: Target, count: int) -> Views:
     groups = np.nan_to_num(values, nan=count).astype(np.intp)
-    distinct = count + (count in groups)
+    distinct = count + 1 if count in groups else count  # a missing cell is one more category
     if distinct <= 2 * MOST_AXES:
         # Both ends of every axis are used: under Manhattan distance they are all equally far apart.
-        same = np.pad(np.kron(np.eye((distinct + 1) // 2), [1, -1])[:, :distinct], ((0, 0), (0, count + 2 - distinct)))
+        ends = np.kron(np.eye((distinct + 1) // 2), [1, -1])[:, :distinct]
+        same = np.pad(ends, ((0, 0), (0, count + 2 - distinct)))
     else:
         same = random_corners(count, 1)
     tables = [same * _MISMATCH / 2]
