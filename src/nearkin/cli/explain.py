@@ -75,7 +75,8 @@ class Subject:
 
     def explain(self, source: Source, model: Model, **question: Any) -> Explanation:
         """The verdict on the subject. A labeled row of SOURCE is left out of its own vote."""
-        row, state = None if self.row is None else self.row - FIRST_ROW, model.state
+        state = model.state
+        row = None if self.row is None else self.row - FIRST_ROW
         with working("Finding the voters"):
             if self.new is not None or row is None or row not in state.table.rows:
                 return model.explain(self._read(source, model), **question)[0]
@@ -93,9 +94,10 @@ class Subject:
         table = _pick(read_batches(self.new or source.path, model.state.plan, **source.reading), self.row)
         if self.new is not None:  # the notes on SOURCE have been given
             note(*table.notes)
-        if not self.values:
-            note(*stray_notes(model.state.plan.strays(table)))
-        return model.state.plan.with_cells(table, self._typed(source, model)) if self.values else table
+        if self.values:
+            return model.state.plan.with_cells(table, self._typed(source, model))
+        note(*stray_notes(model.state.plan.strays(table)))
+        return table
 
     def _typed(self, source: Source, model: Model) -> Table:
         return read_table(_cells(self.values or []), model.state.plan, **source.reading)

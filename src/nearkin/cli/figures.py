@@ -1,16 +1,17 @@
 """nearkin plot, and nearkin report"""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nearkin.cli.explain import New, Row, Subject, Values
 from nearkin.cli.screen import GLYPHS_MATTER, note, working
 from nearkin.cli.source import Change, Source, Test, Toward, takes_source
-from nearkin.model import is_model_file
+from nearkin.model import Explanation, Model, is_model_file
 from nearkin.tables import atomic_write
 
 _FORMATS = ("png", "svg", "pdf")
@@ -65,13 +66,7 @@ def plot(
     subject = None if new is None and row is None and not values else Subject(new, row, values)
     if file_format not in _FORMATS:
         raise ValueError(f"cannot tell what to write to {output}: end its name with .png, .svg or .pdf")
-    if kind == Kind.reasons and (not subject or regions or x or y):
-        raise ValueError("--kind reasons needs a row, from NEW, --row or --value, and takes no --regions, -x or -y")
-    is_one_effect = kind == Kind.effects and x is not None
-    if toward is not None and not (is_one_effect or kind == Kind.reasons):
-        raise ValueError("--toward is for --kind reasons, and for --kind effects with -x")
-    if kind not in (Kind.scatter, Kind.reasons) and (subject or regions or y or (x and not is_one_effect)):
-        raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
+    _check_options(kind, has_subject=subject is not None, regions=regions, x=x, y=y, toward=toward)
     source.check_files(output, new)
     if kind == Kind.scatter and not subject and not regions and not is_model_file(source.path):
         source = replace(source, plain=True)  # nothing votes, so nothing need be tuned
@@ -79,26 +74,65 @@ def plot(
     verdict = None if subject is None else subject.explain(source, model, toward=toward, change=[])
 
     with working("Drawing"):
-        from nearkin import plot as figures
         from nearkin.plot.canvas import offscreen, render
 
         GLYPHS_MATTER.set(file_format != "svg")
         ax = offscreen()
-        if kind == Kind.reasons and verdict is not None:
-            figures.reasons(verdict, ax)
-        elif kind == Kind.effects and x is not None:
-            figures.effects(model, x, toward=toward, ax=ax)
-        elif kind != Kind.scatter:
-            names = {Kind.k: "accuracy_by_k", Kind.effects: "column_effects", Kind.weights: "column_weights"}
-            getattr(figures, names.get(kind, kind.name))(model, ax)
-        elif verdict is not None:
-            figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
-        else:
-            (figures.regions if regions else figures.scatter)(model, x=x, y=y, ax=ax)
+        _draw(ax, kind, model, verdict, regions=regions, x=x, y=y, toward=toward)
         picture = render(ax, file_format)
     with atomic_write(output) as file:
         file.write(picture)
     note(f"Saved {output}.")
+
+
+def _check_options(
+    kind: Kind, *, has_subject: bool, regions: bool, x: str | None, y: str | None, toward: str | None
+) -> None:
+    """Refuse the options that this kind of figure has no use for."""
+    if kind == Kind.reasons and (not has_subject or regions or x or y):
+        raise ValueError("--kind reasons needs a row, from NEW, --row or --value, and takes no --regions, -x or -y")
+    is_one_effect = kind == Kind.effects and x is not None
+    if toward is not None and not (is_one_effect or kind == Kind.reasons):
+        raise ValueError("--toward is for --kind reasons, and for --kind effects with -x")
+    asks_for_rows = has_subject or regions or y or (x and not is_one_effect)
+    if kind not in (Kind.scatter, Kind.reasons) and asks_for_rows:
+        raise ValueError(f"--kind {kind} draws no rows, so it takes no NEW, --row, --value, --regions, -x or -y")
+
+
+def _draw(
+    ax: Any,
+    kind: Kind,
+    model: Model,
+    verdict: Explanation | None,
+    *,
+    regions: bool,
+    x: str | None,
+    y: str | None,
+    toward: str | None,
+) -> None:
+    from nearkin import plot as figures
+
+    of_the_model: dict[Kind, Callable[[Model, Any], object]] = {
+        Kind.k: figures.accuracy_by_k,
+        Kind.confusion: figures.confusion,
+        Kind.calibration: figures.calibration,
+        Kind.precision_recall: figures.precision_recall,
+        Kind.estimates: figures.estimates,
+        Kind.effects: figures.column_effects,
+        Kind.weights: figures.column_weights,
+    }
+    if kind == Kind.reasons and verdict is not None:
+        figures.reasons(verdict, ax)
+    elif kind == Kind.effects and x is not None:
+        figures.effects(model, x, toward=toward, ax=ax)
+    elif kind in of_the_model:
+        of_the_model[kind](model, ax)
+    elif verdict is not None:
+        figures.verdict(model, verdict, x=x, y=y, regions=regions, ax=ax)
+    elif regions:
+        figures.regions(model, x=x, y=y, ax=ax)
+    else:
+        figures.scatter(model, x=x, y=y, ax=ax)
 
 
 @takes_source

@@ -47,7 +47,8 @@ def audit(source: Source, output: Output = None) -> None:
     conflicts = result.conflicting if isinstance(result, ClassAudit) else None
     if output is None and sys.stdout.isatty():
         show(result.page(FIRST_ROW))
-        if max(len(result.listed), 0 if conflicts is None else conflicts["group"].n_unique()) > ROWS_SHOWN:
+        groups = 0 if conflicts is None else conflicts["group"].n_unique()
+        if max(len(result.listed), groups) > ROWS_SHOWN:
             note("-o FILE writes the whole list.")
         return
     table = _rounded(result.listed) if conflicts is None else _with_conflicts(result.listed, conflicts)

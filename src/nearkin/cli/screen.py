@@ -49,17 +49,20 @@ def deliver(frames: Iterable[pl.DataFrame | Table], output: Path | None, answers
     rows: list[list[object]] = []
     count = 0
     for part in frames:
-        frame = (
-            pl.DataFrame([column for column in part.cells if column.name not in part.hidden])
-            if isinstance(part, Table)
-            else part
-        )
-        percents = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.Float64][-shares:] if shares else []
+        frame = _visible_cells(part) if isinstance(part, Table) else part
+        floats = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.Float64]
+        percents = floats[-shares:] if shares else []
         for row in frame.head(_ROWS_ON_SCREEN - len(rows)).iter_rows():
             rows.append([percent(cell) if at in percents and cell is not None else cell for at, cell in enumerate(row)])
         count += len(frame)
-    rest = [f"  and {counted(count - len(rows), 'more row')}: -o FILE writes them all"] if count > len(rows) else []
-    return [Grid(frame.columns, rows, keep_last=answers), *rest]
+    page: Page = [Grid(frame.columns, rows, keep_last=answers)]
+    if count > len(rows):
+        page.append(f"  and {counted(count - len(rows), 'more row')}: -o FILE writes them all")
+    return page
+
+
+def _visible_cells(table: Table) -> pl.DataFrame:
+    return pl.DataFrame([column for column in table.cells if column.name not in table.hidden])
 
 
 def show_json(data: Any) -> None:
@@ -96,7 +99,8 @@ def showing_logs() -> Iterator[None]:
             lacks_glyphs = True
             note("No installed font has some of the characters, which are drawn as boxes. An .svg file keeps them.")
 
-    level, outside = logger.level, IN_COMMAND.set(True)
+    level = logger.level
+    outside = IN_COMMAND.set(True)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
@@ -137,7 +141,8 @@ def working(activity: str) -> Iterator[Callable[[int, float | None], None]]:
         redraw.append(lambda: display.update(task, **state))
         displays.enter_context(display)
 
-    timer, outside = threading.Timer(_PATIENCE, appear), PROGRESS.set(report)
+    timer = threading.Timer(_PATIENCE, appear)
+    outside = PROGRESS.set(report)
     with ExitStack() as displays:
         try:
             if sys.stderr.isatty():

@@ -35,7 +35,8 @@ def similar(
     nearkin similar customers.csv best.csv --id customer -o lookalikes.csv
     """
     source.check_files(output, new)
-    among, count = _similar_rows(source), 0
+    among = _similar_rows(source)
+    count = 0
     notes: dict[str, None] = {}  # each once, in order
     if new is None:
         check_size(output, len(among.table) * min(k, len(among.table) - 1), 1)
@@ -43,9 +44,12 @@ def similar(
 
         def frames() -> Iterator[pl.DataFrame]:
             nonlocal count
-            for batch in [None] if new is None else read_batches(new, among.plan, progress=advance, **source.reading):
+            batches = [None] if new is None else read_batches(new, among.plan, progress=advance, **source.reading)
+            for batch in batches:
                 pairs, its_notes = among.pairs(batch, k, cells)
-                notes.update(dict.fromkeys([*(batch.notes if batch is not None else ()), *its_notes]))
+                if batch is not None:
+                    notes.update(dict.fromkeys(batch.notes))
+                notes.update(dict.fromkeys(its_notes))
                 count += len(pairs)
                 yield pairs.with_columns(
                     pl.col("row", "neighbor") + FIRST_ROW, pl.col("distance").round_sig_figs(_DIGITS)

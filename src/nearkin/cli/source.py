@@ -139,9 +139,9 @@ class Source:
         roles = {"target" if model.classes is None else "label": plan.label, "id": plan.id}
         roles |= {"group": plan.group, "time": plan.time}
         for name, value in self.given.items():
-            if name not in (*self.reading, "recall") and not (
-                roles.get(name) and match_names([value], [roles[name] or ""])
-            ):
+            column = roles.get(name)
+            repeats_a_role = bool(column and match_names([value], [column]))
+            if name not in (*self.reading, "recall") and not repeats_a_role:
                 flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
                 raise ValueError(
                     f"{self.path} is a saved model, so {flag} is settled. Leave it out, or fit the table again."
@@ -156,7 +156,7 @@ class Source:
 
     def check_files(self, output: Path | None = None, other: str | None = None) -> None:
         """Refuse, before any work, a second input that is absent, or an output that would replace an input."""
-        if self.path == other == "-":
+        if self.path == "-" and other == "-":
             raise ValueError("only one table can come from standard input")
         if other is not None and other != "-":
             Path(other).expanduser().stat()
@@ -200,8 +200,10 @@ def takes_source(
     _, *own = inspect.signature(command).parameters.values()
     hidden = {parameter.name for parameter in own}
     shared = [parameter for name, parameter in inspect.signature(Source).parameters.items() if name not in hidden]
-    shared = [each for each in shared if not saved or each.name in ("path", "threads", *ReadOptions.__annotations__)]
-    shared = [_for_table_only(each, table_only) if table_only else each for each in shared]
+    if saved:
+        shared = [each for each in shared if each.name in ("path", "threads", *ReadOptions.__annotations__)]
+    if table_only:
+        shared = [_for_table_only(each, table_only) for each in shared]
 
     @wraps(command)
     def run(**values: Any) -> None:

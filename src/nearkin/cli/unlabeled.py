@@ -60,7 +60,8 @@ def impute(
 
 
 def _show_row(result: model.Imputation, row: int) -> None:
-    if (filled := result.filled_cells.filter(pl.col("row") == row - FIRST_ROW)).is_empty():
+    filled = result.filled_cells.filter(pl.col("row") == row - FIRST_ROW)
+    if filled.is_empty():
         raise ValueError(f"no cell of row {row} was filled in")
     for name, value in filled.select("column", "value").rows():
         voters = result.explain(row - FIRST_ROW, name)

@@ -73,7 +73,9 @@ def for_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
 
 def raise_together(errors: list[ValueError]) -> None:
     if len(errors) > 1:
-        more = [f"And {counted(len(errors) - _ERRORS_SHOWN, 'more column')}."] * (len(errors) > _ERRORS_SHOWN)
-        raise ValueError("\n".join([*map(str, errors[:_ERRORS_SHOWN]), *more]))
+        lines = [str(error) for error in errors[:_ERRORS_SHOWN]]
+        if len(errors) > _ERRORS_SHOWN:
+            lines.append(f"And {counted(len(errors) - _ERRORS_SHOWN, 'more column')}.")
+        raise ValueError("\n".join(lines))
     if errors:
         raise errors[0]

@@ -29,7 +29,10 @@ def format_number(value: float, width: float) -> str:
 
 
 def _decimals(values: Any, widths: Any, digits: int) -> Any:
-    return np.minimum(digits - 1 - np.floor(np.log10(widths)), _MOST_DIGITS - 1 - np.floor(np.log10(np.abs(values))))
+    """The decimal places that give `widths` so many `digits`, but `values` no more than _MOST_DIGITS."""
+    for_widths = digits - 1 - np.floor(np.log10(widths))
+    for_values = _MOST_DIGITS - 1 - np.floor(np.log10(np.abs(values)))
+    return np.minimum(for_widths, for_values)
 
 
 def tick_label(value: float) -> str:

@@ -64,7 +64,11 @@ def printable(value: Any) -> str:
 
 def percent(share: float) -> str:
     """A share in whole percent, which reads 0% or 100% only if it is."""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    if 0 < share < 0.01:
+        return "<1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def percent_or_dash(share: float | None) -> str:
@@ -83,8 +87,9 @@ def lines(page: Page, width: int | None = None) -> Iterator[str]:
             yield from _grid_lines(part, width)
         else:
             text = printable(part)
-            pieces = (wrap(text, width, break_long_words=False, break_on_hyphens=False) if width else []) or [text]
-            yield from map(Heading if isinstance(part, Heading) else str, pieces)
+            pieces = wrap(text, width, break_long_words=False, break_on_hyphens=False) if width else []
+            for piece in pieces or [text]:  # a blank line has no pieces, and stays
+                yield Heading(piece) if isinstance(part, Heading) else piece
 
 
 def _grid_lines(grid: Grid, width: int | None) -> Iterator[str]:
@@ -102,9 +107,11 @@ def _grid_lines(grid: Grid, width: int | None) -> Iterator[str]:
             yield f"{_GUTTER}({counted(len(others) - count, 'more column')} would not fit)"
         return
     first, *rest = columns
-    while count := _fitting(rest, width - _span([first])):
+    while rest:
+        count = _fitting(rest, width - _span([first]))
         yield from _block([first, *rest[:count]])
-        if rest := rest[count:]:
+        rest = rest[count:]
+        if rest:
             yield ""
 
 
@@ -119,7 +126,9 @@ def _span(columns: list[list[str]]) -> int:
 
 def _fitting(columns: list[list[str]], room: int) -> int:
     """How many of the first columns fit, or at least one if there is one."""
-    return sum(end <= room for end in accumulate(_span([column]) for column in columns)) or len(columns[:1])
+    ends = accumulate(_span([column]) for column in columns)
+    count = sum(end <= room for end in ends)
+    return max(count, 1) if columns else 0
 
 
 def _aligned(values: Sequence[Any], longest: int | None, right: bool = False) -> list[str]:
@@ -128,16 +137,21 @@ def _aligned(values: Sequence[Any], longest: int | None, right: bool = False) ->
     if longest:
         cells = [cell if len(cell) <= longest else cell[: longest - 3] + "..." for cell in cells]
     figures = [bool(_FIGURE.fullmatch(cell.strip())) for cell in cells[1:] if cell]
-    width, right = max(map(_width, cells)), right or 2 * sum(figures) > len(figures)
+    right = right or 2 * sum(figures) > len(figures)
+    width = max(map(_width, cells))
     gaps = (" " * (width - _width(cell)) for cell in cells)
     return [gap + cell if right else cell + gap for gap, cell in zip(gaps, cells, strict=True)]
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
+    """On a screen, where an East Asian character takes two places and a combining mark none."""
+    spacing = (char for char in text if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)
 
 
 def brief(cell: Any, longest: int = 30) -> str:
     """A cell or a name, short enough to stand in a sentence."""
-    text = printable(format(cell, ".6g" if abs(cell) < 1e6 else ".12g") if isinstance(cell, float) else cell).strip()
+    if isinstance(cell, float):
+        cell = format(cell, ".6g" if abs(cell) < 1e6 else ".12g")
+    text = printable(cell).strip()
     return text if len(text) <= longest else f"{text[: longest - 3]}..."

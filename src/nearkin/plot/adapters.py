@@ -58,21 +58,26 @@ def adapt(model: Any, data: Any, labels: Any) -> Adapter:
     if data is None or labels is None:
         raise ValueError(f"a {type(model).__name__} is drawn with its training rows, so give data and labels too")
     dataset = read_dataset(data, labels, numeric=not classifies)
-    if (fitted := getattr(model, "n_features_in_", len(dataset.names))) != len(dataset.names):
+    fitted = getattr(model, "n_features_in_", len(dataset.names))
+    if fitted != len(dataset.names):
         raise ValueError(f"the estimator was fitted on {fitted} columns, but the data has {len(dataset.names)}")
-    return _from_arrays(model, data, dataset)
+    estimator = _Estimator(model, data, dataset)
+    return Adapter(dataset, estimator.answer, estimator.case, len(dataset.names))
 
 
 def _from_model(model: Model) -> Adapter:
-    state, plan, data = model.state, model.state.plan, ModelData(model.state)
+    state, plan = model.state, model.state.plan
+    data = ModelData(state)
 
     @cache
     def empty_row() -> Features:
         return Features.read(plan, read_table(dict.fromkeys(plan.own_names), plan))
 
     def answer(rows: Floats, case: Case | None) -> tuple[Floats | Ints, Floats | None]:
+        # Each row is a copy of this one, of which it keeps the text and the embeddings.
         like = case.result._features if case and isinstance(case.result, Explanation) else empty_row()
-        like, values = state.settings.space.project(like), rows[:, : len(plan.columns)].copy()
+        like = state.settings.space.project(like)
+        values = rows[:, : len(plan.columns)].copy()
         values[:, list(like.wide)] = like.values[:, list(like.wide)]
         with limit_threads(model.threads):
             answers = state.predictor.answer(replace(like.take(np.zeros(len(rows), np.intp)), values=values))
@@ -80,7 +85,8 @@ def _from_model(model: Model) -> Adapter:
 
     def case(subject: Any) -> Case:
         if not isinstance(subject, Explanation):
-            if len(table := read_table(subject, plan)) != 1:
+            table = read_table(subject, plan)
+            if len(table) != 1:
                 raise ValueError(f"the subject must be one row, but there are {len(table):,}")
             [subject] = model.explain(table, change=[])
         if not subject.neighbors:
@@ -100,38 +106,48 @@ def _from_model(model: Model) -> Adapter:
     return Adapter(data.dataset, answer, case, len(state.settings.space.sources), column)
 
 
-def _from_arrays(model: Any, data: Any, dataset: PlotData) -> Adapter:
-    def as_fitted(rows: Floats) -> Any:
-        """An estimator that was fitted on a frame checks the names of the columns."""
-        if hasattr(model, "feature_names_in_") and hasattr(data, "columns"):
-            return type(data)(dict(zip(data.columns, rows.T, strict=True)))
-        return rows
+@dataclass(frozen=True, eq=False)
+class _Estimator:
+    """A fitted estimator, or one verdict or estimate, with the `data` that it came from."""
 
-    def answer(rows: Floats, _: Case | None) -> tuple[Floats | Ints, Floats | None]:
+    model: Any
+    data: Any
+    dataset: PlotData
+
+    def answer(self, rows: Floats, _: Case | None) -> tuple[Floats | Ints, Floats | None]:
+        model = self.model
         if isinstance(model, Verdict | Estimate):
             raise ValueError("a verdict knows only its own vote: draw regions for a model or a fitted estimator")
-        if dataset.bands:
-            return np.ravel(model.predict(as_fitted(rows))), None
-        known = {label: code for code, label in enumerate(dataset.classes)}
+        if self.dataset.bands:
+            return np.ravel(model.predict(self._as_fitted(rows))), None
+        known = {label: code for code, label in enumerate(self.dataset.classes)}
         if strangers := [label for label in model.classes_.tolist() if label not in known]:
             raise ValueError(f"the classifier knows the class {strangers[0]!r}, which is not among the labels")
         codes = np.array([known[label] for label in model.classes_.tolist()])
-        shares = model.predict_proba(as_fitted(rows))
+        shares = model.predict_proba(self._as_fitted(rows))
         return codes[shares.argmax(axis=1)], shares.max(axis=1)
 
-    def case(subject: Any) -> Case:
-        row = _subject_row(subject, dataset.names if hasattr(data, "columns") else None)
+    def case(self, subject: Any) -> Case:
+        model, dataset = self.model, self.dataset
+        row = _subject_row(subject, dataset.names if hasattr(self.data, "columns") else None)
         if len(row) != len(dataset.names):
             raise ValueError(f"the subject must be one row of {len(dataset.names)} values, but it has {len(row)}")
-        if not (given := isinstance(model, Verdict | Estimate)) and not hasattr(model, "explain"):
+        if isinstance(model, Verdict | Estimate):
+            result = model
+        elif hasattr(model, "explain"):
+            result = model.explain(self._as_fitted(row[None]))[0]
+        else:
             raise ValueError(f"a {type(model).__name__} cannot name its voters: use nearkin's estimator")
-        result = model if given else model.explain(as_fitted(row[None]))[0]
         for voter in result.neighbors:
             if voter.row >= len(dataset.codes) or dataset.target(voter.row) != voter.label:
                 raise ValueError(f"the data is not what voted: row {voter.row} should have the label {voter.label!r}")
         return Case(result, row, np.array([voter.row for voter in result.neighbors]))
 
-    return Adapter(dataset, answer, case, len(dataset.names))
+    def _as_fitted(self, rows: Floats) -> Any:
+        """An estimator that was fitted on a frame checks the names of the columns."""
+        if hasattr(self.model, "feature_names_in_") and hasattr(self.data, "columns"):
+            return type(self.data)(dict(zip(self.data.columns, rows.T, strict=True)))
+        return rows
 
 
 def _subject_row(subject: Any, names: Sequence[str] | None) -> Floats:
@@ -146,8 +162,11 @@ class ModelData:
     """Numbers are drawn in their own units. A text or an embedding is drawn as two principal components."""
 
     def __init__(self, state: State) -> None:
-        self._core, self._features, self._written = state, state.data.features, state.plan.cells(state.table)
-        self._directions, self._training_components = cache(self._principal_directions), cache(self._components)
+        self._core = state
+        self._features = state.data.features
+        self._written = state.plan.cells(state.table)
+        self._directions = cache(self._principal_directions)
+        self._training_components = cache(self._components)
         names, wide = state.plan.names, list(self._features.wide)
         self._column_count = len(names)
         # The column that each position comes from.
@@ -173,15 +192,17 @@ class ModelData:
         """Other rows' values, shaped (row, position)."""
         rows = subjects.values[:, self._columns]
         rows[:, self._across_date_line] %= 360
-        for second, column in enumerate(self._features.wide if len(subjects) else (), self._column_count):
-            rows[:, [column, second]] = self._components(column, subjects)
+        if len(subjects):
+            for second, column in enumerate(self._features.wide, self._column_count):
+                rows[:, [column, second]] = self._components(column, subjects)
         return rows
 
     def _variable(self, position: int) -> Variable:
         at, name = self._columns[position], self._names[position]
         column, values = self._core.plan.columns[at], self._features.values[:, at]
         if at in self._features.wide:
-            return Variable(name, self._training_components(at, self._features)[:, int(position != at)])
+            component = 0 if position == at else 1
+            return Variable(name, self._training_components(at, self._features)[:, component])
         if column.kind not in ("category", "boolean"):
             return Variable(name, values % 360 if at in self._across_date_line else values, dated=column.kind == "date")
         # The plan keeps categories in lower case, so take each one's spelling from the first row that has it.
@@ -199,7 +220,8 @@ class ModelData:
 
     def _principal_directions(self, column: int) -> tuple[Floats, Floats]:
         sample = self._coordinates(column, self._features.take(sample_rows(len(self._features), _COMPONENT_ROWS)))
-        center, directions = sample.mean(axis=0), np.zeros((sample.shape[1], 2))
+        center = sample.mean(axis=0)
+        directions = np.zeros((sample.shape[1], 2))
         found = np.linalg.svd(sample - center, full_matrices=False).Vh[:2]
         directions[:, : len(found)] = found.T
         return center, directions

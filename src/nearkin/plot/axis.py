@@ -50,7 +50,8 @@ class ColumnAxis:
         if step > margin / 2:
             margin = step / 2
         margin = margin or _MARGIN * abs(low) or 0.5  # a lone value has no range to take a share of
-        return cls(variable, low - margin, high + margin, step, lane * _LANE * (high - low + 2 * margin))
+        lane_width = _LANE * (high - low + 2 * margin) if lane else 0.0
+        return cls(variable, low - margin, high + margin, step, lane_width)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -101,16 +102,20 @@ class ColumnAxis:
                 for code in codes[:: 1 + len(codes) // (4 * most + 1)]
             }
         else:
-            marks = dict(zip(*(self._dates(most) if self.variable.dated else self._numbers(most)), strict=True))
+            coordinates, texts = self._dates(most) if self.variable.dated else self._numbers(most)
+            marks = dict(zip(coordinates, texts, strict=True))
             # The first mark keeps clear of the word under the lane.
             marks = {at: text for at, text in marks.items() if self.low + self.lane / 4 <= at <= self.high}
-        return ({self.low - self.lane / 2: "missing"} if self.lane else {}) | marks
+        if self.lane:
+            return {self.low - self.lane / 2: "missing", **marks}
+        return marks
 
     def mark(self, drawn: Axis, length: float) -> None:
         """Name a matplotlib axis that is `length` points long, and put these ticks on it."""
         drawn.set_label_text(shown(self.variable.name, 60), **literal())
         if self.variable.categories is not None or self.variable.dated or self.lane or self.step:
-            set_ticks(drawn, self.ticks(max(3, int(length / (60 if self.variable.dated else 45)))), length)
+            points_per_tick = 60 if self.variable.dated else 45
+            set_ticks(drawn, self.ticks(max(3, int(length / points_per_tick))), length)
         elif drawn.get_scale() != "linear":
             return
         # Otherwise matplotlib's own ticks can follow a zoom. But a factor such as 1e7 would be written over the title.
@@ -137,7 +142,7 @@ class ColumnAxis:
             if step * days * most >= self.high - self.low
         )
         unit, step = next(steps, ("Y", 10**6))
-        first_year = 1970 * (unit == "Y")
+        first_year = 1970 if unit == "Y" else 0  # so that ticks fall on round years, not on round counts from 1970
         low, high = (np.array([self.low, self.high]) / _CALENDAR[unit][0] + first_year) // step
         moments = (np.arange(int(low), int(high) + 2) * step - first_year).astype(f"datetime64[{unit}]")
         texts = np.datetime_as_string(moments.astype("datetime64[m]") if unit == "h" else moments)

@@ -75,7 +75,8 @@ def take_in(ax: Axes, points: Floats, across: tuple[float, float], up: tuple[flo
     ax.update_datalim(points)  # a logarithmic scale starts from the least of them above zero
     # The limits have margins already, and matplotlib adds none beyond a sticky edge.
     edges = ax.add_artist(Artist())
-    edges.sticky_edges.x[:], edges.sticky_edges.y[:] = across, up
+    edges.sticky_edges.x[:] = across
+    edges.sticky_edges.y[:] = up
     ax.autoscale_view()
 
 
@@ -83,11 +84,9 @@ def set_ticks(axis: Axis, ticks: Mapping[Any, str], length: float, size: float =
     """Write evenly spaced ticks on an axis that is `length` points long, aslant if they would touch."""
     widest = max(((len(left) + len(right)) / 2 for left, right in pairwise(ticks.values())), default=0)
     tight = isinstance(axis, XAxis) and (widest + 0.5) * CHARACTER_WIDTH * size * len(ticks) > length
-    slant: dict[str, Any] = (
-        {"rotation": 50 if len(ticks) <= 15 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
-        if tight
-        else {}
-    )
+    slant: dict[str, Any] = {}
+    if tight:
+        slant = {"rotation": 50 if len(ticks) <= 15 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     axis.set_ticks(list(ticks), list(ticks.values()), fontsize=size, **slant, **literal())
 
 
@@ -134,7 +133,8 @@ def make_room(ax: Axes, *, beside: float = 0, below: float = 0) -> None:
 
 def render(ax: Axes, format: str, dpi: int = 200) -> bytes:
     """The axes' figure as a file. Text stays text, and the same figure gives the same bytes."""
-    figure, file = ax.get_figure(root=True), BytesIO()
+    figure = ax.get_figure(root=True)
+    file = BytesIO()
     assert figure is not None
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "nearkin", "pdf.fonttype": 42}):

@@ -60,7 +60,8 @@ class PlotData:
 
     def colored_by(self, numbers: Floats) -> Self:
         numbers = drawable(numbers)
-        if (missing := np.isnan(numbers)).all():
+        missing = np.isnan(numbers)
+        if missing.all():
             raise ValueError("no row has a number to be colored by")
         bands = Bands.of(numbers[~missing])
         codes = np.where(missing, NO_LABEL, bands.codes(numbers))
@@ -90,7 +91,8 @@ def read_dataset(data: Any, labels: Any, numeric: bool | None) -> PlotData:
         raise ValueError("the data has no rows")
     label = str(getattr(labels, "name", None) or "") or None
     if isinstance(labels, str):
-        labels, label = columns[position := _position(labels, names)], names[position]
+        position = _position(labels, names)
+        labels, label = columns[position], names[position]
     elif isinstance(labels, Iterator):
         labels = list(labels)
     elif getattr(labels, "shape", ())[1:] == (1,):
@@ -98,18 +100,28 @@ def read_dataset(data: Any, labels: Any, numeric: bool | None) -> PlotData:
     if labels is not None and len(labels) != len(columns[0]):
         raise ValueError(f"there are {len(columns[0])} rows, but {len(labels)} labels")
     variable = cache(lambda position: _variable(names[position], columns[position]))
-    pairs = [(names.index(latitude), names.index(longitude)) for latitude, longitude in named_pairs(names)]
-    numeric_pairs = (pair for pair in pairs if all(columns[at].dtype.is_numeric() for at in pair))
-    places = dict(pair for pair in numeric_pairs if are_degrees(*(variable(at).values for at in pair)))
+    places = _places(names, columns, variable)
     dataset = PlotData(names, variable, [], np.full(len(columns[0]), NO_LABEL), label, places=places)
     if labels is None:
         return dataset
     if numeric or (numeric is None and _are_measurements(labels)):
-        if (target := _variable("", to_series(labels))).categories is not None or target.dated:
+        target = _variable("", to_series(labels))
+        if target.categories is not None or target.dated:
             raise ValueError("the target must hold numbers: give classes as labels")
         return dataset.colored_by(target.values)
     classes, codes = _encode(labels)
     return replace(dataset, classes=classes, codes=codes)
+
+
+def _places(names: list[str], columns: list[pl.Series], variable: Callable[[int], Variable]) -> dict[int, int]:
+    """The position of each latitude's longitude."""
+    places = {}
+    for pair in named_pairs(names):
+        latitude, longitude = map(names.index, pair)
+        are_numbers = columns[latitude].dtype.is_numeric() and columns[longitude].dtype.is_numeric()
+        if are_numbers and are_degrees(variable(latitude).values, variable(longitude).values):
+            places[latitude] = longitude
+    return places
 
 
 def fixed_rng() -> np.random.Generator:

@@ -38,8 +38,10 @@ def effects(model: Model, x: str, *, toward: Any = None, ax: Axes | None = None)
     >>> effects(model, "area").figure.savefig("area.png")
     """
     adapter = adapt(model, None, None)
-    model, name = getattr(model, "model_", model), str(adapter.column(x))
-    state, feature = model.state, adapter.dataset.names.index(name)
+    model = getattr(model, "model_", model)  # a TableClassifier or TableRegressor
+    name = str(adapter.column(x))
+    state = model.state
+    feature = adapter.dataset.names.index(name)
     if state.plan.columns[feature].is_wide:
         raise ValueError(f"{quoted(x)} is a text or an embedding, so it has no axis to draw its effect against")
     if toward is None and state.classes is not None:

@@ -48,15 +48,17 @@ def scatter(
     given = labels if target is None else target
     if isinstance(data, Model):
         adapter = adapt(data, None, given)
-        dataset, x, y = adapter.dataset, adapter.column(x), adapter.column(y)
+        dataset = adapter.dataset
+        x, y = adapter.column(x), adapter.column(y)
         if y == 1 and len(dataset.names) == 1:
             y = None  # a lone column is drawn against the label
     else:
-        dataset = read_dataset(data, given, numeric=target is not None or None)
+        dataset = read_dataset(data, given, numeric=None if target is None else True)
     if (x, y) == (0, 1) and dataset.places.get(0) == 1:
         x, y = 1, 0  # longitude goes across
     plane = Plane.of(dataset, x, y)
-    plane.draw(ax := prepare(ax))
+    ax = prepare(ax)
+    plane.draw(ax)
     footnote(ax, plane.notes())
     return ax
 
@@ -92,7 +94,8 @@ def regions(
     """
     adapter = adapt(model, data, labels)
     plane = Plane.of(adapter.dataset, adapter.column(x), adapter.column(y), avoid=adapter.dataset.components)
-    notes = shade(ax := prepare(ax), plane, adapter)
+    ax = prepare(ax)
+    notes = shade(ax, plane, adapter)
     plane.draw(ax)
     footnote(ax, notes + plane.notes())
     return ax
@@ -137,7 +140,8 @@ def verdict(
     avoid = adapter.dataset.components if regions else ()
     plane = Plane.of(adapter.dataset, adapter.column(x), adapter.column(y), marked, avoid)
     points = locate(plane, case)
-    if zoomed := needs_zoom(plane, points):
+    zoomed = needs_zoom(plane, points)
+    if zoomed:
         plane = plane.around(points)
     ax = prepare(ax)
     shading_notes = shade(ax, plane, adapter, case) if regions else []

@@ -1,5 +1,6 @@
 """Say which class is which: in a legend beside the axes, and by names among the points."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -19,6 +20,8 @@ from nearkin.runtime.arrays import Floats, Ints
 _WIDEST = 0.3
 # Where a name may stand from its point, in order of liking.
 _SIDES = ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+# For a name to leave the axes is as bad as to overlap this many things.
+_OUTSIDE_CLASHES = 9
 
 
 def draw_legend(
@@ -32,7 +35,9 @@ def draw_legend(
     size = SMALL_TYPE if len(present) > 12 else 10
     rows = max(3, int(height / (1.35 * size)) - 2)
     column_width = size * (2.4 + CHARACTER_WIDTH * max(len(names[code]) for code in present.tolist()))
-    room = rows * max(1, int(_WIDEST * width / column_width)) - subject
+    room = rows * max(1, int(_WIDEST * width / column_width))
+    if subject:
+        room -= 1
     listed = np.sort(present[np.argsort(-sizes[present], kind="stable")[:room]])
     if len(listed) < len(present):
         title = "\n".join(filter(None, [title, f"largest {len(listed)} of {len(present):,}"]))
@@ -44,7 +49,7 @@ def draw_legend(
         ["?"] * len(entries),
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
-        ncols=-(-len(entries) // rows),
+        ncols=math.ceil(len(entries) / rows),
         frameon=False,
         fontsize=size,
         title=title,
@@ -88,7 +93,7 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
         half = np.array([len(name) * CHARACTER_WIDTH + 0.3, 1]) * size / 2
         sides = np.array(_SIDES if gap else [(0, 0)])
         boxes = [Bbox([center - half, center + half]) for center in spot + sides * (half + gap)]
-        clashes = [box.count_overlaps(taken) + 9 * (frame.count_contains(box.corners()) < 4) for box in boxes]
+        clashes = [_clashes(box, taken, frame) for box in boxes]
         best = int(np.argmin(clashes))
         if gap or not clashes[best]:
             taken.append(boxes[best])
@@ -97,8 +102,8 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
                 tuple(point),
                 xytext=tuple(sides[best] * gap),
                 textcoords="offset points",
-                ha=("center", "left", "right")[sides[best, 0]],
-                va=("center", "bottom", "top")[sides[best, 1]],
+                ha={-1: "right", 0: "center", 1: "left"}[sides[best, 0]],
+                va={-1: "top", 0: "center", 1: "bottom"}[sides[best, 1]],
                 fontsize=size,
                 color=INK,
                 path_effects=[] if gap else [withStroke(linewidth=2, foreground="white")],
@@ -106,6 +111,11 @@ def name_points(ax: Axes, points: Floats, names: Sequence[str], *, gap: float, k
                 in_layout=False,
                 **literal(),
             )
+
+
+def _clashes(box: Bbox, taken: list[Bbox], frame: Bbox) -> int:
+    is_inside = frame.count_contains(box.corners()) == 4
+    return box.count_overlaps(taken) + (0 if is_inside else _OUTSIDE_CLASHES)
 
 
 def swatch(style: Style, size: float = SMALL_TYPE) -> Line2D:
@@ -118,5 +128,5 @@ def swatch(style: Style, size: float = SMALL_TYPE) -> Line2D:
         markersize=1.4 * size * np.abs(np.asarray(path.vertices)).max(),
         color=style.color,
         markerfacecolor=style.face,
-        markeredgewidth=0.8 * style.hollow,
+        markeredgewidth=0.8 if style.hollow else 0.0,
     )

@@ -26,18 +26,24 @@ def choose_pair(dataset: PlotData, x: int | None, y: int | None, avoid: Collecti
     given = x if y is None else y
     for latitude, longitude in dataset.places.items():
         if given in (latitude, longitude):
-            partner = latitude + longitude - given
+            partner = longitude if given == latitude else latitude
             return (partner, given) if x is None else (given, partner)
     free = [at for at, name in enumerate(dataset.names) if at != given and name != dataset.label and at not in avoid]
-    if len(free) < (2 if given is None else 1):
-        return (free or [0])[0] if given is None else given, None
+    if given is None and len(free) < 2:
+        return free[0] if free else 0, None
+    if given is not None and not free:
+        return given, None
+
     scorer = _PairScorer(dataset)
-    free = sorted(sorted(free, key=lambda position: -scorer.score([position]))[:_COLUMNS])
-    pairs = combinations(free, 2) if given is None else [(other, given) if x is None else (x, other) for other in free]
-    best = max(pairs, key=scorer.score)
-    # Half of a place says much less than a map does.
-    maps = [(longitude, latitude) for latitude, longitude in dataset.places.items() if {latitude, longitude} & {*best}]
-    return maps[0] if maps and given is None else best
+    best_alone = sorted(free, key=lambda position: -scorer.score([position]))[:_COLUMNS]
+    free = sorted(best_alone)
+    if given is not None:
+        return max([(other, given) if x is None else (given, other) for other in free], key=scorer.score)
+    best = max(combinations(free, 2), key=scorer.score)
+    for latitude, longitude in dataset.places.items():
+        if latitude in best or longitude in best:  # half of a place says much less than a map does
+            return longitude, latitude
+    return best
 
 
 class _PairScorer:
@@ -64,7 +70,7 @@ class _PairScorer:
         agreement = []
         for grid in zip(*(self._stripes[position] for position in positions), strict=True):
             cells = grid[0] * (grid[-1].max() + 1) + grid[-1]
-            cells = np.cumsum(np.bincount(cells) > 0)[cells]
+            cells = np.cumsum(np.bincount(cells) > 0)[cells]  # numbered without gaps
             keys = cells * (self._codes.max() + 1) + self._codes
             # A point itself counts as a row of no particular class, so a point that is alone proves nothing.
             agreement.append((np.bincount(keys)[keys] - 1 + self._shares) / np.bincount(cells)[cells])

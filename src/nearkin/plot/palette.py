@@ -63,7 +63,8 @@ class Bands:
     @classmethod
     def of(cls, values: Floats) -> Self:
         """`values` has no NaN."""
-        if len(distinct := np.unique(values)) <= _MOST_BANDS:
+        distinct = np.unique(values)
+        if len(distinct) <= _MOST_BANDS:
             return cls(distinct[:-1] / 2 + distinct[1:] / 2, [tick_label(value) for value in distinct])
         cuts = np.quantile(values, np.arange(1, _MOST_BANDS) / _MOST_BANDS, method="higher")
         # A heap of rows at the least value is a band of its own.

@@ -31,6 +31,8 @@ _PILED = 0.5
 _OWN_GROUND = 0.8
 # Fewer such names than this would look like strays.
 _FEWEST_NAMES = 6
+# The ground around a spot reaches this share of the axes each way. So many of the largest classes are tried.
+_GROUND, _MOST_NAMES = 0.009, 300
 # A map takes in more ground until it is as wide as it is high, and its height is this share of its width.
 _FLATTEST_MAP = 0.4
 
@@ -64,6 +66,7 @@ class Plane:
         columns = choose_pair(dataset, x, y, avoid)
         variables = [dataset.target_variable() if at is None else dataset.variable(at) for at in columns]
         sample = sample_rows(len(dataset.codes), _SAMPLE)
+        # As complex numbers, the distinct pairs are found by one sort.
         pairs = np.nan_to_num(variables[0].values[sample]) + 1j * np.nan_to_num(variables[1].values[sample])
         piled = len(sample) > FEW_POINTS and len(np.unique(pairs)) < _PILED * len(sample)
         across, up = (
@@ -92,7 +95,8 @@ class Plane:
 
     def draw(self, ax: Axes, vote: Floats | None = None) -> None:
         """Draw the points, the axes and the legend. `vote` holds the points of a subject and its voters."""
-        points, codes = self.points.compress(self.in_view, axis=0), self.dataset.codes[self.in_view]
+        points = self.points.compress(self.in_view, axis=0)
+        codes = self.dataset.codes[self.in_view]
         codes[codes == NO_LABEL] = len(self.dataset.classes)
         draw_series(ax, points, codes, self.styles, self.names)
         take_in(ax, points, self.axes[0].limits, self.axes[1].limits)
@@ -113,15 +117,21 @@ class Plane:
 
     def _write_names(self, ax: Axes, points: Floats, codes: Ints, vote: Floats | None) -> None:
         """Label each of a few points, or each class that has ground of its own once colors repeat."""
+        # Points along the lines to the voters, which names should not cover.
         lines = np.empty((0, 2)) if vote is None else np.linspace(vote[0], vote[: FEW_POINTS + 1], 30).reshape(-1, 2)
         if len(points) <= FEW_POINTS:
-            gap = marker_width(len(points)) / 2 + (vote is not None) * 2
+            gap = marker_width(len(points)) / 2
+            if vote is not None:
+                gap += 2  # voters have larger markers
             names = [self.names[code] for code in codes]
             if (numbers := self.dataset.numbers) is not None:
                 names = ["" if np.isnan(value) else short_number(value) for value in numbers[self.in_view]]
             name_points(ax, points, names, gap=gap, keep_off=np.vstack([points, lines]))
-        elif len(np.unique(codes[rows := sample_rows(len(codes), _SAMPLE)])) > len(COLORS):
-            homes = rows[list(_homes((ax.transScale + ax.transLimits).transform(points[rows]), codes[rows]))]
+            return
+        rows = sample_rows(len(codes), _SAMPLE)
+        if len(np.unique(codes[rows])) > len(COLORS):
+            fractions = (ax.transScale + ax.transLimits).transform(points[rows])
+            homes = rows[list(_homes(fractions, codes[rows]))]
             if len(homes) >= _FEWEST_NAMES:
                 name_points(ax, points[homes], [self.names[code] for code in codes[homes]], gap=0, keep_off=lines)
 
@@ -173,15 +183,18 @@ def _framed(dataset: PlotData, columns: Columns, axes: AxisPair) -> AxisPair:
 def _styles(dataset: PlotData) -> list[Style]:
     if not dataset.classes:
         return [Style(COLORS[0], "o")]
-    return [*(band_styles if dataset.bands else class_styles)(len(dataset.classes)), UNLABELED]
+    styles = band_styles if dataset.bands else class_styles
+    return [*styles(len(dataset.classes)), UNLABELED]
 
 
 def _homes(fractions: Floats, codes: Ints) -> Iterator[int]:
     """From the largest class down, the point in the middle of each that has ground of its own."""
-    sizes, (x, y) = np.bincount(codes), fractions.T.copy()
-    for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), 300)]:
+    sizes = np.bincount(codes)
+    x, y = fractions.T.copy()
+    for code in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes >= 3), _MOST_NAMES)]:
         own = np.flatnonzero(codes == code)
-        home = own[np.hypot(*(fractions[own] - np.median(fractions[own], axis=0)).T).argmin()]
-        near = (np.abs(x - x[home]) < 0.009) & (np.abs(y - y[home]) < 0.009)
+        from_middle = fractions[own] - np.median(fractions[own], axis=0)
+        home = own[np.hypot(*from_middle.T).argmin()]
+        near = (np.abs(x - x[home]) < _GROUND) & (np.abs(y - y[home]) < _GROUND)
         if np.count_nonzero(near) >= 3 and np.mean(codes[near] == code) >= _OWN_GROUND:
             yield int(home)

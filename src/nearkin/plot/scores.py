@@ -39,6 +39,8 @@ _ROWS_A_BIN, _MOST_BINS = 30, 10
 _MOST_CURVES = 6
 # More rows could not be read on one page.
 _MOST_CLASSES = 30
+# From this share of a label's rows, a cell is dark enough to need white ink.
+_DARK_SHARE = 0.27
 _SHADES = LinearSegmentedColormap.from_list("shares", ["white", COLORS[0], "#003a5c"])
 
 
@@ -137,14 +139,18 @@ def precision_recall(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     >>> precision_recall(model).figure.savefig("precision_recall.png")
     """
     evaluation = _evaluated(model, ClassEvaluation, "precision against recall")
-    probabilities, scores = _probabilities(evaluation), evaluation.classes
+    probabilities = _probabilities(evaluation)
+    scores = evaluation.classes
     codes = [_rarer(evaluation)] if len(scores) == 2 else [code for code, score in enumerate(scores) if score.rows]
     curves = {code: _precision_recall(probabilities[:, code], evaluation.truth == code) for code in codes}
     averages = {code: np.diff(recall, prepend=0) @ precision for code, (precision, recall) in curves.items()}
-    drawn = sorted(sorted(codes, key=averages.__getitem__)[:_MOST_CURVES])
-    ax, lines = _unit_square(ax, "recall", "precision"), {}
+    hardest = sorted(codes, key=lambda code: averages[code])[:_MOST_CURVES]
+    drawn = sorted(hardest)
+    ax = _unit_square(ax, "recall", "precision")
+    lines = {}
     for order, code in enumerate(drawn):
-        (precision, recall), score = curves[code], scores[code]
+        precision, recall = curves[code]
+        score = scores[code]
         color = COLORS[code if len(scores) <= len(COLORS) else order]
         [line] = ax.step([0, *recall], [precision[0], *precision], color=color, linewidth=1.3)
         ax.plot(score.recall or 0, score.precision or 0, color=color, marker="o", markeredgecolor="white", markersize=8)
@@ -211,7 +217,7 @@ def _probabilities(evaluation: ClassEvaluation) -> Floats:
 
 
 def _rarer(evaluation: ClassEvaluation) -> int:
-    """Of two classes, unless it has no scored row."""
+    """The position of the rarer of two classes, unless it has no scored row."""
     first, second = (score.rows or np.inf for score in evaluation.classes)
     return int(second <= first)
 
@@ -222,12 +228,17 @@ def _method(evaluation: Evaluation) -> str:
 
 def _bins(values: Floats, edges: Floats) -> Ints:
     """Each value's bin, once those that are too small have been joined to the next."""
-    bins, held = np.searchsorted(edges, values), 0
-    sizes, joined = np.bincount(bins), [0]
-    for size, left in zip(sizes.tolist(), (len(values) - np.cumsum(sizes)).tolist(), strict=True):
-        full = min(held := held + size, left) >= min(_ROWS_A_BIN, len(values) / 3)
-        joined.append(joined[-1] + full)
-        held *= not full
+    bins = np.searchsorted(edges, values)
+    fewest = min(_ROWS_A_BIN, len(values) / 3)
+    joined = []
+    current, held, left = 0, 0, len(values)
+    for size in np.bincount(bins).tolist():
+        joined.append(current)
+        held += size
+        left -= size
+        if min(held, left) >= fewest:
+            current += 1
+            held = 0
     return np.array(joined)[bins]
 
 
@@ -265,18 +276,22 @@ class ConfusionTable:
     def of(cls, evaluation: ClassEvaluation) -> Self:
         kept, notes = _classes_to_show(evaluation)
         scores = [evaluation.classes[at] for at in kept]
-        names, cut = [shown(score.label, 24) for score in scores], len(kept) < len(evaluation.classes)
+        names = [shown(score.label, 24) for score in scores]
+        has_others = len(kept) < len(evaluation.classes)
         cells = []
         for score in scores:
             counts = [evaluation.confusions.get((score.label, guess.label), 0) for guess in scores]
-            cells.append([_shaded(count, score.rows) for count in counts + [score.rows - sum(counts)] * cut])
-        return cls(names, names + ["others"] * cut, cells, ["Darker cells hold more of their label's rows.", *notes])
+            if has_others:
+                counts.append(score.rows - sum(counts))
+            cells.append([_shaded(count, score.rows) for count in counts])
+        predictions = [*names, "others"] if has_others else names
+        return cls(names, predictions, cells, ["Darker cells hold more of their label's rows.", *notes])
 
 
 def _shaded(count: int, total: int) -> ShadedCount:
     share = count / max(total, 1)
     # The power brings out the small shares, where the mistakes are.
-    return ShadedCount(count, to_hex(_SHADES(share**0.7)), "white" if share > 0.27 else INK)
+    return ShadedCount(count, to_hex(_SHADES(share**0.7)), "white" if share > _DARK_SHARE else INK)
 
 
 def _classes_to_show(evaluation: ClassEvaluation) -> tuple[list[int], list[str]]:
@@ -286,7 +301,8 @@ def _classes_to_show(evaluation: ClassEvaluation) -> tuple[list[int], list[str]]
     # One that is large and never mistaken would tell nothing.
     mistakes = dict.fromkeys((score.label for score in scores), 0)
     for (label, guess), count in evaluation.confusions.items():
-        mistakes[label] += count * (label != guess)
-        mistakes[guess] += count * (label != guess)
+        if label != guess:
+            mistakes[label] += count
+            mistakes[guess] += count
     ranked = sorted(range(len(scores)), key=lambda at: (-mistakes[scores[at].label], -scores[at].rows))
     return sorted(ranked[:_MOST_CLASSES]), [f"These are the {_MOST_CLASSES} most confused of {len(scores):,} classes."]

@@ -69,9 +69,9 @@ def draw_series(ax: Axes, points: Floats, codes: Ints, styles: Sequence[Style], 
 def draw_markers(
     ax: Axes, points: Floats, style: Style, width: float, kind: type[PathCollection] = PathCollection, **look: Any
 ) -> PathCollection:
-    edge = (
-        {"edgecolors": style.color, "linewidths": 0.8} if style.hollow else {"edgecolors": "white", "linewidths": 0.3}
-    )
+    edge: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.3}
+    if style.hollow:
+        edge = {"edgecolors": style.color, "linewidths": 0.8}
     markers = kind(
         [marker_path(style.marker)],
         [width**2],
@@ -113,7 +113,8 @@ class Crowd(Artist):
         # Saving a figure draws it twice, once only to measure it.
         view = self.axes.viewLim.bounds, self.axes.bbox.bounds, self.axes.get_xscale(), self.axes.get_yscale(), members
         if self._view != view:
-            self._view, self._sampled = view, _sample_cells(self.axes, [series for series, _ in members], pixel)
+            self._sampled = _sample_cells(self.axes, [series for series, _ in members], pixel)
+            self._view = view
         width, layers = self._sampled
         pen = renderer.new_gc()
         pen.set_clip_rectangle(self.axes.bbox.frozen())
@@ -122,7 +123,7 @@ class Crowd(Artist):
         for layer in layers:
             for (series, style), path, points in zip(members, paths, layer, strict=True):
                 pen.set_foreground(style.color)
-                pen.set_linewidth(width / 4 * style.hollow)
+                pen.set_linewidth(width / 4 if style.hollow else 0)
                 face = None if style.hollow else tuple(np.ravel(series.get_facecolor())[:4])
                 if len(points):
                     renderer.draw_markers(pen, path, size, Path(points), IdentityTransform(), face)

@@ -7,6 +7,7 @@ them. So at each spot the others take the values that are typical of the rows dr
 
 from collections.abc import Callable
 from math import isqrt
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -49,9 +50,15 @@ def shade(ax: Axes, plane: Plane, adapter: Adapter, case: Case | None = None) ->
     limits = (*plane.axes[0].limits, *plane.axes[1].limits)
     ax.imshow(picture, extent=limits, origin="lower", aspect="auto", interpolation="bilinear", zorder=0)
 
-    notes = ["Shading shows the predicted class, stronger where the model is more confident."]
+    return _notes(plane, case)
+
+
+def _notes(plane: Plane, case: Case | None) -> list[str]:
+    dataset = plane.dataset
     if dataset.bands:
         notes = ["Shading shows the estimate, in the colors of the points."]
+    else:
+        notes = ["Shading shows the predicted class, stronger where the model is more confident."]
     if others := _other_columns(plane):
         which = "the other column is" if len(others) == 1 else f"the other {len(others):,} columns are"
         categorical = any(dataset.variable(at).categories for at in others)
@@ -65,15 +72,17 @@ def shade(ax: Axes, plane: Plane, adapter: Adapter, case: Case | None = None) ->
 
 def _survey(plane: Plane, adapter: Adapter, case: Case | None) -> tuple[Ints, Floats]:
     """The class or band at each pixel, and how opaque it is, shaped (up, across)."""
-    count, columns, bands = _spots_along(adapter), len(plane.dataset.names), plane.dataset.bands
-    tied_share = 1 / max(2, len(plane.dataset.classes))
-    (across, xs), (up, ys) = (
-        _spots(axis, count, used=column is not None) for axis, column in zip(plane.axes, plane.columns, strict=True)
-    )
+    count = _spots_along(adapter)
+    across, xs = _spots(plane.axes[0], count, used=True)
+    up, ys = _spots(plane.axes[1], count, used=plane.columns[1] is not None)
     spots = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    drawn, others = [column for column in plane.columns if column is not None], _other_columns(plane)
+
+    columns = len(plane.dataset.names)
+    drawn = [column for column in plane.columns if column is not None]
+    others = _other_columns(plane)
     fill = _typical_nearby(plane, others) if case is None and others else None
-    answers: list[tuple[Floats | Ints, Floats]] = []
+    tied_share = 1 / max(2, len(plane.dataset.classes))
+    winners, opacities = [], []
     cells = len(spots) * max(columns, adapter.dimensions, len(plane.styles), _NEARBY)
     for block in np.array_split(spots, 1 + cells // _BLOCK_CELLS):
         rows = np.zeros((len(block), columns)) if case is None else np.tile(case.subject, (len(block), 1))
@@ -82,12 +91,17 @@ def _survey(plane: Plane, adapter: Adapter, case: Case | None) -> tuple[Ints, Fl
             rows[:, others] = fill(block)
         prediction, confidence = adapter.answer(rows, case)
         if confidence is None:
-            assert bands is not None
-            answers.append((bands.codes(prediction), np.full(len(rows), _BANDS)))
+            assert plane.dataset.bands is not None
+            prediction = plane.dataset.bands.codes(prediction)
+            opacities.append(np.full(len(rows), _BANDS))
         else:
-            answers.append((prediction, np.interp(confidence, [tied_share, 1], [_FAINTEST, _STRONGEST])))
-    winners, opacity = (np.concatenate(part).reshape(len(up), -1)[ys][:, xs] for part in zip(*answers, strict=True))
-    return winners, opacity
+            opacities.append(np.interp(confidence, [tied_share, 1], [_FAINTEST, _STRONGEST]))
+        winners.append(prediction)
+
+    def as_pixels(blocks: list[Any]) -> Any:
+        return np.concatenate(blocks).reshape(len(up), -1)[ys][:, xs]
+
+    return as_pixels(winners), as_pixels(opacities)
 
 
 def _other_columns(plane: Plane) -> list[int]:

@@ -39,7 +39,8 @@ def locate(plane: Plane, case: Case) -> Floats:
     else:
         target = plane.dataset.classes.index(next(iter(_shares(case.result))))
     for at, (axis, column) in enumerate(zip(plane.axes, plane.columns, strict=True)):
-        subject[at] = axis.centers(drawable(np.array([target if column is None else case.subject[column]])))[0]
+        value = target if column is None else case.subject[column]
+        [subject[at]] = axis.centers(drawable(np.array([value])))
     return np.vstack([subject, plane.points[case.voters[:_MOST_LINES]]])
 
 
@@ -49,7 +50,7 @@ def needs_zoom(plane: Plane, points: Floats) -> bool:
 
 
 def draw_vote(ax: Axes, plane: Plane, case: Case, points: Floats) -> list[str]:
-    """Returns notes for the reader."""
+    """Draw the subject and its voters at the `points` that `locate` gave. Returns notes for the reader."""
     subject, voters = points[0], points[1:]
     votes = np.array([voter.weight for voter in case.result.neighbors[:_MOST_LINES]])
     widths = (0.4 + 0.8 * votes / votes.max()) * (1 if len(voters) <= FEW_POINTS else 0.6)
@@ -67,12 +68,12 @@ def draw_vote(ax: Axes, plane: Plane, case: Case, points: Floats) -> list[str]:
         )
     ax.plot(*subject, **SUBJECT, zorder=5)
 
-    notes = ["Lines join the subject to its voters"]
+    note = "Lines join the subject to its voters"
     if len(case.voters) > len(voters):
-        notes = [f"Lines join the subject to the nearest {len(voters)} of its {len(case.voters):,} voters"]
+        note = f"Lines join the subject to the nearest {len(voters)} of its {len(case.voters):,} voters"
     if plane.dataset.column_count > 2:
-        notes[0] += f", which are nearest in all {plane.dataset.column_count:,} columns, not just these two"
-    return [notes[0] + "."]
+        note += f", which are nearest in all {plane.dataset.column_count:,} columns, not just these two"
+    return [f"{note}."]
 
 
 def outcome(result: Result, label: str | None) -> list[str]:
@@ -80,7 +81,9 @@ def outcome(result: Result, label: str | None) -> list[str]:
     if isinstance(result, Explanation):
         answer = shown(result.view.headline, 3 * LONGEST)
     elif isinstance(result, Verdict):
-        answer = f"{shown(result.label)}, with {percent(result.confidence)} of the vote{' (tied)' * result.tied}"
+        answer = f"{shown(result.label)}, with {percent(result.confidence)} of the vote"
+        if result.tied:
+            answer += " (tied)"
     else:
         answer = f"{short_number(result.value)}, the weighted mean of its voters"
     if label is not None and not isinstance(result, Explanation):
@@ -89,7 +92,8 @@ def outcome(result: Result, label: str | None) -> list[str]:
     if not isinstance(result, Verdict):
         low, high = short_number(min(labels)), short_number(max(labels))
         return [answer, f"{counted(len(labels), 'voter')}, from {low} to {high}"]
-    voters, shares = Counter(labels), list(_shares(result).items())
+    voters = Counter(labels)
+    shares = list(_shares(result).items())
     tally = [
         f"{counted(voters[name], 'voter')} for {shown(name)} ({percent(share)})"
         for name, share in shares[:_CLASSES_TALLIED]
