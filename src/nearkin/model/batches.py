@@ -38,7 +38,9 @@ class Batches:
         """The confidence, and any probabilities."""
         if self.state.classes is None:
             return 0
-        return 1 + (len(self.state.classes) if self.extras.probabilities else self.question.toward is not None)
+        if self.extras.probabilities:
+            return 1 + len(self.state.classes)
+        return 1 if self.question.toward is None else 2
 
     def answer(self, batch: Table) -> Table:
         """The batch as written, then its answers."""
@@ -50,8 +52,10 @@ class Batches:
     def fill(self, table: Table) -> Table:
         """The model's own table, with its empty labels filled in. Only those rows get a confidence or a range."""
         is_empty = self._has_no_label(table)
+        # Each row's position among those that are answered, or null.
         among_empty = pl.Series(np.where(is_empty, np.cumsum(is_empty) - 1, np.nan), nan_to_null=True).cast(pl.UInt32)
-        answers = self._answers(replace(table, notes=()).take(np.flatnonzero(is_empty)))[among_empty]
+        empty_rows = replace(table, notes=()).take(np.flatnonzero(is_empty))
+        answers = self._answers(empty_rows)[among_empty]
         is_filled = answers["prediction"].is_not_null()
         self._note_replaced_marks(table, is_filled)
         # These columns are how a later fill knows the guesses, so a row that stays empty has none.
@@ -82,8 +86,8 @@ class Batches:
         label = str(self.state.plan.label)
         held = table.sheet_cells(label) or column_of(table.cells, label).to_list()
         replaced = [held[row] for row in is_filled.arg_true()]
-        marks = [str(cell).strip() for cell in replaced if cell is not None and cell == cell]
-        if marks := [mark for mark in marks if mark]:
+        texts = [str(cell).strip() for cell in replaced if cell is not None and cell == cell]
+        if marks := [text for text in texts if text]:
             note = f"Took {listed(sorted(set(marks)))} for empty, and filled in {counted(len(marks), 'such cell')}."
             self._notes[note] = None
 
@@ -101,7 +105,8 @@ class Batches:
 
     def _beside(self, table: Table, answers: pl.DataFrame) -> Table:
         """The answers get names that leave the table's own columns alone, should it hold earlier answers."""
-        suffix, number, taken = "", 1, set(table.cells.columns)
+        taken = set(table.cells.columns)
+        suffix, number = "", 1
         while any(name + suffix in taken for name in answers.columns):
             number += 1
             suffix = f"_{number}"

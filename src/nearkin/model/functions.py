@@ -64,12 +64,10 @@ def similar(
         return model.similar(new, k, cells=cells, **file_options(reading))
     options = Options(metric=metric, scale=scale, recall=recall)
     with public_call(threads):
-        among = SimilarRows.of_table(
-            read_training(table, labeled=False, **known_keywords(reading, TableOptions)), options, Origin.of(table)
-        )
-        pairs, notes = among.pairs(
-            None if new is None else read_other(new, among.plan, file_options(reading)), k, cells
-        )
+        training = read_training(table, labeled=False, **known_keywords(reading, TableOptions))
+        among = SimilarRows.of_table(training, options, Origin.of(table))
+        other = None if new is None else read_other(new, among.plan, file_options(reading))
+        pairs, notes = among.pairs(other, k, cells)
     warn([*among.notes, *notes])
     return among.as_given(pairs, new)
 

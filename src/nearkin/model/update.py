@@ -40,10 +40,12 @@ def update(
     `labels` are theirs, if they have no column, and `origin` is the pandas frame that they came in, if any.
     """
     gone = _named(state, remove)
+    notes: list[str] = []
     if add is None:
-        none = np.empty(0, np.intp)
-        nothing, plan, notes = state.data.take(none), state.plan, list[str]()
-        added, labels = state.table.take(none), state.labels(none)
+        no_rows = np.empty(0, np.intp)
+        plan = state.plan
+        added, labels = state.table.take(no_rows), state.labels(no_rows)
+        nothing = state.data.take(no_rows)
         features, groups, times = nothing.features, nothing.groups, nothing.times
     else:
         add, labels, notes = _usable(state, add, labels)
@@ -52,36 +54,46 @@ def update(
         added = kept_cells(plan, add, features)
     replaced = _replaced(state, added, gone)
     kept = np.flatnonzero(~(gone | replaced))
-    if (left := len(kept) + len(added)) < state.settings.k:
+    left = len(kept) + len(added)
+    if left < state.settings.k:
         raise ValueError(f"that would leave {counted(left, 'row')}, and k is {state.settings.k}. Fit the table afresh.")
 
     classes, old_codes, target = _target(state, kept, labels, features)
-    old, (features, scores) = state.data.take(kept), state.predictor.as_learned(features)
-    features = old.features.join(features)
-    data = Dataset(
-        features,
-        target,
-        groups_after_update(old.groups, groups, features),
-        _chained(old.times, times),
-        _chained(old.guide_scores, scores),
-    )
-    # The earlier notes go, since they may quote a row that is now removed.
+    data = _dataset(state, kept, target, features, groups, times)
+    settings = _forgetting(state.settings, state.data.features.take(gone | replaced), data.features)
+    next_row = max(state.next_row, int(state.table.rows[-1]) + 1)
+    table = _table(state, kept, added, next_row)
+    origins = state.origin.with_rows(table.rows[len(kept) :], origin, added.rows) if state.origin else None
+
     new = counted(len(added) - replaced.sum(), "row")
     note = f"Added {new}, replaced {replaced.sum():,} and removed {gone.sum():,}, without tuning again."
-    next_row = max(state.next_row, int(state.table.rows[-1]) + 1)
-    settings = _forgetting(state.settings, state.data.features.take(gone | replaced), features)
-    table = _table(state, kept, added, next_row)
-    origin = state.origin and state.origin.with_rows(table.rows[len(kept) :], origin, added.rows)
-    return replace(
+    updated = replace(
         state,
         next_row=next_row + len(added),
         table=table,
-        origin=origin and origin.keeping(table.rows, []),
+        origin=origins.keeping(table.rows, []) if origins else None,
         plan=without_removed_text(plan, table.cells, data.features.values),
         classes=classes,
-        notes=(note,),
+        notes=(note,),  # the earlier ones may quote a row that is now removed
         predictor=Predictor(data, _settings(settings, plan, target, old_codes)),
-    ), notes
+    )
+    return updated, notes
+
+
+def _dataset(
+    state: State, kept: Ints, target: Target, features: Features, groups: Ints | None, times: Floats | None
+) -> Dataset:
+    """The `kept` rows, and then the new ones that have these `features`, `groups` and `times`. `target` is of both."""
+    old = state.data.take(kept)
+    learned, scores = state.predictor.as_learned(features)
+    joined = old.features.join(learned)
+    return Dataset(
+        joined,
+        target,
+        groups_after_update(old.groups, groups, joined),
+        _chained(old.times, times),
+        _chained(old.guide_scores, scores),
+    )
 
 
 def _keys(ids: Iterable[Any], numeric: bool) -> list[str]:
@@ -103,7 +115,8 @@ def _named(state: State, remove: list[Any]) -> Flags:
         gone[state.positions(remove)] = True
         return gone
     ids = column_of(state.table.cells, state.plan.id)
-    keys, wanted = (_keys(some, ids.dtype.is_numeric()) for some in (ids, remove))
+    keys = _keys(ids, ids.dtype.is_numeric())
+    wanted = _keys(remove, ids.dtype.is_numeric())
     known = set(keys) - {""}
     if unknown := [key for key in wanted if key not in known]:
         raise ValueError(f"the model has no row whose {state.plan.id} is {listed(unknown)}")
@@ -118,13 +131,16 @@ def _replaced(state: State, added: Table, gone: Flags) -> Flags:
     old, new = (_keys(column_of(table.cells, state.plan.id), numeric) for table in (state.table, added))
     coming = Counter(filter(None, new))
     replaced = np.fromiter(map(coming.__contains__, old), bool, len(old)) & ~gone
-    for counts, where, advice in (
-        (coming, added.name, "Keep one."),
-        (Counter(old[row] for row in np.flatnonzero(replaced)), "the model", "To replace them all, remove it too."),
-    ):
-        if repeated := [key for key, rows in counts.items() if rows > 1]:
-            raise ValueError(f"{where} has several rows whose {state.plan.id} is {quoted(repeated[0])}. {advice}")
+    _refuse_repeats(coming, added.name, state.plan.id, "Keep one.")
+    going = Counter(old[row] for row in np.flatnonzero(replaced))
+    _refuse_repeats(going, "the model", state.plan.id, "To replace them all, remove it too.")
     return replaced
+
+
+def _refuse_repeats(rows_by_id: Counter[str], where: str, column: str, advice: str) -> None:
+    for key, rows in rows_by_id.items():
+        if rows > 1:
+            raise ValueError(f"{where} has several rows whose {column} is {quoted(key)}. {advice}")
 
 
 def _usable(state: State, add: Table, labels: Any) -> tuple[Table, pl.Series, list[str]]:
@@ -154,6 +170,7 @@ def _target(
         return None, None, _numbers(state, old.take(kept), written.to_numpy(), added)
     assert state.classes is not None
     codes = match_labels(written, state.classes)
+    # New classes are first numbered after the old. Then those that still have rows are sorted, and numbered afresh.
     fresh, _ = read_labels(written.gather(np.flatnonzero(codes < 0)), literal=True)
     codes[codes < 0] = old.count + fresh.codes
     codes = np.concatenate([old.values[kept], codes])
@@ -211,12 +228,11 @@ def _is_same_number(cast: Any, given: Any) -> bool:
 
 def _forgetting(settings: Settings, removed: Features, kept: Features) -> Settings:
     """Without any number that only a removed row had."""
-    encoders = (
-        encoder.forgetting(np.setdiff1d(removed.column(at), kept.column(at)), kept.column(at))
-        if isinstance(encoder, Number) and len(removed)
-        else encoder
-        for at, encoder in enumerate(settings.space.encoders)
-    )
+    encoders = list(settings.space.encoders)
+    for at, encoder in enumerate(encoders):
+        if isinstance(encoder, Number) and len(removed):
+            remaining = kept.column(at)
+            encoders[at] = encoder.forgetting(np.setdiff1d(removed.column(at), remaining), remaining)
     near = settings.for_near_copies and _forgetting(settings.for_near_copies, removed, kept)
     return replace(settings, space=replace(settings.space, encoders=tuple(encoders)), for_near_copies=near)
 
@@ -255,7 +271,8 @@ def _settings(settings: Settings, plan: Plan, target: Target, old_codes: Ints | 
 
 def _extended(encoder: Category, count: int, power: float) -> Category:
     """Each new category gets a point of its own, as far from that of the unseen as an old one typically is."""
-    old, new = encoder.table[:, :-2], count + 2 - encoder.table.shape[1]
+    old = encoder.table[:, :-2]  # the last two places are those of a missing and an unseen cell
+    new = count - old.shape[1]
     if new <= 0 or not encoder.width:
         return encoder
     size = np.median(np.linalg.norm(old - encoder.table[:, -1:], power, axis=0))

@@ -57,7 +57,8 @@ def audit(state: State) -> Audit:
 
 def _with_cells(state: State, suspects: pl.DataFrame) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """With the cells by which a reader can recognize each row, and those columns' names."""
-    plan, sample = state.plan, state.data.features.values[state.predictor.order[:_PILOT_ROWS]]
+    plan = state.plan
+    sample = state.data.features.values[state.predictor.order[:_PILOT_ROWS]]
     shown = {column.name for column in plan.columns if not column.part_of and column.kind != "embedding"} - {plan.id}
     heaviest = [name for name in state.column_weights if name in shown]
     most_varied = max(heaviest, key=lambda name: len(np.unique(sample[:, plan.names.index(name)])), default=None)
@@ -71,6 +72,7 @@ def _odd_labels(state: State, classes: pl.Series, comparable: Flags) -> pl.DataF
     voting, codes = state.predictor.voting, state.data.target.strata
     assert isinstance(voting, Classifier)
     k, support = _neighbor_support(voting, state.predictor.order)
+    # The mean support of the other rows of each row's class.
     usual = (np.bincount(codes, support)[codes] - support) / (np.bincount(codes)[codes] - 1).clip(1)
     # No support counts as half a neighbor's, as rows of a rare class often have none.
     floored = np.maximum(support, 0.5 / max(k, _AUDIT_K))
@@ -81,7 +83,8 @@ def _odd_labels(state: State, classes: pl.Series, comparable: Flags) -> pl.DataF
     votes = (_votes(state, doubted[piece]) for piece in pieces)
     suggested, own, other, nearest = map(np.concatenate, zip(*votes, strict=True))
     order = np.lexsort([nearest, support[doubted], own - other])
-    order = order[(own * _OUTVOTED <= other)[order]]
+    outvoted = own * _OUTVOTED <= other
+    order = order[outvoted[order]]
     positions = doubted[order]
     return pl.DataFrame(_naming(state, positions)).with_columns(
         label=state.labels(positions),
@@ -94,7 +97,8 @@ def _odd_labels(state: State, classes: pl.Series, comparable: Flags) -> pl.DataF
 
 def _votes(state: State, positions: Ints) -> tuple[Ints, Floats, Floats, Floats]:
     """The model's answer for each row, the vote for its label and for that answer, and its nearest distance."""
-    explained, each = state.predictor.explain(positions, most=1), np.arange(len(positions))
+    explained = state.predictor.explain(positions, most=1)
+    each = np.arange(len(positions))
     answers, shares = explained.answers, explained.shares
     assert shares is not None
     own = shares[each, state.data.target.strata[positions]]
@@ -103,22 +107,27 @@ def _votes(state: State, positions: Ints) -> tuple[Ints, Floats, Floats, Floats]
 
 def _neighbor_support(voting: Classifier, order: Ints) -> tuple[int, Floats]:
     """The k that best recognizes the classes in a sample, and the share of each row's k nearest with its label."""
-    codes, counts, rows = voting.codes, np.bincount(voting.codes), len(order)
+    codes, rows = voting.codes, len(order)
+    counts = np.bincount(codes)
     # Were more rows asked than a class has, the other classes would outvote every row.
     smallest = min(_AUDIT_K, isqrt(rows), max(1, (rows - 1) // 2), max(3, int(np.median(counts[codes])) - 1))
     sizes = [smallest, *(size for size in _LARGER_KS if 10 * size <= rows)]
     quota = max(_FEWEST_OF_A_CLASS, _PILOT_ROWS // len(counts))
     in_pilot = ranks_within(codes[order]) < quota
-    pilot, rest, support = order[in_pilot], order[~in_pilot], counts[codes] / rows
-    rates, weights = support[pilot], (counts / counts.clip(max=quota))[codes[pilot]]
+    pilot, rest = order[in_pilot], order[~in_pilot]
+    support = counts[codes] / rows  # the base rates, until the neighbors have been asked
+    rates = support[pilot]
+    weights = (counts / counts.clip(max=quota))[codes[pilot]]  # how many rows each of the pilot's stands for
 
     # What each size gains over the base rates in log loss, which count as one more neighbor.
-    supports, k = _support(voting, sizes, pilot), np.array(sizes)[:, None]
+    supports = _support(voting, sizes, pilot)
+    k = np.array(sizes)[:, None]
     gains = np.log((supports * k + rates) / (k + 1) / rates) @ weights
     if gains.max() <= -_LEAST_GAIN * (np.log(rates) @ weights):
         return sizes[0], support  # neighbors know nothing of the labels, so the search of the rest would find none odd
     best = int(np.argmax(gains >= _NEARLY_BEST * gains.max()))
-    support[pilot], support[rest] = supports[best], _support(voting, [sizes[best]], rest)[0]
+    support[pilot] = supports[best]
+    support[rest] = _support(voting, [sizes[best]], rest)[0]
     return sizes[best], support
 
 
@@ -140,8 +149,8 @@ def _odd_values(state: State, comparable: Flags) -> pl.DataFrame:
     predictor, values = state.predictor, state.data.target.values
     answers = predictor.answer(np.arange(len(values)))
     estimates, low, high = np.array([answers.prediction, answers.low, answers.high])
-    misses, above = np.abs(values - estimates), values > estimates
-    half_widths = np.where(above, high - estimates, estimates - low)
+    misses = np.abs(values - estimates)
+    half_widths = np.where(values > estimates, high - estimates, estimates - low)
     half_widths = np.maximum(half_widths, _NARROWEST * (np.median(half_widths) or misses.mean()))
     with np.errstate(divide="ignore", invalid="ignore"):
         surprise = misses / half_widths
@@ -157,10 +166,12 @@ def _odd_values(state: State, comparable: Flags) -> pl.DataFrame:
 
 def _far_from_neighbors(state: State, positions: Ints, estimates: Floats) -> Flags:
     """Whether each row's neighbors side with its estimate against its value. One of them may be wrong too."""
-    values, k = state.data.target.values, min(_AUDIT_K, len(state.data) - 1)
-    nearest = values[state.predictor.neighbors(positions, k)[1]]
-    siding = np.abs(nearest - values[positions, None]) < np.abs(nearest - estimates[:, None])
-    return siding.sum(axis=1) <= k // _AUDIT_K
+    values = state.data.target.values
+    k = min(_AUDIT_K, len(state.data) - 1)
+    _, neighbors = state.predictor.neighbors(positions, k)
+    nearest = values[neighbors]
+    siding_with_value = np.abs(nearest - values[positions, None]) < np.abs(nearest - estimates[:, None])
+    return siding_with_value.sum(axis=1) <= k // _AUDIT_K
 
 
 def _example_voters(state: State, positions: Ints, of_class: Ints | None = None) -> pl.Series:
@@ -173,18 +184,21 @@ def _example_voters(state: State, positions: Ints, of_class: Ints | None = None)
 
 def _conflicts(state: State) -> pl.DataFrame:
     values, codes = state.data.features.values, state.data.target.strata
+    # Hashes find the few rows that may conflict, and their cells then settle it.
     likely, _ = _in_mixed_groups(row_hashes(values), codes)
     certain, firsts = _in_mixed_groups(cell_bits(values[likely]), codes[likely])
     positions = likely[certain]
     order = np.lexsort([codes[positions], firsts])
-    groups, positions = np.unique(firsts[order], return_inverse=True)[1], positions[order]
+    positions = positions[order]
+    _, groups = np.unique(firsts[order], return_inverse=True)
     return pl.DataFrame({"group": groups, **_naming(state, positions), "label": state.labels(positions)})
 
 
 def _in_mixed_groups(keys: Ints, codes: Ints) -> tuple[Ints, Ints]:
     """The rows that share their key with another class, and for each the first row with that key."""
     _, firsts, groups = np.unique(keys, axis=0 if keys.ndim > 1 else None, return_index=True, return_inverse=True)
-    mixed = np.flatnonzero(np.bincount(groups, codes != codes[firsts[groups]])[groups])
+    has_other_class = np.bincount(groups, codes != codes[firsts[groups]])
+    mixed = np.flatnonzero(has_other_class[groups])
     return mixed, firsts[groups[mixed]]
 
 

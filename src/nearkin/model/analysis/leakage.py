@@ -105,11 +105,13 @@ class LeakageCandidates:
 
         A year of building or of birth is no time in that sense: new rows will have the old years.
         """
-        words = set(words_of(name))
-        if _TIMES.intersection(words_of(name)[-1:]):
+        words = words_of(name)
+        if words and words[-1] in _TIMES:
             return True
         known = values[~np.isnan(values)]
-        if not len(known) or not is_whole(known) or not (words & _PERIODS or are_years(known.min(), known.max())):
+        if not len(known) or not is_whole(known):
+            return False
+        if _PERIODS.isdisjoint(words) and not are_years(known.min(), known.max()):
             return False
         _, periods, sizes = np.unique(values, return_inverse=True, return_counts=True)
         if np.mean(sizes == np.median(sizes)) > _BALANCED:
@@ -130,11 +132,8 @@ class LeakageCandidates:
         if plan.id is not None and plan.id not in (plan.group, *plan.names):
             codes: dict[object, int] = {}
             cells = self.state.table.cells[plan.id].to_list()
-            yield (
-                plan.id,
-                np.array([np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells]),
-                False,
-            )
+            numbers = [np.nan if cell is None else codes.setdefault(cell, len(codes)) for cell in cells]
+            yield plan.id, np.array(numbers), False
 
     def _saving(self, name: str, values: Floats, is_ordered: bool) -> float | None:
         """The share of a blind guess's error that another row of the same value saves, beyond a row of another.
@@ -151,23 +150,24 @@ class LeakageCandidates:
         repeats = np.setdiff1d(np.arange(len(rows)), firsts)
         group = np.searchsorted(firsts, repeats) - 1
         others = rows[firsts[group - 1] + (repeats - firsts[group]) % sizes[group - 1]]
-        within, beside = (self._gaps(rows[repeats], each) for each in (rows[repeats - 1], others))
-        beside = beside if is_ordered else np.full(len(within), self._usual_gap)
-        saving = float((beside - within).sum() / len(values) / self._usual_gap)
+        within = self._gaps(rows[repeats], rows[repeats - 1])
+        beside = self._gaps(rows[repeats], others) if is_ordered else np.full(len(within), self._usual_gap)
+        gains = beside - within
+        saving = float(gains.sum() / len(values) / self._usual_gap)
         if is_named_as_id(name) or is_named_as_subject(name):
-            return saving + 1
-        if _AREAS.intersection(words_of(name)) or sizes @ sizes / len(rows) ** 2 > self._largest_group(
-            name, rows[firsts]
-        ):
+            return saving + 1  # which puts it before any column that has no such name
+        if _AREAS.intersection(words_of(name)):
             return None
-        chance = np.linalg.norm(np.bincount(group, beside - within - (beside - within).mean()))
-        is_clear = (beside - within).sum() > _STANDARD_ERRORS * chance
-        return (
-            saving if is_clear and within.mean() < (_FAR_MORE_ALIKE if is_ordered else _ALIKE) * beside.mean() else None
-        )
+        mean_group_share = sizes @ sizes / len(rows) ** 2
+        if mean_group_share > self._largest_group(name, rows[firsts]):
+            return None
+        standard_error = np.linalg.norm(np.bincount(group, gains - gains.mean()))  # of the sum, clustered by group
+        is_clear = gains.sum() > _STANDARD_ERRORS * standard_error
+        are_alike = within.mean() < (_FAR_MORE_ALIKE if is_ordered else _ALIKE) * beside.mean()
+        return saving if is_clear and are_alike else None
 
     def _largest_group(self, name: str, examples: Ints) -> float:
-        """`examples` has a row of each value."""
+        """The share of the table that a row's group may hold on average. `examples` has a row of each value."""
         plan = self.state.plan
         if name not in plan.names or plan.columns[plan.names.index(name)].kind != "category":
             return _LARGEST_GROUP

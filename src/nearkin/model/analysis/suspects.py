@@ -145,8 +145,8 @@ class ClassAudit(Audit):
         return [*super().page(first_row, most), "", *self._conflicts(first_row, most)]
 
     def _figures(self, suspect: dict[str, Any]) -> list[Any]:
-        shares = percent(suspect["label_share"]), percent(suspect["suggested_share"])
-        return [suspect["label"], shares[0], suspect["suggested"], shares[1]]
+        own, other = percent(suspect["label_share"]), percent(suspect["suggested_share"])
+        return [suspect["label"], own, suspect["suggested"], other]
 
     def _conflicts(self, first_row: int, most: int) -> Page:
         if self.conflicting.is_empty():

@@ -80,7 +80,7 @@ def read_model(path: str | os.PathLike[str]) -> State:
             raise _NewerFormatError
         require(header["format"] in range(1, FORMAT + 1), "its format is unknown")
         require(members.pop(_SEAL) == _checksum(members), "its checksum is wrong")
-        return _core(header, members)
+        return _state(header, members)
     except _NewerFormatError:
         raise ValueError(f"{path} was saved by a newer version of nearkin. Upgrade nearkin to open it.") from None
     except (OSError, MemoryError):
@@ -110,7 +110,7 @@ def _checksum(members: Mapping[str, bytes]) -> bytes:
     return "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in members.items()).encode()
 
 
-def _core(header: dict[str, Any], members: dict[str, bytes]) -> State:
+def _state(header: dict[str, Any], members: dict[str, bytes]) -> State:
     upgrade(header, members)
     plan, options, data, settings = (restore(kind, header[part], part, members) for part, kind in _RECORDS.items())
     name, notes = header["table"], tuple(header["notes"])

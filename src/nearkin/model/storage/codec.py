@@ -42,24 +42,11 @@ def restore(hint: Any, data: Any, path: str, members: dict[str, bytes]) -> Any:
     """The reverse of `store`, for a value of the type `hint`."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        for option in arguments:
-            try:
-                return restore(option, data, path, members)
-            except ValueError:
-                continue
-        raise ValueError(f"{path} is none of its types")
+        return _first_that_fits(arguments, data, path, members)
     if isinstance(hint, type) and is_dataclass(hint):
-        (name, attributes), hints = _names(hint), _hints(hint)
-        require(isinstance(data, dict) and data.keys() == {name}, f"{path} is no {name}")
-        parts = ((attributes[key], part, f"{path}/{key}") for key, part in data[name].items())
-        record = hint(**{own: restore(hints[own], part, where, members) for own, part, where in parts})
-        require(not hasattr(record, "is_sound") or record.is_sound(), f"{path} is not sound")
-        return record
+        return _record(hint, data, path, members)
     if origin in (tuple, dict):
-        require(isinstance(data, list), f"{path} is no list")
-        each = tuple[arguments] if origin is dict else arguments[0]  # type: ignore[valid-type]
-        items = zip([each] * len(data) if origin is dict or arguments[-1] is ... else arguments, data, strict=True)
-        return origin(restore(*item, f"{path}/{position}", members) for position, item in enumerate(items))
+        return origin(_items(hint, data, path, members))
     if origin is Literal:
         require(data in arguments, f"{path} has an unknown value")
     elif origin is not None:
@@ -69,6 +56,42 @@ def restore(hint: Any, data: Any, path: str, members: dict[str, bytes]) -> Any:
     else:
         require(type(data) is hint, f"{path} has the wrong type")
     return data
+
+
+def _first_that_fits(hints: tuple[Any, ...], data: Any, path: str, members: dict[str, bytes]) -> Any:
+    for hint in hints:
+        try:
+            return restore(hint, data, path, members)
+        except ValueError:
+            continue
+    raise ValueError(f"{path} is none of its types")
+
+
+def _record(kind: type, data: Any, path: str, members: dict[str, bytes]) -> Any:
+    name, attributes = _names(kind)
+    hints = _hints(kind)
+    require(isinstance(data, dict) and data.keys() == {name}, f"{path} is no {name}")
+    values = {}
+    for key, part in data[name].items():
+        attribute = attributes[key]
+        values[attribute] = restore(hints[attribute], part, f"{path}/{key}", members)
+    record = kind(**values)
+    require(not hasattr(record, "is_sound") or record.is_sound(), f"{path} is not sound")
+    return record
+
+
+def _items(hint: Any, data: Any, path: str, members: dict[str, bytes]) -> list[Any]:
+    """The items of a tuple, or the (key, value) pairs of a dict."""
+    require(isinstance(data, list), f"{path} is no list")
+    arguments = get_args(hint)
+    if get_origin(hint) is dict:
+        hints = [tuple[arguments]] * len(data)  # type: ignore[valid-type]
+    elif arguments[-1] is ...:
+        hints = [arguments[0]] * len(data)
+    else:
+        hints = list(arguments)
+    items = enumerate(zip(hints, data, strict=True))
+    return [restore(own, item, f"{path}/{position}", members) for position, (own, item) in items]
 
 
 def _names(record: type) -> tuple[str, dict[str, str]]:
@@ -103,6 +126,7 @@ def _array(hint: Any, data: Any, path: str, members: dict[str, bytes]) -> Any:
 @cache
 def _scalar_type(hint: Any) -> Any:
     """The NumPy type that an array's annotation names, if any."""
-    if isinstance(named := get_origin(hint) or hint, type) and issubclass(named, np.generic):
+    named = get_origin(hint) or hint
+    if isinstance(named, type) and issubclass(named, np.generic):
         return named
     return next(filter(None, map(_scalar_type, get_args(hint))), None)

@@ -27,28 +27,34 @@ def upgrade(header: dict[str, Any], members: dict[str, bytes]) -> None:
     if header["format"] in (2, 3):
         upgrade_guide(header["settings"]["Settings"].get("guide"), members)
     if header["format"] < 3:
-        plan = header["plan"]
-        if header["format"] == 1:
-            _add_column_details(plan["columns"], header["types"]["cells"])
-            records = _format_1_records(header, members)
-            header |= {name: store(record, name, members) for name, record in records.items()}
-        plan["columns"], plan["set_aside"] = (
-            list(map(_column, plan["columns"])),
-            [*map(list, plan["set_aside"].items())],
-        )
-        header["plan"] = {
-            "Plan": plan | {key: _column(plan[key]) for key in ("target", "time_column") if plan.get(key)}
-        }
+        _to_format_3(header, members)
     if header["format"] < 4:
         _reword(header, members)
+
+
+def _to_format_3(header: dict[str, Any], members: dict[str, bytes]) -> None:
+    """Put the plan, and in format 1 everything else too, in the form that the codec stores."""
+    plan = header["plan"]
+    if header["format"] == 1:
+        _add_column_details(plan["columns"], header["types"]["cells"])
+        records = _format_1_records(header, members)
+        header |= {name: store(record, name, members) for name, record in records.items()}
+    plan["columns"] = [_column(column) for column in plan["columns"]]
+    plan["set_aside"] = [list(pair) for pair in plan["set_aside"].items()]
+    for key in ("target", "time_column"):
+        if plan.get(key):
+            plan[key] = _column(plan[key])
+    header["plan"] = {"Plan": plan}
 
 
 def _reword(header: dict[str, Any], members: dict[str, bytes]) -> None:
     """Give a plan of format 3 the notations of today's reader."""
     notations = take_old_notations(header["plan"]["Plan"])
-    plan, data = restore(Plan, header["plan"], "plan", members), restore(Dataset, header["data"], "data", members)
+    plan = restore(Plan, header["plan"], "plan", members)
+    data = restore(Dataset, header["data"], "data", members)
     _, columns = read_columns(members["cells.csv"], header["types"]["cells"])
-    cells, features = pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True))), data.features.values.copy()
+    cells = pl.DataFrame(dict(zip(kept_columns(plan), columns, strict=True)))
+    features = data.features.values.copy()
     plan, misread = with_notations(plan, notations, cells, features)
     header["plan"] = store(plan, "plan", members)
     if misread:

@@ -58,6 +58,7 @@ def _convert(tested: Bytes, left: NDArray[np.bool_], sides: Any, values: Any, sp
         leaf_of[on_left], leaf_of[on_right] = new, parent
         split = splits[new - 1]
         split[LEAF], split[INPUT] = parent, tested[at]
-        split[FIRST], split[WIDTH] = MISSING if left[at, MISSING] else 0, left[at].sum()
+        split[FIRST] = MISSING if left[at, MISSING] else 0
+        split[WIDTH] = left[at].sum()
     for old, new in leaf_of.items():
         leaves[new] = values[old.bit_length() - 1]

@@ -57,14 +57,18 @@ def with_notations(
     `cells` and `features` are the training rows'. The features of a misread cell are corrected in place, so that it
     stays equal to a later cell like it.
     """
-    table, columns, misread = Table(cells, np.arange(len(cells))), list[Column](), []
+    table = Table(cells, np.arange(len(cells)))
+    columns: list[Column] = []
+    misread = []
     for column, companions in plan.with_companions:
-        old, own = notations.get(column.name), features[:, len(columns) : len(columns) + 1 + len(companions)]
+        old = notations.get(column.name)
+        own = features[:, len(columns) : len(columns) + 1 + len(companions)]
         if old:
             column = _from_old_words(column, old)
         if is_text(cells[column.name].dtype) and (companions or (old and _has_words(old))):
             written = Cells.of(table, column.name, column.convention)
-            column = _from_cells(column, written, own[:, 0]) if old else column
+            if old:
+                column = _from_cells(column, written, own[:, 0])
             reading = written.numbers(column.notation) if column.notation else written.dates()
             companions = [_renamed(each, column, reading, own[:, 1]) for each in companions]
             if old and (wrong := _misread_rows(own[:, 0], reading, column, table)).any():
@@ -152,7 +156,8 @@ def _from_cells(column: Column, cells: Cells, values: Floats) -> Column:
     with np.errstate(all="ignore"):
         unused = set(unused_constructs(read)) - {Construct.NEGATIVE_BRACKETS}
     unused |= set(column.notation.unused) & {Construct.NEGATIVE_BRACKETS}
-    notation, [slot] = replace(column.notation, unused=tuple(sorted(map(str, unused)))), column.notation.slots
+    [slot] = column.notation.slots
+    notation = replace(column.notation, unused=tuple(sorted(map(str, unused))))
     cells_amounts = [notation.amounts(group.pattern) for group in read]
     firsts = [amounts[0].last for amounts in cells_amounts]
     # A sum such as 2 hrs and 20 mins may have been taken for its first number.
@@ -187,5 +192,8 @@ def _renamed(companion: Column, column: Column, reading: Reading, codes: Floats)
         counts = np.bincount(wordings[(codes == code) & (wordings >= 0)], minlength=len(reading.wordings))
         ranked = sorted(zip((-counts).tolist(), reading.wordings, strict=True))
         free = [wording for count, wording in ranked if count and wording not in names[:code]]
-        names[code] = free[0] if free else "#" if code == 0 else f"removed {code}"
+        if free:
+            names[code] = free[0]
+        else:
+            names[code] = "#" if code == 0 else f"removed {code}"
     return replace(companion, categories=tuple(names))

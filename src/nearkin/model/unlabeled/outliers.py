@@ -9,6 +9,7 @@ A row has three measures, each in multiples of its usual spread among the table'
 Copies count once among the nearest rows, and a missing cell is given its likeliest value, so neither makes a row odd.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -47,52 +48,64 @@ _ROUNDING = 1e-12
 _USUAL_SCORE = 1
 # Of two rows, each is as far from the other.
 _FEWEST_ROWS = 3
+# The columns of a row's measures, in the order of the list above.
+_APART, _RATIO, _EXPECTED = range(3)
 
 
 class OddRows:
     def __init__(self, training: Training, recall: float | None) -> None:
-        self.training, features = training, Features.of(training)
+        self.training = training
+        features = Features.of(training)
         if len(features) < _FEWEST_ROWS:
             raise ValueError(f"{training.table.name} needs at least {_FEWEST_ROWS} rows for one to be odd")
-        lowest, highest = np.fmin.reduce(features.values), np.fmax.reduce(features.values)
-        self._constants = np.where((lowest == highest) & ~np.isin(features.kinds, BLOCK_KINDS), lowest, np.nan)
+        self._constants = _constants(features)
         features = self._constants_as_categories(features)
+
+        # What it takes to fill a row's gaps, and to place it.
         order = shuffled_rows(features)
-        self._sample = sample = features.take(order[:_SCALED_ROWS])
-        winsorized = np.column_stack([_winsorized(column) for column in sample.values.T])
-        self._standardized = Standardized.fit(
-            replace(sample, values=np.where(sample.categorical, sample.values, winsorized))
-        )
+        self._sample = features.take(order[:_SCALED_ROWS])
+        self._standardized = Standardized.fit(_with_winsorized_numbers(self._sample))
         self._counts = [_counts(features.column(at)) for at in np.flatnonzero(features.categorical).tolist()]
-        features = self._without_gaps(features)
-        space, features = plain_space(features, "standard", "manhattan")
-        self.space, self.features = _by_mean_deviation(space, features), features
-        self.points = self._points(features)
-        _, firsts, self._copy_of = np.unique(row_hashes(features.values), return_index=True, return_inverse=True)
-        firsts = np.resize(firsts, max(len(firsts), 2))  # where all rows are copies, one is the other's neighbor
-        self._distinct, self._k = firsts, min(_NEAREST, len(firsts) // 2)
-        self._index = Index(self.points[firsts], Metric.named("manhattan"), recall=recall)
+        space, self.features = plain_space(self._without_gaps(features), "standard", "manhattan")
+        self.space = _by_mean_deviation(space, self.features)
+        self.points = self._points(self.features)
         self._random = self.points[order[:_SAMPLE]]
+
+        # The nearest rows of each distinct row.
+        _, firsts, self._copy_of = np.unique(row_hashes(self.features.values), return_index=True, return_inverse=True)
+        self._distinct = np.resize(firsts, max(len(firsts), 2))  # where all rows are copies, one neighbors the other
+        self._k = min(_NEAREST, len(self._distinct) // 2)
+        self._index = Index(self.points[self._distinct], Metric.named("manhattan"), recall=recall)
         distances, self._near = self._index.neighbors(None, self._k)
         self._apart = distances.mean(axis=1)
+
+        # The table's own measures, which say what is usual.
         self._own = self._measures(self.points, self._apart[self._copy_of], self._near[self._copy_of])
         self._centers = np.median(self._own, axis=0)
         self._spreads = np.array([_mean_deviation(measure) for measure in self._own.T])
 
     def ranked(self, new: Table | None) -> pl.DataFrame:
         """Every row of `new`, or else of the table, oddest first."""
-        plan, table = self.training.plan, self.training.table if new is None else new
+        plan = self.training.plan
         if new is None:
-            values, points, near, measures = self.training.features, self.points, self._near[self._copy_of], self._own
+            table = self.training.table
+            values, points = self.training.features, self.points
+            near = self._near[self._copy_of]
+            measures = self._own
         else:
+            table = new
             features = Features.read(plan, new)
-            values, points = features.values, self._points(self._without_gaps(self._constants_as_categories(features)))
+            values = features.values
+            points = self._points(self._without_gaps(self._constants_as_categories(features)))
             distances, near = self._index.neighbors(points, self._k)
             measures = self._measures(points, distances.mean(axis=1), near)
         standard = (measures - self._centers) / np.where(self._spreads > 0, self._spreads, 1)
-        scores = (standard - [0, _RATIO_HANDICAP, 0]).max(axis=1)
-        is_clump = standard[:, 2] > 2 * standard[:, 0].clip(0)
-        why, odd = np.full(len(table), "nothing stands out", object), np.flatnonzero(scores >= _USUAL_SCORE)
+        standard[:, _RATIO] -= _RATIO_HANDICAP
+        scores = standard.max(axis=1)
+        is_clump = standard[:, _EXPECTED] > 2 * standard[:, _APART].clip(0)
+
+        why = np.full(len(table), "nothing stands out", object)
+        odd = np.flatnonzero(scores >= _USUAL_SCORE)
         why[odd] = self._why(table.take(odd), values[odd], points[odd], self._distinct[near[odd]], is_clump[odd])
         why[np.isnan(values).all(axis=1)] = "it has no value to compare"
         columns = {"row": table.rows, "score": scores, "why": pl.Series(why.tolist(), dtype=pl.String)}
@@ -109,17 +122,21 @@ class OddRows:
 
     def _without_gaps(self, features: Features) -> Features:
         """A number gets its conditional mean. A category, or one of two values, gets the nearest rows' commonest."""
-        standardized, values = self._standardized, features.values.copy()
-        parts = np.arange(len(standardized.owners))
-        if not (np.isnan(values).any() and len(parts)):
+        standardized = self._standardized
+        values = features.values.copy()
+        if not (np.isnan(values).any() and len(standardized.owners)):
             return features
-        rows, sample = (standardized.table(each) for each in (features, self._sample))
-        if is_solved := len(parts) <= _MOST_SOLVED:
+        rows, sample = standardized.table(features), standardized.table(self._sample)
+        is_solved = len(standardized.owners) <= _MOST_SOLVED
+        if is_solved:
             covariance = covariance_of(sample)
-            rows, sample = (conditional_means(each, covariance)[0] for each in (rows, sample))
+            rows = conditional_means(rows, covariance)[0]
+            sample = conditional_means(sample, covariance)[0]
         rows, sample = np.nan_to_num(rows), np.nan_to_num(sample)
         for column in np.flatnonzero(np.isnan(values).any(axis=0)).tolist():
-            own, gaps, known = standardized.owners == column, np.isnan(values[:, column]), self._sample.column(column)
+            own = standardized.owners == column
+            gaps = np.isnan(values[:, column])
+            known = self._sample.column(column)
             donors = np.flatnonzero(~np.isnan(known))
             if column in features.wide or not len(donors):
                 continue
@@ -138,7 +155,8 @@ class OddRows:
         for column, counts in zip(np.flatnonzero(features.categorical), self._counts, strict=True):
             surprises = -np.log(np.append(counts.clip(0.5), 0.5) / counts.sum())  # the last is that of an unseen one
             excess = (surprises - np.average(surprises[:-1], weights=counts) - 1).clip(0)
-            rarities.append(excess[np.nan_to_num(features.values[:, column], nan=int(counts.argmax())).astype(np.intp)])
+            codes = np.nan_to_num(features.values[:, column], nan=int(counts.argmax())).astype(np.intp)
+            rarities.append(excess[codes])
         return np.column_stack([self.space.transform(features), *rarities])
 
     def _measures(self, points: Floats, apart: Floats, near: Ints) -> Floats:
@@ -158,37 +176,68 @@ class OddRows:
 
     def _why(self, table: Table, values: Floats, points: Floats, near: Ints, is_clump: Flags) -> list[str]:
         """The cell that is farthest from those of a row's nearest rows or, in a clump, from those of all rows."""
-        plan, known = self.training.plan, self.training.features
-        sources = np.append(self.space.sources, np.flatnonzero(self.features.categorical))
-        ownership, middle = np.eye(len(plan.columns))[sources], np.median(self._random, axis=0)
-        worst = np.empty(len(points), np.intp)
-        for span in spans(len(points), 1 + _BLOCK_CELLS // (self._k * points.shape[1])):
-            theirs = np.where(is_clump[span, None], middle, np.median(self.points[near[span]], axis=1))
-            worst[span] = np.where(np.isnan(values[span]), -1, np.abs(points[span] - theirs) @ ownership).argmax(axis=1)
-        why, own_cells = np.full(len(points), "no one cell stands out", object), plan.cells(table)
+        plan = self.training.plan
+        worst = self._oddest_columns(values, points, near, is_clump)
+        why = np.full(len(points), "no one cell stands out", object)
+        own_cells = plan.cells(table)
         for at, in_clump in set(zip(worst.tolist(), is_clump.tolist(), strict=True)):
             column = plan.columns[at]
             rows = np.flatnonzero((worst == at) & (is_clump == in_clump) & ~np.isnan(values[:, at]))
-            name, whose = column.part_of or column.name, "most rows" if in_clump else "its nearest rows"
+            name = column.part_of or column.name
             if column.is_wide or column.longitude:
                 subject = f"{name} and {column.longitude}" if column.longitude else name
-                why[rows] = f"{brief(subject)}: unlike those of {whose}"
+                why[rows] = f"{brief(subject)}: unlike those of {'most rows' if in_clump else 'its nearest rows'}"
                 continue
-            others = np.tile(_quantile_rows(known[:, at]), (len(rows), 1)) if in_clump else near[rows]
-            theirs = known[others, at]
-            quoted = _contrasting(values[rows, at], theirs, column.kind in ("category", "boolean"))
-            ends = (np.where(quoted, sign * theirs, np.inf).argmin(axis=1) for sign in (1, -1))
-            written = column_of(self.training.table.cells, name)
-            lows, highs = (_briefly(written.gather(others[np.arange(len(rows)), end])) for end in ends)
-            owns, counts, total = _briefly(own_cells[name].gather(rows)), quoted.sum(axis=1), others.shape[1]
-            for row, own, low, high, count in zip(rows.tolist(), owns, lows, highs, counts.tolist(), strict=True):
-                if in_clump:
-                    who = whose if 2 * count > total else "many rows"
-                else:
-                    who = whose if count == total else f"{count} of its {total} nearest rows"
+            others = np.tile(_quantile_rows(self.training.features[:, at]), (len(rows), 1)) if in_clump else near[rows]
+            owns = _briefly(own_cells[name].gather(rows))
+            contrasts = self._contrasts(at, values[rows, at], others)
+            for row, own, (count, theirs) in zip(rows.tolist(), owns, contrasts, strict=True):
                 if count:
-                    why[row] = f"{brief(name)} is {own}, where {who} have {low if low == high else f'{low} to {high}'}"
+                    who = _who(count, others.shape[1], in_clump=in_clump)
+                    why[row] = f"{brief(name)} is {own}, where {who} have {theirs}"
         return why.tolist()
+
+    def _oddest_columns(self, values: Floats, points: Floats, near: Ints, is_clump: Flags) -> Ints:
+        """Each row's filled column that is farthest from the median of the rows that it is compared with."""
+        sources = np.append(self.space.sources, np.flatnonzero(self.features.categorical))
+        ownership = np.eye(len(self.training.plan.columns))[sources]
+        middle = np.median(self._random, axis=0)
+        worst = np.empty(len(points), np.intp)
+        for span in spans(len(points), 1 + _BLOCK_CELLS // (self._k * points.shape[1])):
+            theirs = np.where(is_clump[span, None], middle, np.median(self.points[near[span]], axis=1))
+            by_column = np.abs(points[span] - theirs) @ ownership
+            worst[span] = np.where(np.isnan(values[span]), -1, by_column).argmax(axis=1)
+        return worst
+
+    def _contrasts(self, at: int, own: Floats, others: Ints) -> Iterator[tuple[int, str]]:
+        """For each `own` value in a column: how many of its `others` contrast with it, and what those have."""
+        column = self.training.plan.columns[at]
+        theirs = self.training.features[others, at]
+        quoted = _contrasting(own, theirs, column.kind in ("category", "boolean"))
+        written = column_of(self.training.table.cells, column.part_of or column.name)
+        each = np.arange(len(own))
+        lows = _briefly(written.gather(others[each, np.where(quoted, theirs, np.inf).argmin(axis=1)]))
+        highs = _briefly(written.gather(others[each, np.where(quoted, -theirs, np.inf).argmin(axis=1)]))
+        for count, low, high in zip(quoted.sum(axis=1).tolist(), lows, highs, strict=True):
+            yield count, low if low == high else f"{low} to {high}"
+
+
+def _who(count: int, total: int, *, in_clump: bool) -> str:
+    """What to call `count` of the `total` rows that an odd one is compared with."""
+    if in_clump:
+        return "most rows" if 2 * count > total else "many rows"
+    return "its nearest rows" if count == total else f"{count} of its {total} nearest rows"
+
+
+def _constants(features: Features) -> Floats:
+    """The only value of each column that has just one, and otherwise NaN."""
+    lowest, highest = np.fmin.reduce(features.values), np.fmax.reduce(features.values)
+    return np.where((lowest == highest) & ~np.isin(features.kinds, BLOCK_KINDS), lowest, np.nan)
+
+
+def _with_winsorized_numbers(features: Features) -> Features:
+    winsorized = np.column_stack([_winsorized(column) for column in features.values.T])
+    return replace(features, values=np.where(features.categorical, features.values, winsorized))
 
 
 def _briefly(cells: pl.Series) -> list[str]:
@@ -219,7 +268,8 @@ def _contrasting(own: Floats, theirs: Floats, is_category: bool) -> Flags:
 
 def _commonest(values: Floats) -> Floats:
     """That of each row, or the first of those that tie."""
-    return values[np.arange(len(values)), (values[:, :, None] == values[:, None]).sum(axis=2).argmax(axis=1)]
+    occurrences = (values[:, :, None] == values[:, None]).sum(axis=2)
+    return values[np.arange(len(values)), occurrences.argmax(axis=1)]
 
 
 def _counts(codes: Floats) -> Ints:
@@ -247,6 +297,7 @@ def _by_mean_deviation(space: Space, features: Features) -> Space:
     for at, encoder in enumerate(encoders):
         if isinstance(encoder, Number):
             values = features.column(at)
-            center, spread = float(np.nanmedian(values)), _mean_deviation(values) or 1
+            center = float(np.nanmedian(values))
+            spread = _mean_deviation(values) or 1
             encoders[at] = replace(encoder, center=center, spread=spread, table=np.zeros_like(encoder.table))
     return replace(space, encoders=tuple(encoders))

@@ -49,20 +49,24 @@ class SimilarRows:
     @classmethod
     def of_table(cls, training: Training, options: Options, origin: Origin | None = None) -> Self:
         """With no label to learn from, every column counts alike."""
-        training, metric = without_blank_rows(training), options.metric or "euclidean"
+        training = without_blank_rows(training)
+        metric = options.metric or "euclidean"
         space, features = plain_space(Features.of(training), options.scale or "standard", metric)
         search = partial(NearestRows, space, metric=Metric.named(metric), recall=options.recall)
         neighbors = partial(matching_neighbors, search, features) if features.same else search(features).neighbors
-        plan, table = training.plan, kept_cells(training.plan, training.table, features)
+        plan = training.plan
+        table = kept_cells(plan, training.table, features)
         return cls(table, plan, lambda rows: plan.nothing_to_compare(rows.values), neighbors, training.notes, origin)
 
     def pairs(self, new: Table | None, k: int, cells: bool = False) -> tuple[pl.DataFrame, list[str]]:
         """A line for each row of `new`, or else of the table, and each of its k nearest; and notes."""
-        most = len(self.table) - (new is None)
+        most = len(self.table) - 1 if new is None else len(self.table)
         if not most:
             raise ValueError(f"{self.table.name} has only one row, so there is none to compare it with")
         check_k(k, sys.maxsize, leave_one_out=False)
-        k, notes, table = min(k, most), [], self.table if new is None else new
+        k = min(k, most)
+        table = self.table if new is None else new
+        notes = []
         if new is None:
             asked = np.arange(len(table))
             distances, found = self.neighbors(asked, k)
@@ -72,28 +76,29 @@ class SimilarRows:
             distances, found = self.neighbors(features.take(asked), k)
             if len(asked) < len(new):
                 notes.append(f"No similar rows for {counted(len(new) - len(asked), 'row')} with no value to compare.")
-        subjects, found = asked.repeat(k), found.ravel()
-        columns = {
-            "row": table.rows[subjects],
-            "rank": np.tile(np.arange(1, k + 1), len(asked)),
-            "neighbor": self.table.rows[found],
-            "distance": distances.ravel(),
-        }
-        qualify = np.flatnonzero(distances.ravel() < np.inf)
         if unmatched := int(np.isinf(distances[:, 0]).sum()):
             notes.append(f"No similar rows for {counted(unmatched, 'row')} that no other matches in --same.")
-        columns = {name: column[qualify] for name, column in columns.items()}
-        beside = self._ids(new, subjects[qualify], found[qualify])
+
+        is_pair = distances.ravel() < np.inf
+        subjects = asked.repeat(k)[is_pair]
+        found = found.ravel()[is_pair]
+        columns: dict[str, Any] = {
+            "row": table.rows[subjects],
+            "rank": np.tile(np.arange(1, k + 1), len(asked))[is_pair],
+            "neighbor": self.table.rows[found],
+            "distance": distances.ravel()[is_pair],
+            **self._ids(new, subjects, found),
+        }
         if self.targets is not None:
-            beside[distinct_names([*columns, *beside, self.targets.name])[-1]] = self.targets.gather(found[qualify])
-        for name in self.plan.own_names if cells else ():
-            own = column_of(table.cells, name) if new is None else self.plan.cells(new)[name].alias("")
-            ours, theirs = distinct_names([*columns, *beside, name, f"neighbor_{name}"])[-2:]
-            beside |= {
-                ours: own.gather(subjects[qualify]),
-                theirs: column_of(self.table.cells, name).gather(found[qualify]),
-            }
-        return pl.DataFrame(columns | beside), notes
+            free_name = distinct_names([*columns, self.targets.name])[-1]
+            columns[free_name] = self.targets.gather(found)
+        if cells:
+            for name in self.plan.own_names:
+                own = column_of(table.cells, name) if new is None else self.plan.cells(new)[name].alias("")
+                ours, theirs = distinct_names([*columns, name, f"neighbor_{name}"])[-2:]
+                columns[ours] = own.gather(subjects)
+                columns[theirs] = column_of(self.table.cells, name).gather(found)
+        return pl.DataFrame(columns), notes
 
     def as_given(self, pairs: pl.DataFrame, new: Any) -> Frame:
         """If the rows that were asked about came in a pandas frame, the pairs in one, indexed by their labels."""
