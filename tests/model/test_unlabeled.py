@@ -246,3 +246,9 @@ def test_the_commands_write_what_the_library_gives(tmp_path, capsys):
     assert ("size is" in printed.out, "are estimates" in printed.err) == (True, True)
     assert run(["outliers", str(source), "-o", str(tmp_path / "odd.csv")]) == 0
     assert pl.read_csv(tmp_path / "odd.csv")["row"].to_list() == (nearkin.outliers(source)["row"] + 1).to_list()
+
+
+def test_a_span_of_mixed_units_is_given_in_one():
+    weights = [f"{60 + row % 20} kg" if row % 3 else f"{130 + row % 40} lb" for row in range(200)]
+    why = nearkin.outliers({"weight": [*weights, "2000 lb"]})["why"][0]
+    assert re.fullmatch(r"weight is 2000 lb \(907\.18\d kg\), where .* have [\d.]+ kg to [\d.]+ kg", why)

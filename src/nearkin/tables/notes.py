@@ -63,8 +63,9 @@ def _wording_note(column: Column, wording: Column) -> str:
     """It quotes all but the usual wording, unless they are many, or are long because a cell has several numbers."""
     has_several = column.notation is not None and len(column.notation.slots) > 1
     others = [name.removeprefix("# ") for name in wording.categories[1:]]
-    what = "the wording" if has_several or len(others) > _WORDINGS_QUOTED else listed(others)
-    return f"Compared {what} in {quoted(column.name)} as categories, beside its values."
+    if has_several or len(others) > _WORDINGS_QUOTED:
+        return f"The cells of {quoted(column.name)} are worded in several ways. Compared that too, as a category."
+    return f"Compared {listed(others)} in {quoted(column.name)} as categories, beside its values."
 
 
 def converted_words(column: Column) -> list[str]:

@@ -15,6 +15,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from nearkin.display.numbers import short_number
 from nearkin.display.pages import brief
 from nearkin.encode import Features, Number, Space
 from nearkin.encode.features import BLOCK_KINDS
@@ -26,6 +27,9 @@ from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.threads import run_all, spans
 from nearkin.search import Index, Metric
 from nearkin.tables import UNSEEN, Table, Training
+from nearkin.tables.notes import converted_words
+from nearkin.tables.schema.column import Column
+from nearkin.tables.schema.plan import Plan
 from nearkin.tables.table import column_of
 
 _NEAREST = 10
@@ -58,6 +62,7 @@ class OddRows:
         features = Features.of(training)
         if len(features) < _FEWEST_ROWS:
             raise ValueError(f"{training.table.name} needs at least {_FEWEST_ROWS} rows for one to be odd")
+        self._quoted_as_read = _mixed_numbers(training.plan)
         self._constants = _constants(features)
         features = self._constants_as_categories(features)
 
@@ -155,6 +160,9 @@ class OddRows:
         for column, counts in zip(np.flatnonzero(features.categorical), self._counts, strict=True):
             surprises = -np.log(np.append(counts.clip(0.5), 0.5) / counts.sum())  # the last is that of an unseen one
             excess = (surprises - np.average(surprises[:-1], weights=counts) - 1).clip(0)
+            described = self.training.plan.columns[column]
+            if described.part_of and described.kind == "category":  # a rare way to write a number makes no row odd
+                excess[: len(described.categories) - len(described.words)] = 0
             codes = np.nan_to_num(features.values[:, column], nan=int(counts.argmax())).astype(np.intp)
             rarities.append(excess[codes])
         return np.column_stack([self.space.transform(features), *rarities])
@@ -190,6 +198,8 @@ class OddRows:
                 continue
             others = np.tile(_quantile_rows(self.training.features[:, at]), (len(rows), 1)) if in_clump else near[rows]
             owns = _briefly(own_cells[name].gather(rows))
+            if column.name in self._quoted_as_read:
+                owns = list(map(_with_value, owns, _as_read(column, values[rows, at])))
             contrasts = self._contrasts(at, values[rows, at], others)
             for row, own, (count, theirs) in zip(rows.tolist(), owns, contrasts, strict=True):
                 if count:
@@ -216,8 +226,12 @@ class OddRows:
         quoted = _contrasting(own, theirs, column.kind in ("category", "boolean"))
         written = column_of(self.training.table.cells, column.part_of or column.name)
         each = np.arange(len(own))
-        lows = _briefly(written.gather(others[each, np.where(quoted, theirs, np.inf).argmin(axis=1)]))
-        highs = _briefly(written.gather(others[each, np.where(quoted, -theirs, np.inf).argmin(axis=1)]))
+        lowest = others[each, np.where(quoted, theirs, np.inf).argmin(axis=1)]
+        highest = others[each, np.where(quoted, -theirs, np.inf).argmin(axis=1)]
+        if column.name in self._quoted_as_read:
+            lows, highs = (_as_read(column, self.training.features[rows, at]) for rows in (lowest, highest))
+        else:
+            lows, highs = (_briefly(written.gather(rows)) for rows in (lowest, highest))
         for count, low, high in zip(quoted.sum(axis=1).tolist(), lows, highs, strict=True):
             yield count, low if low == high else f"{low} to {high}"
 
@@ -244,6 +258,26 @@ def _briefly(cells: pl.Series) -> list[str]:
     listed = cells.to_list()
     texts = {cell: brief(cell) or "none" for cell in set(listed)}
     return [texts[cell] for cell in listed]
+
+
+def _mixed_numbers(plan: Plan) -> set[str]:
+    """The features whose cells cannot be read as a span: those that mix units, or hold more than one number."""
+    mixed = set()
+    for column, companions in plan.with_companions:
+        if column.written_as == "number" and (companions or converted_words(column)):
+            mixed |= {each.name for each in (column, *companions) if each.kind == "number" and not each.is_width}
+    return mixed
+
+
+def _as_read(column: Column, values: Floats) -> list[str]:
+    return [column.with_unit(short_number(value)) for value in values.tolist()]
+
+
+def _with_value(cell: str, value: str) -> str:
+    """A cell, and what was read in it unless that is plain to see."""
+    bare_cell, bare_value = (text.replace(",", "").replace(" ", "") for text in (cell, value))
+    is_plain = bare_value.startswith(bare_cell) or bare_cell.startswith(bare_value)
+    return cell if is_plain else f"{cell} ({value})"
 
 
 def _quantile_rows(values: Floats) -> Ints:

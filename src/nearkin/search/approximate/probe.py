@@ -325,8 +325,11 @@ def _measure(
 ) -> None:
     """Measure a query's candidates, the likeliest first, until the others are beyond its radius."""
     count, terms = block.counts[query], block.terms[query]
+    # `smallest` reads whole vectors, so the last is filled up with infinity.
     store(block.lowers[query], count, splat(np.float32(np.inf), TILE_ROWS))
-    lowers, block.counts[query] = block.lowers[query, :count], 0
+    vectors = (count + TILE_ROWS - 1) // TILE_ROWS
+    lowers = block.lowers[query, : vectors * TILE_ROWS]
+    block.counts[query] = 0
     taken = wanted = 0
     while taken == wanted:
         # The first k give a radius, which may rule out the very next.
