@@ -1,6 +1,7 @@
 import csv
 import errno
 import io
+import os
 import subprocess
 import sys
 
@@ -92,6 +93,43 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(save, tmp_path):
     assert (path.read_text(), path.stat().st_mode & 0o777, link.is_symlink()) == ("later", 0o600, True)
     with pytest.raises(ValueError, match="never overwritten"):
         check_output(link, [None, path])
+
+
+@pytest.fixture
+def shared_file(save):
+    """A file that belongs to another group than a new one would."""
+    if sys.platform == "win32":
+        pytest.skip("needs groups")
+    path = save("earlier")
+    allowed = {1, 2} if os.geteuid() == 0 else set(os.getgroups())
+    others = allowed - {path.stat().st_gid}
+    if not others:
+        pytest.skip("this account is in only one group")
+    try:
+        os.chown(path, -1, min(others))
+    except OSError:
+        pytest.skip("this file system has no other groups")
+    path.chmod(0o660)
+    return path
+
+
+def test_a_replaced_file_has_the_old_ones_group_from_its_first_byte(shared_file):
+    group = shared_file.stat().st_gid
+    with atomic_write(shared_file) as file:
+        assert os.fstat(file.fileno()).st_gid == group
+        file.write(b"later")
+    status = shared_file.stat()
+    assert (shared_file.read_text(), status.st_gid, status.st_mode & 0o777) == ("later", group, 0o660)
+
+
+def test_a_file_is_replaced_even_if_its_group_cannot_be_kept(shared_file, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "fchown", refuse)
+    with atomic_write(shared_file) as file:
+        file.write(b"later")
+    assert shared_file.read_text() == "later"
 
 
 def test_an_impossible_output_is_refused(tmp_path):

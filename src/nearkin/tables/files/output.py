@@ -18,6 +18,8 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
 
     Until then an earlier file is untouched. On Linux the new one has no name either, so not even a kill leaves part
     of it behind. A device or a pipe, such as /dev/stdout, is written directly. A failure to write is an OSError.
+
+    The new file has the earlier one's mode and, where the system allows, its group.
     """
     target = Path(path).expanduser()
     if (target.exists() and not target.is_file()) or target.parent.as_posix() in ("/dev", "/dev/fd"):
@@ -28,6 +30,9 @@ def atomic_write(path: Destination) -> Iterator[IO[bytes]]:
     draft = target.with_name(f".nearkin-{os.urandom(8).hex()}.tmp")
     try:
         with _open_draft(draft, target.stat().st_mode & 0o777 if target.exists() else 0o666) as file:
+            if sys.platform != "win32":
+                with suppress(OSError):  # there may be no earlier file, and only a member of a group may give it one
+                    os.fchown(file.fileno(), -1, target.stat().st_gid)
             yield file
             file.flush()
             os.fsync(file.fileno())
