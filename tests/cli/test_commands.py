@@ -67,6 +67,14 @@ def test_many_batches_give_the_answers_of_one_and_each_note_once(run, folder, mo
     assert whole.err.count("No training row has 'Mars' for island") == 1
 
 
+def test_a_column_that_goes_blank_is_counted_over_all_the_batches(run, folder, monkeypatch):
+    (folder / "new.csv").write_text("x,y\n" + "0.8,\n" * 90 + "0.8,0.9\n" * 10)
+    table = nearkin.tables.read_table("new.csv")
+    batches = [table.take(table.rows[:50]), table.take(table.rows[50:])]
+    monkeypatch.setattr("nearkin.cli.predict.read_batches", lambda *_, **__: iter(batches))
+    assert "'y' is blank in 90% of the rows" in run("classify six.csv new.csv --label label --plain").err
+
+
 def test_output_can_be_parquet(run):
     assert run("classify six.csv two.csv --label label -o out.parquet").out == ""
     assert pl.read_parquet("out.parquet")["prediction"].to_list() == ["B", "A"]

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import nearkin
+from nearkin.encode import Features
+from nearkin.model.predictor.known_cells import unknown_cells
 
 
 def homes(count, seed):
@@ -98,6 +100,12 @@ def test_a_blank_that_predicted_in_training_still_does_unless_most_of_the_row_is
     model = nearkin.fit({"test": np.where(untested, np.nan, rng.random(600))} | others, untested)
     answers = model.predict([dict.fromkeys(others, 0.5) | {"test": None}, dict.fromkeys("abcde", 0.5), {"a": 0.5}])
     assert answers["prediction"].to_list() == [True, True, False]
+
+
+def test_one_other_blank_may_be_chance_and_leaves_a_telling_blank_known():
+    rows = np.array([[np.nan, 1, 1, 1], [np.nan, np.nan, 1, 1], [np.nan, np.nan, np.nan, 1]])
+    unknown = unknown_cells(Features(rows, ("number",) * 4), predictive=np.array([0.1, 0, 0, 0]))
+    assert unknown.tolist() == [[False] * 4, [False, True, False, False], [True, True, True, False]]
 
 
 def test_a_word_in_place_of_a_number_is_known():

@@ -62,6 +62,24 @@ def test_a_training_row_is_left_out_of_its_own_vote_but_its_copy_is_not():
         model.explain_rows([0])
 
 
+def test_with_a_time_only_rows_of_earlier_days_vote_and_none_of_the_same_day():
+    table = {"x": np.arange(30) + 0.5, "day": np.arange(30) // 3, "y": [*"ab" * 15]}
+    [verdict] = nearkin.fit(table, "y", time="day", use="x", k=3, **PLAIN).explain_rows([16])
+    assert [voter.row for voter in verdict.neighbors] == [14, 13, 12]
+
+
+def test_the_span_that_the_voters_share_is_that_of_their_own_cells():
+    sizes = [90.5, 70.5, 50.5, 30.5, 11.5, 10.5, 80.5, 13.5, 60.5, 40.5]
+    [verdict] = nearkin.fit({"size": sizes, "y": [*"ab" * 5]}, "y", k=3, **PLAIN).explain({"size": 12})
+    assert "All have size from 10.5 to 13.5." in verdict.view.vote
+
+
+def test_a_voter_does_not_differ_in_a_cell_that_both_rows_leave_blank():
+    table = {"size": [1.5, 2.5, 4.5, 8.5, 20.5, 30.5], "test": [None] * 4 + [1.5, 7.5], "y": [*"aaaabb"]}
+    [verdict] = nearkin.fit(table, "y", k=2, **PLAIN).explain({"size": 1.5, "test": None})
+    assert [(case.row, case.differs) for case in verdict.view.cases[:2]] == [(0, ()), (1, ("size",))]
+
+
 def test_a_users_text_stays_text_at_a_prompt_and_in_a_notebook(six):
     model = nearkin.fit(six | {"label": ["</pre><b>\x1b[2J"] * 3 + ["B"] * 3}, label="label", k=3)
     for result in (model.explain({"x": 1, "y": 1})[0], model.evaluate()):

@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import nearkin
+from nearkin.model.unlabeled.fill_kinds import rounded_as
+from nearkin.tables import Column
 
 
 @pytest.fixture
@@ -31,6 +33,12 @@ def filled(cells, rng, name="cell"):
 )
 def test_a_short_list_gets_only_its_own_values(rng, cells):
     assert set(filled(rng.choice(cells, 200).tolist(), rng)) <= set(cells)
+
+
+def test_an_estimate_has_the_columns_decimals_and_stays_between_its_ends():
+    values = np.array([1.5, 4.2, 9.5])
+    cells = rounded_as(np.array([-3, 3.14159, 12]), values, pl.Series(values), Column("x", "number"))
+    assert cells.to_list() == [1.5, 3.1, 9.5]
 
 
 def test_a_date_that_is_written_as_a_number_stays_a_date(rng):

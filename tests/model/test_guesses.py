@@ -88,6 +88,12 @@ def test_a_mistyped_target_is_as_harmless_when_it_is_added_or_tested_on(rng):
     assert model.evaluate(typed).mae == pytest.approx(model.evaluate(new).mae, rel=0.05)
 
 
+def test_a_mistyped_target_in_a_test_is_named_by_its_own_row_after_rows_with_none(rng):
+    model, new = nearkin.fit(cars(rng, 100), target="price", k=3), cars(rng, 60)
+    typed = new.with_columns(new["price"].clone().scatter([0, 1, 9], [None, None, 5e7]))
+    assert "Left out row 9 (" in " ".join(model.evaluate(typed).notes)
+
+
 @pytest.mark.parametrize("kind", ["long tail", "luxury kind", "largest of all"])
 def test_large_targets_that_are_honest_count_in_full(rng, kind):
     values = rng.normal(size=(500, 3))
@@ -97,6 +103,18 @@ def test_large_targets_that_are_honest_count_in_full(rng, kind):
     if kind == "largest of all":
         values[0, 0], targets[0] = 15, 300
     assert capped_targets(dataset(values, Numbers(targets))) is None
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("slope", [1, -1])
+def test_an_extreme_cell_excuses_a_far_target_only_on_the_side_that_it_implies(rng, side, slope):
+    values = rng.normal(size=(200, 2))
+    targets = slope * values[:, 0] + rng.normal(0, 0.1, 200)
+    targets[0] = 500 * side
+    values[0, 0] = 15 * side * slope
+    assert capped_targets(dataset(values, Numbers(targets))) is None
+    values[0, 0] *= -1
+    assert abs(capped_targets(dataset(values, Numbers(targets)))[0]) < 5
 
 
 @pytest.mark.parametrize("shots", [1, 2, 4])

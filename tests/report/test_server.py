@@ -217,6 +217,28 @@ def test_an_address_is_reused_except_on_windows_where_that_would_share_it(platfo
         assert bool(listener.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)) == reuses
 
 
+@pytest.fixture
+def ask_page(start, home_app):
+    """Asks about a row as the page's script does."""
+    address = start(home_app).address
+    with urlopen(address) as response:
+        page = re.search(r'data-page="(\w+)"', response.read().decode())[1]
+    return lambda row, *changes: post(address, "/row", {"page": page, "row": row, "changes": changes})
+
+
+def test_each_row_with_no_label_gets_the_answer_of_a_new_row(ask_page, home_model, homes):
+    unpriced = homes.filter(homes["price"].is_null())
+    figures = [ask_page(listing)[1]["answer"]["figure"] for listing in unpriced["listing"]]
+    assert figures == [f"${one.prediction:,.0f}" for one in home_model.explain(unpriced, change=[])]
+
+
+@pytest.mark.parametrize(("typed", "side", "end"), [("1500", "below", min), ("2500", "above", max)])
+def test_a_number_far_outside_its_column_is_told_the_end_that_it_passes(ask_page, homes, typed, side, end):
+    years = homes.drop_nulls("price")["built"].drop_nulls()
+    messages = ask_page("H1001", ["built", typed])[1]["answer"]["messages"]
+    assert f"No row has built {side} {end(years)}, so take care." in [message["text"] for message in messages]
+
+
 VALUES = st.recursive(
     st.none()
     | st.booleans()

@@ -208,6 +208,21 @@ def test_every_number_of_a_pattern_counts(write, expected):
     assert_allclose(numbers_of(learn([write(*pair) for pair in pairs])), [expected(*pair) for pair in pairs])
 
 
+def test_a_power_of_ten_keeps_its_sign():
+    training = learn(["2 x 10^-3", "5×10⁻²", "3 x 10^2", *map(str, WHOLE)])
+    assert_allclose(training.features[:3, 1], [0.002, 0.05, 300])
+
+
+def test_the_lower_end_of_a_range_shares_the_upper_ones_magnitude_unless_it_cannot():
+    training = learn(["5-8k", "900-1.2k", *(f"{n}k-{2 * n}k" for n in WHOLE), "500-700"])
+    assert_allclose(numbers_of(training)[:2], [[6500, 3000], [1050, 300]])
+
+
+def test_a_second_number_counts_even_if_the_first_decides_it():
+    training = learn([f"{n + 10}/{n * n}" for n in WHOLE])
+    assert_array_equal(numbers_of(training), np.column_stack([WHOLE + 10, WHOLE**2]))
+
+
 @pytest.mark.parametrize(
     ("cells", "order"),
     [
@@ -274,6 +289,13 @@ def test_the_short_cut_for_one_row_agrees_with_a_table(style, cell):
     assert_array_equal(training.plan.plain_row({"other": 0.0, "x": own})[0, 1:], training.features[5, 1:])
 
 
+def test_the_short_cut_leaves_a_bare_fraction_among_percentages_to_be_refused():
+    training = learn([f"{n * n % 97}%" for n in WHOLE])
+    assert training.plan.plain_row({"other": 0.0, "x": 0.24}) is None
+    with pytest.raises(ValueError, match="a fraction or a percentage"):
+        replay(training, [0.24])
+
+
 @pytest.mark.parametrize(
     ("style", "takes_estimates", "shown"),
     [
@@ -325,6 +347,13 @@ def test_a_remark_stays_in_its_own_row(tmp_path, style, remark):
     assert b"zelda" not in (tmp_path / "m.nkin").read_bytes() + pickle.dumps(model)
     filled = nearkin.impute(table | {"cell": [None, None, *cells[2:]]})["cell"]
     assert (filled.null_count(), sum("zelda" in cell for cell in filled)) == (0, 1)
+
+
+def test_a_word_in_the_column_of_times_goes_with_its_rows():
+    days = [f"2024-03-{n % 28 + 1:02}" for n in range(54)] + ["zelda"] * 6
+    model = nearkin.fit({"x": NOISE[:60], "day": days, "y": [*"ab" * 30]}, "y", time="day", plain=True)
+    assert b"zelda" in pickle.dumps(model)
+    assert b"zelda" not in pickle.dumps(model.update(remove=range(54, 60)))
 
 
 def test_a_remark_of_the_target_is_not_written_into_other_rows():

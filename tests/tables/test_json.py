@@ -32,6 +32,12 @@ def test_a_table_as_pandas_and_python_write_it(save, text):
     assert table.cells.columns == ["n", "word"] or not table.named
 
 
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_a_grid_of_numbers_with_named_rows_has_more_rows_than_columns(save, orient):
+    frame = pd.DataFrame({"a": [1, 2, 3], "b": [4, 5, 6]}, index=[*"xyz"])
+    assert read_table(save(frame.to_json(orient=orient))).cells.to_dict(as_series=False) == frame.to_dict("list")
+
+
 @pytest.mark.parametrize("extra", [{}, {"deep": {"er": 1}}])
 def test_columns_come_in_the_order_of_their_keys(save, extra):
     row = {f"k{n * 7 % 40}": n for n in range(40)}

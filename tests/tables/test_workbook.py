@@ -204,6 +204,15 @@ def test_an_ods_file_keeps_its_long_durations_and_what_it_hides(tmp_path):
     assert (table.hidden, table.sheet.hidden_rows) == (["a", "b"], {1})
 
 
+def test_an_ods_file_counts_each_repeat_of_the_rows_and_columns_before_a_hidden_one(tmp_path):
+    names = [f'office:value-type="string" office:string-value="{name}"' for name in "abcd"]
+    numbers = ['office:value-type="float" office:value="1"'] * 4
+    columns = '<table:table-column table:number-columns-repeated="2"/><table:table-column table:visibility="collapse"/>'
+    rows = [("", *names), ('table:number-rows-repeated="3"', *numbers), ('table:visibility="filter"', *numbers)]
+    table = read_table(ods(tmp_path / "t.ods", columns, *rows))
+    assert (table.hidden, table.sheet.hidden_rows) == (["c"], {3})
+
+
 @pytest.mark.parametrize("name", ["hidden-column.xls", "hidden-column-and-chart.xlsb"])
 def test_the_binary_formats_keep_their_errors_and_what_they_hide(name):
     training = read_training(Path(__file__).with_name(name), "y")
