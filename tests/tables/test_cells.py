@@ -249,6 +249,32 @@ def test_a_letter_that_is_in_doubt_converts_nothing():
     assert (training.features[2, 1], kinds_of(training)) == (1.3, ["number", "category"])
 
 
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.5, 0.6, 0.8])
+@pytest.mark.parametrize(
+    "styles", [("${}", "{}%"), ("{} €", "{} hours"), ("{}k", "{}%"), ("{}m", "{} kg"), ("{}/mo", "{}%")], ids=" ".join
+)
+def test_units_that_no_cell_has_together_stay_apart_however_common_both_are(styles, share):
+    training = learn([styles[row % 10 < 10 * share].format(row * row % 53 + 1) for row in range(100)])
+    first, second = replay(training, [style.format(12) for style in styles])
+    assert (first[0], second[0]) == (12, 12)
+    assert first[1] != second[1]
+
+
+def test_units_that_cells_have_together_may_each_be_left_out():
+    training = learn([["${}/mo", "${}", "{}/mo"][n % 3].format(n * n % 53) for n in WHOLE])
+    assert_array_equal(training.features[:, 1:], (WHOLE**2 % 53)[:, None])
+
+
+def test_a_sum_of_money_is_shown_without_the_unit_of_other_cells():
+    training = learn([("${}" if n % 2 else "{} hours").format(n * n % 53) for n in WHOLE])
+    assert training.plan.columns[1].with_unit("5") == "$5"
+
+
+def test_two_numbers_that_fall_are_no_range_for_ending_in_a_letter_like_a_magnitude():
+    pairs = np.random.default_rng(0).integers([40, 20], [60, 40], (100, 2))
+    assert_array_equal(numbers_of(learn([f"{large}-{small}T" for large, small in pairs])), pairs)
+
+
 def test_a_number_with_another_label_is_not_the_columns():
     training = learn([*map(str, range(1990, 2020)), "Doors: 4", "B12"])
     assert np.isnan(training.features[-2:, 1]).all()
@@ -462,6 +488,12 @@ def test_a_header_and_a_row_of_totals_are_known_in_any_unit(save, money):
     assert len(table) == 40
     total = f"Total,{money.format(11 * WHOLE.sum())}"
     assert len(read_table(save("\n".join(["a,b", *(f"x,{line.split(',')[1]}" for line in lines), total])))) == 40
+
+
+@pytest.mark.parametrize("odd", ["1/0", "0/0", "1x10^999", "1/0-3"])
+def test_a_number_that_has_no_value_raises_no_warning(save, odd):
+    assert len(read_table(save(f"a,b\n1,2\n{odd},{odd}\n3,4\nTotal,6\n"))) == 3
+    assert len(learn([odd] * 5 + ["7"]).features) == 6
 
 
 def test_columns_may_be_named_by_amounts(save):

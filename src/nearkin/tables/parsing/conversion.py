@@ -80,6 +80,13 @@ class Sample:
     numbers: Floats
     parts: tuple[Part, ...] = ()
     is_money: bool = False
+    had_usual_unit: bool = False
+    """Whether an earlier step has converted a word of theirs that cells may leave out."""
+
+    @property
+    def has_other_unit(self) -> bool:
+        """Whether they are in some unit already, whatever their `words` say."""
+        return self.is_money or self.had_usual_unit
 
     def may_be(self, dimension: str) -> bool:
         """The grammar has settled that of a sum."""
@@ -130,8 +137,9 @@ def learn_conversions(samples: Sequence[Sample], named_unit: Words = ()) -> tupl
         samples = [sample if sample.words else replace(sample, words=named_unit) for sample in samples]
     magnitudes = _magnitudes(samples)
     samples = _after(magnitudes, samples)
-    measures = _measures([sample for sample in samples if not sample.is_money], _MEASURES, total, named)
-    periods = _measures(_after(measures, samples), [PERIOD], total, named)
+    measures = _measures([sample for sample in samples if not sample.is_money], _MEASURES, samples, named)
+    samples = _after(measures, samples)
+    periods = _measures(samples, [PERIOD], samples, named)
     return (*magnitudes, *measures, *periods)
 
 
@@ -175,12 +183,14 @@ def _leave_out_the_magnitude(plain: list[Sample], scaled: list[Sample]) -> bool:
     return not (len(own) and len(others) and np.median(own) > _PLAIN_TO_SCALED * np.quantile(others, 0.1))
 
 
-def _measures(samples: Sequence[Sample], dimensions: list[str], total: int, named: str) -> list[Conversion]:
-    """The conversions among some dimensions, with that of the most rows first. No word is in two."""
+def _measures(
+    samples: Sequence[Sample], dimensions: list[str], column: Sequence[Sample], named: str
+) -> list[Conversion]:
+    """The conversions of some `samples` of a `column`, with that of the most rows first. No word is in two."""
     worded = _rows([sample for sample in samples if sample.words])
     conversions: list[Conversion] = []
     for candidate in sorted(_candidates(samples, dimensions), key=lambda candidate: -candidate.explained):
-        is_usual = not conversions and candidate.explained > USUAL_SHARE * total
+        is_usual = not conversions and _may_be_left_out(candidate, column)
         rows = candidate.rows
         taken = {key for conversion in conversions for key in conversion.factors}
         if candidate.dimension in [conversion.dimension for conversion in conversions]:
@@ -200,6 +210,18 @@ def _measures(samples: Sequence[Sample], dimensions: list[str], total: int, name
                 Conversion(candidate.dimension, unit, sizes[unit], factors, is_usual, candidate.language)
             )
     return conversions
+
+
+def _may_be_left_out(candidate: _Candidate, column: Sequence[Sample]) -> bool:
+    """Whether a unit is so common that cells without it are taken to be in it.
+
+    Where the column has another such unit, some cell must have both, as $10/mo does. Otherwise they are alternatives,
+    and $10 would be the same as 10%.
+    """
+    usual_rows = USUAL_SHARE * _rows(column)
+    has_another = _rows([sample for sample in column if sample.has_other_unit]) > usual_rows
+    are_together = any(sample.has_other_unit for samples in candidate.samples.values() for sample in samples)
+    return candidate.explained > usual_rows and (are_together or not has_another)
 
 
 def _are_ordinals(candidate: _Candidate) -> bool:
@@ -269,9 +291,15 @@ def _after(conversions: list[Conversion], samples: Sequence[Sample]) -> list[Sam
     keys = {key for conversion in conversions for key in conversion.factors}
     if [conversion.dimension for conversion in conversions] == [MAGNITUDE] and conversions[0].unit:
         keys -= {key for key in keys if len(vocabulary("en").get(key, ())) > 1}
-    return [
-        replace(sample, words=leading_key(sample.words, keys)[1], parts=()) if keys else sample for sample in samples
-    ]
+    usual_keys = {key for each in conversions if each.is_usual and each.unit for key in each.factors}
+    remaining = []
+    for sample in samples:
+        if leading_key(sample.words, usual_keys)[0]:
+            sample = replace(sample, had_usual_unit=True)
+        if keys:
+            sample = replace(sample, words=leading_key(sample.words, keys)[1], parts=())
+        remaining.append(sample)
+    return remaining
 
 
 def _rows(samples: Sequence[Sample]) -> int:

@@ -136,10 +136,11 @@ class Quantity:
 
     def values(self, numerals: Floats) -> Floats:
         """For each row of `numerals`. It is NaN where a part exceeds the unit before it, as in 6ft 183cm."""
-        total = self.parts[0].number.values(numerals)
-        for larger, part in pairwise(self.parts):
-            size = part.number.values(numerals) * part.unit.size
-            total = np.where(size <= larger.unit.size, total + size / self.parts[0].unit.size, np.nan)
+        with np.errstate(all="ignore"):  # a cell may hold 1/0
+            total = self.parts[0].number.values(numerals)
+            for larger, part in pairwise(self.parts):
+                size = part.number.values(numerals) * part.unit.size
+                total = np.where(size <= larger.unit.size, total + size / self.parts[0].unit.size, np.nan)
         return self.sign * total
 
 

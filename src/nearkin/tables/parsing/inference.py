@@ -25,6 +25,9 @@ from nearkin.tables.parsing.units import MAGNITUDE, Words
 
 # A construct is not what a column means if it fails in more than this share of the cells that seem to have it.
 _MOST_FAILURES = 0.1
+# Where only the upper end of a range has a magnitude, as in 900-1.2k, the first numeral is over this many times the
+# second. In 50-34T it is not.
+_LEAST_FALL_TO_A_MAGNITUDE = 10
 # A number gets a slot if this share of the rows with numbers have it, and in text this share of all the rows.
 _SHARE_FOR_A_SLOT, _SHARE_IN_TEXT = 0.05, 0.3
 _MOST_SLOTS = 8
@@ -91,9 +94,14 @@ def _failures(amount: Amount, numerals: Floats, construct: Construct) -> Flags:
     if construct != Construct.RANGE:
         return np.asarray(np.isnan(ends).any(axis=0))
     low_words, high_words = (end.words for end in amount.ends)
+    low, high = ends
     has_own_unit = low_words != high_words[: len(low_words)]
-    may_differ = has_own_unit or (not low_words and MAGNITUDE in dimensions_of(high_words))
-    return (ends[0] > ends[1]) & (not may_differ)
+    if has_own_unit:
+        return np.zeros(len(low), bool)
+    falls = low > high
+    if not low_words and MAGNITUDE in dimensions_of(high_words):
+        return falls & (low <= _LEAST_FALL_TO_A_MAGNITUDE * high)
+    return falls
 
 
 def _with_slots(notation: Notation, groups: Sequence[Group]) -> Notation:
@@ -148,20 +156,21 @@ def _with_meanings(slot: Slot, members: list[Member], named_unit: Words) -> Slot
         for end in member.amount.ends
         if end.words or end is member.amount.last
     ]
-    slot = _with_words(replace(slot, conversions=learn_conversions(samples, named_unit)), members)
+    slot = replace(slot, conversions=learn_conversions(samples, named_unit))
 
     currencies = rows_having((member.group, {member.amount.last.currency} - {""}) for member in members)
     usual = usual_word(currencies, rows)
     others = [currency for currency in recurring_words(currencies, rows) if currency != usual]
     ranges = [member for member in members if len(member.amount.ends) > 1]
     slot = replace(slot, currencies=(usual, *others), has_ranges=rows_of(ranges) >= _SHARE_OF_RANGES * rows)
+    slot = _with_words(slot, members)
 
     values = [slot.read(amount, group.numerals)[0] for group, amount, _ in members if slot.accepts(amount.last)]
     return replace(slot, size=size_of(np.concatenate([[], *values])), template=template_of(slot, members))
 
 
 def _with_words(slot: Slot, members: list[Member]) -> Slot:
-    """A slot that has its conversions, with the words that recur and do not convert, and with its usual unit."""
+    """A slot that has its conversions and currencies, with the words that recur unconverted, and its usual unit."""
     # A word that a slot knows is never looked up, so in this one only what has been learned converts.
     strict = replace(slot, words=tuple({word for member in members for word in member.amount.last.words}))
 
@@ -172,6 +181,8 @@ def _with_words(slot: Slot, members: list[Member]) -> Slot:
     unit = " ".join(dict.fromkeys(each.unit for each in slot.conversions if each.is_usual and each.unit))
     # An unknown word is a unit too, unless it leads on to the next number, as in "3 out of 8".
     commonest = members[0]
-    if not unit and commonest.amount.numerals.stop == commonest.group.numerals.shape[1]:
+    is_last = commonest.amount.numerals.stop == commonest.group.numerals.shape[1]
+    is_instead_of_money = bool(slot.currencies[0]) and not commonest.amount.last.currency
+    if not unit and is_last and not is_instead_of_money:
         unit = usual_word(Counter({word: counts[word] for word in unit_words(commonest) if word[0].isalpha()}), rows)
     return replace(slot, words=tuple(recurring_words(counts, rows)), unit=unit)
