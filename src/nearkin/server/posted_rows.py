@@ -12,6 +12,8 @@ from nearkin.tables.names import name_key
 
 # As many as a body of 10 MB can spell out, at two bytes each. Only rows that leave most cells out can come to more.
 MAX_CELLS = 5_000_000
+# Of lists and objects within one cell. Polars takes seconds over a list that is some hundreds deep.
+_MOST_LEVELS = 8
 
 Row = dict[str, Any]
 
@@ -77,6 +79,8 @@ class RowReader:
         column = self._compared[name]
         if isinstance(value, dict):
             raise ValueError(f"column {quoted(name)} holds an object, not a value")
+        if isinstance(value, list) and _is_deeper(value, _MOST_LEVELS):
+            raise ValueError(f"column {quoted(name)} holds a list that is nested more than {_MOST_LEVELS} deep")
         if column.kind == "embedding" and isinstance(value, int | float):
             raise ValueError(f"column {quoted(name)} holds {quoted(value)}, not a list of numbers")
         if column.kind == "boolean" and isinstance(value, list):
@@ -85,6 +89,16 @@ class RowReader:
         if isinstance(value, bool) and column.written_as in ("number", "date") and not column.fractions:
             raise ValueError(f"column {quoted(name)} holds true or false, not a {column.written_as}")
         return value
+
+
+def _is_deeper(value: list[Any] | Row, levels: int) -> bool:
+    """Whether a list or an object has more than so many levels, counting itself."""
+    if levels == 0:
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    if {list, dict}.isdisjoint(map(type, items)):  # a quick way past the numbers of an embedding
+        return False
+    return any(_is_deeper(item, levels - 1) for item in items if isinstance(item, list | dict))
 
 
 def _nested_objects(header: Collection[str], compared: Collection[str]) -> dict[str, list[str]]:
