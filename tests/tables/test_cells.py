@@ -251,7 +251,9 @@ def test_a_letter_that_is_in_doubt_converts_nothing():
 
 @pytest.mark.parametrize("share", [0.2, 0.4, 0.5, 0.6, 0.8])
 @pytest.mark.parametrize(
-    "styles", [("${}", "{}%"), ("{} €", "{} hours"), ("{}k", "{}%"), ("{}m", "{} kg"), ("{}/mo", "{}%")], ids=" ".join
+    "styles",
+    [("${}", "{}%"), ("{} €", "{} hours"), ("{}k", "{}%"), ("{}m", "{} kg"), ("{}/mo", "{}%"), ("£{}", "{}m")],
+    ids=" ".join,
 )
 def test_units_that_no_cell_has_together_stay_apart_however_common_both_are(styles, share):
     training = learn([styles[row % 10 < 10 * share].format(row * row % 53 + 1) for row in range(100)])
@@ -273,6 +275,13 @@ def test_a_sum_of_money_is_shown_without_the_unit_of_other_cells():
 def test_two_numbers_that_fall_are_no_range_for_ending_in_a_letter_like_a_magnitude():
     pairs = np.random.default_rng(0).integers([40, 20], [60, 40], (100, 2))
     assert_array_equal(numbers_of(learn([f"{large}-{small}T" for large, small in pairs])), pairs)
+
+
+def test_an_amount_that_cannot_be_read_beside_one_that_can_stays_in_the_wording():
+    cells = [f"{n % 4 + 1} bd | {n}-{n + 5} kg" for n in WHOLE] + ["2 bd | 9-3 kg", "2 bd | 8-2 kg"]
+    first, second = learn(cells).features[-2:, 1:]
+    assert (first[0], second[0]) == (2, 2)
+    assert not np.array_equal(first, second, equal_nan=True)
 
 
 def test_a_number_with_another_label_is_not_the_columns():

@@ -167,8 +167,7 @@ def _magnitudes_of(candidate: _Candidate, samples: Sequence[Sample]) -> tuple[in
     if _leave_out_the_magnitude(plain, scaled):
         plain = []
     if len(candidate.rows) == 1 and not plain:
-        is_usual = candidate.explained > USUAL_SHARE * _rows(samples)
-        return (unexplained, _USUAL_GAP, _lone_unit(candidate)) if is_usual else None
+        return (unexplained, _USUAL_GAP, _lone_unit(candidate)) if _may_be_left_out(candidate, samples) else None
     if not (choice := _likeliest_sizes(candidate, plain, unexplained)):
         return None
     gap, sizes = choice

@@ -74,6 +74,9 @@ class Notation:
             if len(self.slots) == 1:
                 in_doubt[group.rows] = group.in_doubt()[:, amounts[min(places)].numerals].any(axis=1)
             wordings = self._wordings(group, amounts, places)
+            if len(places) > 1 and not self.in_text:
+                own_values = values[group.rows][:, list(places.values())]
+                wordings = self._with_unread_numerals(wordings, group, own_values)
             wording_codes[group.rows] = [code_of.setdefault(wording, len(code_of)) for wording in wordings]
         wording_codes[np.isnan(values).all(axis=1)] = -1
         return Numbers(values, widths, list(code_of), wording_codes, in_doubt & (wording_codes >= 0))
@@ -176,6 +179,15 @@ class Notation:
             " ".join(piece if isinstance(piece, str) else numerals[piece] for piece in pieces)
             for numerals in group.written()
         ]
+
+    def _with_unread_numerals(self, wordings: list[str], group: Group, values: Floats) -> list[str]:
+        """A cell with only some of its `values` read, such as `2 bd | 9-3 kg`, has all its numerals in its wording."""
+        is_unread = np.isnan(values)
+        is_partly_read = is_unread.any(axis=1) & ~is_unread.all(axis=1)
+        if not is_partly_read.any():
+            return wordings
+        verbatim = self._wordings(group, self.amounts(group.pattern), places={})
+        return list(map(str, np.where(is_partly_read, verbatim, wordings)))
 
 
 def _as_it_stands(amount: Amount) -> list[str | int]:
