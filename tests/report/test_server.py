@@ -70,6 +70,8 @@ def test_a_bad_request_is_told_the_cause_and_the_server_goes_on(address, model, 
         ([row, {"islnd": "Dream"}], {}, 422, "no column 'islnd'"),
         ([row | {"body_mass_g": True}], {}, 422, "true or false"),
         ([row | {"body_mass_g": {"g": 1}}], {}, 422, "holds an object"),
+        ([row | {"sex": None}, row | {"sex": json.loads("[" * 200 + "1" + "]" * 200)}], {}, 422, "nested more than"),
+        ([row | {"sex": json.loads('[{"a":' * 5 + "1" + "}]" * 5)}], {}, 422, "nested more than"),
         ([{"year": 2007}], {}, 422, "has no column"),
         ([{}], {}, 422, "has no column"),
         ([row, *[{}] * 100], {}, 413, "at most 100 rows"),
@@ -215,6 +217,28 @@ def test_an_address_is_reused_except_on_windows_where_that_would_share_it(platfo
     monkeypatch.setattr(sys, "platform", platform)
     with running.bound_socket("127.0.0.1", 0) as listener:
         assert bool(listener.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)) == reuses
+
+
+@pytest.fixture
+def ask_page(start, home_app):
+    """Asks about a row as the page's script does."""
+    address = start(home_app).address
+    with urlopen(address) as response:
+        page = re.search(r'data-page="(\w+)"', response.read().decode())[1]
+    return lambda row, *changes: post(address, "/row", {"page": page, "row": row, "changes": changes})
+
+
+def test_each_row_with_no_label_gets_the_answer_of_a_new_row(ask_page, home_model, homes):
+    unpriced = homes.filter(homes["price"].is_null())
+    figures = [ask_page(listing)[1]["answer"]["figure"] for listing in unpriced["listing"]]
+    assert figures == [f"${one.prediction:,.0f}" for one in home_model.explain(unpriced, change=[])]
+
+
+@pytest.mark.parametrize(("typed", "side", "end"), [("1500", "below", min), ("2500", "above", max)])
+def test_a_number_far_outside_its_column_is_told_the_end_that_it_passes(ask_page, homes, typed, side, end):
+    years = homes.drop_nulls("price")["built"].drop_nulls()
+    messages = ask_page("H1001", ["built", typed])[1]["answer"]["messages"]
+    assert f"No row has built {side} {end(years)}, so take care." in [message["text"] for message in messages]
 
 
 VALUES = st.recursive(

@@ -208,6 +208,21 @@ def test_every_number_of_a_pattern_counts(write, expected):
     assert_allclose(numbers_of(learn([write(*pair) for pair in pairs])), [expected(*pair) for pair in pairs])
 
 
+def test_a_power_of_ten_keeps_its_sign():
+    training = learn(["2 x 10^-3", "5×10⁻²", "3 x 10^2", *map(str, WHOLE)])
+    assert_allclose(training.features[:3, 1], [0.002, 0.05, 300])
+
+
+def test_the_lower_end_of_a_range_shares_the_upper_ones_magnitude_unless_it_cannot():
+    training = learn(["5-8k", "900-1.2k", *(f"{n}k-{2 * n}k" for n in WHOLE), "500-700"])
+    assert_allclose(numbers_of(training)[:2], [[6500, 3000], [1050, 300]])
+
+
+def test_a_second_number_counts_even_if_the_first_decides_it():
+    training = learn([f"{n + 10}/{n * n}" for n in WHOLE])
+    assert_array_equal(numbers_of(training), np.column_stack([WHOLE + 10, WHOLE**2]))
+
+
 @pytest.mark.parametrize(
     ("cells", "order"),
     [
@@ -232,6 +247,41 @@ def test_a_list_with_no_order_is_just_categories(cells):
 def test_a_letter_that_is_in_doubt_converts_nothing():
     training = learn([f"{n / 10 + 1:.1f}L" if n % 3 == 0 else str(1000 + 51 * n) for n in WHOLE])
     assert (training.features[2, 1], kinds_of(training)) == (1.3, ["number", "category"])
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.5, 0.6, 0.8])
+@pytest.mark.parametrize(
+    "styles",
+    [("${}", "{}%"), ("{} €", "{} hours"), ("{}k", "{}%"), ("{}m", "{} kg"), ("{}/mo", "{}%"), ("£{}", "{}m")],
+    ids=" ".join,
+)
+def test_units_that_no_cell_has_together_stay_apart_however_common_both_are(styles, share):
+    training = learn([styles[row % 10 < 10 * share].format(row * row % 53 + 1) for row in range(100)])
+    first, second = replay(training, [style.format(12) for style in styles])
+    assert (first[0], second[0]) == (12, 12)
+    assert first[1] != second[1]
+
+
+def test_units_that_cells_have_together_may_each_be_left_out():
+    training = learn([["${}/mo", "${}", "{}/mo"][n % 3].format(n * n % 53) for n in WHOLE])
+    assert_array_equal(training.features[:, 1:], (WHOLE**2 % 53)[:, None])
+
+
+def test_a_sum_of_money_is_shown_without_the_unit_of_other_cells():
+    training = learn([("${}" if n % 2 else "{} hours").format(n * n % 53) for n in WHOLE])
+    assert training.plan.columns[1].with_unit("5") == "$5"
+
+
+def test_two_numbers_that_fall_are_no_range_for_ending_in_a_letter_like_a_magnitude():
+    pairs = np.random.default_rng(0).integers([40, 20], [60, 40], (100, 2))
+    assert_array_equal(numbers_of(learn([f"{large}-{small}T" for large, small in pairs])), pairs)
+
+
+def test_an_amount_that_cannot_be_read_beside_one_that_can_stays_in_the_wording():
+    cells = [f"{n % 4 + 1} bd | {n}-{n + 5} kg" for n in WHOLE] + ["2 bd | 9-3 kg", "2 bd | 8-2 kg"]
+    first, second = learn(cells).features[-2:, 1:]
+    assert (first[0], second[0]) == (2, 2)
+    assert not np.array_equal(first, second, equal_nan=True)
 
 
 def test_a_number_with_another_label_is_not_the_columns():
@@ -272,6 +322,13 @@ def test_the_short_cut_for_one_row_agrees_with_a_table(style, cell):
         assert_array_equal(quick[:, 1:], replay(training, [cell]))
     own = training.table.cells["x"][5]
     assert_array_equal(training.plan.plain_row({"other": 0.0, "x": own})[0, 1:], training.features[5, 1:])
+
+
+def test_the_short_cut_leaves_a_bare_fraction_among_percentages_to_be_refused():
+    training = learn([f"{n * n % 97}%" for n in WHOLE])
+    assert training.plan.plain_row({"other": 0.0, "x": 0.24}) is None
+    with pytest.raises(ValueError, match="a fraction or a percentage"):
+        replay(training, [0.24])
 
 
 @pytest.mark.parametrize(
@@ -325,6 +382,13 @@ def test_a_remark_stays_in_its_own_row(tmp_path, style, remark):
     assert b"zelda" not in (tmp_path / "m.nkin").read_bytes() + pickle.dumps(model)
     filled = nearkin.impute(table | {"cell": [None, None, *cells[2:]]})["cell"]
     assert (filled.null_count(), sum("zelda" in cell for cell in filled)) == (0, 1)
+
+
+def test_a_word_in_the_column_of_times_goes_with_its_rows():
+    days = [f"2024-03-{n % 28 + 1:02}" for n in range(54)] + ["zelda"] * 6
+    model = nearkin.fit({"x": NOISE[:60], "day": days, "y": [*"ab" * 30]}, "y", time="day", plain=True)
+    assert b"zelda" in pickle.dumps(model)
+    assert b"zelda" not in pickle.dumps(model.update(remove=range(54, 60)))
 
 
 def test_a_remark_of_the_target_is_not_written_into_other_rows():
@@ -433,6 +497,12 @@ def test_a_header_and_a_row_of_totals_are_known_in_any_unit(save, money):
     assert len(table) == 40
     total = f"Total,{money.format(11 * WHOLE.sum())}"
     assert len(read_table(save("\n".join(["a,b", *(f"x,{line.split(',')[1]}" for line in lines), total])))) == 40
+
+
+@pytest.mark.parametrize("odd", ["1/0", "0/0", "1x10^999", "1/0-3"])
+def test_a_number_that_has_no_value_raises_no_warning(save, odd):
+    assert len(read_table(save(f"a,b\n1,2\n{odd},{odd}\n3,4\nTotal,6\n"))) == 3
+    assert len(learn([odd] * 5 + ["7"]).features) == 6
 
 
 def test_columns_may_be_named_by_amounts(save):
