@@ -454,6 +454,14 @@ def test_a_lone_decimal_comma_does_not_turn_thousands_into_ones():
         replay(learn(cells), [*cells, "1,5 kms"])
 
 
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6, 0.8])
+@pytest.mark.parametrize("measure", ["{}%", "{} hours"])
+def test_a_target_may_not_mix_money_and_a_measure_of_the_same_size(measure, share):
+    cells = [("${}" if row % 10 < 10 * share else measure).format(row * row % 53 + 1) for row in range(100)]
+    with pytest.raises(ValueError, match="units that do not convert"):
+        read_training({"x": NOISE[:100], "y": cells}, target="y")
+
+
 def test_a_target_may_have_limits_or_be_mostly_undisclosed():
     limits = read_training({"x": NOISE[:40], "y": ["< 0.5" if n < 15 else str(n) for n in WHOLE]}, target="y")
     assert (limits.targets[0], "at its limit in 14 rows" in limits.notes[0]) == (0.5, True)

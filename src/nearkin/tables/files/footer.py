@@ -133,7 +133,8 @@ def _total_word(cells: pl.DataFrame, totals: set[str]) -> str | None:
 def _is_sum(cell: str, cells: list[str], mark: str, *, is_whole: bool) -> bool:
     """Whether a cell is the total of others. Unless they are the whole column, it need only be at least their sum."""
     *parts, total = lone_numbers([*cells, cell], mark).tolist()
-    added = np.nansum(parts)
+    with np.errstate(over="ignore", invalid="ignore"):
+        added = np.nansum(parts)
     if is_whole:
         return bool(added and np.isclose(total, added, rtol=0.01))
     return bool(added and total >= added and not any(part < 0 for part in parts))

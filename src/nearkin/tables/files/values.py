@@ -36,7 +36,7 @@ def from_objects(items: list[Any]) -> pl.Series:
         items = list(map(_python_value, items))
         kinds = set(map(type, items)) - {type(None)}
     if kinds and kinds <= {list, tuple, np.ndarray}:
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, OverflowError):
             vectors = [None if item is None else pl.Series(np.array(item, np.float64)) for item in items]
             return pl.Series(vectors, dtype=pl.List(pl.Float64))
     if kinds == {date, datetime}:

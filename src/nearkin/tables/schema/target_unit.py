@@ -29,7 +29,8 @@ def in_one_unit(cells: Cells, notation: Notation) -> Notation:
     if len(sizes) < 2:
         return notation
     usual, *others = sizes
-    refused = [unit for unit in others if not _is_the_same(slot, usual, unit, sizes)]
+    of_another_kind = _of_another_kind(cells, notation, usual)
+    refused = [unit for unit in others if unit in of_another_kind or not _is_the_same(slot, usual, unit, sizes)]
     if sum(len(sizes[unit]) for unit in refused) > _SHARE_SET_ASIDE * len(cells.quick):
         units = (f"{_described(slot, unit)} in {counted(len(sizes[unit]), 'row')}" for unit in (usual, *refused))
         raise ValueError(
@@ -58,6 +59,23 @@ def _sizes_by_unit(cells: Cells, notation: Notation) -> dict[Words, Floats]:
                 parts.setdefault(notation.slots[0].other_unit(amounts[at].last), []).append(sizes[group.rows])
     joined = {unit: np.concatenate(own) for unit, own in parts.items()}
     return dict(sorted(joined.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+
+
+def _of_another_kind(cells: Cells, notation: Notation, usual: Words) -> set[Words]:
+    """The measures if the `usual` unit is money, and the reverse. The % of 10% is no remark on $10."""
+    money: set[Words] = set()
+    measures: set[Words] = set()
+    for group in cells.groups:
+        amounts = notation.amounts(group.pattern)
+        for quantity in (amounts[at].last for at, place in notation.accepted(amounts).items() if place == 0):
+            unit = notation.slots[0].other_unit(quantity)
+            if quantity.currency:
+                money.add(unit)
+            elif measures_of(quantity.words):
+                measures.add(unit)
+    if usual in money:
+        return measures - money
+    return money if usual in measures else set()
 
 
 def _is_the_same(slot: Slot, usual: Words, unit: Words, sizes: dict[Words, Floats]) -> bool:
