@@ -106,7 +106,9 @@ class Drift:
         if nearest is not None:
             self._answered += len(nearest)
             self._far += int((nearest > self._state.predictor.reach).sum())
-        if (unseen := features.unseen).any() or "boolean" in features.kinds:
+        unseen = features.unseen
+        is_boolean = np.equal(features.kinds, "boolean")  # a word that is neither yes nor no is read as blank
+        if unseen.any() or np.isnan(features.values[:, is_boolean]).any():
             self._unseen_counts += unseen.sum(axis=0)
             for name, values in self._state.plan.unseen(table, features.values).items():
                 self._unseen[name] = list(dict.fromkeys([*self._unseen.get(name, []), *values]))[: _EXAMPLES + 1]

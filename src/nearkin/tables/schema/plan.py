@@ -324,8 +324,10 @@ class Plan:
         for position, column in enumerate(self.columns):
             if column.kind in ("category", "boolean") and column.name in found and not column.part_of:
                 codes = features[:, position]
-                rows = codes == UNSEEN if column.kind == "category" else np.isnan(codes)
-                values = Spellings(column_of(table.cells, found[column.name]).gather(np.flatnonzero(rows)))
+                rows = np.flatnonzero(codes == UNSEEN if column.kind == "category" else np.isnan(codes))
+                if not len(rows):
+                    continue
+                values = Spellings(column_of(table.cells, found[column.name]).gather(rows))
                 if words := {text.strip() for text, key in zip(values.written, values.keys, strict=True) if key}:
                     unseen[column.name] = sorted(words)
         return unseen
