@@ -51,6 +51,8 @@ FEWEST_APPROXIMATED = 10_000
 # The approximate search: what a query costs whatever the rows; choosing among the clusters, for each beyond its
 # product; and how many times dearer a row's product is than in the scan, since tiles are not all full.
 PROBE_QUERY, PROBE_CLUSTER, PROBE_TILES = 2000, 0.5, 1.3
+# Building its lists, for each cell; and calibrating it: a fixed part, and as much again as so many exact queries.
+LIST_CELL, CALIBRATION_SETUP, CALIBRATION_QUERIES = 7, 1e8, 16_000
 # Finding principal axes: a fixed part, a part for each sampled cell and axis, and one for each pair of axes.
 AXES_SETUP, AXES_CELL, AXES_PAIR = 2e5, 0.125, 150
 

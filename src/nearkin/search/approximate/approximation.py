@@ -23,6 +23,8 @@ _DESIGN_K = 10
 _TRIED = 64
 # The estimates are rough, so the exact search must seem to take this many times as long.
 _LEAST_GAIN = 1.2
+# A query takes at least this many times what it would if it compared no row, on every set that was tried.
+_OVER_FIXED_COST = 1.6
 
 
 class Approximation:
@@ -33,16 +35,15 @@ class Approximation:
     @classmethod
     def of(cls, points: Points, recall: float, choose_exact: Callable[[SearchJob], CostEstimate]) -> Self | None:
         """None if the scan's codes do not apply, or an exact search would be about as quick."""
-        if (
-            (planner := planner_for(points)) is None
-            or not planner.can_cluster
-            or planner.size < costs.FEWEST_APPROXIMATED
-        ):
+        planner = planner_for(points)
+        if planner is None or not planner.can_cluster or planner.size < costs.FEWEST_APPROXIMATED:
             return None
         graph = SearchJob(points, None, points.row_ids, SearchBound(_DESIGN_K), lambda _: None)
         exact = choose_exact(graph)
         assert exact.searcher
-        if _cost(planner, compared=0, measured=_DESIGN_K) * _LEAST_GAIN > exact.per_query:
+        # No answer may depend on the jobs that came before, so it is judged for one query a row, as in a graph.
+        hoped = _OVER_FIXED_COST * _cost(planner, compared=0, measured=_DESIGN_K)
+        if (hoped + _building_cost(planner, exact) / planner.size) * _LEAST_GAIN > exact.per_query:
             return None
         index = InvertedIndex.of(planner.encoder(0), points.rows, points.row_ids)
         picks = np.random.default_rng(1).choice(graph.count, min(USUAL_QUERIES, graph.count), replace=False)
@@ -68,9 +69,18 @@ class Approximation:
         return None
 
 
+def _building_cost(planner: Planner, exact: CostEstimate) -> float:
+    pair = pair_cost(planner.packing, planner.width)
+    each_row = _cluster_count(planner) * pair + planner.width * costs.LIST_CELL
+    return planner.size * each_row + costs.CALIBRATION_SETUP + costs.CALIBRATION_QUERIES * exact.per_query
+
+
+def _cluster_count(planner: Planner) -> int:
+    return cluster_count(planner.size, wide=is_wide(planner.points.metric.norm, planner.width))
+
+
 def _cost(planner: Planner, compared: float, measured: float) -> float:
     """Of one query."""
-    clusters = cluster_count(planner.size, wide=is_wide(planner.points.metric.norm, planner.width))
     pair = pair_cost(planner.packing, planner.width)
-    choosing = costs.PROBE_QUERY + clusters * (pair + costs.PROBE_CLUSTER)
+    choosing = costs.PROBE_QUERY + _cluster_count(planner) * (pair + costs.PROBE_CLUSTER)
     return choosing + compared * pair * costs.PROBE_TILES + measured * planner.measuring_cost

@@ -36,8 +36,9 @@ def cost_estimates(points: Points, job: SearchJob) -> list[CostEstimate]:
     )
 
     def walking(visits: float, k: int) -> float:
-        """If a query's nodes and leaves overflow the cache, the next must fetch them again."""
-        fetched = row_bytes * (costs.NEAR_BYTE if visits * PANEL * row_bytes < _NEAR_CACHE else costs.FAR_BYTE)
+        """What overflows the cache of a query's nodes and leaves, the next query must fetch again."""
+        cached_share = min(1, _NEAR_CACHE / (visits * PANEL * row_bytes))
+        fetched = row_bytes * (cached_share * costs.NEAR_BYTE + (1 - cached_share) * costs.FAR_BYTE)
         return visits * (costs.TREE_VISIT + max(fetched, PANEL * width * gap_cost(norm))) + costs.TREE_NEIGHBOR * k
 
     def trial(row_ids: Ints, job: SearchJob, k: int) -> tuple[Tree, float]:
