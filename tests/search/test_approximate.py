@@ -13,10 +13,10 @@ from nearkin.search.approximate import approximation
 KNOWN = 12_000
 
 
-@pytest.fixture(scope="module")
-def rows():
+@pytest.fixture(scope="module", params=[40, 72], ids=["the scan's clusters", "the inverted index"])
+def rows(request):
     rng = np.random.default_rng(0)
-    return (rng.normal(size=(13_000, 14)) @ rng.normal(size=(14, 72))).astype(np.float32)
+    return (rng.normal(size=(13_000, 14)) @ rng.normal(size=(14, request.param))).astype(np.float32)
 
 
 @pytest.fixture
@@ -48,11 +48,13 @@ class TestAnIndex:
         search = nearkin.NearestNeighbors(n_neighbors=k, recall=0.99).fit(known)
         assert recall_of(search, known, rows[KNOWN:]) > 0.98
 
-    def test_queries_far_from_every_cluster_search_more_widely(self):
-        rng = np.random.default_rng(1)
-        known = (rng.normal(size=(600, 72)).repeat(20, axis=0) + rng.normal(0, 0.3, (KNOWN, 72))).astype(np.float32)
+    def test_queries_far_from_every_cluster_search_more_widely(self, rows):
+        rng, width = np.random.default_rng(1), rows.shape[1]
+        known = (rng.normal(size=(600, width)).repeat(20, axis=0) + rng.normal(0, 0.3, (KNOWN, width))).astype(
+            np.float32
+        )
         search = nearkin.NearestNeighbors(recall=0.95).fit(known)
-        assert recall_of(search, known, rng.normal(size=(500, 72))) > 0.92
+        assert recall_of(search, known, rng.normal(size=(500, width))) > 0.92
 
     def test_threads_batches_and_pickling_change_nothing(self, rows):
         search = nearkin.NearestNeighbors(recall=0.8).fit(rows[:KNOWN])

@@ -32,7 +32,7 @@ class Chooser:
         self.is_final = False
         self._layout = _LAYOUT
         self.approximation = Approximation.of(self.points, recall, self.choose_exact) if recall else None
-        if self.approximation:  # the exact index that it was compared with would only hold memory
+        if self.approximation and not self.approximation.uses_exact_index:  # which would only hold memory
             self.estimates, self.calls, self.queries = [], 0, 0
 
     @property

@@ -201,7 +201,8 @@ class Index:
         count = self.count(queries)
         if not (self._recall and count):
             return 1.0
-        picks = np.random.default_rng(0).choice(count, min(count, _MEASURED_QUERIES), replace=False)
+        # Seeds 0 and 1 pick the rows that the clusters and the reach were fitted on, which are no fair sample.
+        picks = np.random.default_rng(2).choice(count, min(count, _MEASURED_QUERIES), replace=False)
         sample, self_rows = (None, picks) if queries is None else (self._points.checked(queries)[picks], None)
         found, _ = self.neighbors(sample, k, self_rows=self_rows)
         true, _ = self.neighbors(sample, k, self_rows=self_rows, exactly=True)

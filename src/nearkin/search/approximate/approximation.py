@@ -1,4 +1,4 @@
-"""Build the inverted index where it would be quicker than the best exact search, and say what it costs."""
+"""Build an approximate index where it would be quicker than the best exact search, and say what it costs."""
 
 from collections.abc import Callable
 from typing import Self
@@ -8,11 +8,11 @@ import numpy as np
 from nearkin.search import costs
 from nearkin.search.algorithms.scan import planner_for
 from nearkin.search.algorithms.scan.planner import Planner
-from nearkin.search.algorithms.scan.tile import pair_cost
-from nearkin.search.approximate.calibration import USUAL_QUERIES, calibrated_plans
-from nearkin.search.approximate.lists import cluster_count, is_wide
-from nearkin.search.approximate.probe import COMPARED, MEASURED, Plan
-from nearkin.search.approximate.searcher import InvertedIndex, Probing
+from nearkin.search.algorithms.scan.searcher import Scan
+from nearkin.search.approximate.calibration import USUAL_QUERIES, Clustered, calibrated_plans
+from nearkin.search.approximate.limited_scan import ScanClusters
+from nearkin.search.approximate.probe import Plan
+from nearkin.search.approximate.searcher import InvertedIndex, building_cost, probing_cost
 from nearkin.search.job import CostEstimate, SearchJob
 from nearkin.search.metrics import SearchBound
 from nearkin.search.points.base import Points
@@ -25,12 +25,16 @@ _TRIED = 64
 _LEAST_GAIN = 1.2
 # A query takes at least this many times what it would if it compared no row, on every set that was tried.
 _OVER_FIXED_COST = 1.6
+# Rows with more columns are wide. Short codes and second clusters pay on embeddings of 300 and 384 columns, but on 50
+# principal axes of images the inverted index takes 1.5 times as long as the scan's own clusters do.
+_NARROW = 64
 
 
 class Approximation:
-    def __init__(self, estimates: dict[int, CostEstimate]) -> None:
+    def __init__(self, estimates: dict[int, CostEstimate], *, uses_exact_index: bool) -> None:
         self._estimates = estimates
         """By rising k. Each serves up to its own."""
+        self.uses_exact_index = uses_exact_index
 
     @classmethod
     def of(cls, points: Points, recall: float, choose_exact: Callable[[SearchJob], CostEstimate]) -> Self | None:
@@ -41,23 +45,22 @@ class Approximation:
         graph = SearchJob(points, None, points.row_ids, SearchBound(_DESIGN_K), lambda _: None)
         exact = choose_exact(graph)
         assert exact.searcher
-        # No answer may depend on the jobs that came before, so it is judged for one query a row, as in a graph.
-        hoped = _OVER_FIXED_COST * _cost(planner, compared=0, measured=_DESIGN_K)
-        if (hoped + _building_cost(planner, exact) / planner.size) * _LEAST_GAIN > exact.per_query:
+        if (index := _index_for(planner, exact)) is None:
             return None
-        index = InvertedIndex.of(planner.encoder(0), points.rows, points.row_ids)
         picks = np.random.default_rng(1).choice(graph.count, min(USUAL_QUERIES, graph.count), replace=False)
-        queries, per_query = graph.batch(picks).queries, {}
+        queries = graph.batch(picks).queries
+        per_query = {}
 
         def is_quicker(k: int, plan: Plan) -> bool:
-            _, block = index.search(queries[:_TRIED], SearchBound(k + 1), k + 1, plan)
-            per_query[k] = _cost(planner, *block.work[[COMPARED, MEASURED]] / _TRIED)
+            per_query[k] = index.query_cost(planner, queries[:_TRIED], k + 1, plan)
             each_neighbor = planner.measuring_cost + costs.collecting(planner.size, k) / k
             return per_query[k] * _LEAST_GAIN < exact.per_query + max(0, k - _DESIGN_K) * each_neighbor
 
         plans = calibrated_plans(index, exact.searcher, queries, recall, is_quicker)
-        estimates = {k: CostEstimate(0, 0, per_query[k], Probing(index, plan)) for k, plan in plans.items()}
-        return cls(estimates) if estimates else None
+        if not plans:
+            return None
+        estimates = {k: CostEstimate(0, 0, per_query[k], index.searcher(plan)) for k, plan in plans.items()}
+        return cls(estimates, uses_exact_index=isinstance(index, ScanClusters) and index.scan is exact.searcher)
 
     def estimate(self, job: SearchJob) -> CostEstimate | None:
         """None for a job that must be exact, or that would be quicker so."""
@@ -69,18 +72,20 @@ class Approximation:
         return None
 
 
-def _building_cost(planner: Planner, exact: CostEstimate) -> float:
-    pair = pair_cost(planner.packing, planner.width)
-    each_row = _cluster_count(planner) * pair + planner.width * costs.LIST_CELL
-    return planner.size * each_row + costs.CALIBRATION_SETUP + costs.CALIBRATION_QUERIES * exact.per_query
-
-
-def _cluster_count(planner: Planner) -> int:
-    return cluster_count(planner.size, wide=is_wide(planner.points.metric.norm, planner.width))
-
-
-def _cost(planner: Planner, compared: float, measured: float) -> float:
-    """Of one query."""
-    pair = pair_cost(planner.packing, planner.width)
-    choosing = costs.PROBE_QUERY + _cluster_count(planner) * (pair + costs.PROBE_CLUSTER)
-    return choosing + compared * pair * costs.PROBE_TILES + measured * planner.measuring_cost
+def _index_for(planner: Planner, exact: CostEstimate) -> Clustered | None:
+    """None if building it would not be repaid by one query for each row. No answer may depend on earlier jobs."""
+    points, scan = planner.points, exact.searcher
+    is_wide = points.metric.norm.power == 2 and planner.width > _NARROW
+    hoped = _OVER_FIXED_COST * probing_cost(planner, compared=0, measured=_DESIGN_K)
+    building = costs.CALIBRATION_SETUP + costs.CALIBRATION_QUERIES * exact.per_query
+    if is_wide:
+        building += building_cost(planner)
+    if (hoped + building / planner.size) * _LEAST_GAIN > exact.per_query:
+        return None
+    if is_wide:
+        return InvertedIndex.of(planner.encoder(0), points.rows, points.row_ids)
+    if not isinstance(scan, Scan):  # a tree prunes such rows as well as clusters would
+        return None
+    if scan.centers is None:
+        scan = Scan(planner.encoder(0), points.rows, points.row_ids, clustered=True)
+    return ScanClusters(scan)

@@ -8,14 +8,15 @@ query whose neighbors are farther than nearly all the training rows' are.
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
-from nearkin.runtime.arrays import Floats, Ints, Rows
+from nearkin.runtime.arrays import Floats, Ints
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.approximate.probe import NEAREST, REACHED, Plan
-from nearkin.search.approximate.searcher import InvertedIndex
+from nearkin.search.algorithms.scan.encoder import Encoder
+from nearkin.search.algorithms.scan.planner import Planner
+from nearkin.search.approximate.probe import Plan
 from nearkin.search.job import Searcher
 from nearkin.search.metrics import SearchBound
 
@@ -38,6 +39,20 @@ _ROUNDING_DEVIATION = 12**-0.5
 _SAMPLE_BLOCK = 250
 
 
+class Clustered(Protocol):
+    """An index in which a query searches its first clusters, and then those that are within its reach."""
+
+    @property
+    def encoder(self) -> Encoder: ...
+
+    def searcher(self, plan: Plan) -> Searcher: ...
+
+    def first_search(self, queries: Floats, neighbors: Ints, plan: Plan) -> tuple[Floats, Floats]:
+        """For a plan with no reach: the totals that it finds, and the `excesses` of the exact `neighbors`."""
+
+    def query_cost(self, planner: Planner, queries: Floats, k: int, plan: Plan) -> float: ...
+
+
 @dataclass(frozen=True, eq=False)
 class _Sample:
     """Tables are shaped (query, neighbor), and their distances are scaled as the codes are."""
@@ -49,19 +64,15 @@ class _Sample:
     """For each exact neighbor, the least `reach * distance` at which it is found."""
 
     @classmethod
-    def of(cls, index: InvertedIndex, exact: Searcher, queries: Floats, neighbors: int, plan: Plan) -> Self:
+    def of(cls, index: Clustered, exact: Searcher, queries: Floats, neighbors: int, plan: Plan) -> Self:
         sample, bound = cls(*np.empty((3, len(queries), neighbors))), SearchBound(neighbors)
         scale, root = index.encoder.scaling.scale, 1 / index.encoder.norm.power
 
         def search(span: slice) -> None:
             totals, rows = exact.find(queries[span], bound, neighbors, 1)
-            nearest, block = index.search(queries[span], bound, neighbors, plan)
-            sample.exact[span], sample.first[span] = totals.T**root * scale, nearest.totals.T**root * scale
-            clusters = index.clusters[:, rows.T]
-            for at, (to_centers, visited) in enumerate(
-                zip(block.to_centers[: rows.shape[1]], block.visited, strict=False)
-            ):
-                sample.excesses[span.start + at] = _excesses(to_centers, visited, clusters[:, at], root)
+            first, sample.excesses[span] = index.first_search(queries[span], rows.T, plan)
+            sample.exact[span] = totals.T**root * scale
+            sample.first[span] = first**root * scale
 
         run_all(search, even_spans(len(queries), _SAMPLE_BLOCK))
         return sample
@@ -75,16 +86,8 @@ class _Sample:
         return np.divide(excesses, distances, out=np.zeros_like(excesses), where=distances > 0)
 
 
-def _excesses(to_centers: Rows, visited: Rows, clusters: Ints, root: float) -> Floats:
-    """The left side of the rule in `probe`, for each neighbor's nearer cluster. 0 if that is among the first."""
-    totals = to_centers[clusters].min(axis=0)
-    ranks = np.sort(to_centers).searchsorted(totals, "right")
-    farther = totals.clip(0) ** root - visited[NEAREST].clip(0) ** root
-    return np.where(totals <= visited[REACHED], 0, farther * ranks**0.25)
-
-
 def calibrated_plans(
-    index: InvertedIndex, exact: Searcher, queries: Floats, recall: float, is_wanted: Callable[[int, Plan], bool]
+    index: Clustered, exact: Searcher, queries: Floats, recall: float, is_wanted: Callable[[int, Plan], bool]
 ) -> dict[int, Plan]:
     """A plan for each of a rising series of k, for as long as it `is_wanted`. `queries` are some training rows."""
     plans: dict[int, Plan] = {}
@@ -94,9 +97,8 @@ def calibrated_plans(
         if plans and not is_wanted(series[0], plans[max(plans)]._replace(first_rows=first_only.first_rows)):
             break
         shuffled = np.random.default_rng(0).permuted(queries, axis=0)[: count // _USUAL_PER_STRANGE]
-        usual, strange = (
-            _Sample.of(index, exact, each, 2 * series[-1], first_only) for each in (queries[:count], shuffled)
-        )
+        usual = _Sample.of(index, exact, queries[:count], 2 * series[-1], first_only)
+        strange = _Sample.of(index, exact, shuffled, 2 * series[-1], first_only)
         for k in series:
             if not is_wanted(k, plan := _plan_for(k, recall, usual, strange, first_only)):
                 return plans

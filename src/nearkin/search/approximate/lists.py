@@ -1,10 +1,8 @@
 """The inverted lists: the rows' codes in panels, cluster after cluster.
 
-Under Euclidean distance a code holds the row's residual from its cluster's center, in four bits a column. Wide rows
-are also spilled into a second cluster, as in SOAR (Sun et al., 2023). A query misses a row's own cluster when it lies
+A code holds the row's residual from its cluster's center, in four bits a column. Each row
+is also spilled into a second cluster, as in SOAR (Sun et al., 2023). A query misses a row's own cluster when it lies
 along the row's residual, so the second is one that is near, and whose residual points another way.
-
-Under Manhattan distance a code is the scan's own, since a sum of gaps cannot be split into a center's and a residual's.
 """
 
 from typing import NamedTuple
@@ -15,7 +13,7 @@ from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
 from nearkin.runtime.lanes import add_up, aligned, convert, load, multiply_add, splat, store
 from nearkin.runtime.threads import even_spans, run_all
-from nearkin.search.algorithms.scan.clusters import Centers, k_means, locate, move_to_means, smallest, totals_to_centers
+from nearkin.search.algorithms.scan.clusters import Centers, k_means, move_to_means, smallest, totals_to_centers
 from nearkin.search.algorithms.scan.encoder import Encoder
 from nearkin.search.algorithms.scan.quantize import (
     ERROR,
@@ -44,15 +42,12 @@ NIBBLE_OFFSET = 1 << NIBBLE_BITS - 1
 """A residual's whole numbers are stored plus this."""
 STEPS, FLOORS = range(2)
 
-# There are this many clusters for each root of the rows, for wide rows and for narrow. More would leave a query fewer
-# rows to compare, and more centers. Building takes time in proportion.
-_CLUSTERS_PER_ROOT = {True: 4.0, False: 2.0}
+# There are this many clusters for each root of the rows. More would leave a query fewer rows to compare, and more
+# centers. Building takes time in proportion.
+_CLUSTERS_PER_ROOT = 4
 # But no fewer rows than this to a cluster, since its last panel is half empty on average. And no more clusters than
 # this, for which spilling needs a table of 256 MB.
 _SMALLEST_CLUSTER, _MOST_CLUSTERS = 64, 8192
-# Rows with more columns than this are wide. On 50 principal axes of images, spilling saved a tenth of the rows to
-# compare; on embeddings of 300 and 384 columns it saves a third to a half.
-_NARROW = 64
 _PAIRS_PER_TASK, _CELLS_PER_TASK = 1 << 23, 1 << 21
 
 
@@ -70,25 +65,17 @@ class Lists(NamedTuple):
     """Each cluster's rows."""
 
 
-def is_wide(norm: Norm, width: int) -> bool:
-    return norm.power == 2 and width > _NARROW
-
-
-def cluster_count(size: int, *, wide: bool) -> int:
-    return max(2, min(int(_CLUSTERS_PER_ROOT[wide] * size**0.5), size // _SMALLEST_CLUSTER, _MOST_CLUSTERS))
+def cluster_count(size: int) -> int:
+    return max(2, min(int(_CLUSTERS_PER_ROOT * size**0.5), size // _SMALLEST_CLUSTER, _MOST_CLUSTERS))
 
 
 def partition(encoder: Encoder, rows: Rows, row_ids: Ints) -> tuple[Centers, Ints]:
-    """The centers, and each row's clusters, shaped (one or two, row)."""
+    """The centers, and each row's clusters, shaped (2, row)."""
     packing, norm, count = encoder.packing, encoder.norm, len(row_ids)
     codes, width = encoder(rows, row_ids).full, encoder.short_width(rows.shape[1])
-    wide = is_wide(norm, width)
-    means = k_means(packing, norm, codes, count, width, cluster_count(count, wide=wide))
+    means = k_means(packing, norm, codes, count, width, cluster_count(count))
     centers = Centers.at(packing, norm, means)
-    if wide:
-        clusters = _two_clusters_each(packing, norm, centers, codes)[:, :count]
-    else:
-        clusters = locate(packing, norm, centers, codes, np.arange(count)).homes[None]
+    clusters = _two_clusters_each(packing, norm, centers, codes)[:, :count]
     move_to_means(packing, codes, np.arange(count), clusters[0], means)
     return Centers.at(packing, norm, means), clusters
 
@@ -151,7 +138,7 @@ def _assign_twice(
 def lists_of(encoder: Encoder, centers: Centers, rows: Rows, row_ids: Ints, clusters: Ints) -> Lists:
     packing, norm, width = encoder.packing, encoder.norm, encoder.short_width(rows.shape[1])
     order, starts = in_panels_by_cluster(clusters.ravel(), len(centers.steps))
-    coding = packing if norm.power == 1 else type(packing)(NIBBLE_OFFSET - 1.0, NIBBLE_OFFSET)
+    coding = type(packing)(NIBBLE_OFFSET - 1.0, NIBBLE_OFFSET)
     sample, parts = empty_codes(coding, 1, width), nibbles_per_cell(packing)
     words = -(-width * sample.cells.itemsize // (sample.words.itemsize * parts))
     lists = Lists(
@@ -161,7 +148,7 @@ def lists_of(encoder: Encoder, centers: Centers, rows: Rows, row_ids: Ints, clus
         starts=starts,
         sizes=np.bincount(clusters.ravel(), minlength=len(centers.steps)),
     )
-    origins = decoded(packing, centers.codes) * (norm.power == 2)
+    origins = decoded(packing, centers.codes)
 
     def encode(span: slice) -> None:
         moved = encoder.scaling._replace(center=encoder.scaling.center.copy())
@@ -199,7 +186,7 @@ def _encode(
                 for word in range(lists.panels.shape[1]):
                     lists.panels[panel, word, row] = _packed(codes.words, row, word, parts)
                 lists.terms[panel, STEPS, row] = codes.stats[row, STEP]
-                floor = _floor(coding, norm, codes, row, origins[cluster])
+                floor = _floor(coding, codes, row, origins[cluster])
                 lists.terms[panel, FLOORS, row] = floor if row < left else np.inf
             left -= TILE_ROWS
 
@@ -213,14 +200,12 @@ def _packed(words: Ints, row: int, word: int, parts: int) -> int:
 
 
 @helper
-def _floor(coding: Packing, norm: Norm, codes: Codes, row: int, origin: Floats) -> float:
+def _floor(coding: Packing, codes: Codes, row: int, origin: Floats) -> float:
     """With c the center and r the code, |q - c - r|**2 = |q - c|**2 - 2 q.r + (|r|**2 + 2 c.r).
 
     On average that exceeds the real total by the square of the code's error, which is therefore taken off.
     """
     stats = codes.stats[row]
-    if norm.power == 1:
-        return -stats[ERROR]
     products = splat(0.0, CHUNK)
     for column in range(0, len(origin), CHUNK):
         residual = convert(load(codes.cells[row], column, CHUNK), np.float64) - coding.offset

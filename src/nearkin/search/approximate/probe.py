@@ -1,4 +1,4 @@
-"""The approximate search's kernel.
+"""The inverted index's kernel, for Euclidean distance.
 
 A query first visits its nearest clusters, which give it k rows, the last at some distance d. It then visits each
 cluster for which
@@ -158,7 +158,7 @@ def probe(
             picks, table = block.members[query:], block.to_centers[query:]
             totals_to_centers(packing, norm, centers, block.codes, picks, query + 1 == count, block.products, table)
         begin(nearest, query)
-        _open(packing, norm, block, query)
+        _open(packing, block, query)
         _choose_nearest(lists, plan, block, query)
     for is_last_stage in (False, True):
         for cluster in range(len(lists.sizes)):
@@ -167,7 +167,7 @@ def probe(
                 members, size = block.members[first:], min(NIBBLE_QUERIES, visitors - first)
                 _take_up(block, cluster, members, size)
                 for panel in range(lists.starts[cluster], lists.starts[cluster + 1]):
-                    full = _compare(packing, norm, lists, plan, block, panel, members, size)
+                    full = _compare(packing, lists, plan, block, panel, members, size)
                     while full:
                         query = int(np.int64(members[first_lane(full)]))
                         _measure(norm, rows, queries, scale, plan, block, nearest, query)
@@ -189,17 +189,17 @@ def _fourth_root(value: float) -> float:
 
 
 @helper
-def _open(packing: Packing, norm: Norm, block: Block, query: int) -> None:
+def _open(packing: Packing, block: Block, query: int) -> None:
     """Set a query's terms, and make its code signed, as a panel of nibbles needs."""
     terms = block.terms[query]
-    terms[_FACTOR], terms[_SHIFT], terms[_RADIUS] = 1, 0, UNKNOWN
-    if norm.power == 2:
-        cells, total = block.codes.cells[query], 0
-        for column in range(len(cells)):
-            signed = int(cells[column]) - packing.offset
-            cells[column], total = signed, total + signed
-        terms[_FACTOR] = -2 * block.codes.stats[query, STEP]
-        terms[_SHIFT] = -terms[_FACTOR] * NIBBLE_OFFSET * total
+    cells, total = block.codes.cells[query], 0
+    for column in range(len(cells)):
+        signed = int(cells[column]) - packing.offset
+        cells[column] = signed
+        total += signed
+    terms[_FACTOR] = -2 * block.codes.stats[query, STEP]
+    terms[_SHIFT] = -terms[_FACTOR] * NIBBLE_OFFSET * total
+    terms[_RADIUS] = UNKNOWN
 
 
 @helper
@@ -225,12 +225,12 @@ def _choose_within_reach(norm: Norm, lists: Lists, block: Block, query: int, all
     low, high = allowed / _fourth_root(len(totals)), allowed
     for _ in range(_BISECTIONS):
         middle, rank = np.sqrt(low * high), 0
-        limit = (nearest + middle) ** 2 if norm.power == 2 else nearest + middle
+        limit = (nearest + middle) ** 2
         for at in range(0, len(totals), TILE_ROWS):
             rank += count_bits(bits(load(totals, at, TILE_ROWS) <= limit))
         low, high = (middle, high) if middle * _fourth_root(rank) <= allowed else (low, middle)
     farthest = nearest + (low + high) / 2
-    _choose_up_to(lists, block, query, farthest * farthest if norm.power == 2 else farthest)
+    _choose_up_to(lists, block, query, farthest * farthest)
 
 
 @helper
@@ -276,9 +276,7 @@ def _take_up(block: Block, cluster: int, members: Ints, size: int) -> None:
 
 
 @helper
-def _compare(
-    packing: Packing, norm: Norm, lists: Lists, plan: Plan, block: Block, panel: int, members: Ints, size: int
-) -> int:
+def _compare(packing: Packing, lists: Lists, plan: Plan, block: Block, panel: int, members: Ints, size: int) -> int:
     """Add a panel's rows to the candidates of a tile's queries. Gives as bits the members that have no room left."""
     prefetch(lists.row_ids, panel * TILE_ROWS)
     prefetch(lists.row_ids, panel * TILE_ROWS + TILE_ROWS - 1)
@@ -292,15 +290,12 @@ def _compare(
     for member in range(size):
         query = members[member]
         terms, products = block.terms[query], convert(load(block.products, member * TILE_ROWS, TILE_ROWS), np.float32)
-        if norm.power == 2:
-            scaled = multiply_add(products, terms[_FACTOR], terms[_SHIFT])
-            estimates, limits = multiply_add(scaled, steps, floors + terms[_TO_CENTER]), margins + terms[_RADIUS]
-            passing = bits(estimates <= limits * limits)
-        else:
-            estimates = products + floors
-            passing = bits(estimates <= terms[_RADIUS])
+        scaled = multiply_add(products, terms[_FACTOR], terms[_SHIFT])
+        estimates = multiply_add(scaled, steps, floors + terms[_TO_CENTER])
+        limits = margins + terms[_RADIUS]
+        passing = bits(estimates <= limits * limits)
         if passing:
-            store(block.estimates, 0, np.sqrt(np.maximum(estimates, 0.0)) - margins if norm.power == 2 else estimates)
+            store(block.estimates, 0, np.sqrt(np.maximum(estimates, 0.0)) - margins)
             slot = np.uint64(block.counts[query])
             while passing:
                 row, passing = np.uint64(first_lane(passing)), passing & passing - 1
@@ -346,7 +341,7 @@ def _measure(
         visit_rows(norm, rows, block.batch, taken, queries, query, nearest)
         kth = kth_bound(nearest.candidates, query, nearest.tallies[query, 0], nearest.k)
         distance = root(norm, kth * nearest.slack + nearest.floor) * scale
-        terms[_RADIUS] = min(terms[_RADIUS], _radius(norm, plan, block.codes.stats[query], distance))
+        terms[_RADIUS] = min(terms[_RADIUS], _radius(plan, block.codes.stats[query], distance))
         block.work[MEASURED] += taken
 
 
@@ -362,8 +357,6 @@ def _is_among(row: int, kept: Ints, kept_count: int, batch: Ints, batch_count: i
 
 
 @helper
-def _radius(norm: Norm, plan: Plan, stats: Floats, distance: float) -> float:
+def _radius(plan: Plan, stats: Floats, distance: float) -> float:
     """How far from the query's code a row at some distance from the query may be."""
-    if norm.power == 1:
-        return (distance + stats[ERROR]) * (1 + MARGIN)
     return np.sqrt(distance * distance + stats[ERROR] ** 2 + MARGIN * stats[SQUARE]) + plan.margin * stats[STEP]

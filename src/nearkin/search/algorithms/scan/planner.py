@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.runtime.arrays import Rows
+from nearkin.runtime.arrays import Floats, Rows
 from nearkin.runtime.process import serial_blas
 from nearkin.search import costs
 from nearkin.search.algorithms.scan.candidates import COMPARED, MEASURED, REFINED
@@ -129,6 +129,11 @@ class Planner:
         with serial_blas():
             axes = principal_axes(self._sample(_MOST_SAMPLED), short) if axes is None else axes
             return Encoder(packing, norm, self.scaling, Projection(packing, mixed(axes[: short - 1]), short))
+
+    def query_cost(self, work: Floats, k: int) -> float:
+        """On a scan with clusters and no short codes, from the `work` of a trial."""
+        tried = Design(work[COMPARED] / self.size, 0, work[REFINED], max(0, work[MEASURED] - k))
+        return self._estimate(tried, k, None).per_query
 
     def _sample_pruning(self, job: SearchJob) -> list[CostEstimate]:
         """Estimate from a sample what clusters and short codes would leave, and offer the best design."""

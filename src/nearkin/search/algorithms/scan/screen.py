@@ -61,8 +61,22 @@ RUN = 32
 # Near ones come first, so that its radius is small by the time that far ones are tested. A stage that repeats the last
 # limit has no clusters. In it, every query reranks its candidates, which takes the codes' errors out of its radius.
 _CLUSTER_STAGES, _LAST_STAGES = (0, 0.3, 0.3), (np.inf, np.inf)
+# With a `Reach`, a query's own cluster gives the radius by which it chooses among the others.
+_STAGES_WITH_A_REACH = (0, 0)
 # Bits in a word of a set of queries.
 _WORD = 64
+
+
+class Reach(NamedTuple):
+    """Past its own cluster, a query skips a cluster whose bound is over this share of its radius."""
+
+    usual: float
+    far_radius: float
+    far: float
+    """The share for a query whose radius is over `far_radius`."""
+
+
+EXACT = Reach(np.inf, np.inf, np.inf)
 
 
 class Route(NamedTuple):
@@ -71,6 +85,7 @@ class Route(NamedTuple):
     found: Distances
     """With no bounds if there are no clusters."""
     stages: Rows
+    reach: Reach
     run: int
     """How many panels a run has."""
     part: int
@@ -109,10 +124,11 @@ def empty_tiles() -> Tiles:
     )
 
 
-def route_of(found: Distances, queries: int, run: int, part: int, parts: int) -> Route:
-    stages = np.array(_CLUSTER_STAGES + _LAST_STAGES if len(found.bounds) else _LAST_STAGES, np.float32)
+def route_of(found: Distances, queries: int, reach: Reach, run: int, part: int, parts: int) -> Route:
+    first_stages = _CLUSTER_STAGES if reach is EXACT else _STAGES_WITH_A_REACH
+    stages = np.array(first_stages + _LAST_STAGES if len(found.bounds) else _LAST_STAGES, np.float32)
     visitors = np.zeros((found.bounds.shape[1], -(-queries // _WORD)), np.int64)
-    return Route(found, stages, run, part, parts, visitors, np.zeros(queries + TILE_QUERIES, np.uint32))
+    return Route(found, stages, reach, run, part, parts, visitors, np.zeros(queries + TILE_QUERIES, np.uint32))
 
 
 @kernel
@@ -238,8 +254,12 @@ def _choose_clusters(stored: Stored, route: Route, candidates: Candidates, query
     """Add a query to the visitors of this stage's clusters."""
     bounds, unit = route.found.bounds[query], route.found.to_home[query]
     low = route.stages[stage - 1] * unit if stage else -np.inf
-    high = route.stages[stage] * unit if route.stages[stage] < np.inf else np.inf
     radius = _short_radius(candidates, query)
+    if route.stages[stage] < np.inf:
+        high = route.stages[stage] * unit
+    else:
+        share = route.reach.usual if radius <= route.reach.far_radius else route.reach.far
+        high = share * radius if share < np.inf else np.inf
     for at in range(0, len(bounds), TILE_ROWS):
         some = load(bounds, at, TILE_ROWS)
         in_stage = bits(some <= high) & ~bits(some <= low)

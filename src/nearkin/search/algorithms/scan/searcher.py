@@ -8,7 +8,7 @@ from nearkin.search.algorithms.scan.candidates import MEASURED, no_candidates
 from nearkin.search.algorithms.scan.clusters import Distances, locate
 from nearkin.search.algorithms.scan.encoder import Encoded, Encoder
 from nearkin.search.algorithms.scan.quantize import padded
-from nearkin.search.algorithms.scan.screen import RUN, empty_tiles, route_of, scan
+from nearkin.search.algorithms.scan.screen import EXACT, RUN, Reach, empty_tiles, route_of, scan
 from nearkin.search.algorithms.scan.stored import store_rows
 from nearkin.search.algorithms.scan.tile import TILE_QUERIES, TILE_ROWS
 from nearkin.search.job import Searcher, SearchJob
@@ -39,7 +39,7 @@ class Scan(Searcher):
         centers = self.centers
         homes = np.empty(job.count, np.min_scalar_type(len(centers.steps)))
         if job.self_rows is not None:
-            return np.argsort(self._clusters_of_rows()[job.self_rows].astype(homes.dtype), kind="stable")
+            return np.argsort(self.clusters_of_rows()[job.self_rows].astype(homes.dtype), kind="stable")
 
         def assign(span: slice) -> None:
             codes = self.encoder(job.batch(np.arange(span.start, span.stop)).queries).short
@@ -49,25 +49,27 @@ class Scan(Searcher):
         run_all(assign, even_spans(job.count, 8 + _ASSIGNED_CELLS // (self.rows.shape[1] + 32)))
         return np.argsort(homes, kind="stable")
 
-    def find(self, queries: Floats, bound: SearchBound, width: int, threads: int) -> tuple[Floats, Ints]:
+    def find(
+        self, queries: Floats, bound: SearchBound, width: int, threads: int, reach: Reach = EXACT
+    ) -> tuple[Floats, Ints]:
         asked = self.encoder(queries)
         found = self._locate(asked, len(queries))
 
         def fill(nearest: TopK, share: slice) -> None:
-            self._scan(queries, asked, found, nearest, share.start, threads)
+            self._scan(queries, asked, found, nearest, reach, share.start, threads)
 
         return collect_in_parts(fill, threads, len(queries), bound, width, threads)
 
-    def trial(self, queries: Floats, nearest: TopK, budget: int) -> Floats:
+    def trial(self, queries: Floats, nearest: TopK, budget: int, reach: Reach = EXACT) -> Floats:
         """The mean work of a query. It stops once they average over `budget` rows measured, and reports every row."""
         asked = self.encoder(queries)
         found = self._locate(asked, len(queries))
-        work = self._scan(queries, asked, found, nearest, 0, 1, budget * len(queries)) / len(queries)
+        work = self._scan(queries, asked, found, nearest, reach, 0, 1, budget * len(queries)) / len(queries)
         if work[MEASURED] > budget:
             work[MEASURED] = len(self.stored.row_ids)
         return work
 
-    def _clusters_of_rows(self) -> Ints:
+    def clusters_of_rows(self) -> Ints:
         """By row number. A row that is not stored, such as a copy of one that is, gets 0."""
         stored = self.stored
         by_position = np.arange(len(stored.starts) - 1).repeat(np.diff(stored.starts) * TILE_ROWS)
@@ -75,6 +77,9 @@ class Scan(Searcher):
         clusters = np.zeros(self.rows.shape[0], np.uint32)
         clusters[stored.row_ids[filled]] = by_position[filled]
         return clusters
+
+    def bounds_for(self, queries: Floats) -> Distances:
+        return self._locate(self.encoder(queries), len(queries))
 
     def _locate(self, asked: Encoded, count: int) -> Distances:
         if self.centers is None:
@@ -89,12 +94,13 @@ class Scan(Searcher):
         asked: Encoded,
         found: Distances,
         nearest: TopK,
+        reach: Reach,
         part: int,
         parts: int,
         budget: int = 1 << 62,
     ) -> Ints:
         packing, norm, scale = self.encoder.packing, self.encoder.norm, self.encoder.scaling.scale
         candidates = no_candidates(asked, padded(len(queries), TILE_QUERIES), nearest.k)
-        route = route_of(found, len(queries), self.run, part, parts)
+        route = route_of(found, len(queries), reach, self.run, part, parts)
         scan(packing, norm, self.rows, queries, scale, self.stored, route, empty_tiles(), candidates, nearest, budget)
         return candidates.work

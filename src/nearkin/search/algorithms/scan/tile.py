@@ -187,12 +187,12 @@ class _Operands:
 
 
 def nibbles_per_cell(packing: Packing) -> int:
-    """How many columns share a cell in a panel of nibbles. Gaps cannot be so packed, and keep a cell each."""
+    """How many columns share a cell in a panel of nibbles."""
     return _nibbles_per_cell(type(packing))
 
 
 def _nibbles_per_cell(kind: Any) -> int:
-    return 1 if kind is Gaps else 8 * np.dtype(kind.cell).itemsize // NIBBLE_BITS
+    return 8 * np.dtype(kind.cell).itemsize // NIBBLE_BITS
 
 
 def _comparison(count: int, *, of_nibbles: bool) -> Callable[..., Any]:
