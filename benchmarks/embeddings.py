@@ -83,9 +83,10 @@ def graph(name, rows, peers, building):
     """A row is its own first neighbor for the peers, so they are asked for one more, and that one is not counted."""
     true = ours(rows, None).kneighbors(rows[:SAMPLE], K + 1)[1]
     with_itself = (0.95 * K + 1) / (K + 1)
-    times = {"pynndescent": descent_time(rows, rows, true, with_itself)}
+    times = {}
     for peer, run in peers.items():
         times[peer] = building[peer] + once(partial(run, rows, K + 1, fewest_probes(run, rows, true, with_itself)))
+    times["pynndescent"] = descent_time(rows, rows, true, with_itself, limit=min(times.values()))
     fastest = min(times, key=times.get)
     report(f"{name}, the graph at 0.95", once(lambda: ours(rows, 0.95).kneighbors()), fastest, times[fastest])
 

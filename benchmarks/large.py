@@ -44,14 +44,16 @@ def faiss_time(description, setting, values, rows, queries, true):
     return np.inf
 
 
-def descent_time(rows, queries, true, recall=RECALL):
-    """Likewise for pynndescent, once it has compiled."""
+def descent_time(rows, queries, true, recall=RECALL, limit=np.inf):
+    """Likewise for pynndescent, once it has compiled. It gives up when a setting takes longer than `limit`."""
     from pynndescent import NNDescent
 
     NNDescent(rows[:20_000], n_neighbors=K).query(rows[:9])
     for neighbors in (K, 18, 22, 30, 45, 60):
         made = []
         taken = once(lambda count=neighbors, made=made: made.append(NNDescent(rows, n_neighbors=count, n_jobs=-1)))
+        if taken > limit:
+            return np.inf
         if queries is rows and recall_of(made[0].neighbor_graph[0][:, : true.shape[1]], true) >= recall - 0.003:
             return taken
         taken += 0 if queries is rows else once(made[0].prepare)

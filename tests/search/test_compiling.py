@@ -5,11 +5,13 @@ import platform
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import nearkin
+from nearkin.runtime.jit import processor_has
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +56,16 @@ def run(script, path, **settings):
     return done.stdout
 
 
+@pytest.fixture(scope="module", autouse=True)
+def on_other_processors():
+    """Each compiles every kernel for over 20 s, so they run beside the other tests of this file."""
+    processors = {"generic": {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}}
+    if processor_has("avx2"):
+        processors["avx2"] = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2}
+    with ThreadPoolExecutor() as pool:
+        yield {name: pool.submit(run, EVERY_KERNEL, TESTS, **settings) for name, settings in processors.items()}
+
+
 @pytest.fixture
 def package(tmp_path):
     source = Path(nearkin.__file__).parent
@@ -94,16 +106,14 @@ def test_a_warm_cache_serves_when_it_is_read_only(package):
     assert run(read_only + ONE_KERNEL, package.parent) == "1.0\n"
 
 
-def test_a_generic_processor_with_bounds_checks_agrees():
-    assert run(EVERY_KERNEL, TESTS, NUMBA_CPU_NAME="generic", NUMBA_BOUNDSCHECK="1") == "exact\n"
+def test_a_generic_processor_with_bounds_checks_agrees(on_other_processors):
+    assert on_other_processors["generic"].result() == "exact\n"
 
 
-def test_a_processor_with_only_avx2_agrees():
-    from nearkin.runtime.jit import processor_has
-
-    if not processor_has("avx2"):
+def test_a_processor_with_only_avx2_agrees(on_other_processors):
+    if "avx2" not in on_other_processors:
         pytest.skip(f"this {platform.machine()} processor has no AVX2")
-    assert run(EVERY_KERNEL, TESTS, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=AVX2) == "exact\n"
+    assert on_other_processors["avx2"].result() == "exact\n"
 
 
 def test_after_warming_up_for_a_model_its_requests_compile_nothing():

@@ -134,4 +134,4 @@ def test_a_clusters_bound_is_at_most_the_distance_to_its_codes(packing, seed, ma
     scan, asked, width = Scan(encoder, rows, row_ids, True), encoder(table[300:]), encoder.short_width(rows.shape[1])
     own, theirs = unpacked(packing, asked.short, width)[:40], unpacked(packing, encoder(rows).short, width)[:300]
     distances = np.linalg.norm((own[:, None] - theirs).astype(float), encoder.norm.power, axis=2)
-    assert (scan._locate(asked, 40).bounds[:, scan._clusters_of_rows()] <= distances).all()
+    assert (scan._locate(asked, 40).bounds[:, scan.clusters_of_rows()] <= distances).all()
