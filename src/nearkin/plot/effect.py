@@ -63,7 +63,7 @@ def effects(model: Model, x: str, *, toward: Any = None, ax: Axes | None = None)
     ax.set_xlim(axis.limits)
     axis.mark(ax.xaxis, extent(ax)[0])
     ax.yaxis.set_major_formatter(lambda value, _: tick_label(value))
-    ax.set_ylabel("effect" if state.classes is None else "effect in points of percent")
+    ax.set_ylabel("effect" if state.classes is None else "effect in percentage points")
     moved = shown(state.label_name, 30) if state.classes is None else f"the chance of {shown(toward, 30)}"
     heading(ax, f"How {shown(name, 30)} moves {moved}")
     footnote(ax, ["Each dot is a training row. Its height is how far this cell moves its answer from the average one."])

@@ -119,7 +119,7 @@ def column_effects(model: Model | Evaluation, ax: Axes | None = None) -> Axes:
     """
     unit = 1 if model.settings.intervals else 100
     effects = {name: unit * effect for name, effect in model.column_effects.items()}
-    ax = _bars(list(effects.items()), "mean effect" if unit == 1 else "mean effect in points of percent", ax)
+    ax = _bars(list(effects.items()), "mean effect" if unit == 1 else "mean effect in percentage points", ax)
     heading(ax, "How far each column moves an answer")
     footnote(
         ax,
@@ -150,7 +150,7 @@ def reasons(explanation: Explanation, ax: Axes | None = None) -> Axes:
     others = bars[_MOST_REASONS:]
     if len(others) > 1:
         bars[_MOST_REASONS:] = [(f"{len(others):,} other columns", sum(effect for _, effect in others))]
-    ax = _bars(bars, "effect" if unit == 1 else "effect in points of percent", ax)
+    ax = _bars(bars, "effect" if unit == 1 else "effect in percentage points", ax)
     heading(ax, shown(explanation.view.headline, 90))
     footnote(ax, [f"{shown(explanation.view.reasons_heading, 120)}."])
     return ax

@@ -1,8 +1,9 @@
 """Fit a guide by gradient boosting. No row is scored by a fit that saw it. Importing this module loads Numba."""
 
 import math
+import threading
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from nearkin.fitted.tree_layout import BINS, MISSING
 from nearkin.fitted.trees import MOST_INPUTS, Bytes, Guide, Input
 from nearkin.runtime.arrays import Flags, Floats, Ints
 from nearkin.runtime.progress import PROGRESS
-from nearkin.runtime.threads import run_all
+from nearkin.runtime.threads import run_all, thread_count
 from nearkin.tuning.tree_growing import (
     GRADIENT,
     HESSIAN,
@@ -46,6 +47,8 @@ _MOST_GROWTH = 20
 _TRIED_SHARE, _TRIED_SETS = 0.5, 1009
 # Rounds grow by doubling from the first figure, but by no more than the second, and are compared in steps of the third.
 _FIRST_ROUNDS, _MOST_ADDED, _STEP = 40, 160, 10
+# Rounds that a fit grows in one turn. Fewer would spend more on setting up its arrays.
+_TURN_ROUNDS = 20
 # Every class takes a tree in each round, so a table of more is left unguided. A class of fewer rows gets no score.
 _MOST_CLASSES, _SMALLEST_CLASS = 30, 20
 # A guide that takes less than this share off the loss of a constant has found only chance.
@@ -132,13 +135,19 @@ def _boost(fits: list["_Fit"]) -> int:
     """Add rounds while the held-out rows gain by them. Returns the best number, which is 0 if they hardly gain."""
     rounds, most, report = _FIRST_ROUNDS, fits[0].size.rounds, PROGRESS.get()
 
-    def grow(fit: _Fit, rounds: int) -> None:
-        fit.grow(rounds)
+    locks = {fit: threading.Lock() for fit in fits}
+
+    def grow(task: tuple[int, _Fit]) -> None:
+        until, fit = task
+        with locks[fit]:
+            fit.grow(until)
         if fit.size.leaves > _LEAVES:  # a smaller guide takes a second or so
             report("Growing the guide", sum(each.rounds for each in fits) / (len(fits) * most))
 
     while True:
-        run_all(partial(grow, rounds=rounds), fits)
+        # The fits take short turns, or with five of them a second thread would idle for a third of the time.
+        turns = [*range(fits[0].rounds + _TURN_ROUNDS, rounds, _TURN_ROUNDS), rounds]
+        run_all(grow, list(product(turns, fits)), min(thread_count(), len(fits)))
         losses = np.sum([fit.losses for fit in fits], axis=0)
         best = int(losses.argmin()) * _STEP
         if rounds == most or best < 0.8 * rounds:

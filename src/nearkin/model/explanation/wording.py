@@ -37,7 +37,7 @@ def view_of(explanation: Explanation, evidence: Evidence | None) -> View:
 
 
 def format_effect(effect: float, scale: float | None) -> str:
-    """In points of percent, or for a number to the digits that suit its `scale`."""
+    """In percentage points, or for a number to the digits that suit its `scale`."""
     if scale is None:
         return f"{100 * effect:+z.{1 if abs(effect) < 0.0095 else 0}f}"
     return f"{'+' if effect >= 0 else ''}{format_number(effect, scale)}"
