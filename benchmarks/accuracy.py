@@ -11,6 +11,7 @@ jobs.json lists each table's "name" (of a .csv.gz beside it), "target" and "kind
 import argparse
 import json
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -173,6 +174,7 @@ def main():
     parser.add_argument("--others", action="store_true", help="use the other tables")
     parser.add_argument("--seed", type=int, default=0, help="the shuffle of the folds; figures are recorded for 0")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", nearkin.TableWarning)
     if options.jobs:
         return compare_jobs(options.data, options.time)
 

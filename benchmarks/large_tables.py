@@ -7,10 +7,13 @@ python benchmarks/large_tables.py --growth         how our time and memory grow 
 import argparse
 import resource
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
 from accuracy import fit_catboost, fit_ours
+
+import nearkin
 
 SCORED, GENERATED = 20_000, 300_000
 COLUMNS, TERMS, CATEGORIES = 20, 30, 30
@@ -85,6 +88,7 @@ def growth():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", nearkin.TableWarning)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--growth", action="store_true", help="fit ever more generated rows")
     (growth if parser.parse_args().growth else compare)()

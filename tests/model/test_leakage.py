@@ -169,3 +169,11 @@ def test_a_description_with_digits_is_no_id():
         "price": 2000 * memory + 40 * storage + rng.normal(size=300) * 999,
     }
     assert nearkin.fit(table, target="price", categories=["specs"]).evaluate().r2 > 0.9
+
+
+def test_a_measurement_that_repeats_is_not_taken_for_an_id():
+    rng = np.random.default_rng(0)
+    subject = np.arange(60).repeat(6)
+    labels, values = rng.integers(0, 2, 60)[subject], rng.permutation(60)[subject] + 1000
+    notes = [nearkin.fit({"x": x, "noise": rng.normal(size=360)}, labels=labels).notes for x in (values, values / 8)]
+    assert ["repeated ids" in " ".join(each) for each in notes] == [True, False]

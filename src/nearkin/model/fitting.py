@@ -72,7 +72,10 @@ def _wild_targets(state: State) -> list[str]:
 def _learned_ids(state: State) -> list[str]:
     """A note on each column that seems to be a repeated id, and that counts for more than the average column."""
     weights = state.column_weights
-    heavy = [name for name, weight in weights.items() if weight > 1]
+    # A measurement can repeat too, as one at its instrument's limit does, but no id has a fraction.
+    values = state.data.features.values
+    fractions = {name for name, column in zip(state.plan.names, values.T, strict=True) if (column % 1 > 0).any()}
+    heavy = [name for name, weight in weights.items() if weight > 1 and name not in fractions]
     return [
         f"The model leans on {quoted(name)}, whose values look like repeated ids. If new rows will have other values "
         "there, its answers will be too sure: name the column in --group."

@@ -32,8 +32,8 @@ from nearkin.tuning.grid import FEWEST_ROWS_TO_LEARN
 
 # What is tried. Of tied losses the first wins.
 _KS, _SHARPNESSES = (5, 12, 25, 50, 100), (0.0, 0.5, 1.0)
-# Held-out rows, each of which is tried once in each band: more would choose better, and delay the first such answer.
-_SCORED_ROWS = 1000
+TRIAL_ROWS = 1000
+"""Held-out rows, each of which is tried once in each band: more would choose better, and delay the first answer."""
 # A band in which fewer trials fall is tuned on them all.
 _FEWEST_TRIALS = 100
 # With more classes, their votes are not adjusted: each costs a number for every voter.
@@ -46,11 +46,13 @@ _LEAST_REACH = 0.1
 _TYPICAL_PAIRS = 500
 
 
-def tuned_partial_vote(data: Dataset, settings: Settings, order: Ints, predictive: Floats) -> PartialVote:
+def tuned_partial_vote(
+    data: Dataset, settings: Settings, order: Ints, predictive: Floats, trial_rows: int
+) -> PartialVote:
     """`order` shuffles the rows by their content."""
     shuffled_data = data.take(order)
     vote = _untuned(shuffled_data, settings, order, predictive)
-    return replace(vote, rule_for=cache(_Tuner(vote, shuffled_data).best_rule))
+    return replace(vote, rule_for=cache(_Tuner(vote, shuffled_data, trial_rows).best_rule))
 
 
 def _untuned(data: Dataset, settings: Settings, positions: Ints, predictive: Floats) -> PartialVote:
@@ -121,8 +123,8 @@ class _Fold(NamedTuple):
 class _Tuner:
     """Chooses a band's rule when a subject first falls in that band. Most tables' blanks need only the first."""
 
-    def __init__(self, vote: PartialVote, data: Dataset) -> None:
-        self.vote, self.data = vote, data
+    def __init__(self, vote: PartialVote, data: Dataset, trial_rows: int) -> None:
+        self.vote, self.data, self.trial_rows = vote, data, trial_rows
         self.untuned = vote.rule_for(0)
 
     def best_rule(self, band: int) -> Rule:
@@ -147,7 +149,7 @@ class _Tuner:
             pairs = folds(related, 1)
         except TooFewRows:
             return []
-        made, left = [], _SCORED_ROWS
+        made, left = [], self.trial_rows
         for known, scored in pairs:
             if left <= 0:
                 break

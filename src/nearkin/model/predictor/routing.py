@@ -17,7 +17,7 @@ from nearkin.fitted.class_vote import GuidedClassifier
 from nearkin.fitted.settings import REACH_PERCENTILE, REACH_ROWS
 from nearkin.model.predictor.full_vote import FullVote
 from nearkin.model.predictor.known_cells import predictive_blanks, unknown_cells
-from nearkin.model.predictor.partial_tuning import tuned_partial_vote
+from nearkin.model.predictor.partial_tuning import TRIAL_ROWS, tuned_partial_vote
 from nearkin.model.predictor.partial_vote import PartialVote
 from nearkin.model.predictor.results import Answers, Explained, Query, Vote, merged
 from nearkin.predict.regressor import Regressor
@@ -40,17 +40,17 @@ class Predictor:
     Where it takes `before`, that is a time for each, and only earlier rows have a say.
     """
 
-    def __init__(self, data: Dataset, settings: Settings) -> None:
+    def __init__(self, data: Dataset, settings: Settings, trial_rows: int = TRIAL_ROWS) -> None:
         check_k(settings.k, len(data), leave_one_out=False)
         if not settings.suits(data):
             raise ValueError("the settings are for another table")
-        self.data, self.settings = data, settings
+        self.data, self.settings, self._trial_rows = data, settings, trial_rows
         self._everyone = _Pool(self, None)
         self.voting: GuidedClassifier | Regressor = self._everyone.full_vote.voting
         self._pools: dict[int, _Pool] = {}  # those of the partitions that have been asked about, by their first rows
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.data, self.settings)
+        return Predictor, (self.data, self.settings, self._trial_rows)
 
     @classmethod
     def fit(cls, data: Dataset, options: Options) -> Self:
@@ -121,7 +121,7 @@ class Predictor:
     @cached_property
     def partial_vote(self) -> PartialVote:
         """That among all the rows. It is tuned when first needed, so a model that was saved without it has it too."""
-        return tuned_partial_vote(self.data, self.settings, self.order, self._predictive_blanks)
+        return tuned_partial_vote(self.data, self.settings, self.order, self._predictive_blanks, self._trial_rows)
 
     @cached_property
     def reach(self) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ class ColumnFiller:
     known: KnownRows
     at: int
     options: Options
+    _model: GapModel | None = None
 
     @property
     def column(self) -> Column:
@@ -52,10 +54,16 @@ class ColumnFiller:
     def kind(self) -> FillKind:
         return fill_kind(self.column, self._values(self.at), self.examples)
 
-    @cached_property
+    @property
     def model(self) -> GapModel:
+        assert self._model
+        return self._model
+
+    def fitted(self) -> Self:
+        """With its `model`. In Python 3.11 a cached property would let only one thread fit at a time."""
         target = self._classes(self.at) if self.kind == FillKind.VOTE else Numbers(self._values(self.at))
-        return GapModel.fit(self.known, self.donors, target, self._own, self.options, same=self._wording)
+        model = GapModel.fit(self.known, self.donors, target, self._own, self.options, same=self._wording)
+        return replace(self, _model=model)
 
     def with_wordings(self, gaps: Features) -> Features:
         """The rows to fill, as the `model` takes them."""

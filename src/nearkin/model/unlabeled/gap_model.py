@@ -23,6 +23,8 @@ _LEAST_KNOWN, _FEWEST_GAPS = 0.05, 5
 _SAMPLE_ROWS, _BANDS = 2000, 8
 # A model is tested on this share of its column's cells, up to this many, if there are at least so many.
 _HIDDEN_SHARE, _MOST_HIDDEN, _FEWEST_TO_HIDE = 0.2, 200, 10
+# Rows on which the vote for rows with blanks is tuned. It is done for every column, so they are fewer than usual.
+_TRIAL_ROWS = 300
 # It beats a guess if its gain on those is this many standard errors, which chance gives once in twenty times.
 _CLEAR_GAIN = 1.65
 
@@ -148,7 +150,7 @@ def _with_rows(predictor: Predictor, added: Dataset) -> Predictor:
         # Tuning saw only positive numbers, and a ratio cannot reach 0.
         target = Numbers(values, target.counted.clip(old.target.counted.min()))  # type: ignore[union-attr]
     all_scores = None if scores is None or old.guide_scores is None else np.vstack([old.guide_scores, scores])
-    return Predictor(Dataset(old.features.join(features), target, guide_scores=all_scores), settings)
+    return Predictor(Dataset(old.features.join(features), target, guide_scores=all_scores), settings, _TRIAL_ROWS)
 
 
 def _like_gaps(is_blank: Flags, gap_patterns: Flags) -> Flags:

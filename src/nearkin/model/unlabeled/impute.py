@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -10,12 +10,14 @@ import polars as pl
 from nearkin.display.messages import listed
 from nearkin.encode import Features
 from nearkin.fitted import Options
+from nearkin.model.predictor import Answers
 from nearkin.model.unlabeled.column_filler import ColumnFiller
 from nearkin.model.unlabeled.fill_kinds import FillKind
-from nearkin.model.unlabeled.gap_model import KnownRows
+from nearkin.model.unlabeled.gap_model import KnownRows, Test
 from nearkin.model.unlabeled.imputation import Imputation
 from nearkin.model.unlabeled.rows import constant_columns, without_places
 from nearkin.runtime.arrays import Flags, Ints
+from nearkin.runtime.threads import run_all
 from nearkin.tables import Table, Training
 from nearkin.tables.filling import fill_gaps
 from nearkin.tables.guesses import earlier_answers
@@ -72,6 +74,7 @@ def impute(
     found = plan.locate(table)
     filling = _Filling(table, plan.for_writing(table), features, leave_guesses)
     left = _reasons_to_leave(source, table, [found.get(name, name) for name in vouched])
+    to_fill: dict[str, tuple[Ints, ColumnFiller]] = {}
     for at, column in enumerate(plan.columns):
         name = found.get(column.name)
         if column.is_wide or column.part_of or name is None or name in left:
@@ -83,10 +86,29 @@ def impute(
         if column.name in ids or filler.kind == FillKind.NONE:
             left[name] = _AN_ID
         else:
-            filling.fill(name, gaps, filler)
-    return filling.result(
-        _notes(table, [name for name in found.values() if name not in filling.fillers], left, filling)
-    )
+            to_fill[name] = gaps, filler
+    estimates: dict[str, _Estimates] = {}
+    run_all(lambda name: estimates.update({name: _Estimates.of(features, *to_fill[name])}), to_fill)
+    for name in to_fill:
+        filling.fill(name, estimates[name])
+    unfilled = [name for name in found.values() if name not in to_fill]
+    return filling.result(_notes(table, unfilled, left, filling))
+
+
+class _Estimates(NamedTuple):
+    """What a column's model makes of its gaps. No column's depend on another's."""
+
+    gaps: Ints
+    filler: ColumnFiller
+    rows: Features
+    test: Test
+    answers: Answers
+
+    @classmethod
+    def of(cls, features: Features, gaps: Ints, filler: ColumnFiller) -> Self:
+        filler = filler.fitted()
+        rows = filler.with_wordings(features.take(gaps))
+        return cls(gaps, filler, rows, filler.model.test(rows), filler.model.answer(rows))
 
 
 class _Filling:
@@ -98,9 +120,8 @@ class _Filling:
         self.cells = [pl.DataFrame(schema=_CELLS)]
         self.scores: list[tuple[Any, ...]] = []
 
-    def fill(self, name: str, gaps: Ints, filler: ColumnFiller) -> None:
-        rows = filler.with_wordings(self.features.take(gaps))
-        test, answers = filler.model.test(rows), filler.model.answer(rows)
+    def fill(self, name: str, estimates: _Estimates) -> None:
+        gaps, filler, rows, test, answers = estimates
         answered = np.flatnonzero((answers.nearest < np.inf) & (test.is_useful or not self.leave_guesses))
         self.fillers[name] = filler
         self.scores.append((name, len(answered), test.error, test.guess_error, test.is_useful))
@@ -162,6 +183,5 @@ def _is_empty(table: Table, name: str) -> Flags:
     if cells.dtype.is_numeric():
         return np.isnan(cells.cast(pl.Float64).to_numpy()) & ~table.formulas(name)
     spellings = Spellings(cells)
-    return np.array([text in NO_QUANTITY for text in spellings.normalized], bool)[spellings.codes] & ~table.formulas(
-        name
-    )
+    is_missing = np.array([text in NO_QUANTITY for text in spellings.normalized], bool)
+    return is_missing[spellings.codes] & ~table.formulas(name)
