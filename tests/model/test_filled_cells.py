@@ -84,7 +84,8 @@ def test_cells_that_are_missing_together_get_a_true_error_and_true_ranges(rng):
     error = np.abs(result.table["power"][:200].to_numpy() - power[:200]).mean()
     assert error < 9.5  # the noise alone gives 8
     assert result.scores["error"][0] == pytest.approx(error, rel=0.25)
-    assert 0.82 < ((cells["low"] <= power[:200]) & (cells["high"] >= power[:200])).mean() < 0.97
+    low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
+    assert 0.82 < np.mean((low <= power[:200]) & (power[:200] <= high)) < 0.97
 
 
 def test_the_order_of_the_columns_changes_no_fill(rng):

@@ -123,7 +123,8 @@ def test_confidence_is_about_right_with_a_few_rows_of_each_class(rng, shots):
     known, new = np.arange(60).repeat(shots), rng.integers(60, size=1500)
     model = nearkin.fit(centers[known] + rng.normal(0, 0.75, (len(known), 12)), known)
     answers = model.predict(centers[new] + rng.normal(0, 0.75, (1500, 12)))
-    assert answers["confidence"].mean() == pytest.approx((answers["prediction"] == new).mean(), abs=0.15)
+    accuracy = np.mean(answers["prediction"].to_numpy() == new)
+    assert answers["confidence"].mean() == pytest.approx(accuracy, abs=0.15)
 
 
 @pytest.mark.parametrize("name_of", [lambda site: site * 1.37 + 0.001, lambda site: 1000 + site])
