@@ -14,19 +14,23 @@ import numpy as np
 from nearkin.fitted.tree_layout import BINS, FIRST, INPUT, LEAF, MISSING, WIDTH
 from nearkin.runtime.arrays import Floats, Ints, Rows
 from nearkin.runtime.jit import helper, kernel
-from nearkin.runtime.lanes import aligned, load, splat, store
+from nearkin.runtime.lanes import aligned, load, prefetch, splat, store
 
 GRADIENT, HESSIAN, COUNT = range(3)
 SUMS = 4
 """Those three, and one unused, so that one vector holds them."""
 _START, _STOP, _INPUT, _THRESHOLD, _MISSING_LEFT = range(5)
+# A leaf's rows lie far apart in a large table, so each is fetched this many rows before it is added up.
+_ROWS_AHEAD = 24
 
 
 class BinnedRows(NamedTuple):
-    places: Ints
-    """Shaped (row, input): the place of each cell's level in a histogram."""
+    by_row: Ints
+    """Each cell's level, shaped (row, input). An input's last level is for missing cells."""
+    by_input: Ints
+    """The same, shaped (input, row), so that a split reads only its own input."""
     starts: Ints
-    """Where each input's levels start, and where the last ends. An input's last level is for missing cells."""
+    """Where each input's levels start in a histogram, and where the last ends."""
     training: int
     """The tree learns from this many rows. Those after them are held out, and are only scored."""
 
@@ -35,10 +39,10 @@ class BinnedRows(NamedTuple):
         """`levels` is shaped (input, bin), and `bins` (input, row)."""
         missing = np.where(levels == MISSING, 0, levels).max(axis=1).astype(np.intp) + 1
         starts = np.cumsum([0, *missing + 1])
-        places = np.empty(bins.shape[::-1], np.uint16)
+        by_input = np.empty(bins.shape, np.uint8)
         for column, own in enumerate(bins):
-            places[:, column] = (starts[column] + np.minimum(levels[column], missing[column]))[own]
-        return cls(places, starts, training)
+            by_input[column] = np.minimum(levels[column], missing[column]).astype(np.uint8)[own]
+        return cls(by_input.T.copy(), by_input, starts, training)
 
 
 class Restraint(NamedTuple):
@@ -78,7 +82,7 @@ def empty_trees(count: int, size: int) -> Trees:
 
 
 def empty_leaves(rows: BinnedRows, size: int) -> Leaves:
-    order, spare = np.empty((2, len(rows.places)), np.uint32)
+    order, spare = np.empty((2, len(rows.by_row)), np.uint32)
     histograms = aligned((size, int(rows.starts[-1]), SUMS), np.float32)
     totals, facts = np.empty((size, SUMS)), np.zeros((size, 5), np.intp)
     return Leaves(order, spare, histograms, totals, facts, np.empty(size))
@@ -138,14 +142,19 @@ def _add_up(rows: BinnedRows, terms: Rows, leaves: Leaves, leaf: int, parent: in
     for place in range(len(histogram)):
         store(histogram, place * SUMS, splat(np.float32(0), SUMS))
     total = splat(0.0, SUMS)
-    for at in range(leaves.facts[leaf, _START], leaves.facts[leaf, _STOP]):
+    stop, inputs = leaves.facts[leaf, _STOP], rows.by_row.shape[1]
+    for at in range(leaves.facts[leaf, _START], stop):
         row = np.int64(leaves.order[np.uint64(at)])
         if row >= rows.training:
             break
+        ahead = np.int64(leaves.order[np.uint64(min(at + _ROWS_AHEAD, stop - 1))])
+        prefetch(terms, ahead * SUMS)
+        prefetch(rows.by_row, ahead * inputs)
+        prefetch(rows.by_row, (ahead + 1) * inputs - 1)
         own = load(terms, row * SUMS, SUMS)
         total = total + own
-        for column in range(rows.places.shape[1]):
-            cell = np.int64(rows.places[row, column]) * SUMS
+        for column in range(inputs):
+            cell = (rows.starts[column] + rows.by_row[row, column]) * SUMS
             store(histogram, cell, load(histogram, cell, SUMS) + own)
     store(totals, 0, total)
     if leaf != parent:
@@ -193,11 +202,12 @@ def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, split: Ints)
         following += 1
     # Levels that no training row here has are shared between the sides.
     threshold = (threshold + following - 1) // 2 if following < missing else missing - 1
-    start, stop = facts[_START], facts[_STOP]
+    last_left, missing_level = threshold - rows.starts[column], missing - rows.starts[column]
+    start, stop, levels = facts[_START], facts[_STOP], rows.by_input[column]
     middle, moved, training_left = np.uint64(start), np.uint64(0), 0
     for at in range(np.uint64(start), np.uint64(stop)):
         row = order[middle] = leaves.spare[moved] = order[at]
-        left = (rows.places[row, column] <= threshold) | (missing_left & (rows.places[row, column] == missing))
+        left = (levels[row] <= last_left) | (missing_left & (levels[row] == missing_level))
         middle, moved = middle + np.uint64(left), moved + np.uint64(not left)
         training_left += left & (row < rows.training)
     for at in range(moved):
@@ -206,7 +216,6 @@ def _split(rows: BinnedRows, leaves: Leaves, parent: int, new: int, split: Ints)
     leaves.facts[on_left, _START], leaves.facts[on_left, _STOP] = start, middle
     leaves.facts[on_right, _START], leaves.facts[on_right, _STOP] = middle, stop
     # The left side's span ends at the threshold, and the right side's is all the rest.
-    last_left = threshold - rows.starts[column]
     left_width = last_left + 1 + missing_left
     split[LEAF], split[INPUT] = parent, column
     if on_left == new:
