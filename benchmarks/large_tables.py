@@ -80,11 +80,12 @@ def compare():
 
 
 def growth():
-    print("| Rows | Loss | Fit, s | A row, µs | Peak GB, with the table |\n|--:|--:|--:|--:|--:|")
+    """Each size has other terms, so the losses cannot be compared."""
+    print("| Rows | Fit, s | A row, µs | Peak GB, with the table |\n|--:|--:|--:|--:|")
     for count in GROWTH:
-        loss, fitting, answering = measure(fit_ours, *interactions(count + SCORED, False, seed=3))
+        _, fitting, answering = measure(fit_ours, *interactions(count + SCORED, False, seed=3))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"| {count:,} | {loss:.3f} | {fitting:.1f} | {answering:.0f} | {peak:.1f} |", flush=True)
+        print(f"| {count:,} | {fitting:.1f} | {answering:.0f} | {peak:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
