@@ -178,3 +178,12 @@ def test_a_surrogates_values_are_the_shapley_values_of_its_trees(seed):
                 expected[column] += (value(row) - before) / 6 / 20
     surrogate = Surrogate.fit(bins, is_ordered, answers, background, trees=4)
     assert surrogate.shapley_values(bins[:, -1:])[0] == pytest.approx(expected)
+
+
+def test_the_last_bits_of_the_answers_do_not_choose_between_twin_columns():
+    rng = np.random.default_rng(0)
+    size, other = rng.integers(8, size=(2, 500))
+    bins, answers = np.array([size, 7 - size, other]), np.sin(size) + size * other / 20 + rng.normal(0, 0.1, 500)
+    nudged = np.nextafter(answers, rng.choice([-np.inf, np.inf], 500))
+    first, second = (Surrogate.fit(bins, np.ones(3, bool), each, bins, trees=20) for each in (answers, nudged))
+    assert first.shapley_values(bins) == pytest.approx(second.shapley_values(bins))

@@ -42,7 +42,9 @@ class Surrogate:
     @classmethod
     def fit(cls, bins: Ints, is_ordered: Flags, answers: Floats, background: Ints, trees: int) -> Self:
         """`bins` and `background` are shaped (input, row). The rows of the first are in a random order."""
-        booster = _Booster(bins, is_ordered, answers)
+        # An answer's last bits differ between processors, and must not choose among questions that gain the same.
+        rounded = answers.astype(np.float32).astype(np.float64)
+        booster = _Booster(bins, is_ordered, rounded)
         inputs, yes, values = map(np.array, zip(*(booster.grow(tree) for tree in range(trees)), strict=True))
         leaves = _leaves(inputs, yes, background) + _LEAVES * np.arange(trees)[:, None]
         shares = np.bincount(leaves.ravel(), minlength=trees * _LEAVES).reshape(trees, -1) / background.shape[1]
