@@ -37,7 +37,7 @@ def test_altered_copies_are_held_out_together(random, alteration, times):
     assert scores.accuracy < actual + 0.12
     assert model.predict(new)["confidence"].mean() < actual + 0.12
     assert any("nearly repeat" in note for note in scores.notes)
-    assert np.mean([verdict.far for verdict in model.explain(new[:200])]) < 0.1
+    assert np.mean([verdict.far for verdict in model.explain(new[:200], change=[])]) < 0.1
 
 
 def test_an_equal_price_gives_away_a_relisted_house(random):

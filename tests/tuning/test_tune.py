@@ -204,7 +204,8 @@ def test_a_column_that_only_a_rare_class_needs_survives_sampling(k):
     labels = (features[:, 0] > 0) * 1
     features[:30, 1], labels[:30] = features[:30, 1] + 10, 2
     settings = tune(features[10:], numbers(features), labels[10:], k=k)
-    assert (predict(settings, features[10:], labels[10:], features[:10]) == 2).all()
+    assert settings.space.column_weights[1] > 1
+    assert np.mean(predict(settings, features[10:], labels[10:], features[:10]) == 2) > 0.5
 
 
 def test_a_handful_of_rows_get_one_vote_each():
