@@ -180,6 +180,21 @@ def test_a_surrogates_values_are_the_shapley_values_of_its_trees(seed):
     assert surrogate.shapley_values(bins[:, -1:])[0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("contract_keeps", [False, True])
+def test_a_change_that_forces_many_cells_is_listed_only_if_no_other_changes_the_class(contract_keeps):
+    rng = np.random.default_rng(0)
+    internet, contract = rng.choice(["dsl", "fiber", "none"], 600), rng.choice(["month", "year"], 600)
+    extras = {
+        f"extra_{name}": np.where(internet == "none", "no line", rng.choice(["on", "off"], 600)) for name in "abcde"
+    }
+    stays = (internet == "none") | (contract_keeps & (contract == "year"))
+    model = nearkin.fit({"internet": internet, "contract": contract, **extras}, np.where(stays, "stays", "leaves"))
+    [one] = model.explain({"internet": "dsl", "contract": "month", **dict.fromkeys(extras, "on")})
+    [keeping] = [change.cells for change in one.what_if if change.prediction == "stays"]
+    no_internet = {"internet": "none", **dict.fromkeys(extras, "no line")}
+    assert keeping == ({"contract": "year"} if contract_keeps else no_internet)
+
+
 def test_the_last_bits_of_the_answers_do_not_choose_between_twin_columns():
     rng = np.random.default_rng(0)
     size, other = rng.integers(8, size=(2, 500))

@@ -28,6 +28,7 @@ _COLUMNS_TRIED, _COLUMNS_LINKED, _CHANGES = 25, 100, 3
 # A change is listed if it moves the answer by this much: in probability, or as a share of the estimate's range.
 _LEAST_MOVE = 0.02
 # A change that forces more cells than this describes another row: a car with two seats is some other car.
+# It is listed only if it changes the class, and no plainer change does.
 _MOST_FORCED = 3
 # In finding a row like the subject, each column counts for its weight and this much more, of an average of 1.
 _LEAST_WEIGHT = 0.3
@@ -176,13 +177,13 @@ class _Block:
         sources = np.where(chosen[:, None] == np.arange(len(self.columns)), rows[:, None], OWN)
         original = np.where(features.unseen, np.nan, features.values)[subjects]
         trials = Trials(donors.rows.values, donors.owners, original, rows, sources, np.zeros(sources.shape, bool))
-        is_kept = trials.follow(donors.links) & (trials.is_forced.sum(axis=1) <= _MOST_FORCED)
+        is_kept = trials.follow(donors.links)
         if change is not None:
             is_kept &= ~(trials.is_forced & ~may_change).any(axis=1)
         is_changed = attribution_of(state).by_column(trials.changed) > 0
         is_kept &= is_changed[np.arange(len(chosen)), chosen]
         self.subjects, self.chosen = subjects[is_kept], chosen[is_kept]
-        self.is_forcing = trials.is_forced[is_kept].any(axis=1)
+        self.forced_counts = trials.is_forced[is_kept].sum(axis=1)
         self.sources = np.where(is_changed, trials.sources, OWN)[is_kept]
 
     def rows(self) -> Features:
@@ -200,12 +201,15 @@ class _Block:
         One that forces another cell to change comes after those that stand alone, since that cell may do the work.
         """
         cell_counts = (self.sources != OWN).sum(axis=1)
-        is_worth_listing = (flips | (moves >= _LEAST_MOVE)) & (tried.nearest < np.inf)
-        ranked = np.lexsort([-moves, self.is_forcing, cell_counts * flips, ~flips])
+        is_sweeping = self.forced_counts > _MOST_FORCED
+        is_worth_listing = (flips | ((moves >= _LEAST_MOVE) & ~is_sweeping)) & (tried.nearest < np.inf)
+        ranked = np.lexsort([-moves, self.forced_counts > 0, cell_counts * flips, is_sweeping, ~flips])
         listed: list[list[Change]] = [[] for _ in range(len(self.features))]
         names = list(self.columns)
         for trial in ranked[is_worth_listing[ranked]].tolist():
             own = listed[self.subjects[trial]]
+            if is_sweeping[trial] and own:
+                continue
             # A column that has moved with an earlier choice would only repeat it.
             if len(own) < _CHANGES and not any(names[self.chosen[trial]] in each.cells for each in own):
                 own.append(self._change(trial, tried))
