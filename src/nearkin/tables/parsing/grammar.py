@@ -175,6 +175,8 @@ class Amount:
 @lru_cache(maxsize=4096)
 def parse(pattern: str, unused: tuple[Construct, ...] = ()) -> tuple[Amount, ...]:
     """The amounts in a pattern, without the constructs that its column leaves `unused`."""
+    if NUMERAL not in pattern and "-" not in pattern:  # so that prose costs little; a dash may stand for zero
+        return ()
     is_iso_duration = pattern.startswith(f"PT{NUMERAL}")  # PT1H30M is 1H30M
     tokens = list(tokenize(pattern[2:] if is_iso_duration else pattern))
     if zero := _accounting_zero(tokens):
