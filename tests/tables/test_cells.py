@@ -262,6 +262,16 @@ def test_units_that_no_cell_has_together_stay_apart_however_common_both_are(styl
     assert first[1] != second[1]
 
 
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize("style", ["${}", "{} kg", "{}%", "{} bhp", "{}"])
+def test_an_ordinal_is_a_spelling_of_a_plain_number_but_not_of_an_amount_in_a_unit(style, share):
+    numbers = [row // 10 * 10 + row * row % 6 + 4 for row in range(100)]  # each ends in a digit that takes "th"
+    training = learn([(style if row % 10 < 10 * share else "{}th").format(n) for row, n in enumerate(numbers)], use="x")
+    amount, ordinal = replay(training, [style.format(14), "14th"])
+    assert (amount[0], ordinal[0]) == (14, 14)
+    assert np.array_equal(amount, ordinal) == (style == "{}")
+
+
 def test_units_that_cells_have_together_may_each_be_left_out():
     training = learn([["${}/mo", "${}", "{}/mo"][n % 3].format(n * n % 53) for n in WHOLE])
     assert_array_equal(training.features[:, 1:], (WHOLE**2 % 53)[:, None])

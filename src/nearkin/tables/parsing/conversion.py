@@ -196,7 +196,7 @@ def _measures(
             continue
         if candidate.dimension == ORDINAL:
             if _are_ordinals(candidate) and taken.isdisjoint(rows):
-                conversions.append(Conversion(ORDINAL, "", 1.0, dict.fromkeys(sorted(rows), 1.0)))
+                conversions.append(_ordinals(candidate, column))
         elif len(rows) == 1:
             # A lone m may be a meter or a minute, and a later table will show which.
             if is_usual or (conversions and conversions[0].unit in rows and len(conversions[0].factors) == 1):
@@ -226,6 +226,15 @@ def _may_be_left_out(candidate: _Candidate, column: Sequence[Sample]) -> bool:
 def _are_ordinals(candidate: _Candidate) -> bool:
     """21st is one, and 12st is a weight."""
     return bool((_sizes(candidate.samples.get("st", [])) % 10 == 1).all())
+
+
+def _ordinals(candidate: _Candidate, column: Sequence[Sample]) -> Conversion:
+    """5th is a spelling of 5, unless the column is in a unit: beside $5 or 5 kg, it is another unit."""
+    ordinals = {sample for samples in candidate.samples.values() for sample in samples}
+    in_a_unit = [sample for sample in column if sample not in ordinals and (sample.words or sample.has_other_unit)]
+    is_usual = _rows(in_a_unit) <= USUAL_SHARE * _rows(column)
+    factors = dict.fromkeys(sorted(candidate.rows), 1.0)
+    return Conversion(ORDINAL, "" if is_usual else "th", 1.0, factors, is_usual)
 
 
 def _lone_unit(candidate: _Candidate) -> Conversion:
