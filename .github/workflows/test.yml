@@ -30,4 +30,4 @@ jobs:
       - name: Run the README's test command
         env:
           SCRIPTS: .venv/${{ matrix.scripts }}
-        run: python -m venv .venv && "$SCRIPTS/pip" install -q -e ".[test]" && "$SCRIPTS/pytest"
+        run: python -m venv .venv && "$SCRIPTS/pip" install -q -e ".[test]" && "$SCRIPTS/pytest" -n 2 --dist loadfile
