@@ -3,6 +3,7 @@
 # ruff: noqa: RUF001
 import pickle
 from datetime import date
+from itertools import product
 
 import numpy as np
 import pytest
@@ -270,6 +271,31 @@ def test_an_ordinal_is_a_spelling_of_a_plain_number_but_not_of_an_amount_in_a_un
     amount, ordinal = replay(training, [style.format(14), "14th"])
     assert (amount[0], ordinal[0]) == (14, 14)
     assert np.array_equal(amount, ordinal) == (style == "{}")
+
+
+@pytest.mark.parametrize(
+    ("style", "cell"),
+    [
+        *product(["{} kg", "{}%", "{} bhp", "{} hours", "{} widgets"], ["€14", "14 USD", "$14k", "$14 (approx.)"]),
+        *product(["{} kg", "{}%"], ["14th"]),
+        *product(["${}", "{} €", "${}/mo"], ["14th", "14 kg", "14%", "¥14"]),
+    ],
+)
+def test_a_new_amount_in_another_unit_than_the_columns_is_not_read(style, cell):
+    training = learn([style.format(n * n % 53 + 1) for n in WHOLE])
+    assert_array_equal(replay(training, [style.format(14), cell]), [[14], [np.nan]])
+    assert training.plan.plain_row({"other": 0.0, "x": cell}) is None
+
+
+@pytest.mark.parametrize("style", ["{}", "{}k", "{}m", "{}/mo", "{}/kg", "{} each"])
+def test_a_column_that_named_no_currency_takes_any_beside_its_own_words(style):
+    training = learn([style.format(n * n % 53 + 1) for n in WHOLE])
+    assert_array_equal(replay(training, [style.format(14), "$" + style.format(14)]), [[14], [14]])
+
+
+def test_a_new_ordinal_is_read_beside_a_word_that_is_no_known_unit():
+    training = learn([f"{n * n % 53 + 1} floor" for n in WHOLE])
+    assert replay(training, ["14th floor", "14th"]).tolist() == [[14], [14]]
 
 
 def test_units_that_cells_have_together_may_each_be_left_out():

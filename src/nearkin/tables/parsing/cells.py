@@ -42,7 +42,9 @@ from nearkin.tables.parsing.tokens import NUMERAL, Split
 from nearkin.tables.pool import map_columns, worth_a_query
 from nearkin.tables.table import Table, column_of
 
-PLAIN, PERCENT = Notation(), Notation((Slot(words=("%",), unit="%"),))
+PLAIN = Notation()
+PERCENT = Notation((Slot(words=("%",)),))
+"""Plain numbers, any of which may have a % sign."""
 NO_WORDING = -1
 _DOUBTS = {
     "number": f"could have a decimal comma or a thousands comma. {ADVICE['number']}",

@@ -90,7 +90,7 @@ class Slot:
         converted = self.convert(quantity)
         is_cut_short = runs_on and len(converted.rest) <= 1 and "(" not in converted.rest
         unknown = {*converted.unit_words(), *([NUMERAL] if is_cut_short else [])} - set(self.words)
-        return not unknown and (quantity.currency in ("", *self.currencies) or not any(self.currencies))
+        return not unknown and self._accepts_currency(quantity.currency, converted)
 
     def wording(self, quantity: Quantity) -> Words:
         """What a quantity says besides its number and the usual unit."""
@@ -108,7 +108,8 @@ class Slot:
         """Convert a quantity's magnitude, then its measure, and then its period, as far as it has them."""
         found = Converted([1.0], (), quantity.words, [])
         magnitudes = [each for each in self.conversions if each.dimension == MAGNITUDE] or [_PLAIN_NUMBERS]
-        measures = [each for each in self.conversions if each.dimension not in (MAGNITUDE, PERIOD)] or [_ORDINALS]
+        ordinals = [] if self.currencies[0] else [_ORDINALS]  # 5th is a spelling of 5, but not of $5
+        measures = [each for each in self.conversions if each.dimension not in (MAGNITUDE, PERIOD)] or ordinals
         periods = [each for each in self.conversions if each.dimension == PERIOD]
         if len(quantity.parts) > 1:
             return self._converted_sum(quantity, [*magnitudes, *measures], [measures, periods])
@@ -146,6 +147,15 @@ class Slot:
 
     def is_sound(self) -> bool:
         return bool(self.currencies) and "{}" in self.template and self.size >= 0
+
+    def _accepts_currency(self, currency: str, converted: Converted) -> bool:
+        """A slot that has no currency takes any, but not in the place of its own unit: €5 is not 5 kg."""
+        if not currency or any(self.currencies):
+            return currency in ("", *self.currencies)
+        scales = {each.unit for each in self.conversions if each.dimension in (MAGNITUDE, PERIOD)}
+        has_own_unit = bool(set(self.unit.split()) - scales)
+        shows_own_unit = bool(set(converted.dimensions) - {MAGNITUDE, PERIOD} or converted.unit_words())
+        return shows_own_unit or not has_own_unit
 
     def _other_currency(self, quantity: Quantity) -> Words:
         return tuple(currency for currency in self.currencies[1:] if currency == quantity.currency)
