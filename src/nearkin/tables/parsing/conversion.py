@@ -17,6 +17,7 @@ from nearkin.tables.parsing.grammar import Part
 from nearkin.tables.parsing.languages import unit_spellings
 from nearkin.tables.parsing.units import (
     MAGNITUDE,
+    MEASURES,
     ORDINAL,
     PERIOD,
     UNITS,
@@ -40,7 +41,6 @@ _USUAL_GAP = 10
 _WIDEST_GAP, _WIDEST_GAP_BESIDE_SURE = 100, 3000
 # No more ways to read a column's doubtful words are tried.
 _MOST_MEANINGS = 64
-_MEASURES = [dimension for dimension in UNITS if dimension not in (MAGNITUDE, PERIOD)]
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def learn_conversions(samples: Sequence[Sample], named_unit: Words = ()) -> tupl
         samples = [sample if sample.words else replace(sample, words=named_unit) for sample in samples]
     magnitudes = _magnitudes(samples)
     samples = _after(magnitudes, samples)
-    measures = _measures([sample for sample in samples if not sample.is_money], _MEASURES, samples, named)
+    measures = _measures([sample for sample in samples if not sample.is_money], MEASURES, samples, named)
     samples = _after(measures, samples)
     periods = _measures(samples, [PERIOD], samples, named)
     return (*magnitudes, *measures, *periods)
@@ -146,7 +146,7 @@ def learn_conversions(samples: Sequence[Sample], named_unit: Words = ()) -> tupl
 def _magnitudes(samples: Sequence[Sample]) -> list[Conversion]:
     """The conversion of a column's magnitudes, if it has any. Of several languages, the one that fits best is taken."""
     # The m beside km is no million.
-    measures = _candidates([sample for sample in samples if not sample.is_money], _MEASURES)
+    measures = _candidates([sample for sample in samples if not sample.is_money], MEASURES)
     claimed = {key for candidate in measures if len(candidate.rows) > 1 for key in candidate.samples}
     choices = []
     for candidate in _candidates(samples, [MAGNITUDE]):

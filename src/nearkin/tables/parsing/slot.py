@@ -10,7 +10,7 @@ from nearkin.runtime.arrays import Floats
 from nearkin.tables.parsing.conversion import Conversion, Sample, learn_conversions
 from nearkin.tables.parsing.grammar import Amount, Quantity
 from nearkin.tables.parsing.tokens import NUMERAL, words_in
-from nearkin.tables.parsing.units import MAGNITUDE, ORDINAL, PER, PERIOD, Words, leading_key, vocabulary
+from nearkin.tables.parsing.units import MAGNITUDE, MEASURES, ORDINAL, PER, PERIOD, Words, leading_key, vocabulary
 
 _PLAIN_NUMBERS = Conversion(MAGNITUDE, "", 1.0, {})
 _ORDINALS = Conversion(ORDINAL, "", 1.0, {})
@@ -109,7 +109,7 @@ class Slot:
         found = Converted([1.0], (), quantity.words, [])
         magnitudes = [each for each in self.conversions if each.dimension == MAGNITUDE] or [_PLAIN_NUMBERS]
         ordinals = [] if self.currencies[0] else [_ORDINALS]  # 5th is a spelling of 5, but not of $5
-        measures = [each for each in self.conversions if each.dimension not in (MAGNITUDE, PERIOD)] or ordinals
+        measures = [each for each in self.conversions if each.dimension in MEASURES] or ordinals
         periods = [each for each in self.conversions if each.dimension == PERIOD]
         if len(quantity.parts) > 1:
             return self._converted_sum(quantity, [*magnitudes, *measures], [measures, periods])
@@ -152,9 +152,10 @@ class Slot:
         """A slot that has no currency takes any, but not in the place of its own unit: €5 is not 5 kg."""
         if not currency or any(self.currencies):
             return currency in ("", *self.currencies)
-        scales = {each.unit for each in self.conversions if each.dimension in (MAGNITUDE, PERIOD)}
+        scales = {each.unit for each in self.conversions if each.dimension not in MEASURES}
         has_own_unit = bool(set(self.unit.split()) - scales)
-        shows_own_unit = bool(set(converted.dimensions) - {MAGNITUDE, PERIOD} or converted.unit_words())
+        shows_measure = any(dimension in MEASURES for dimension in converted.dimensions)
+        shows_own_unit = shows_measure or bool(converted.unit_words())
         return shows_own_unit or not has_own_unit
 
     def _other_currency(self, quantity: Quantity) -> Words:

@@ -139,6 +139,8 @@ UNITS: dict[str, dict[str, tuple[float, str]]] = {
         "year": (1 / _YEAR, "yearly annually pa perannum ayear"),
     },
 }
+MEASURES = [dimension for dimension in UNITS if dimension not in (MAGNITUDE, PERIOD)]
+"""The dimensions that may stand between a magnitude and a period. An ordinal stands in a measure's place."""
 PER = ("/", "per")
 """What makes a unit that of a rate."""
 
